@@ -1,0 +1,21 @@
+//go:build !noasm
+
+package dense
+
+import "golang.org/x/sys/cpu"
+
+var (
+	useAVX2   = cpu.X86.HasAVX2 && cpu.X86.HasFMA
+	useAVX512 = cpu.X86.HasAVX512F && cpu.X86.HasAVX512DQ
+)
+
+func product(m, n, k int, alpha float64, a []float64, aRow, aCol int, b []float64, ldb int, c []float64, ldc int) {
+	switch {
+	case useAVX512:
+		productAVX512(m, n, k, alpha, &a[0], aRow, aCol, &b[0], ldb, &c[0], ldc)
+	case useAVX2:
+		productAVX2(m, n, k, alpha, &a[0], aRow, aCol, &b[0], ldb, &c[0], ldc)
+	default:
+		productPlain(m, n, k, alpha, a, aRow, aCol, b, ldb, c, ldc)
+	}
+}

@@ -1,0 +1,6 @@
+// Package solvers holds sparse matrices and the linear solvers for them. It knows
+// nothing of meshes or elements.
+//
+// Results do not depend on the number of threads. Bad matrices and failures to
+// converge return typed errors; only slices of the wrong length panic.
+package solvers
