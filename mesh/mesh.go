@@ -4,7 +4,13 @@
 // counter-clockwise and intervals from left to right. Side k of a triangle lies
 // opposite its vertex k. A mesh is not changed once it is built: refinement
 // returns a new one.
+//
+// Triangles are joined through edges only. Where pieces of a region touch in a
+// single point, each has its own copy of that vertex, so nothing flows through
+// the point.
 package mesh
+
+import "sync"
 
 // Mesh is a conforming mesh of intervals (Dim 1) or triangles (Dim 2).
 type Mesh struct {
@@ -15,6 +21,11 @@ type Mesh struct {
 	Cells []int32
 	// Arcs lists the edges that follow a curve, on the boundary or inside.
 	Arcs []Arc
+
+	edgesOnce sync.Once
+	edges     *Edges
+	arcsOnce  sync.Once
+	arcOfEdge []int32
 }
 
 // Curve is a smooth parametrised curve in the plane.
@@ -56,3 +67,34 @@ type Shape interface {
 	// With size = +Inf it is the coarsest mesh of good quality.
 	Triangulate(size float64) (*Mesh, error)
 }
+
+// grain is the number of cells, edges or vertices in one parallel chunk.
+const grain = 1 << 14
+
+// xy returns the position of a vertex of a triangle mesh.
+func (m *Mesh) xy(v int32) vec { return vec{m.Points[2*int(v)], m.Points[2*int(v)+1]} }
+
+// triangle returns the corners of cell c of a triangle mesh.
+func (m *Mesh) triangle(c int) (p, q, r vec) {
+	v := m.Cells[3*c : 3*c+3]
+	return m.xy(v[0]), m.xy(v[1]), m.xy(v[2])
+}
+
+// next and prev step round a triangle. They work on a position 3c+k in Cells,
+// which names both vertex k of cell c and the side opposite it.
+func next(h int32) int32 {
+	if uint32(h)%3 == 2 {
+		return h - 2
+	}
+	return h + 1
+}
+
+func prev(h int32) int32 {
+	if uint32(h)%3 == 0 {
+		return h + 2
+	}
+	return h - 1
+}
+
+// ends returns the vertices of side h, with the cell on the left.
+func (m *Mesh) ends(h int32) (from, to int32) { return m.Cells[next(h)], m.Cells[prev(h)] }

@@ -1,0 +1,62 @@
+package mesh
+
+import (
+	"fmt"
+	"math"
+)
+
+// vec is a point or a direction in the plane.
+type vec struct{ x, y float64 }
+
+func vecOf(p [2]float64) vec { return vec{p[0], p[1]} }
+
+func (a vec) add(b vec) vec       { return vec{a.x + b.x, a.y + b.y} }
+func (a vec) sub(b vec) vec       { return vec{a.x - b.x, a.y - b.y} }
+func (a vec) scale(f float64) vec { return vec{f * a.x, f * a.y} }
+func (a vec) dot(b vec) float64   { return a.x*b.x + a.y*b.y }
+func (a vec) cross(b vec) float64 { return a.x*b.y - a.y*b.x }
+func (a vec) norm2() float64      { return a.dot(a) }
+func (a vec) norm() float64       { return math.Sqrt(a.norm2()) }
+func (a vec) mid(b vec) vec       { return vec{(a.x + b.x) / 2, (a.y + b.y) / 2} }
+func (a vec) finite() bool        { return a.x-a.x == 0 && a.y-a.y == 0 }
+func (a vec) String() string      { return fmt.Sprintf("(%g, %g)", a.x, a.y) }
+
+// angleTo returns the angle from a to b, counter-clockwise, in (−π, π].
+func (a vec) angleTo(b vec) float64 { return math.Atan2(a.cross(b), a.dot(b)) }
+
+// emptyBox returns the box that holds no point.
+func emptyBox() Box {
+	inf := math.Inf(1)
+	return Box{Min: [2]float64{inf, inf}, Max: [2]float64{-inf, -inf}}
+}
+
+// include grows the box to hold p. Plain comparisons are several times faster
+// here than min and max, which must propagate NaN.
+func (b *Box) include(p vec) {
+	if p.x < b.Min[0] {
+		b.Min[0] = p.x
+	}
+	if p.x > b.Max[0] {
+		b.Max[0] = p.x
+	}
+	if p.y < b.Min[1] {
+		b.Min[1] = p.y
+	}
+	if p.y > b.Max[1] {
+		b.Max[1] = p.y
+	}
+}
+
+// merge grows the box to hold another that is not empty.
+func (b *Box) merge(other Box) {
+	b.include(vecOf(other.Min))
+	b.include(vecOf(other.Max))
+}
+
+// extent returns the length of the longer side.
+func (b Box) extent() float64 { return max(b.Max[0]-b.Min[0], b.Max[1]-b.Min[1]) }
+
+// roundoff returns the spacing of floating-point numbers in the box, at most.
+func (b Box) roundoff() float64 {
+	return 0x1p-52 * max(-b.Min[0], b.Max[0], -b.Min[1], b.Max[1])
+}
