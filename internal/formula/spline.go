@@ -1,0 +1,196 @@
+package formula
+
+import (
+	"fmt"
+	"math"
+	"strings"
+	"sync/atomic"
+)
+
+const splineDegree = 3
+
+// Axis is one direction of a grid: Count even steps of a variable from Lo to Hi,
+// both included.
+type Axis struct {
+	Variable string
+	Lo, Hi   float64
+	Count    int
+}
+
+// spline is the not-a-knot cubic spline through values on a grid, as a sum of
+// uniform B-splines. It is C², and reproduces cubics.
+type spline struct {
+	name         string
+	axes         []Axis
+	coefficients []float64 // Count + 2 along each axis, row-major
+	outside      atomic.Pointer[[2]float64]
+}
+
+// DefineGrid names the C² spline through values, which are row-major over one or
+// two axes. The name alone is the spline at the axes' variables; it can also be
+// called with other arguments. Outside its grid it is NaN: see [Scope.OutsideGrid].
+func (s *Scope) DefineGrid(name string, axes []Axis, values []float64) error {
+	var arguments [2]*node
+	for k, axis := range axes {
+		switch arguments[k] = s.variables[axis.Variable]; {
+		case arguments[k] == nil:
+			return fmt.Errorf("%s is not a variable here", axis.Variable)
+		case !(axis.Lo < axis.Hi) || math.IsInf(axis.Hi-axis.Lo, 0):
+			return fmt.Errorf("the grid's %s = [%g, %g] must run from a lower to a higher finite value", axis.Variable, axis.Lo, axis.Hi)
+		case axis.Count <= splineDegree:
+			return fmt.Errorf("the grid has the wrong shape: %d value(s) along %s, where a spline needs 4", axis.Count, axis.Variable)
+		}
+	}
+	sp := &spline{name: name, axes: axes}
+	if len(axes) == 1 {
+		sp.coefficients = interpolate(nil, values, 1)
+	} else {
+		var rows []float64
+		for lo := 0; lo < len(values); lo += axes[1].Count {
+			rows = interpolate(rows, values[lo:lo+axes[1].Count], 1)
+		}
+		sp.coefficients = interpolate(nil, rows, axes[1].Count+2)
+	}
+	e := s.build(func(g *graph) *node {
+		return g.intern(recipe{op: opSpline, spline: sp, a: arguments[0], b: arguments[1]})
+	})
+	return s.define(name, &parameter{node: e.node})
+}
+
+// interpolate appends to dst the coefficients c₋₁ … cₙ of the splines through
+// the columns of f, which has n rows of the given width.
+//
+// Interpolation says c₍ᵢ₋₁₎ + 4cᵢ + c₍ᵢ₊₁₎ = 6fᵢ. With no knot at 1 the spline is
+// one cubic on [0, 2], whose second difference is exact, so c₁ = f₁ − δ²f₁/6, and
+// likewise at n − 2. A tridiagonal solve gives what lies between.
+func interpolate(dst, f []float64, width int) []float64 {
+	n, start := len(f)/width, len(dst)
+	dst = append(dst, make([]float64, (n+2)*width)...)
+	value := func(i int) []float64 { return f[i*width:][:width] }
+	c := func(i int) []float64 { return dst[start+(i+1)*width:][:width] }
+	for _, i := range []int{1, n - 2} {
+		for j := range width {
+			c(i)[j] = (8*value(i)[j] - value(i - 1)[j] - value(i + 1)[j]) / 6
+		}
+	}
+	upper := make([]float64, n)
+	for i := 2; i < n-2; i++ {
+		upper[i] = 1 / (4 - upper[i-1])
+		for j := range width {
+			c(i)[j] = (6*value(i)[j] - c(i - 1)[j]) * upper[i]
+		}
+	}
+	for i := n - 3; i >= 2; i-- {
+		for j := range width {
+			c(i)[j] -= upper[i] * c(i + 1)[j]
+		}
+	}
+	for _, end := range [][2]int{{1, -1}, {0, -1}, {n - 2, 1}, {n - 1, 1}} {
+		i, outward := end[0], end[1]
+		for j := range width {
+			c(i + outward)[j] = 6*value(i)[j] - 4*c(i)[j] - c(i - outward)[j]
+		}
+	}
+	return dst
+}
+
+// stencil evaluates a derivative of the four B-splines that reach a point.
+type stencil struct {
+	lo, scale, cells float64
+	polynomials      [4][4]float64 // by B-spline, then by power of the offset in the cell
+}
+
+func (a Axis) stencil(order uint8) stencil {
+	cells := float64(a.Count - 1)
+	s := stencil{a.Lo, cells / (a.Hi - a.Lo), cells, [4][4]float64{
+		{1. / 6, -.5, .5, -1. / 6}, {2. / 3, 0, -1, .5}, {1. / 6, .5, .5, -.5}, {0, 0, 0, 1. / 6},
+	}}
+	for range order {
+		for k, p := range s.polynomials {
+			s.polynomials[k] = [4]float64{s.scale * p[1], 2 * s.scale * p[2], 3 * s.scale * p[3]}
+		}
+	}
+	return s
+}
+
+// locate returns the cell of x and the offset in it, or cell −1 outside the grid.
+func (s *stencil) locate(x float64) (int, float64) {
+	const slack = 1e-6 // of a cell, for points that rounding has moved past an end
+	u := (x - s.lo) * s.scale
+	if !(u >= -slack && u <= s.cells+slack) {
+		return -1, 0
+	}
+	cell := min(int(u), int(s.cells)-1)
+	return cell, u - float64(cell)
+}
+
+func (s *stencil) weight(k int, u float64) float64 {
+	p := &s.polynomials[k]
+	return p[0] + u*(p[1]+u*(p[2]+u*p[3]))
+}
+
+// eval sets dst to the derivative of the given orders at (x, y). A spline of one
+// variable ignores y.
+func (sp *spline) eval(dst, x, y []float64, order [2]uint8) {
+	sx := sp.axes[0].stencil(order[0])
+	if len(sp.axes) == 1 {
+		for p := range dst {
+			i, u := sx.locate(x[p])
+			if i < 0 {
+				dst[p] = sp.undefined(x[p], 0)
+				continue
+			}
+			c := sp.coefficients[i : i+4]
+			dst[p] = sx.weight(0, u)*c[0] + sx.weight(1, u)*c[1] + sx.weight(2, u)*c[2] + sx.weight(3, u)*c[3]
+		}
+		return
+	}
+	sy, width := sp.axes[1].stencil(order[1]), sp.axes[1].Count+2
+	for p := range dst {
+		i, u := sx.locate(element(x, p))
+		j, v := sy.locate(element(y, p))
+		if i < 0 || j < 0 {
+			dst[p] = sp.undefined(element(x, p), element(y, p))
+			continue
+		}
+		w0, w1, w2, w3 := sy.weight(0, v), sy.weight(1, v), sy.weight(2, v), sy.weight(3, v)
+		total := 0.0
+		for k := range 4 {
+			c := (*[4]float64)(sp.coefficients[(i+k)*width+j:])
+			total += sx.weight(k, u) * ((w0*c[0] + w1*c[1]) + (w2*c[2] + w3*c[3]))
+		}
+		dst[p] = total
+	}
+}
+
+// undefined notes the first point read outside the grid, and returns NaN.
+func (sp *spline) undefined(x, y float64) float64 {
+	if sp.outside.Load() == nil && !math.IsNaN(x+y) {
+		sp.outside.CompareAndSwap(nil, &[2]float64{x, y})
+	}
+	return math.NaN()
+}
+
+// OutsideGrid returns an error, and the name of the table, if a program of this
+// scope has read a table outside its grid.
+func (s *Scope) OutsideGrid() (name string, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, p := range s.parameters {
+		if p.node == nil || p.node.op != opSpline {
+			continue
+		}
+		sp := p.node.spline
+		point := sp.outside.Load()
+		if point == nil || err != nil && name < sp.name {
+			continue
+		}
+		var at, ranges []string
+		for k, axis := range sp.axes {
+			at = append(at, fmt.Sprintf("%.8g", point[k]))
+			ranges = append(ranges, fmt.Sprintf("[%g, %g]", axis.Lo, axis.Hi))
+		}
+		name, err = sp.name, fmt.Errorf("the table is read at (%s), outside its grid %s", strings.Join(at, ", "), strings.Join(ranges, " × "))
+	}
+	return name, err
+}

@@ -1,0 +1,150 @@
+package formula
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/fempde/fempde/internal/simd"
+)
+
+// dataset is a table over whose rows formulas are summed.
+type dataset struct {
+	source  string
+	names   []string
+	columns [][]float64
+}
+
+func (d *dataset) rows() int { return len(d.columns[0]) }
+
+// column returns the place of the named column, or −1. A nil dataset has none.
+func (d *dataset) column(name string) int {
+	if d == nil {
+		return -1
+	}
+	return slices.Index(d.names, name)
+}
+
+// DefineSum names the sum of a formula over the rows of a table, which messages
+// call source. The formula, and the parameters that it uses, may use the names of
+// the columns. There must be at least one column, and all of one length.
+func (s *Scope) DefineSum(name, text, source string, names []string, columns [][]float64) error {
+	if _, err := parseSyntax(text); err != nil {
+		return err
+	}
+	return s.define(name, &parameter{text: text, data: &dataset{source, names, columns}})
+}
+
+// sumOver returns the sum that a parameter defines.
+func (s *Scope) sumOver(data *dataset, summand *node) (*node, error) {
+	n := s.graph.sum(data, summand)
+	if n.variables == 0 {
+		n = s.graph.number(s.graph.evaluate(n))
+	}
+	for _, name := range data.names {
+		if s.variables[name] != nil || s.parameters[name] != nil || name == "pi" {
+			return nil, fmt.Errorf("the column %q of %s is named like a variable or parameter: rename it", name, data.source)
+		}
+	}
+	return n, nil
+}
+
+// sum returns the sum of n over the rows of data.
+func (g *graph) sum(data *dataset, n *node) *node {
+	if !n.perRow {
+		return g.mul(g.number(float64(data.rows())), n)
+	}
+	return g.intern(recipe{op: opSum, a: n, data: data})
+}
+
+// rowInputs returns the largest parts of the summands that depend on the row
+// alone, and the largest that do not depend on it, other than numbers.
+func rowInputs(summands ...*node) (ofRow, ofPoint []*node) {
+	return frontier(summands, func(n *node) bool { return n.variables == 0 })
+}
+
+// frontier walks down from the roots through the nodes that depend on the row,
+// as far as those that satisfy stop. It returns these, and the nodes met that do
+// not depend on the row, other than numbers.
+func frontier(roots []*node, stop func(*node) bool) (stopped, shared []*node) {
+	seen := map[*node]bool{}
+	var visit func(nodes []*node)
+	visit = func(nodes []*node) {
+		for _, n := range nodes {
+			if seen[n] || n.op == opNumber {
+				continue
+			}
+			seen[n] = true
+			switch {
+			case !n.perRow:
+				shared = append(shared, n)
+			case stop(n):
+				stopped = append(stopped, n)
+			default:
+				visit(n.operands())
+			}
+		}
+	}
+	visit(roots)
+	return stopped, shared
+}
+
+// rowLoop evaluates several sums over one table. For each point it runs a program
+// whose coordinates are columns, so the vectors lie along the rows.
+type rowLoop struct {
+	summands *Program
+	rows     int
+	columns  [][]float64
+	in, out  []int // slots of the outer program
+}
+
+// newRowLoop returns the loop for the sums, and the nodes that it needs at each point.
+func newRowLoop(sums []*node) (*rowLoop, []*node) {
+	summands := make([]*node, len(sums))
+	for k, sum := range sums {
+		summands[k] = sum.a
+	}
+	ofRow, ofPoint := rowInputs(summands...)
+	loop := &rowLoop{summands: schedule(ofRow, ofPoint, summands), rows: sums[0].data.rows()}
+	for _, n := range ofRow {
+		loop.columns = append(loop.columns, tabulate(n, sums[0].data))
+	}
+	return loop, ofPoint
+}
+
+// tabulate returns the value in each row of a lowered node that uses no variable.
+func tabulate(n *node, data *dataset) []float64 {
+	if n.op == opColumn {
+		return data.columns[n.index]
+	}
+	leaves, _ := frontier([]*node{n}, func(n *node) bool { return n.op == opColumn })
+	columns := make([][]float64, len(leaves))
+	for k, leaf := range leaves {
+		columns[k] = data.columns[leaf.index]
+	}
+	values := aligned(data.rows())
+	schedule(leaves, nil, []*node{n}).Eval([][]float64{values}, columns)
+	return values
+}
+
+func (l *rowLoop) run(values [][]float64) {
+	m := l.summands.machine()
+	for i := range values[l.out[0]] {
+		for k, in := range l.in {
+			m.values[m.coordinates+k][0] = element(values[in], i)
+		}
+		for _, out := range l.out {
+			values[out][i] = 0
+		}
+		m.run(m.once)
+		for lo := 0; lo < l.rows; lo += chunk {
+			hi := min(l.rows, lo+chunk)
+			m.runChunk(l.columns, lo, hi)
+			for k, out := range l.out {
+				terms := m.values[m.outputs[k]]
+				// A summand that turned out the same in every row has one value.
+				values[out][i] += simd.Sum(terms) * float64((hi-lo)/len(terms))
+			}
+		}
+	}
+	m.release()
+}

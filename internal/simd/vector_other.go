@@ -1,0 +1,5 @@
+package simd
+
+func applyVector(Op, []float64, []float64, []float64, []float64) bool { return false }
+
+func sum(x []float64) float64 { return sumPlain(x) }
