@@ -90,7 +90,7 @@ var binary = [...]func(a, b float64) float64{
 	OpLess:      func(a, b float64) float64 { return truth(a < b, a, b) },
 	OpLessEqual: func(a, b float64) float64 { return truth(a <= b, a, b) },
 	OpEqual:     func(a, b float64) float64 { return truth(a == b, a, b) },
-	OpHypot:     math.Hypot,
+	OpHypot:     func(a, b float64) float64 { return math.Hypot(a, b) * truth(a <= b || a > b, a, b) },
 	OpAtan2:     math.Atan2,
 	OpPow:       math.Pow,
 	OpPowSign: func(a, b float64) float64 {

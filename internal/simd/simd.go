@@ -6,6 +6,8 @@
 // not overlap one otherwise. A result never depends on its position.
 package simd
 
+//go:generate go run ./gen -out kernels_amd64.s -stubs kernels_amd64.go -pkg simd
+
 // Op is an operation on one to three operands a, b and c, element by element.
 // A NaN operand gives NaN, except where noted.
 type Op uint8

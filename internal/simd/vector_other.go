@@ -1,3 +1,5 @@
+//go:build !amd64 || noasm
+
 package simd
 
 func applyVector(Op, []float64, []float64, []float64, []float64) bool { return false }
