@@ -14,6 +14,39 @@ func (c Circle) At(s float64) (x, y, dx, dy float64) {
 	return c.Center[0] + c.Radius*cos, c.Center[1] + c.Radius*sin, -c.Radius * sin, c.Radius * cos
 }
 
+// Segment is a straight Curve from A at parameter 0 to B at parameter 1. An Arc
+// on a Segment marks an edge that must not be flipped; it curves no cell.
+type Segment struct{ A, B [2]float64 }
+
+// At returns the point at parameter s and the derivative there.
+func (l Segment) At(s float64) (x, y, dx, dy float64) {
+	dx, dy = l.B[0]-l.A[0], l.B[1]-l.A[1]
+	return l.A[0] + s*dx, l.A[1] + s*dy, dx, dy
+}
+
+// Parabola is the Curve through A, Middle and B at parameters 0, ½ and 1: the
+// side of a second-order triangle.
+type Parabola struct{ A, Middle, B [2]float64 }
+
+// At returns the point at parameter s and the derivative there.
+func (p Parabola) At(s float64) (x, y, dx, dy float64) {
+	x, y, dx, dy = Segment{p.A, p.B}.At(s)
+	bulge := vecOf(p.Middle).sub(vecOf(p.A)).sub(vec{dx / 2, dy / 2}).scale(4)
+	return x + s*(1-s)*bulge.x, y + s*(1-s)*bulge.y, dx + (1-2*s)*bulge.x, dy + (1-2*s)*bulge.y
+}
+
+func pointOn(c Curve, s float64) vec {
+	x, y, _, _ := c.At(s)
+	return vec{x, y}
+}
+
+// straight reports whether the arc is its own chord. While a mesh is being
+// built, a straight wall has no curve at all.
+func (a *Arc) straight() bool {
+	_, isSegment := a.Curve.(Segment)
+	return isSegment || a.Curve == nil
+}
+
 // at returns the point at ξ ∈ [−1, 1] along the arc and the derivative in ξ.
 func (a *Arc) at(xi float64) (p, tangent vec) {
 	half := (a.To - a.From) / 2
@@ -21,10 +54,10 @@ func (a *Arc) at(xi float64) (p, tangent vec) {
 	return vec{x, y}, vec{half * dx, half * dy}
 }
 
-// halves cuts the arc at its middle parameter, where the given vertex lies.
-func (a *Arc) halves(middle int32) (first, second Arc) {
-	s := (a.From + a.To) / 2
-	return Arc{a.A, middle, a.Curve, a.From, s}, Arc{middle, a.B, a.Curve, s, a.To}
+// cut parts the arc at the given fraction of its parameter, where vertex v lies.
+func (a *Arc) cut(fraction float64, v int32) (first, second Arc) {
+	s := a.From + fraction*(a.To-a.From)
+	return Arc{a.A, v, a.Curve, a.From, s}, Arc{v, a.B, a.Curve, s, a.To}
 }
 
 // arcs returns the index in Arcs of each edge, or −1 for a straight one.
@@ -33,7 +66,9 @@ func (m *Mesh) arcs() []int32 {
 		edges := m.Edges()
 		m.arcOfEdge = filled(edges.Len(), -1)
 		for i, arc := range m.Arcs {
-			m.arcOfEdge[edges.Find(arc.A, arc.B)] = int32(i)
+			if !arc.straight() {
+				m.arcOfEdge[edges.Find(arc.A, arc.B)] = int32(i)
+			}
 		}
 	})
 	return m.arcOfEdge
@@ -47,7 +82,7 @@ func filled(n int, value int32) []int32 {
 	return s
 }
 
-// arcOn returns the arc on side h, or nil.
+// arcOn returns the curved arc on side h, or nil.
 func (m *Mesh) arcOn(h int32) *Arc {
 	if len(m.Arcs) == 0 {
 		return nil
@@ -58,7 +93,7 @@ func (m *Mesh) arcOn(h int32) *Arc {
 	return nil
 }
 
-// Curved reports whether a side of cell c follows an arc.
+// Curved reports whether a side of cell c follows an arc that is not straight.
 func (m *Mesh) Curved(c int) bool { return len(m.Arcs) > 0 && m.hasArc(c) }
 
 func (m *Mesh) hasArc(c int) bool {

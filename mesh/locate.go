@@ -36,7 +36,7 @@ func NewLocator(m *Mesh) *Locator {
 	sites := m.centroids()
 	l := &Locator{mesh: m, cells: make([]int32, len(sites)), nodes: make([]treeNode, len(sites))}
 	l.root, l.box = l.build(sites, 0, boxOfSites(sites))
-	l.slack = 1e-11*l.box.extent() + 4*l.box.roundoff()
+	l.slack = l.box.slack()
 	return l
 }
 
@@ -103,7 +103,7 @@ func (l *Locator) Locate(x, y float64) (cell int32, r, s float64) {
 	if l.mesh.Dim == 1 {
 		y = 0
 	}
-	if !(x >= l.box.Min[0]-l.slack && x <= l.box.Max[0]+l.slack && y >= l.box.Min[1]-l.slack && y <= l.box.Max[1]+l.slack) {
+	if !l.box.reaches(vec{x, y}.box(), l.slack) {
 		return -1, 0, 0
 	}
 	q := search{at: [2]float64{x, y}, cell: -1, outside: l.slack}

@@ -52,9 +52,11 @@ func (m *Mesh) withMiddles(middle []int32, count int) *Mesh {
 			fine.Arcs = append(fine.Arcs, arc)
 			continue
 		}
-		p, _ := arc.at(0)
-		place(v, p)
-		first, second := arc.halves(v)
+		if !arc.straight() {
+			p, _ := arc.at(0)
+			place(v, p)
+		}
+		first, second := arc.cut(0.5, v)
 		fine.Arcs = append(fine.Arcs, first, second)
 	}
 	return fine
