@@ -110,6 +110,17 @@ func bucketStarts(keys []int32, n int) []int32 {
 	return next
 }
 
+// sortByKey sorts indices stably by their keys in [0, n): those with key j are
+// order[start[j]:start[j+1]].
+func sortByKey(keys []int32, n int) (order, start []int32) {
+	order, start = make([]int32, len(keys)), bucketStarts(keys, n)
+	for i, j := range keys {
+		order[start[j+1]] = int32(i)
+		start[j+1]++
+	}
+	return order, start[:n+1]
+}
+
 // Mul returns the product A·B.
 func (a *CSR) Mul(b *CSR) *CSR {
 	if a.Cols != b.Rows {
@@ -119,9 +130,7 @@ func (a *CSR) Mul(b *CSR) *CSR {
 		cols, vals := a.Row(i)
 		for k, j := range cols {
 			inner, factors := b.Row(int(j))
-			for l, c := range inner {
-				row.add(c, vals[k]*factors[l])
-			}
+			row.addRow(vals[k], inner, factors)
 		}
 	})
 }
@@ -146,11 +155,7 @@ func (b *Builder) Add(i, j int, v float64) {
 
 // CSR returns the matrix. Repeated entries are summed in the order of their addition.
 func (b *Builder) CSR() *CSR {
-	start, order := bucketStarts(b.i, b.rows), make([]int32, len(b.i))
-	for k, i := range b.i {
-		order[start[i+1]] = int32(k)
-		start[i+1]++
-	}
+	order, start := sortByKey(b.i, b.rows)
 	return buildRows(b.rows, b.cols, func(row *accumulator, i int) {
 		for _, k := range order[start[i]:start[i+1]] {
 			row.add(b.j[k], b.v[k])
@@ -163,6 +168,23 @@ type accumulator struct {
 	sum  []float64
 	seen []bool
 	cols []int32
+}
+
+func newAccumulator(cols int) *accumulator {
+	return &accumulator{sum: make([]float64, cols), seen: make([]bool, cols)}
+}
+
+// take returns the sum in column j and clears it.
+func (r *accumulator) take(j int32) float64 {
+	v := r.sum[j]
+	r.sum[j], r.seen[j] = 0, false
+	return v
+}
+
+func (r *accumulator) addRow(factor float64, cols []int32, vals []float64) {
+	for k, j := range cols {
+		r.add(j, factor*vals[k])
+	}
 }
 
 func (r *accumulator) add(j int32, v float64) {
@@ -180,7 +202,7 @@ func buildRows(rows, cols int, fill func(row *accumulator, i int)) *CSR {
 	scratch := make([]*accumulator, par.Workers())
 	par.For(rows, rowGrain, func(worker, lo, hi int) {
 		if scratch[worker] == nil {
-			scratch[worker] = &accumulator{sum: make([]float64, cols), seen: make([]bool, cols)}
+			scratch[worker] = newAccumulator(cols)
 		}
 		row := scratch[worker]
 		var col []int32
@@ -191,8 +213,7 @@ func buildRows(rows, cols int, fill func(row *accumulator, i int)) *CSR {
 			slices.Sort(row.cols)
 			col = append(col, row.cols...)
 			for _, j := range row.cols {
-				val = append(val, row.sum[j])
-				row.sum[j], row.seen[j] = 0, false
+				val = append(val, row.take(j))
 			}
 			a.Start[i+1] = int32(len(row.cols))
 		}

@@ -19,3 +19,19 @@ func product(m, n, k int, alpha float64, a []float64, aRow, aCol int, b []float6
 		productPlain(m, n, k, alpha, a, aRow, aCol, b, ldb, c, ldc)
 	}
 }
+
+func forward(k int, u, w []float64) {
+	if !useAVX2 {
+		forwardPlain(k, u, w)
+		return
+	}
+	forwardAVX2(len(w), k, &u[0], &w[0])
+}
+
+func backward(k int, u, w []float64) {
+	if !useAVX2 {
+		backwardPlain(k, u, w)
+		return
+	}
+	backwardAVX2(len(w)-k, k, &u[TrapezoidLen(len(w), k-1)], &w[k-1])
+}

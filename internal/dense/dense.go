@@ -6,7 +6,7 @@
 // Widths that are multiples of four are fastest.
 package dense
 
-//go:generate go run ./gen -out product_amd64.s -stubs product_amd64.go -pkg dense
+//go:generate go run ./gen -out kernels_amd64.s -stubs kernels_amd64.go -pkg dense
 
 // Large products are cut so that a strip of B stays in the first-level cache
 // and a block of A in the second.

@@ -115,6 +115,35 @@ func multiplyBack(f *mat.Dense, k int, symmetric bool) *mat.Dense {
 	return a
 }
 
+func TestSubstitutionsInvertTheTrapezoid(t *testing.T) {
+	rng := rand.New(rand.NewPCG(5, 6))
+	for n := 1; n <= 21; n++ {
+		for k := 0; k <= n; k++ {
+			var packed []float64
+			u := mat.NewDense(n, n, nil)
+			for i := range n {
+				u.Set(i, i, 1)
+				if i < k {
+					u.Set(i, i, 4+rng.Float64())
+					packed = append(packed, 1/u.At(i, i))
+					for j := i + 1; j < n; j++ {
+						u.Set(i, j, rng.NormFloat64())
+						packed = append(packed, u.At(i, j))
+					}
+				}
+			}
+			want, _, _ := random(rng, 1, n)
+			for i, solve := range []func(int, []float64, []float64){Backward, backwardPlain, Forward, forwardPlain} {
+				got := slices.Clone(want) // guards on both sides
+				mat.NewVecDense(n, got[1:n+1]).MulVec([]mat.Matrix{u, u.T()}[i/2], mat.NewVecDense(n, want[1:n+1]))
+				if solve(k, packed, got[1:n+1]); !floats.EqualApprox(got, want, 1e-12) {
+					t.Fatalf("substitution %d is wrong for n = %d, k = %d", i, n, k)
+				}
+			}
+		}
+	}
+}
+
 func TestBadPivotsAreRefused(t *testing.T) {
 	if Eliminate(2, 2, []float64{1, 2, 2, 1}, 2) || Eliminate(1, 1, []float64{math.NaN()}, 1) {
 		t.Error("Eliminate accepted an indefinite matrix")

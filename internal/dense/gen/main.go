@@ -21,6 +21,8 @@ func main() {
 	}
 	product(&kernel{name: "AVX2", lanes: 4, ramp: ramp})
 	product(&kernel{name: "AVX512", lanes: 8})
+	forward()
+	backward()
 	build.Generate()
 }
 
