@@ -1,0 +1,225 @@
+package table
+
+import (
+	"archive/zip"
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"regexp"
+	"strconv"
+	"strings"
+)
+
+const npyMagic = "\x93NUMPY"
+
+var (
+	errPickled = errors.New("it holds pickled Python objects, which are never loaded: save numpy.asarray(…, dtype=float) with numpy.save")
+	errHeader  = errors.New("its NumPy header is damaged or cut off")
+)
+
+// parseArchive returns a reader for each array of an .npz file. None is unpacked
+// before it is asked for, so an archive may hold others that we could not read.
+func parseArchive(source string, data []byte, options Options) (map[string]func() (*Array, error), error) {
+	archive, err := zip.NewReader(bytes.NewReader(data), int64(len(data)))
+	if err != nil {
+		return nil, fmt.Errorf("the archive is damaged or cut off (%w)", err)
+	}
+	members := map[string]func() (*Array, error){}
+	var unpacked uint64
+	for _, file := range archive.File {
+		name, isArray := strings.CutSuffix(file.Name, ".npy")
+		if !isArray {
+			continue
+		}
+		if unpacked += min(file.UncompressedSize64, maxBytes+1); unpacked > maxBytes {
+			return nil, fmt.Errorf("unpacked, %w", errTooLarge)
+		}
+		members[name] = func() (*Array, error) {
+			a, err := unpack(file, options)
+			if err != nil {
+				return nil, fmt.Errorf("%s[%q]: %w", source, name, err)
+			}
+			a.Source = fmt.Sprintf("%s[%q]", source, name)
+			return a, nil
+		}
+	}
+	if len(members) == 0 {
+		return nil, errors.New("it is an archive without NumPy arrays; save a spreadsheet as CSV, and a tensor with numpy.save")
+	}
+	return members, nil
+}
+
+func unpack(file *zip.File, options Options) (*Array, error) {
+	r, err := file.Open()
+	if err != nil {
+		return nil, err
+	}
+	defer r.Close()
+	data, err := io.ReadAll(r) // zip stops at the declared size
+	if err != nil {
+		return nil, fmt.Errorf("the archive is damaged (%w)", err)
+	}
+	return parseNPY(data, options)
+}
+
+// header describes the body of an .npy file.
+type header struct {
+	order   binary.ByteOrder
+	kind    string // f, c, i, u or b
+	size    int    // bytes in a number, or in one part of a complex number
+	fortran bool
+	shape   []int
+}
+
+func parseNPY(data []byte, options Options) (*Array, error) {
+	h, body, err := parseHeader(data)
+	if err != nil {
+		return nil, err
+	}
+	a, parts := &Array{Shape: h.shape, Complex: h.kind == "c"}, 1
+	if a.Complex {
+		a.Shape, parts = append(a.Shape, 2), 2
+	}
+	count := 1
+	for _, n := range a.Shape {
+		if n == 0 {
+			return nil, errors.New("the array is empty")
+		}
+		if n > maxValues/count {
+			return nil, errTooLarge
+		}
+		count *= n
+	}
+	switch want := count * h.size; {
+	case len(body) < want:
+		return nil, fmt.Errorf("it is cut off: it has %d of the %d bytes of a %s array", len(body), want, join(h.shape, " × "))
+	case len(body) > want:
+		return nil, errors.New("more follows its first array: save one array, or several with numpy.savez")
+	}
+	decode := h.decoder()
+	a.Values = make([]float64, count)
+	for i := range a.Values {
+		a.Values[i] = decode(body[i*h.size:])
+	}
+	if h.fortran && len(h.shape) > 1 {
+		a.Values = fromFortran(make([]float64, 0, count), a.Values, h.shape, parts, parts)
+	}
+	return a, a.checkFinite(options)
+}
+
+// parseHeader reads versions 1 to 3 of the format. It is not npyio's reader,
+// which trusts the header and so panics on a damaged one.
+func parseHeader(data []byte) (h header, body []byte, err error) {
+	if len(data) < 12 || !bytes.HasPrefix(data, []byte(npyMagic)) {
+		return h, nil, errHeader
+	}
+	start, length := 10, int64(binary.LittleEndian.Uint16(data[8:]))
+	if data[6] > 1 {
+		start, length = 12, int64(binary.LittleEndian.Uint32(data[8:]))
+	}
+	if length > int64(min(len(data)-start, 1<<20)) {
+		return h, nil, errHeader
+	}
+	text, body := strings.ReplaceAll(string(data[start:][:length]), " ", ""), data[start:][length:]
+	find := func(pattern string) []string { return regexp.MustCompile(pattern).FindStringSubmatch(text) }
+	dtype := find(`'descr':'([<>|=]?)(f[248]|c8|c16|[iu][1248]|b1)'`)
+	shape := find(`'shape':\(([0-9,L]*)\)`)
+	switch other := find(`'descr':'([^']{0,20})'`); {
+	case strings.Contains(text, "'|O"):
+		return h, nil, errPickled
+	case strings.Contains(text, "'descr':["):
+		return h, nil, errors.New("it is an array of records: save its columns by name with numpy.savez")
+	case other == nil || shape == nil:
+		return h, nil, errHeader
+	case dtype == nil:
+		return h, nil, fmt.Errorf("its type %q is text or another that is not read: save it with dtype=float", other[1])
+	}
+	h = header{order: binary.LittleEndian, kind: dtype[2][:1], fortran: strings.Contains(text, "'fortran_order':True")}
+	if dtype[1] == ">" {
+		h.order = binary.BigEndian
+	}
+	if h.size, _ = strconv.Atoi(dtype[2][1:]); h.kind == "c" {
+		h.size /= 2
+	}
+	for word := range strings.FieldsFuncSeq(shape[1], func(r rune) bool { return r == ',' || r == 'L' }) {
+		n, err := strconv.Atoi(word)
+		if err != nil || len(h.shape) == 64 {
+			return h, nil, errHeader
+		}
+		h.shape = append(h.shape, n)
+	}
+	return h, body, nil
+}
+
+// decoder returns the function that reads the number at the front of its argument.
+func (h header) decoder() func([]byte) float64 {
+	bits := func(b []byte) uint64 {
+		switch h.size {
+		case 8:
+			return h.order.Uint64(b)
+		case 4:
+			return uint64(h.order.Uint32(b))
+		case 2:
+			return uint64(h.order.Uint16(b))
+		}
+		return uint64(b[0])
+	}
+	switch unused := 64 - 8*h.size; {
+	case h.kind == "i":
+		return func(b []byte) float64 { return float64(int64(bits(b)) << unused >> unused) }
+	case h.kind == "u" || h.kind == "b":
+		return func(b []byte) float64 { return float64(bits(b)) }
+	case h.size == 2:
+		return func(b []byte) float64 { return fromHalf(bits(b)) }
+	case h.size == 4:
+		return func(b []byte) float64 { return float64(math.Float32frombits(uint32(bits(b)))) }
+	}
+	return func(b []byte) float64 { return math.Float64frombits(bits(b)) }
+}
+
+// fromHalf returns the value of a 16-bit float.
+func fromHalf(bits uint64) float64 {
+	sign, exponent, fraction := 1-2*float64(bits>>15), int(bits>>10&31), float64(bits&1023)
+	switch {
+	case exponent == 0:
+		return sign * math.Ldexp(fraction, -24)
+	case exponent < 31:
+		return sign * math.Ldexp(1024+fraction, exponent-25)
+	case fraction == 0:
+		return sign * math.Inf(1)
+	}
+	return math.NaN()
+}
+
+// fromFortran appends a column-major array to dst in row-major order. Its
+// elements are parts floats long, and stride floats apart along the first axis.
+func fromFortran(dst, src []float64, shape []int, stride, parts int) []float64 {
+	if len(shape) == 0 {
+		return append(dst, src[:parts]...)
+	}
+	for i := range shape[0] {
+		dst = fromFortran(dst, src[i*stride:], shape[1:], stride*shape[0], parts)
+	}
+	return dst
+}
+
+func (a *Array) checkFinite(options Options) error {
+	for i, v := range a.Values {
+		if v-v == 0 || options.Missing && math.IsNaN(v) {
+			continue
+		}
+		index := make([]int, len(a.Shape))
+		for k := len(index) - 1; k >= 0; k-- {
+			index[k], i = i%a.Shape[k], i/a.Shape[k]
+		}
+		place := "element [" + join(index, ", ") + "]"
+		if len(index) == 2 {
+			place += fmt.Sprintf(" (row %d, column %d)", index[0]+1, index[1]+1)
+		}
+		return fmt.Errorf("%s is %v, which is not finite", place, v)
+	}
+	return nil
+}

@@ -1,0 +1,206 @@
+package table
+
+import (
+	"archive/zip"
+	"bytes"
+	"encoding/binary"
+	"fmt"
+	"math"
+	"strings"
+	"testing"
+
+	"golang.org/x/text/encoding/unicode"
+)
+
+// summary returns a table's names and columns as text, or its error.
+func summary(data string, options Options) string {
+	f, err := Parse("file", []byte(data), options)
+	if err != nil {
+		return err.Error()
+	}
+	names, columns, err := f.Columns()
+	if err != nil {
+		return err.Error()
+	}
+	return fmt.Sprint(names, columns)
+}
+
+func npy[T any](dtype, shape string, values ...T) string {
+	fortran := "False"
+	if rest, ok := strings.CutPrefix(shape, "F"); ok {
+		fortran, shape = "True", rest
+	}
+	header := fmt.Sprintf("{'descr': '%s', 'fortran_order': %s, 'shape': (%s), }\n", dtype, fortran, shape)
+	var order binary.ByteOrder = binary.LittleEndian
+	if dtype[0] == '>' {
+		order = binary.BigEndian
+	}
+	body, _ := binary.Append(nil, order, values)
+	return npyMagic + "\x01\x00" + string([]byte{byte(len(header)), 0}) + header + string(body)
+}
+
+// npz packs names and arrays, which alternate.
+func npz(members ...string) string {
+	var packed bytes.Buffer
+	archive := zip.NewWriter(&packed)
+	for k := 0; k < len(members); k += 2 {
+		w, _ := archive.Create(members[k] + ".npy")
+		_, _ = w.Write([]byte(members[k+1]))
+	}
+	_ = archive.Close()
+	return packed.String()
+}
+
+func TestEveryWayOfSavingOneTable(t *testing.T) {
+	const named, unnamed = "[u v] [[0.5 -1.25 3] [1 2 1000]]", "[] [[0.5 -1.25 3] [1 2 1000]]"
+	const rows = "0.5,1\n-1.25,2\n3,1000\n"
+	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String("u\tv\r\n0.5\t1\r\n-1.25\t2\r\n3\t1000\r\n")
+	for name, c := range map[string][2]string{
+		"plain":            {"u,v\n" + rows, named},
+		"no header":        {rows, unnamed},
+		"typed":            {"\n u, v\n .5, 1\n\n −1.25, +2 # odd\n 3., 1e3", named},
+		"Excel":            {"\ufeffu,v,\r\n0.5,1,\r\n,,\r\n-1.25,2,\r\n3,1000,\r\n,,\r\n", named},
+		"old Mac":          {strings.ReplaceAll("u,v\n"+rows, "\n", "\r"), named},
+		"UTF-16":           {utf16, named},
+		"European":         {"sep=;\nu;v\n0,5;1\n-1,25;2\n3;1000\n", named},
+		"quoted commas":    {"u,v\n\"0,5\",1\n\"-1,25\",2\n3,1000\n", named},
+		"titles":           {"Trial 3,\nSeed,42\n\nu,v\n" + rows, named},
+		"remarks":          {"u,note,v\n0.5,\"a, b\",1\n-1.25,,2\n3,2027-01-02,1000\n", named},
+		"title alone":      {"Results of trial 3\n" + rows, unnamed},
+		"pandas":           {",u,v\n0,0.5,True\n1,-1.25,2\n2,3.0,1000\n", named},
+		"pandas, unnamed":  {",0,1\n0,0.5,1\n1,-1.25,2\n2,3.0,1000\n", unnamed},
+		"R's write.csv":    {"\"\",\"u\",\"v\"\n\"a\",0.5,1\n\"b\",-1.25,2\n\"c\",3,1000\n", named},
+		"R's write.table":  {"\"u\" \"v\"\n\"1\" 0.5 1\n\"2\" -1.25 2\n\"3\" 3 1000\n", named},
+		"savetxt":          {"# a note\n# u v\n5.0e-01 1.0e+00\n-1.25e+00 2.0e+00\n3.0e+00 1.0e+03\n", named},
+		"savetxt, commas":  {"# u,v\n" + rows, named},
+		"aligned":          {"    u      v\n  0.5      1\n-1.25\t2\n    3   1000\n", named},
+		"float64":          {npy("<f8", "3, 2", 0.5, 1, -1.25, 2, 3, 1000), unnamed},
+		"float32, Fortran": {npy[float32](">f4", "F3, 2", 0.5, -1.25, 3, 1, 2, 1000), unnamed},
+		"float16":          {npy[uint16]("<f2", "3, 2", 0x3800, 0x3c00, 0xbd00, 0x4000, 0x4200, 0x63d0), unnamed},
+		"complex":          {npy("<c16", "3,", 0.5+1i, -1.25+2i, 3+1000i), unnamed},
+		"complex text":     {" (0.5+1j)\n (-1.25+2e+00j)\n (3+1000j)\n", unnamed},
+		"one member":       {npz("arr_0", npy("<f8", "3, 2", 0.5, 1, -1.25, 2, 3, 1000)), unnamed},
+		"named members":    {npz("v", npy[int16]("<i2", "3,", 1, 2, 1000), "u", npy("<f8", "3,", 0.5, -1.25, 3)), named},
+		"negative integer": {npy[int8]("|i1", "2,", -3, 4), "[] [[-3 4]]"},
+		"one column":       {"My data\nu\n1\n2\n", "[u] [[1 2]]"},
+		"a point at 0, 1":  {"0,1\n0.5,0.25\n", "[] [[0 0.5] [1 0.25]]"},
+	} {
+		if got := summary(c[0], Options{}); got != c[1] {
+			t.Errorf("%s: got %s, want %s", name, got, c[1])
+		}
+	}
+	if got := summary("0,1\n"+strings.Repeat("0.123456,0.654321\n", 11), Options{}); !strings.HasPrefix(got, "[] [[0.123456 ") {
+		t.Errorf("pandas's column numbers were read as data: %s", got)
+	}
+}
+
+func TestMissingCells(t *testing.T) {
+	const want = "[time a b] [[0 1 2] [1 NaN 3] [NaN NaN NaN]]"
+	if got := summary("time,a,b\n0,1,\n1,NA,\n2,3,nan\n", Options{Missing: true}); got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
+func TestRefusals(t *testing.T) {
+	whole := npy("<f8", "2, 2", 1.0, 2, 3, 4)
+	for data, want := range map[string]string{
+		"":                                  "no rows of numbers",
+		"u,v\n":                             "no rows of numbers",
+		"u,v\n1,2\n3\n4,5\n":                "row 3 has 1 cell(s) where the table has 2 column(s): the table is ragged",
+		"u,v\n1,2\n3,4,5\n4,5\n":            "row 3 has 3",
+		"1\n1,2\n3,4\n":                     "row 1 has 1",
+		"u,v\n1,2,3\n4,5,6\n":               "row 2 has 3",
+		"u,v,w\n1,2\n4,5\n":                 "row 2 has 2",
+		"u,v\n1,2\n3,4\n5":                  "cut off",
+		"u,v\n1,2\n3,four\n":                `row 3, column 2 (v): "four" is text`,
+		"one,2\n3,4\n5,6\n":                 "row 1, column 1",
+		"u,v\nm,kg\n3,4\n":                  "row 2, column 1",
+		"u,v\n1,\n3,4\n":                    "row 2, column 2 (v): the cell is empty",
+		"nan,nan\n1,2\n":                    "row 1, column 1",
+		"u,v\n1,2\n#N/A,4\n":                "row 3, column 1",
+		"u,v\n1,2\n3,-inf\n":                "not finite",
+		"u,v\n1,1e999\n":                    "not finite",
+		"u\n1\n\"\"\n2\n":                   "row 3, column 1 (u): the cell is empty",
+		"u,u\n1,2\n":                        "two columns",
+		"u\n1,5\n2,25\n":                    "decimal comma",
+		"u,v\n\"1,234\",2\n999,3\n":         "separator of thousands",
+		"u;v\n1.234;2\n999;3\n":             "separator of thousands",
+		"u;v\n1.234;2,5\n":                  "one mark",
+		"0\n" + strings.Repeat("0.5\n", 20): "column numbers",
+		strings.Repeat("1.250000e+03\n", 9) + "1.25": "cut off",
+		"\x80\x04\x95":                              "pickled",
+		npy("|O", "1,", uint8(0)):                   "pickled",
+		npy("<U3", "1,", uint8(0)):                  "text",
+		whole[:len(whole)-3]:                        "cut off",
+		whole[:20]:                                  "cut off",
+		whole + whole:                               "more follows",
+		npz("a", whole)[:60]:                        "cut off",
+		npz():                                       "without NumPy arrays",
+		npy("<f8", "2, 2", 1, 2, math.NaN(), 4):     "row 2, column 1",
+		npy("<f8", "1, 1, 1", 1.0):                  "wrong shape",
+		npy[float64]("<f8", "0, 2"):                 "empty",
+		npy("<f8", "4294967296, 4294967296", 1.0):   "past the limit",
+		npz("a", npy("<f8", "1,", 1.0), "b", whole): `file["b"] has the wrong shape`,
+		"\x01\x00\x02":                              "neither text",
+	} {
+		if got := summary(data, Options{}); !strings.HasPrefix(got, "file") || !strings.Contains(got, want) {
+			t.Errorf("%q: got %s, want %q", data, got, want)
+		}
+	}
+	if _, err := Open("absent.csv", Options{}); err == nil || !strings.Contains(err.Error(), "no such file") {
+		t.Errorf("a missing file gave %v", err)
+	}
+}
+
+func TestArchiveThatUnpacksPastTheLimit(t *testing.T) {
+	var packed bytes.Buffer
+	archive := zip.NewWriter(&packed)
+	_, _ = archive.CreateRaw(&zip.FileHeader{Name: "samples.npy", Method: zip.Deflate, UncompressedSize64: 1 << 40})
+	_ = archive.Close()
+	if got := summary(packed.String(), Options{}); !strings.Contains(got, "past the limit") {
+		t.Error(got)
+	}
+}
+
+func TestPoints(t *testing.T) {
+	for data, want := range map[string]string{
+		"1,2\n3,4\n":                                 "[[1 3] [2 4]] [2]",
+		"id,Y,X\n0,2,1\n1,4,3\n":                     "[[1 3] [2 4]] [2]",
+		npy("<f8", "2,", 1.0, 2):                     "[[1] [2]] [1]",
+		"x,y,z\n1,a,2\n3,b,4\n":                      "row 2, column 2 (y)",
+		"1 2 3\n4 5 6\n":                             "transpose it",
+		npy("<c16", "F2, 2", 1+5i, 3+7i, 2+6i, 4+8i): "[[1 2 3 4] [5 6 7 8]] [2 2]",
+		npz("note", npy("|O", "", uint8(0)), "samples", npy("<c16", "1,", 1i)): "[[0] [1]] [1]",
+	} {
+		f, err := Parse("file", []byte(data), Options{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		a, err := f.Array("samples")
+		if err != nil {
+			t.Fatal(err)
+		}
+		if x, shape, err := a.Points("x", "y"); !strings.Contains(fmt.Sprint(x, shape, err), want) {
+			t.Errorf("%q: got %v %v %v, want %s", data, x, shape, err, want)
+		}
+	}
+}
+
+func FuzzParse(f *testing.F) {
+	for _, data := range []string{"u,v\n1,2\n", "t\n\n\"a\";b\n1,5;NA\n", ",0,1\n0,1,2", "# u\n(1+2j)\n", npy("<f4", "F1, 1", float32(1)), npz("a", npy("<c16", "1,", 1i))} {
+		f.Add([]byte(data), false)
+	}
+	f.Fuzz(func(t *testing.T, data []byte, missing bool) {
+		file, err := Parse("file", data, Options{Missing: missing})
+		if err != nil {
+			return
+		}
+		names, columns, err := file.Columns()
+		if err == nil && (len(columns) == 0 || len(columns[0]) == 0 || names != nil && len(names) != len(columns)) {
+			t.Fatalf("names %q for the columns %v", names, columns)
+		}
+		if a, err := file.Array(); err == nil {
+			_, _, _ = a.Points("x", "y")
+		}
+	})
+}
