@@ -60,7 +60,7 @@ type scheduler struct {
 // sumGroup tells which sums share one pass over their rows. None of a group
 // needs another's value, since that one would be less deep.
 type sumGroup struct {
-	data   *dataset
+	data   *Data
 	depth  int
 	varies bool
 }

@@ -23,7 +23,7 @@ type recipe struct {
 	index  int
 	bits   uint64 // of a number
 	a, b   *node
-	data   *dataset
+	data   *Data
 	spline *spline
 }
 

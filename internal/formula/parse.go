@@ -16,11 +16,11 @@ import (
 type reader struct {
 	*syntax
 	scope *Scope
-	data  *dataset           // of the enclosing sum, if any
+	data  *Data              // of the enclosing sum, if any
 	done  map[ast.Node]*node // a < b < c holds b twice
 }
 
-func (s *Scope) parse(text string, data *dataset) (*node, error) {
+func (s *Scope) parse(text string, data *Data) (*node, error) {
 	tree, err := parseSyntax(text)
 	if err != nil {
 		return nil, err
@@ -118,6 +118,8 @@ func (r *reader) atom(t token) (*node, error) {
 		return s.graph.intern(recipe{op: opColumn, data: r.data, index: column}), nil
 	case t.text == "pi" || t.text == "π":
 		return s.graph.number(math.Pi), nil
+	case r.data != nil && r.data.Unusable[t.text] != nil:
+		return nil, r.fault(t, "%s: %v", r.data.Source, r.data.Unusable[t.text])
 	}
 	return nil, r.fault(t, "unknown name %q; %s", t.text, r.nameAdvice(t.text))
 }
@@ -129,7 +131,7 @@ func (r *reader) nameAdvice(name string) string {
 	}
 	known := slices.Concat(parameters, r.scope.order, []string{"pi"})
 	if r.data != nil {
-		known = append(known, r.data.names...)
+		known = append(known, r.data.Names...)
 	}
 	for _, sum := range parameters {
 		if r.scope.parameters[sum].data.column(name) >= 0 {
@@ -147,7 +149,7 @@ func (r *reader) nameAdvice(name string) string {
 	case guess != "":
 		return "did you mean " + guess + "? If not, define it under [parameters]"
 	case r.data != nil:
-		return "the columns of " + r.data.source + " are " + strings.Join(r.data.names[:min(len(r.data.names), 20)], ", ")
+		return "the columns of " + r.data.Source + " are " + strings.Join(r.data.Names[:min(len(r.data.Names), 20)], ", ")
 	}
 	return "define it under [parameters]"
 }

@@ -28,16 +28,16 @@ type Scope struct {
 
 // parameter is a named number, formula, sum or spline.
 type parameter struct {
-	node *node    // of a number or spline
-	text string   // of a formula or summand
-	data *dataset // of a sum
+	node *node  // of a number or spline
+	text string // of a formula or summand
+	data *Data  // of a sum
 }
 
 // binding is a parameter as seen from inside a sum over data, or from outside
 // any if that is nil. A named formula may use the columns of a sum that uses it.
 type binding struct {
 	name string
-	data *dataset
+	data *Data
 }
 
 // NewScope returns a scope with the given variables, at most 64, and no parameters.
@@ -118,13 +118,16 @@ func (s *Scope) build(f func(*graph) *node) Expr {
 }
 
 // resolve expands a parameter inside a sum over data, or outside any if it is nil.
-func (s *Scope) resolve(name string, data *dataset) (*node, error) {
+func (s *Scope) resolve(name string, data *Data) (*node, error) {
 	p := s.parameters[name]
 	if p.node != nil {
 		return p.node, nil
 	}
 	if p.data != nil {
 		data = p.data
+		if err := s.checkColumns(data); err != nil {
+			return nil, err
+		}
 	}
 	key := binding{name, data}
 	if n := s.resolved[key]; n != nil {
@@ -139,11 +142,11 @@ func (s *Scope) resolve(name string, data *dataset) (*node, error) {
 	s.resolving = append(s.resolving, name)
 	defer func() { s.resolving = s.resolving[:len(s.resolving)-1] }()
 	n, err := s.parse(p.text, data)
-	if err == nil && p.data != nil {
-		n, err = s.sumOver(p.data, n)
-	}
 	if err != nil {
 		return nil, inParameter(name, err)
+	}
+	if p.data != nil {
+		n = s.graph.condense(data, n)
 	}
 	s.resolved[key] = n
 	return n, nil

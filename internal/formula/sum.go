@@ -7,49 +7,48 @@ import (
 	"github.com/fempde/fempde/internal/simd"
 )
 
-// dataset is a table over whose rows formulas are summed.
-type dataset struct {
-	source  string
-	names   []string
-	columns [][]float64
+// Data is a table over whose rows formulas are summed.
+type Data struct {
+	// Source names the table in messages.
+	Source string
+	// Columns has an entry for each of Names: at least one, and all of one length.
+	Names   []string
+	Columns [][]float64
+	// Unusable tells, for each further column, why a formula cannot use it.
+	Unusable map[string]error
 }
 
-func (d *dataset) rows() int { return len(d.columns[0]) }
+func (d *Data) rows() int { return len(d.Columns[0]) }
 
-// column returns the place of the named column, or −1. A nil dataset has none.
-func (d *dataset) column(name string) int {
+// column returns the place of the named column, or −1. Nil data has none.
+func (d *Data) column(name string) int {
 	if d == nil {
 		return -1
 	}
-	return slices.Index(d.names, name)
+	return slices.Index(d.Names, name)
 }
 
-// DefineSum names the sum of a formula over the rows of a table, which messages
-// call source. The formula, and the parameters that it uses, may use the names of
-// the columns. There must be at least one column, and all of one length.
-func (s *Scope) DefineSum(name, text, source string, names []string, columns [][]float64) error {
+// DefineSum names the sum of a formula over the rows of a table. The formula, and
+// the parameters that it uses, may use the names of the columns.
+func (s *Scope) DefineSum(name, text string, data Data) error {
 	if _, err := parseSyntax(text); err != nil {
 		return err
 	}
-	return s.define(name, &parameter{text: text, data: &dataset{source, names, columns}})
+	return s.define(name, &parameter{text: text, data: &data})
 }
 
-// sumOver returns the sum that a parameter defines.
-func (s *Scope) sumOver(data *dataset, summand *node) (*node, error) {
-	n := s.graph.sum(data, summand)
-	if n.variables == 0 {
-		n = s.graph.number(s.graph.evaluate(n))
-	}
-	for _, name := range data.names {
+// checkColumns refuses a column whose name has another meaning.
+func (s *Scope) checkColumns(data *Data) error {
+	for _, name := range data.Names {
 		if s.variables[name] != nil || s.parameters[name] != nil || name == "pi" {
-			return nil, fmt.Errorf("the column %q of %s is named like a variable or parameter: rename it", name, data.source)
+			return fmt.Errorf("the column %q of %s is named like a variable or parameter: rename it", name, data.Source)
 		}
 	}
-	return n, nil
+	return nil
 }
 
 // sum returns the sum of n over the rows of data.
-func (g *graph) sum(data *dataset, n *node) *node {
+func (g *graph) sum(data *Data, n *node) *node {
 	if !n.perRow {
 		return g.mul(g.number(float64(data.rows())), n)
 	}
@@ -112,14 +111,14 @@ func newRowLoop(sums []*node) (*rowLoop, []*node) {
 }
 
 // tabulate returns the value in each row of a lowered node that uses no variable.
-func tabulate(n *node, data *dataset) []float64 {
+func tabulate(n *node, data *Data) []float64 {
 	if n.op == opColumn {
-		return data.columns[n.index]
+		return data.Columns[n.index]
 	}
 	leaves, _ := frontier([]*node{n}, func(n *node) bool { return n.op == opColumn })
 	columns := make([][]float64, len(leaves))
 	for k, leaf := range leaves {
-		columns[k] = data.columns[leaf.index]
+		columns[k] = data.Columns[leaf.index]
 	}
 	values := aligned(data.rows())
 	schedule(leaves, nil, []*node{n}).Eval([][]float64{values}, columns)
