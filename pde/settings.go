@@ -84,6 +84,9 @@ type Settings struct {
 	Probes      Points
 	Observables []Observable
 	Exact       Exact
+	// NumbersOnly says that only the report will be read, so the solver need not
+	// refine for the sake of the fields.
+	NumbersOnly bool
 	// Progress, if set, is told the current stage and the share of it that is
 	// done. It may be called from several goroutines.
 	Progress func(stage string, done float64)

@@ -1,0 +1,166 @@
+package fem
+
+import (
+	"math"
+	"sync"
+
+	"github.com/fempde/fempde/internal/dense"
+	"github.com/fempde/fempde/internal/par"
+	"github.com/fempde/fempde/mesh"
+)
+
+// Function is a member of a space. It must not change once it has been
+// evaluated at a point.
+type Function struct {
+	Space *Space
+	// Values holds the value at each node.
+	Values []float64
+	// If Basin is not nil, node i has the value Values[i] + Offset[Basin[i]].
+	// Kept apart, a huge offset cannot round away the gradient. Gaps holds
+	// Offset[k] − Offset[l] in row k and column l, for the same reason.
+	Basin        []int32
+	Offset, Gaps []float64
+
+	once    sync.Once
+	locator *mesh.Locator
+}
+
+// Interpolate returns the function that equals f at the nodes.
+func (V *Space) Interpolate(f func(out []float64, x [][]float64)) *Function {
+	u, nodes := &Function{Space: V, Values: V.NewVector()}, V.Nodes()
+	par.For(V.Len(), batchPoints, func(_, lo, hi int) {
+		x := make([][]float64, len(nodes))
+		for k := range x {
+			x[k] = nodes[k][lo:hi]
+		}
+		f(u.Values[lo:hi], x)
+	})
+	return u
+}
+
+// Transfer interpolates u, from any mesh and degree, in V. Nodes that lie
+// outside u's mesh get NaN.
+func (V *Space) Transfer(u *Function) *Function {
+	return V.Interpolate(func(out []float64, x [][]float64) { u.Evaluate(out, nil, x) })
+}
+
+// Node returns the value at node i.
+func (u *Function) Node(i int32) float64 {
+	if u.Basin == nil {
+		return u.Values[i]
+	}
+	return u.Values[i] + u.Offset[u.Basin[i]]
+}
+
+// difference returns the value at node i less that at node j.
+func (u *Function) difference(i, j int32) float64 {
+	d := u.Values[i] - u.Values[j]
+	if u.Basin != nil && u.Basin[i] != u.Basin[j] {
+		d += u.Gaps[int(u.Basin[i])*len(u.Offset)+int(u.Basin[j])]
+	}
+	return d
+}
+
+// gather returns the level of cell c, which is u at its first vertex, and sets
+// local to its nodes' differences from that.
+func (u *Function) gather(local []float64, c int) (level float64) {
+	var buffer [maxNodes]int32
+	unknowns := u.Space.CellUnknowns(buffer[:0], c)
+	first := unknowns[u.Space.element.interior]
+	for i, unknown := range unknowns {
+		local[i] = u.difference(unknown, first)
+	}
+	return u.Node(first)
+}
+
+// Evaluate sets value, and gradient unless it is nil, at the points x. Points
+// outside the mesh get NaN.
+func (u *Function) Evaluate(value []float64, gradient, x [][]float64) {
+	u.once.Do(func() { u.locator = mesh.NewLocator(u.Space.Mesh) })
+	par.For(len(value), 256, func(_, lo, hi int) {
+		reader := u.NewReader()
+		for i := lo; i < hi; i++ {
+			v, g := math.NaN(), [2]float64{math.NaN(), math.NaN()}
+			if c, r, s := u.locator.Locate(x[0][i], x[len(x)-1][i]); c >= 0 {
+				v, g = reader.At(int(c), r, s)
+			}
+			value[i] = v
+			for k := range gradient {
+				gradient[k][i] = g[k]
+			}
+		}
+	})
+}
+
+// Reader evaluates a function at points whose cell is known. It is not safe for
+// concurrent use.
+type Reader struct {
+	u     *Function
+	cell  int
+	level float64
+
+	coefficients, value, dr, ds []float64
+}
+
+// NewReader returns a reader of u.
+func (u *Function) NewReader() *Reader {
+	n := u.Space.element.n
+	all := make([]float64, 4*n)
+	return &Reader{u: u, cell: -1, coefficients: all[:n], value: all[n : 2*n], dr: all[2*n : 3*n], ds: all[3*n:]}
+}
+
+// At returns the value and gradient at the reference point (r, s) of cell c.
+func (e *Reader) At(c int, r, s float64) (value float64, gradient [2]float64) {
+	element := e.u.Space.element
+	if n := element.n; c != e.cell {
+		e.cell, e.level = c, e.u.gather(e.value, c)
+		clear(e.coefficients)
+		dense.Gemm(1, n, n, 1, e.value, n, element.modal, n, e.coefficients, n)
+	}
+	element.eval(e.value, e.dr, e.ds, r, s)
+	var dr, ds float64
+	for i, a := range e.coefficients {
+		value, dr, ds = value+a*e.value[i], dr+a*e.dr[i], ds+a*e.ds[i]
+	}
+	m := inverseAt(e.u.Space.Mesh, c, r, s)
+	return value + e.level, [2]float64{m[0]*dr + m[2]*ds, m[1]*dr + m[3]*ds}
+}
+
+func inverseAt(m *mesh.Mesh, c int, r, s float64) (inverse [4]float64) {
+	_, _, jacobian := m.Map(c, r, s)
+	invert(inverse[:], jacobian, m.Dim)
+	return inverse
+}
+
+// AddDipole adds direction·∇v at the reference point (r, s) of cell c to load,
+// for each basis function v. It is the load whose solution measures how errors
+// elsewhere reach a gradient at that point.
+func (V *Space) AddDipole(load []float64, c int, r, s float64, direction [2]float64) {
+	e, m := V.element, inverseAt(V.Mesh, c, r, s)
+	var value, dr, ds [maxNodes]float64
+	e.eval(value[:], dr[:], ds[:], r, s)
+	alongR, alongS := m[0]*direction[0]+m[1]*direction[1], m[2]*direction[0]+m[3]*direction[1]
+	for i, unknown := range V.CellUnknowns(nil, c) {
+		for k, a := range e.modal[i*e.n:][:e.n] {
+			load[unknown] += a * (alongR*dr[k] + alongS*ds[k])
+		}
+	}
+}
+
+// Errors returns the L² norms of u − f and of ∇u − ∇f, where exact fills in f
+// and its gradient at the points x.
+func (u *Function) Errors(exact func(f []float64, gradient, x [][]float64)) (l2, h1 float64) {
+	sums := u.Space.Quadrature(2*u.Space.Degree+4).Integrate(2, func(b *Batch, sums []float64) {
+		f, df, g, dg := b.Array(), b.Vector(), b.Array(), b.Vector()
+		exact(f, df, b.X)
+		b.Values(g, u)
+		b.Gradient(dg, u)
+		for i, w := range b.W {
+			sums[0] += w * (f[i] - g[i]) * (f[i] - g[i])
+			for k := range df {
+				sums[1] += w * (df[k][i] - dg[k][i]) * (df[k][i] - dg[k][i])
+			}
+		}
+	})
+	return math.Sqrt(sums[0]), math.Sqrt(sums[1])
+}

@@ -1,0 +1,152 @@
+package region
+
+import (
+	"errors"
+	"math"
+
+	"github.com/fempde/fempde/mesh"
+	"github.com/fempde/fempde/pde"
+)
+
+// frame is a rotation and a stretch about an origin.
+type frame struct {
+	origin   point
+	cos, sin float64
+	scale    point
+}
+
+var identity = frame{cos: 1, scale: point{1, 1}}
+
+func (f frame) apply(p point) point {
+	u, v := p[0]*f.scale[0], p[1]*f.scale[1]
+	return point{f.origin[0] + (f.cos*u - f.sin*v), f.origin[1] + (f.sin*u + f.cos*v)}
+}
+
+func (f frame) invert(p point) point {
+	x, y := p[0]-f.origin[0], p[1]-f.origin[1]
+	return point{(f.cos*x + f.sin*y) / f.scale[0], (f.cos*y - f.sin*x) / f.scale[1]}
+}
+
+// place returns m, which is in the frame's coordinates, in true ones.
+func (f frame) place(m *mesh.Mesh) *mesh.Mesh {
+	if f == identity {
+		return m
+	}
+	points := make([]float64, len(m.Points))
+	for i := 0; i < len(points); i += m.Dim {
+		var p point
+		copy(p[:], m.Points[i:i+m.Dim])
+		p = f.apply(p)
+		copy(points[i:], p[:m.Dim])
+	}
+	return &mesh.Mesh{Dim: m.Dim, Points: points, Cells: m.Cells}
+}
+
+// coverSpace covers a level set on the whole space. It grows a box until the
+// set is clear of its sides, and turns and stretches it to suit the density, so
+// that a thin ridge costs no more than a round blob.
+func (s *Survey) coverSpace(level float64) (*Region, error) {
+	f := identity
+	f.origin = s.Modes[0].At
+	rays := s.extent(level, 1.3)
+	box := mesh.Box{Min: f.invert(rays.Min), Max: f.invert(rays.Max)}
+	var escape point
+	for attempt, refits := 0, 0; attempt < 17; attempt++ {
+		r, err := s.cover(level, s.root(box), f)
+		if tooMany := (*pde.ToleranceError)(nil); errors.As(err, &tooMany) && attempt > refits {
+			break
+		}
+		if err != nil {
+			return nil, err
+		}
+		reach := r.box(f)
+		touched := false
+		for k := range s.ground.Dim {
+			slack := 1e-6 * (box.Max[k] - box.Min[k])
+			for side, gap := range []float64{reach.Min[k] - box.Min[k], box.Max[k] - reach.Max[k]} {
+				if gap < slack {
+					touched, escape = true, point{}
+					escape[k] = []float64{box.Min[k], box.Max[k]}[side]
+					escape = f.apply(escape)
+				}
+			}
+		}
+		next, better := r.fittedFrame()
+		if !touched && (!better || refits == 2) {
+			return r, nil
+		}
+		growth := 3.0
+		if !touched {
+			growth = 1.3
+			refits++
+		}
+		if better {
+			f, reach = next, r.box(next)
+		}
+		box = mesh.Box{Min: between(reach.Max, reach.Min, (1+growth)/2), Max: between(reach.Min, reach.Max, (1+growth)/2)}
+	}
+	return nil, s.notIntegrable(escape)
+}
+
+// root returns a coarse grid of nearly square cells on box.
+func (s *Survey) root(box mesh.Box) *mesh.Mesh {
+	if s.ground.Dim == 1 {
+		return mesh.Interval{Min: box.Min[0], Max: box.Max[0]}.Grid(5)
+	}
+	width, height := box.Max[0]-box.Min[0], box.Max[1]-box.Min[1]
+	count := func(side float64) int { return int(min(48, math.Round(3*side/min(width, height)))) }
+	return mesh.Rectangle(box).Grid(count(width), count(height))
+}
+
+// fittedFrame returns the frame in which the log-density's gradient is, on
+// average, as large in every direction, and whether it differs much from the
+// region's own.
+func (r *Region) fittedFrame() (f frame, better bool) {
+	m := r.Mesh
+	if m.Dim == 1 {
+		return r.frame, false
+	}
+	_, h := r.samples(r.kept)
+	n := len(h) / len(r.kept)
+	var xx, xy, yy float64
+	for c := range m.NumCells() {
+		_, _, j := m.Map(c, 0, 0)
+		dr, ds := h[c*n+latticeDegree]-h[c*n], h[c*n+n-1]-h[c*n]
+		if !(math.Abs(dr)+math.Abs(ds) < 10*maxVariation) {
+			continue
+		}
+		det := j[0]*j[3] - j[1]*j[2]
+		gx, gy := j[3]*dr-j[2]*ds, j[0]*ds-j[1]*dr
+		xx, xy, yy = xx+gx*gx/det, xy+gx*gy/det, yy+gy*gy/det
+	}
+	// along returns the mean square slope along a unit vector.
+	along := func(c, s float64) float64 { return max(c*c*xx+2*c*s*xy+s*s*yy, 1e-15*(xx+yy)) }
+	f = r.frame
+	f.sin, f.cos = math.Sincos(math.Atan2(2*xy, xx-yy) / 2)
+	steep, gentle := along(f.cos, f.sin), along(-f.sin, f.cos)
+	f.scale = point{1, math.Sqrt(steep / gentle)}
+
+	// In the old frame, the tensor's trace over twice the root of its determinant
+	// is (a + 1/a)/2 for a stretch of a.
+	old := r.frame
+	trace := along(old.cos, old.sin)*old.scale[0]*old.scale[0] + along(-old.sin, old.cos)*old.scale[1]*old.scale[1]
+	return f, trace/(2*old.scale[0]*old.scale[1]*math.Sqrt(steep*gentle)) > 1.3
+}
+
+// Extent returns a box that leaves out about exp(−margin) of a density's mass,
+// and the survey that found it.
+func Extent(domain pde.Domain, d Density, margin float64) (mesh.Box, *Survey, error) {
+	ground, err := NewGround(domain)
+	if err != nil {
+		return mesh.Box{}, nil, err
+	}
+	s, err := ground.Survey(d)
+	if err != nil {
+		return mesh.Box{}, nil, err
+	}
+	r, err := s.Cover(s.Level(margin))
+	if err != nil {
+		return mesh.Box{}, nil, err
+	}
+	return r.Box(), s, nil
+}

@@ -1,0 +1,255 @@
+package region
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/fempde/fempde/mesh"
+	"github.com/fempde/fempde/pde"
+)
+
+const (
+	// maxVariation is how much the log-density may vary over the part of a cell
+	// that matters. Much more, and its matrix is singular at high degree.
+	maxVariation = 18
+	// maxStalls is how often a cell is halved, with no fall in its variation,
+	// before that is taken for a jump.
+	maxStalls = 5
+	maxCells  = 300_000
+)
+
+// Region is a mesh of the place where a log-density is above a level.
+type Region struct {
+	Mesh  *mesh.Mesh
+	Level float64
+
+	survey *Survey
+	// whole also has the cells that are left out. It is refined in the frame's
+	// coordinates, in which the density is not stretched.
+	whole *mesh.Mesh
+	frame frame
+	cells []cell
+	// kept lists the cells of whole that make up Mesh.
+	kept []int32
+}
+
+// cell is what is known of the log-density in a cell.
+type cell struct {
+	bottom, top, bound float64
+	sampled, active    bool
+	// rough cells are to be halved.
+	rough  bool
+	stalls uint8
+	// halvings and cornerHalvings are still owed to Refine.
+	halvings, cornerHalvings int
+}
+
+// Top returns the highest log-density met in cell c of the region's mesh.
+func (r *Region) Top(c int) float64 { return r.cells[r.kept[c]].top }
+
+// Whole reports whether the region is all of a bounded domain.
+func (r *Region) Whole() bool { return r.survey.ground.Root != nil && len(r.kept) == len(r.cells) }
+
+// Cover returns the region where the log-density is above level, in cells small
+// enough to hold every mode and to keep its variation moderate.
+func (s *Survey) Cover(level float64) (*Region, error) {
+	if s.ground.Root == nil {
+		return s.coverSpace(level)
+	}
+	return s.cover(level, s.ground.Root, identity)
+}
+
+func (s *Survey) cover(level float64, root *mesh.Mesh, f frame) (*Region, error) {
+	r := &Region{Level: level, survey: s, whole: root, frame: f, cells: make([]cell, root.NumCells())}
+	return r, r.settle(nil)
+}
+
+// Refine returns the region with cell c of its mesh halved halvings[c] times,
+// and its pieces at the given vertices of the domain cornerHalvings[c] times.
+func (r *Region) Refine(halvings, cornerHalvings []int, corners []int32) (*Region, error) {
+	fine := *r
+	fine.cells = slices.Clone(r.cells)
+	for c, whole := range r.kept {
+		fine.cells[whole].halvings, fine.cells[whole].cornerHalvings = halvings[c], cornerHalvings[c]
+	}
+	return &fine, fine.settle(corners)
+}
+
+// AtCorner reports whether cell c of the region's mesh has one of the given
+// vertices of the domain, which are in ascending order.
+func (r *Region) AtCorner(c int, corners []int32) bool { return r.touches(int(r.kept[c]), corners) }
+
+func (r *Region) touches(c int, corners []int32) bool {
+	return slices.ContainsFunc(r.whole.Cell(c), func(v int32) bool {
+		_, found := slices.BinarySearch(corners, v)
+		return found
+	})
+}
+
+// settle halves cells until none is rough or owed a halving, and sets r.Mesh.
+func (r *Region) settle(corners []int32) error {
+	for {
+		if len(r.cells) > maxCells {
+			return &pde.ToleranceError{Limit: fmt.Sprintf("the region that holds the mass needs more than %d cells", maxCells)}
+		}
+		r.classify()
+		marked := make([]bool, len(r.cells))
+		for c, cell := range r.cells {
+			marked[c] = cell.active && (cell.rough || cell.halvings > 0 || cell.cornerHalvings > 0 && r.touches(c, corners)) && r.divisible(c)
+		}
+		if !slices.Contains(marked, true) {
+			break
+		}
+		r.halve(marked)
+	}
+	keep := make([]bool, len(r.cells))
+	for c, cell := range r.cells {
+		keep[c] = cell.active
+	}
+	if !slices.Contains(keep, true) {
+		return r.survey.refuse("the density has no mass on any cell")
+	}
+	r.Mesh, r.kept = r.whole.Subset(keep)
+	r.Mesh = r.frame.place(r.Mesh)
+	return nil
+}
+
+// divisible reports whether the coordinates have digits enough to halve cell c.
+func (r *Region) divisible(c int) bool {
+	v := r.whole.Cell(c)
+	a, b := r.frame.apply(r.vertex(v[0])), r.frame.apply(r.vertex(v[1]))
+	return distance(a, b) > max(1e-12*math.Hypot(a[0], a[1]), 1e-30)
+}
+
+func (r *Region) vertex(v int32) (p point) {
+	copy(p[:], r.whole.Point(v))
+	return p
+}
+
+func (r *Region) halve(marked []bool) {
+	fine, parents := r.whole.Bisect(marked)
+	children := make([]uint8, len(r.cells))
+	for _, parent := range parents {
+		children[parent]++
+	}
+	cells := make([]cell, len(parents))
+	for c, parent := range parents {
+		cells[c] = r.cells[parent]
+		if children[parent] > 1 {
+			cells[c].sampled = !cells[c].active
+			cells[c].halvings--
+			cells[c].cornerHalvings--
+		}
+	}
+	r.whole, r.cells = fine, cells
+}
+
+// samples returns the lattice points of the given cells, and the log-density there.
+func (r *Region) samples(cells []int32) ([]point, []float64) {
+	l := lattices[r.whole.Dim]()
+	points := make([]point, 0, len(cells)*len(l.points))
+	for _, c := range cells {
+		x0, y0, j := r.whole.Map(int(c), 0, 0)
+		curved := r.whole.Curved(int(c))
+		for _, p := range l.points {
+			x, y := x0+j[0]*p[0]+j[1]*p[1], y0+j[2]*p[0]+j[3]*p[1]
+			if curved {
+				x, y, _ = r.whole.Map(int(c), p[0], p[1])
+			}
+			points = append(points, r.frame.apply(point{x, y}))
+		}
+	}
+	return points, r.survey.raw(points)
+}
+
+// classify samples the new cells, and decides which are active and which rough.
+func (r *Region) classify() {
+	var fresh []int32
+	for c, cell := range r.cells {
+		if !cell.sampled {
+			fresh = append(fresh, int32(c))
+		}
+	}
+	l := lattices[r.whole.Dim]()
+	_, values := r.samples(fresh)
+	for k, c := range fresh {
+		h, cell := values[k*len(l.points):][:len(l.points)], &r.cells[c]
+		before := cell.top - cell.bottom
+		cell.bottom, cell.top, cell.bound = l.bounds(h)
+		if cell.stalls++; math.Abs(cell.top-cell.bottom-before) > 0.2 {
+			cell.stalls = 0
+		}
+		cell.sampled, cell.active = true, cell.bound > r.Level
+		steep := cell.bound-max(cell.bottom, r.Level) > maxVariation || cell.bound-cell.top > 3
+		cell.rough = steep && cell.stalls < maxStalls
+		if !steep || !cell.active {
+			r.checkModes(int(c), h)
+		}
+		// A jump that lies below the level throughout has only a false bound.
+		cell.active = cell.active && (cell.rough || cell.top > r.Level-3)
+	}
+}
+
+// checkModes makes cell c rough if it holds a mode that its samples h do not show.
+func (r *Region) checkModes(c int, h []float64) {
+	x0, y0, j := r.whole.Map(c, 0, 0)
+	if r.whole.Dim == 1 {
+		j[3] = 1
+	}
+	det := j[0]*j[3] - j[1]*j[2]
+	for _, mode := range r.survey.Modes {
+		p := r.frame.invert(mode.At)
+		u, v := (j[3]*(p[0]-x0)-j[1]*(p[1]-y0))/det, (j[0]*(p[1]-y0)-j[2]*(p[0]-x0))/det
+		if u < -0.02 || v < -0.02 || u+v > 1.02 || mode.Peak < r.Level {
+			continue
+		}
+		size := distance(r.frame.apply(point{x0, y0}), r.frame.apply(point{x0 + j[0], y0 + j[2]}))
+		// A polynomial says nothing beside a zero of the density, so there the
+		// cell must be as small as the mode.
+		miss := math.Abs(lattices[r.whole.Dim]().interpolate(h, point{u, v}) - mode.Peak)
+		unseen := miss > 0.05 || math.IsNaN(miss)
+		if miss-miss != 0 {
+			unseen = size > mode.Width/4
+		}
+		if unseen && size > 1e-3*mode.Width {
+			r.cells[c].active, r.cells[c].rough = true, true
+		}
+	}
+}
+
+// Box returns the smallest box about the place where the log-density is above
+// the region's level, to within a fraction of a cell.
+func (r *Region) Box() mesh.Box { return r.survey.ground.clip(r.box(identity)) }
+
+// box is Box in the coordinates of a frame.
+func (r *Region) box(f frame) mesh.Box {
+	start := f.invert(r.survey.Modes[0].At)
+	box := mesh.Box{Min: start, Max: start}
+	n := len(lattices[r.whole.Dim]().points)
+	points, h := r.samples(r.kept)
+	for k := 0; k < len(h); k += n {
+		for i := k; i < k+n; i++ {
+			if h[i] > r.Level {
+				include(&box, f.invert(points[i]))
+				continue
+			}
+			// Where the level passes, it is put between the sample and its
+			// nearest neighbour above.
+			nearest := -1
+			for j := k; j < k+n; j++ {
+				if h[j] > r.Level && (nearest < 0 || distance(points[j], points[i]) < distance(points[nearest], points[i])) {
+					nearest = j
+				}
+			}
+			if nearest >= 0 {
+				share := (h[nearest] - r.Level) / (h[nearest] - h[i])
+				if h[i]-h[i] != 0 {
+					share = min(1, distance(points[k], points[k+1])/distance(points[nearest], points[i]))
+				}
+				include(&box, f.invert(between(points[nearest], points[i], share)))
+			}
+		}
+	}
+	return box
+}

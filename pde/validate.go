@@ -1,0 +1,186 @@
+package pde
+
+import (
+	"errors"
+	"math"
+
+	"github.com/fempde/fempde/fem"
+	"github.com/fempde/fempde/mesh"
+)
+
+// MinTolerance is the smallest tolerance that double precision can honour.
+const MinTolerance = 1e-13
+
+func finite(x float64) bool { return x-x == 0 }
+
+// Validate returns an [*InputError] if the settings contradict each other.
+func (s *Settings) Validate() error {
+	if s.Tolerance != 0 && !(s.Tolerance >= MinTolerance && s.Tolerance < 1) {
+		return Refuse("tolerance", "%g is not between %g and 1", s.Tolerance, MinTolerance)
+	}
+	if s.Domain.Dim < 1 {
+		return Refuse("domain", "none is given")
+	}
+	return firstError(s.Time.validate, s.Mesh.validate, s.validateProbes)
+}
+
+func firstError(checks ...func() error) error {
+	for _, check := range checks {
+		if err := check(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (t Time) validate() error {
+	switch {
+	case !finite(t.Start) || !finite(t.End):
+		return Refuse("time", "start and end must be finite")
+	case t.End < t.Start:
+		return Refuse("time.end", "%g is before the start, %g", t.End, t.Start)
+	case t.Step < 0 || !finite(t.Step):
+		return Refuse("time.step", "%g is not a positive number", t.Step)
+	}
+	for k, time := range t.Outputs {
+		if !(time >= t.Start && time <= t.End) {
+			return Refuse("time.outputs", "%g is outside the run, from %g to %g", time, t.Start, t.End)
+		}
+		if k > 0 && time <= t.Outputs[k-1] {
+			return Refuse("time.outputs", "%g follows %g: list each time once, in ascending order", time, t.Outputs[k-1])
+		}
+	}
+	return nil
+}
+
+func (r Resolution) validate() error {
+	given := 0
+	for _, set := range []bool{r.Size != 0, len(r.Cells) > 0, r.Refine != nil} {
+		if set {
+			given++
+		}
+	}
+	switch {
+	case r.Degree < 0 || r.Degree > fem.MaxDegree:
+		return Refuse("mesh.degree", "%d is not between 1 and the limit of %d", r.Degree, fem.MaxDegree)
+	case given > 1:
+		return Refuse("mesh", "give only one of size, cells and refine")
+	case r.Size < 0 || !finite(r.Size):
+		return Refuse("mesh.size", "%g is not a positive number", r.Size)
+	case r.Refine != nil && *r.Refine < 0:
+		return Refuse("mesh.refine", "%d is negative", *r.Refine)
+	}
+	for _, cells := range r.Cells {
+		if cells < 1 {
+			return Refuse("mesh.cells", "%d is not positive", cells)
+		}
+	}
+	return nil
+}
+
+func (s *Settings) validateProbes() error {
+	if s.Probes.Len() == 0 {
+		return nil
+	}
+	if len(s.Probes) != s.Domain.Dim {
+		return Refuse("probes", "a probe has %d coordinates, but the domain has %d", len(s.Probes), s.Domain.Dim)
+	}
+	for i := range s.Probes.Len() {
+		for _, x := range s.Probes.At(i) {
+			if !finite(x) {
+				return Refuse("probes", "%v is not a finite point", s.Probes.At(i))
+			}
+		}
+	}
+	return nil
+}
+
+// ShapeError turns an error from meshing a domain into an [*InputError].
+func ShapeError(err error) error {
+	var geometry *mesh.GeometryError
+	var limit *mesh.LimitError
+	switch {
+	case errors.As(err, &limit):
+		return Refuse("mesh", "%v", err)
+	case errors.As(err, &geometry):
+		return Refuse("domain", "%v", err)
+	}
+	return err
+}
+
+// CheckProbes refuses a probe that lies outside m, a mesh of the whole domain.
+func (s *Settings) CheckProbes(m *mesh.Mesh) error {
+	if s.Probes.Len() == 0 {
+		return nil
+	}
+	locator := mesh.NewLocator(m)
+	for i := range s.Probes.Len() {
+		if cell, _, _ := locator.Locate(s.Probes[0][i], s.Probes[m.Dim-1][i]); cell < 0 {
+			return Refuse("probes", "%v is outside the domain: move it inside or remove it", s.Probes.At(i))
+		}
+	}
+	return nil
+}
+
+// FixedMesh returns the mesh of region that s.Mesh fixes. One with more than
+// [MaxUnknowns] unknowns is refused before it is built.
+func (s *Settings) FixedMesh(region mesh.Shape) (*mesh.Mesh, error) {
+	dim := region.Dimension()
+	check := func(key string, cells float64) error {
+		unknowns := cells * math.Pow(float64(max(1, s.Mesh.Degree)), float64(dim)) / float64(dim)
+		if unknowns > MaxUnknowns || mesh.CheckLimit(cells) != nil {
+			return Refuse(key, "%.3g cells with %.3g unknowns are past the limit of %d cells or %d unknowns: use a coarser mesh",
+				cells, unknowns, mesh.MaxCells, MaxUnknowns)
+		}
+		return nil
+	}
+	if len(s.Mesh.Cells) > 0 {
+		return grid(region, s.Mesh.Cells, check)
+	}
+	m, err := region.Triangulate(math.Inf(1))
+	if err != nil {
+		return nil, ShapeError(err)
+	}
+	if s.Mesh.Size > 0 {
+		measure := 0.0
+		for c := range m.NumCells() {
+			measure += m.Measure(c)
+		}
+		// An equilateral triangle is the largest cell with no longer edge.
+		largest := []float64{s.Mesh.Size, math.Sqrt(3) / 4 * s.Mesh.Size * s.Mesh.Size}[dim-1]
+		if err := check("mesh.size", measure/largest); err != nil {
+			return nil, err
+		}
+		m, err = region.Triangulate(s.Mesh.Size)
+		return m, ShapeError(err)
+	}
+	if s.Mesh.Refine != nil {
+		if err := check("mesh.refine", float64(m.NumCells())*math.Pow(2, float64(dim)*float64(*s.Mesh.Refine))); err != nil {
+			return nil, err
+		}
+		for range *s.Mesh.Refine {
+			m, _ = m.Refine()
+		}
+	}
+	return m, nil
+}
+
+func grid(region mesh.Shape, cells []int, check func(key string, cells float64) error) (*mesh.Mesh, error) {
+	if len(cells) > region.Dimension() {
+		return nil, Refuse("mesh.cells", "%d counts are given for %d axes", len(cells), region.Dimension())
+	}
+	nx, ny := cells[0], cells[len(cells)-1]
+	switch shape := region.(type) {
+	case mesh.Interval:
+		if err := check("mesh.cells", float64(nx)); err != nil {
+			return nil, err
+		}
+		return shape.Grid(nx), nil
+	case mesh.Rectangle:
+		if err := check("mesh.cells", 2*float64(nx)*float64(ny)); err != nil {
+			return nil, err
+		}
+		return shape.Grid(nx, ny), nil
+	}
+	return nil, Refuse("mesh.cells", "only an interval, a rectangle or the whole space has a grid: give size or refine")
+}
