@@ -27,14 +27,15 @@ func TestSumsAgainstALoop(t *testing.T) {
 		return total
 	}
 	const y, time = -0.7, 0.4
+	square := func(v float64) float64 { return v * v }
 	mean := over(func(u, _ float64) float64 { return u }) / float64(len(columns[0]))
 	for text, f := range map[string]func(x, u, v float64) float64{
 		"-logsumexp(0, -v*(x + u*y))":      func(x, u, v float64) float64 { return -math.Log1p(math.Exp(-v * (x + u*y))) },
-		"-residual^2/2":                    func(x, u, v float64) float64 { return -math.Pow(v-x-u*y, 2) / 2 },
-		"-y - residual^2/(2*exp(t)*(3+u))": func(x, u, v float64) float64 { return -y - math.Pow(v-x-u*y, 2)/(2*math.Exp(time)*(3+u)) },
-		"(-3 - u)*residual*residual":       func(x, u, v float64) float64 { return (-3 - u) * math.Pow(v-x-u*y, 2) },
-		"(-3 - u)*(residual/x)^2":          func(x, u, v float64) float64 { return (-3 - u) * math.Pow((v-x-u*y)/x, 2) },
-		"u*residual^2":                     func(x, u, v float64) float64 { return u * math.Pow(v-x-u*y, 2) },
+		"-residual^2/2":                    func(x, u, v float64) float64 { return -square(v-x-u*y) / 2 },
+		"-y - residual^2/(2*exp(t)*(3+u))": func(x, u, v float64) float64 { return -y - square(v-x-u*y)/(2*math.Exp(time)*(3+u)) },
+		"(-3 - u)*residual*residual":       func(x, u, v float64) float64 { return (-3 - u) * square(v-x-u*y) },
+		"(-3 - u)*(residual/x)^2":          func(x, u, v float64) float64 { return (-3 - u) * square((v-x-u*y)/x) },
+		"u*residual^2":                     func(x, u, v float64) float64 { return u * square(v-x-u*y) },
 		"v*(x + u*y) - exp(x + u*y)":       func(x, u, v float64) float64 { return v*(x+u*y) - math.Exp(x+u*y) },
 		"x*cos(t*(u - mean)) + abs(x - v)": func(x, u, v float64) float64 { return x*math.Cos(time*(u-mean)) + math.Abs(x-v) },
 		"(u > 0)*log(u)*sin(x*v) + x^2":    func(x, u, v float64) float64 { return math.Log(math.Abs(u))*math.Sin(x*v)*max(0, u/math.Abs(u)) + x*x },

@@ -97,36 +97,38 @@ func interpolate(dst, f []float64, width int) []float64 {
 // stencil evaluates a derivative of the four B-splines that reach a point.
 type stencil struct {
 	lo, scale, cells float64
-	polynomials      [4][4]float64 // by B-spline, then by power of the offset in the cell
+	order            uint8
+	factor           float64 // scale to the power of order
 }
 
 func (a Axis) stencil(order uint8) stencil {
 	cells := float64(a.Count - 1)
-	s := stencil{a.Lo, cells / (a.Hi - a.Lo), cells, [4][4]float64{
-		{1. / 6, -.5, .5, -1. / 6}, {2. / 3, 0, -1, .5}, {1. / 6, .5, .5, -.5}, {0, 0, 0, 1. / 6},
-	}}
-	for range order {
-		for k, p := range s.polynomials {
-			s.polynomials[k] = [4]float64{s.scale * p[1], 2 * s.scale * p[2], 3 * s.scale * p[3]}
-		}
-	}
-	return s
+	scale := cells / (a.Hi - a.Lo)
+	return stencil{a.Lo, scale, cells, order, math.Pow(scale, float64(order))}
 }
 
-// locate returns the cell of x and the offset in it, or cell −1 outside the grid.
-func (s *stencil) locate(x float64) (int, float64) {
+// weights returns the first of the B-splines at x, or −1 outside the grid, and
+// their derivatives with respect to the offset in the cell.
+func (s *stencil) weights(x float64) (first int, w0, w1, w2, w3 float64) {
 	const slack = 1e-6 // of a cell, for points that rounding has moved past an end
 	u := (x - s.lo) * s.scale
 	if !(u >= -slack && u <= s.cells+slack) {
-		return -1, 0
+		return -1, 0, 0, 0, 0
 	}
-	cell := min(int(u), int(s.cells)-1)
-	return cell, u - float64(cell)
-}
-
-func (s *stencil) weight(k int, u float64) float64 {
-	p := &s.polynomials[k]
-	return p[0] + u*(p[1]+u*(p[2]+u*p[3]))
+	first = min(int(u), int(s.cells)-1)
+	u -= float64(first)
+	switch v := 1 - u; s.order {
+	case 0:
+		const sixth = 1.0 / 6
+		return first, sixth * v * v * v, 4*sixth + u*u*(0.5*u-1), 4*sixth + v*v*(0.5*v-1), sixth * u * u * u
+	case 1:
+		return first, -0.5 * v * v, u * (1.5*u - 2), v * (2 - 1.5*v), 0.5 * u * u
+	case 2:
+		return first, v, 3*u - 2, 3*v - 2, u
+	case 3:
+		return first, -1, 3, -3, 1
+	}
+	return first, 0, 0, 0, 0
 }
 
 // eval sets dst to the derivative of the given orders at (x, y). A spline of one
@@ -135,31 +137,29 @@ func (sp *spline) eval(dst, x, y []float64, order [2]uint8) {
 	sx := sp.axes[0].stencil(order[0])
 	if len(sp.axes) == 1 {
 		for p := range dst {
-			i, u := sx.locate(x[p])
+			i, w0, w1, w2, w3 := sx.weights(x[p])
 			if i < 0 {
 				dst[p] = sp.undefined(x[p], 0)
 				continue
 			}
-			c := sp.coefficients[i : i+4]
-			dst[p] = sx.weight(0, u)*c[0] + sx.weight(1, u)*c[1] + sx.weight(2, u)*c[2] + sx.weight(3, u)*c[3]
+			c := (*[4]float64)(sp.coefficients[i:])
+			dst[p] = sx.factor * ((w0*c[0] + w1*c[1]) + (w2*c[2] + w3*c[3]))
 		}
 		return
 	}
 	sy, width := sp.axes[1].stencil(order[1]), sp.axes[1].Count+2
 	for p := range dst {
-		i, u := sx.locate(element(x, p))
-		j, v := sy.locate(element(y, p))
+		i, u0, u1, u2, u3 := sx.weights(element(x, p))
+		j, v0, v1, v2, v3 := sy.weights(element(y, p))
 		if i < 0 || j < 0 {
 			dst[p] = sp.undefined(element(x, p), element(y, p))
 			continue
 		}
-		w0, w1, w2, w3 := sy.weight(0, v), sy.weight(1, v), sy.weight(2, v), sy.weight(3, v)
-		total := 0.0
-		for k := range 4 {
+		row := func(k int) float64 {
 			c := (*[4]float64)(sp.coefficients[(i+k)*width+j:])
-			total += sx.weight(k, u) * ((w0*c[0] + w1*c[1]) + (w2*c[2] + w3*c[3]))
+			return (v0*c[0] + v1*c[1]) + (v2*c[2] + v3*c[3])
 		}
-		dst[p] = total
+		dst[p] = sx.factor * sy.factor * ((u0*row(0) + u1*row(1)) + (u2*row(2) + u3*row(3)))
 	}
 }
 
@@ -172,7 +172,7 @@ func (sp *spline) undefined(x, y float64) float64 {
 }
 
 // OutsideGrid returns an error, and the name of the table, if a program of this
-// scope has read a table outside its grid.
+// scope has read a table outside its grid since the last call.
 func (s *Scope) OutsideGrid() (name string, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -181,7 +181,7 @@ func (s *Scope) OutsideGrid() (name string, err error) {
 			continue
 		}
 		sp := p.node.spline
-		point := sp.outside.Load()
+		point := sp.outside.Swap(nil)
 		if point == nil || err != nil && name < sp.name {
 			continue
 		}

@@ -94,6 +94,14 @@ func Parse(source string, data []byte, options Options) (*File, error) {
 	return f, nil
 }
 
+// Omitted returns the [Array.Omitted] of a text table.
+func (f *File) Omitted() map[string]error {
+	if f.single == nil {
+		return nil
+	}
+	return f.single.Omitted
+}
+
 // Member returns the named array of an archive, or nil if there is none.
 func (f *File) Member(name string) (*Array, error) {
 	if read := f.members[name]; read != nil {
