@@ -134,9 +134,11 @@ func (s *scheduler) emit(n *node) int {
 func (s *scheduler) fuse(n *node) (simd.Op, []*node) {
 	fusable := func(m *node) bool {
 		_, given := s.slot[m]
-		return m.op == simd.OpMul && s.readers[m] == 1 && s.varies[m] && !given
+		return m.op == simd.OpMul && s.readers[m] == 1 && s.varies[m] && !given && !s.switchable(m)
 	}
 	switch {
+	case s.switchable(n):
+		return simd.OpMulZero, n.operands()
 	case n.op == simd.OpAdd && fusable(n.a):
 		return simd.OpMulAdd, []*node{n.a.a, n.a.b, n.b}
 	case n.op == simd.OpAdd && fusable(n.b):
@@ -147,6 +149,13 @@ func (s *scheduler) fuse(n *node) (simd.Op, []*node) {
 		return simd.OpNegMulAdd, []*node{n.b.a, n.b.b, n.a}
 	}
 	return n.op, n.operands()
+}
+
+// switchable reports whether n is a product that a factor shared by the batch
+// may have to switch off, as a constant zero would: t·log(p) at t = 0 where p = 0.
+func (s *scheduler) switchable(n *node) bool {
+	weighs := func(a, b *node) bool { return !s.varies[a] && a.op != opNumber && s.varies[b] && !b.finite }
+	return n.op == simd.OpMul && (weighs(n.a, n.b) || weighs(n.b, n.a))
 }
 
 // emitSums schedules one pass over the rows for a group of sums.

@@ -79,6 +79,7 @@ func TestValues(t *testing.T) {
 		"np.exp(−x²) × math.pi + 1e−1·abs(y)": math.Exp(-9)*math.Pi + 0.05,
 		"x +\r\n\t2*y":                        2,
 		"(y > 0)*x*log(y)":                    0,
+		"(1 - t)*log(y > 0) + t*log(y > 1)":   math.Inf(-1),
 		"max(0, sqrt(y))":                     math.NaN(),
 		"sqrt(y) < 1":                         math.NaN(),
 	} {
