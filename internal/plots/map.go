@@ -1,0 +1,201 @@
+package plots
+
+import (
+	"cmp"
+	"fmt"
+	"image/color"
+	"math"
+	"slices"
+
+	"gonum.org/v1/plot/text"
+	"gonum.org/v1/plot/vg"
+	"gonum.org/v1/plot/vg/draw"
+
+	"github.com/fempde/fempde/mesh"
+)
+
+// Map is a panel that shows a field on a mesh of triangles, with equal scales
+// on the axes unless the window is very thin.
+type Map struct {
+	// X and Y label the axes; by default x and y.
+	Title, X, Y string
+	Mesh        *mesh.Mesh
+	Window      mesh.Box
+	// Values holds the field at the vertices. Without it there is no colour bar.
+	Values []float64
+	Scale  Scale
+	// Unbounded paints what lies off the mesh as zero.
+	Unbounded bool
+	// Walls holds the ends of the edges to outline, as from [Walls].
+	Walls []int32
+	// Arrows holds two components for each vertex. They are drawn where Values is
+	// at least a fiftieth of its peak.
+	Arrows []float64
+	// Wires, unless transparent, is the colour in which the mesh is drawn.
+	Wires color.RGBA
+	// Over is drawn last.
+	Over []Over
+
+	// wiresOnly draws the wires in their place, and nothing else.
+	wiresOnly bool
+}
+
+// Walls returns the edges on the boundary of m.
+func Walls(m *mesh.Mesh) []int32 {
+	var walls []int32
+	edges := m.Edges()
+	for e := range edges.Len() {
+		if edges.Cells[2*e+1] < 0 {
+			walls = append(walls, edges.Vertices[2*e:2*e+2]...)
+		}
+	}
+	return walls
+}
+
+// aspect returns the width of the data's canvas over its height.
+func (m Map) aspect() float64 {
+	const thinnest = 6
+	return min(max((m.Window.Max[0]-m.Window.Min[0])/(m.Window.Max[1]-m.Window.Min[1]), 1.0/thinnest), thinnest)
+}
+
+func (m Map) barRoom() vg.Length {
+	if m.Values == nil {
+		return 0
+	}
+	return barRoom
+}
+
+// Size implements [Panel].
+func (m Map) Size(side vg.Length) (width, height vg.Length) {
+	const labels = 50
+	stretch := vg.Length(math.Sqrt(m.aspect()))
+	data := (side - labels) / max(1, max(stretch, 1/stretch)/1.3)
+	return max(data*stretch, 60) + labels + m.barRoom(), data/stretch + labels
+}
+
+// Draw implements [Panel].
+func (m Map) Draw(c draw.Canvas) {
+	p := newAxes(m.Title, cmp.Or(m.X, "x"), cmp.Or(m.Y, "y"))
+	p.X.Min, p.X.Max, p.Y.Min, p.Y.Max = m.Window.Min[0], m.Window.Max[0], m.Window.Min[1], m.Window.Max[1]
+	c.Max.X -= m.barRoom()
+	// The labels' room depends a little on the size, so the fit is made twice.
+	for range 2 {
+		size, aspect := p.DataCanvas(c).Size(), vg.Length(m.aspect())
+		dx, dy := max(0, size.X-size.Y*aspect)/2, max(0, size.Y-size.X/aspect)/2
+		c = draw.Crop(c, dx, -dx, dy, -dy)
+	}
+	data := p.DataCanvas(c)
+	at := placing(data, p, false, false)
+	if m.wiresOnly {
+		m.drawWires(data, at)
+		return
+	}
+	p.Draw(c)
+	for _, layer := range append([]Over{m.drawField, m.drawWires, m.drawWalls, m.drawArrows}, m.Over...) {
+		layer(data, at)
+	}
+	frame(data)
+}
+
+func (m Map) raster(c draw.Canvas) raster {
+	width, height := pixels(c)
+	return raster{m.Window, width, height}
+}
+
+func (m Map) drawField(c draw.Canvas, _ func(x, y float64) vg.Point) {
+	if m.Values == nil {
+		return
+	}
+	off := math.NaN()
+	if m.Unbounded {
+		off = 0
+	}
+	r := m.raster(c)
+	c.DrawImage(c.Rectangle, r.paint(r.sample(m.Mesh, m.Values, 1), m.Scale, off))
+	m.Scale.drawBar(c)
+}
+
+func (m Map) drawWires(c draw.Canvas, at func(x, y float64) vg.Point) {
+	const mostVectorCells = 20_000
+	switch {
+	case m.Wires.A == 0:
+	case isPixels(c) || m.Mesh.NumCells() > mostVectorCells:
+		c.DrawImage(c.Rectangle, m.raster(c).wires(m.Mesh, m.Wires))
+	default:
+		m.stroke(c, at, m.Mesh.Edges().Vertices, draw.LineStyle{Color: m.Wires, Width: 0.25})
+	}
+}
+
+func (m Map) drawWalls(c draw.Canvas, at func(x, y float64) vg.Point) {
+	m.stroke(c, at, m.Walls, draw.LineStyle{Color: color.Black, Width: 0.8})
+}
+
+func (m Map) stroke(c draw.Canvas, at func(x, y float64) vg.Point, edges []int32, style draw.LineStyle) {
+	var path vg.Path
+	for edge := range slices.Chunk(edges, 2) {
+		a, b := m.Mesh.Point(edge[0]), m.Mesh.Point(edge[1])
+		for _, piece := range c.ClipLinesXY([]vg.Point{at(a[0], a[1]), at(b[0], b[1])}) {
+			path.Move(piece[0])
+			path.Line(piece[len(piece)-1])
+		}
+	}
+	if len(path) > 0 {
+		c.SetLineStyle(style)
+		c.Stroke(path)
+	}
+}
+
+// drawArrows puts arrows on a grid. All but the fastest tenth fit in a grid
+// cell, and none is drawn much longer, since velocities may be singular.
+func (m Map) drawArrows(c draw.Canvas, at func(x, y float64) vg.Point) {
+	if m.Arrows == nil {
+		return
+	}
+	const spacing = 11
+	size := c.Size()
+	grid := raster{m.Window, max(1, int(size.X/spacing)), max(1, int(size.Y/spacing))}
+	weight, vx, vy := grid.sample(m.Mesh, m.Values, 1), grid.sample(m.Mesh, m.Arrows, 2), grid.sample(m.Mesh, m.Arrows[1:], 2)
+	var weights extent
+	weights.add(weight...)
+	var shown []int
+	var speeds []float64
+	for i := range weight {
+		if speed := math.Hypot(vx[i], vy[i]); weight[i] >= weights.hi/50 && finite(speed) && speed > 0 {
+			shown, speeds = append(shown, i), append(speeds, speed)
+		}
+	}
+	if shown == nil {
+		return
+	}
+	typical := slices.Sorted(slices.Values(speeds))[len(speeds)*9/10]
+	unit := at(m.Window.Min[0]+1, m.Window.Min[1]+1).Sub(c.Min)
+	var path vg.Path
+	for k, i := range shown {
+		centre := vg.Point{X: c.X((float64(i%grid.width) + 0.5) / float64(grid.width)), Y: c.Y(1 - (float64(i/grid.width)+0.5)/float64(grid.height))}
+		angle := math.Atan2(vy[i]*float64(unit.Y), vx[i]*float64(unit.X))
+		addArrow(&path, centre, angle, vg.Length(spacing*min(0.9*speeds[k]/typical, 1.3)))
+	}
+	c.SetLineStyle(draw.LineStyle{Color: color.Gray{Y: 40}, Width: 0.7})
+	c.Stroke(path)
+	c.SetColor(color.White)
+	c.Fill(path)
+
+	var key vg.Path
+	addArrow(&key, c.Max.Add(vg.Point{X: -spacing / 2, Y: 6}), 0, 0.9*spacing)
+	c.SetColor(color.Black)
+	c.Fill(key)
+	c.FillText(textStyle(tickSize, text.XRight, text.YBottom), c.Max.Add(vg.Point{X: -spacing - 2, Y: 2.5}), fmt.Sprintf("speed %.2g", typical))
+}
+
+// addArrow adds the outline of an arrow around the given centre.
+func addArrow(path *vg.Path, centre vg.Point, angle float64, length vg.Length) {
+	sin, cos := math.Sincos(angle)
+	along, across := vg.Point{X: vg.Length(cos), Y: vg.Length(sin)}, vg.Point{X: vg.Length(-sin), Y: vg.Length(cos)}
+	head := min(3.6, 0.6*length)
+	tip, shaft, barb := length/2, head/8, head/2.4
+	path.Move(centre.Add(along.Scale(tip)))
+	for _, p := range [][2]vg.Length{{tip - head, barb}, {tip - head, shaft}, {-tip, shaft}, {-tip, -shaft}, {tip - head, -shaft}, {tip - head, -barb}} {
+		path.Line(centre.Add(along.Scale(p[0])).Add(across.Scale(p[1])))
+	}
+	path.Close()
+}

@@ -1,0 +1,288 @@
+package plots
+
+import (
+	"cmp"
+	"fmt"
+	"image/color"
+	"slices"
+	"strings"
+
+	"gonum.org/v1/plot/vg"
+	"gonum.org/v1/plot/vg/draw"
+
+	"github.com/fempde/fempde/internal/output"
+	"github.com/fempde/fempde/mesh"
+	"github.com/fempde/fempde/pde"
+)
+
+// Solved is a solution to be drawn, and its pictures.
+type Solved struct {
+	Solution pde.Solution
+	Settings *pde.Settings
+	Fields   *pde.Fields
+
+	// Figures are written as files.
+	Figures []*Figure
+	// Frame returns the panel for one frame of the report's slider. It is nil if
+	// there is nothing to show.
+	Frame func(k int) Panel
+
+	mesh   *mesh.Mesh
+	window mesh.Box
+	walls  []int32
+	// order lists the points of a line from left to right.
+	order []int
+}
+
+// particular returns what an equation adds to, or changes in, the pictures that
+// every solution gets.
+func particular(equation string) func(*Solved) {
+	return map[string]func(*Solved){
+		// One line for each equation that has pictures of its own.
+	}[equation]
+}
+
+// Prepare readies a solution's fields for [Solved.Map] and [Solved.Profiles].
+func Prepare(solution pde.Solution, settings *pde.Settings, fields *pde.Fields) *Solved {
+	s := &Solved{Solution: solution, Settings: settings, Fields: fields}
+	if fields.Dim > 2 || len(fields.Frames) == 0 {
+		return s
+	}
+	s.mesh = &mesh.Mesh{Dim: fields.Dim, Points: fields.Points, Cells: fields.Cells}
+	s.window = s.findWindow()
+	if fields.Dim == 1 {
+		s.order = make([]int, len(fields.Points))
+		for i := range s.order {
+			s.order[i] = i
+		}
+		slices.SortStableFunc(s.order, func(a, b int) int { return cmp.Compare(fields.Points[a], fields.Points[b]) })
+	} else if settings.Domain.Shape != nil {
+		s.walls = Walls(s.mesh)
+	}
+	return s
+}
+
+// Pictures returns a solution with the figures of a solve.
+func Pictures(solution pde.Solution, settings *pde.Settings, fields *pde.Fields) *Solved {
+	s := Prepare(solution, settings, fields)
+	if s.mesh != nil && fields.Dim == 1 {
+		s.addProfiles()
+	} else if s.mesh != nil {
+		s.addMaps()
+	}
+	if panels := timeCharts(solution.Report()); panels != nil {
+		s.Add(NewFigure("curves", "The reported quantities over time.", panels...))
+	}
+	if adjust := particular(solution.Report().Equation); adjust != nil {
+		adjust(s)
+	}
+	return s
+}
+
+// Add adds a figure, in the place of any other of its name.
+func (s *Solved) Add(figure *Figure) {
+	if i := slices.IndexFunc(s.Figures, func(f *Figure) bool { return f.Name == figure.Name }); i >= 0 {
+		s.Figures[i] = figure
+	} else {
+		s.Figures = append(s.Figures, figure)
+	}
+}
+
+// findWindow returns the box that holds what can be seen of the density in any
+// frame, or the whole of a bounded domain unless that dwarfs it.
+func (s *Solved) findWindow() (window mesh.Box) {
+	const visible = 2e-3
+	dim := s.Fields.Dim
+	seen := make([]bool, s.mesh.NumVertices())
+	for k := range s.Fields.Frames {
+		density := s.Fields.Field(k, "density")
+		threshold := visible * s.peak(density)
+		for i, rho := range density {
+			seen[i] = seen[i] || rho > threshold
+		}
+	}
+	var mass, all [2]extent
+	for c := range s.mesh.NumCells() {
+		shown := slices.ContainsFunc(s.mesh.Cell(c), func(v int32) bool { return seen[v] })
+		for _, v := range s.mesh.Cell(c) {
+			for axis, x := range s.mesh.Point(v) {
+				if all[axis].add(x); shown {
+					mass[axis].add(x)
+				}
+			}
+		}
+	}
+	bounded, dwarfed := s.Settings.Domain.Shape != nil, false
+	for axis := range dim {
+		dwarfed = dwarfed || mass[axis].filled && 5*(mass[axis].hi-mass[axis].lo) < all[axis].hi-all[axis].lo
+	}
+	for axis := range dim {
+		lo, hi := all[axis].padded(0)
+		near, far := mass[axis].padded(0.04)
+		switch {
+		case !bounded && mass[axis].filled:
+			lo, hi = near, far
+		case dwarfed:
+			lo, hi = max(lo, near), min(hi, far)
+		}
+		window.Min[axis], window.Max[axis] = lo, hi
+	}
+	return window
+}
+
+// peak returns the largest value of a density, but for any spike that holds
+// next to no mass, as at an integrable singularity.
+func (s *Solved) peak(density []float64) float64 {
+	var values extent
+	values.add(density...)
+	for peak := values.hi; peak > 0 && len(s.Fields.Weights) == len(density); peak /= 2 {
+		above, total := 0.0, 0.0
+		for i, rho := range density {
+			if mass := max(0, rho*s.Fields.Weights[i]); finite(mass) {
+				if total += mass; rho > peak/2 {
+					above += mass
+				}
+			}
+		}
+		if above >= 0.005*total {
+			return peak
+		}
+	}
+	return values.hi
+}
+
+func (s *Solved) title(k int) string {
+	if len(s.Fields.Times) == 1 && s.Fields.Times[0] == 0 {
+		return ""
+	}
+	return fmt.Sprintf("t = %.4g", s.Fields.Times[k])
+}
+
+func spaced(name string) string { return strings.ReplaceAll(name, "_", " ") }
+
+// Map returns the panel of a scalar field in frame k of a solution in the plane.
+func (s *Solved) Map(name string, k int) Map {
+	m := Map{Title: s.title(k), Mesh: s.mesh, Window: s.window, Walls: s.walls, Values: s.Fields.Field(k, name)}
+	if name == "density" {
+		m.Scale = ScaleOf(name, []float64{0, s.peak(m.Values)})
+		m.Unbounded = s.Settings.Domain.Shape == nil
+		return m
+	}
+	m.Scale = ScaleOf(spaced(name), raster{s.window, 64, 64}.sample(s.mesh, m.Values, 1))
+	return m
+}
+
+func (s *Solved) addMaps() {
+	const mostPanels = 6
+	frames := len(s.Fields.Frames)
+	var panels []Panel
+	for _, k := range output.Spread(frames, mostPanels) {
+		panels = append(panels, s.Map("density", k))
+	}
+	s.Add(NewFigure("density", "The density.", panels...))
+	s.Frame = func(k int) Panel {
+		m := s.Map("density", k)
+		m.Arrows = s.Fields.Field(k, "velocity")
+		return m
+	}
+	if s.Fields.Field(0, "velocity") != nil {
+		s.Add(NewFigure("velocity", "The velocity, over the density.", s.Frame(frames/2)))
+	}
+	if s.Fields.Field(0, "potential") != nil {
+		s.Add(NewFigure("potential", "The potential.", s.Map("potential", frames/2)))
+	}
+}
+
+// Profiles returns the panel of a field of a solution on the line, with a curve
+// for each of the given frames.
+func (s *Solved) Profiles(name string, frames ...int) Chart {
+	chart := Chart{X: "x", Y: spaced(name), XRange: [2]float64{s.window.Min[0], s.window.Max[0]}}
+	if chart.Title = s.title(frames[0]); len(frames) > 1 {
+		chart.Title, chart.Bar = "", new(ScaleOf("t", s.Fields.Times))
+	}
+	peak := 0.0
+	for _, k := range frames {
+		curve, values := Curve{}, s.Fields.Field(k, name)
+		for _, i := range s.order {
+			curve.X, curve.Y = append(curve.X, s.Fields.Points[i]), append(curve.Y, values[i])
+		}
+		if chart.Bar != nil {
+			curve.Colour = chart.Bar.Colour(s.Fields.Times[k])
+		}
+		if chart.Curves = append(chart.Curves, curve); name == "density" {
+			peak = max(peak, s.peak(values))
+		}
+	}
+	chart.YRange = [2]float64{0, 1.05 * peak}
+	return chart
+}
+
+func (s *Solved) addProfiles() {
+	const mostCurves = 11
+	frames := output.Spread(len(s.Fields.Frames), mostCurves)
+	for _, name := range []string{"density", "velocity", "potential"} {
+		if s.Fields.Field(0, name) != nil {
+			s.Add(NewFigure(name, "The "+name+".", s.Profiles(name, frames...)))
+		}
+	}
+	all := s.Profiles("density", frames...).YRange
+	s.Frame = func(k int) Panel {
+		chart := s.Profiles("density", k)
+		chart.YRange[1] = max(chart.YRange[1], min(all[1], 5*chart.YRange[1]))
+		return chart
+	}
+}
+
+// MeshOverlay returns a transparent figure that shows the fields' mesh when laid
+// over the figure of the panel alone, or nil if the panel has no place for it.
+func (s *Solved) MeshOverlay(panel Panel) *Figure {
+	switch p := panel.(type) {
+	case Map:
+		p.Wires, p.wiresOnly = color.RGBA{255, 255, 255, 255}, true
+		panel = p
+	case Chart:
+		if s.order == nil {
+			return nil
+		}
+		p.Over, p.Bar, p.overOnly = []Over{rug(s.Fields.Points)}, nil, true
+		panel = p
+	default:
+		return nil
+	}
+	overlay := NewFigure("mesh", "", panel)
+	overlay.transparent = true
+	return overlay
+}
+
+// rug marks points of the line along the foot of the axes.
+func rug(points []float64) Over {
+	return func(c draw.Canvas, at func(x, y float64) vg.Point) {
+		taken := map[int]bool{}
+		for _, point := range points {
+			if x := at(point, 0).X; c.ContainsX(x) && !taken[dots(x, printDPI)] {
+				taken[dots(x, printDPI)] = true
+				c.StrokeLine2(draw.LineStyle{Color: Colour(1), Width: 0.4}, x, c.Min.Y, x, c.Min.Y+12)
+			}
+		}
+	}
+}
+
+// Mesh returns the picture of a mesh.
+func Mesh(m *mesh.Mesh) *Figure {
+	title, box := fmt.Sprintf("%d cells", m.NumCells()), m.Bounds()
+	if m.Dim == 1 {
+		var widths Curve
+		for c := range m.NumCells() {
+			a, b := m.Points[m.Cell(c)[0]], m.Points[m.Cell(c)[1]]
+			widths.X, widths.Y = append(widths.X, (a+b)/2), append(widths.Y, b-a)
+		}
+		widths.Marks, widths.NoLine = true, true
+		chart := Chart{Title: title, X: "x", Y: "cell size", Curves: []Curve{widths}, XRange: [2]float64{box.Min[0], box.Max[0]}}
+		chart.YRange, chart.Over = [2]float64{0, 1.2 * slices.Max(widths.Y)}, []Over{rug(m.Points)}
+		return NewFigure("mesh", "The mesh.", chart)
+	}
+	for axis := range 2 {
+		box.Min[axis], box.Max[axis] = extent{box.Min[axis], box.Max[axis], true}.padded(0.03)
+	}
+	return NewFigure("mesh", "The mesh.", Map{Title: title, Mesh: m, Window: box, Wires: rgb(0x003a66), Walls: Walls(m)})
+}
