@@ -1,0 +1,82 @@
+package problems
+
+import (
+	"context"
+
+	"github.com/fempde/fempde/pde"
+)
+
+// equation says how to read one kind of problem. Its name is both the value of
+// the key "equation" and the name of its table.
+type equation struct {
+	name string
+	read func(r *reader) model
+	// variables are the names, beyond x, y and t, that its formulas may vary in.
+	variables []string
+}
+
+func equations() []equation {
+	return []equation{
+	}
+}
+
+// model is an equation's own Problem, with the functions that solve it.
+type model interface {
+	settings() *pde.Settings
+	solve(ctx context.Context) (pde.Solution, error)
+	restore(report *pde.Report, state pde.State) (pde.Solution, error)
+}
+
+// solutionPointer is an equation's own *Solution.
+type solutionPointer interface {
+	comparable
+	pde.Solution
+}
+
+type typedModel[P any] struct {
+	problem  *P
+	shared   *pde.Settings
+	solver   func(context.Context, P) (pde.Solution, error)
+	restorer func(P, *pde.Report, pde.State) (pde.Solution, error)
+}
+
+// pose ties a problem, and the settings inside it, to its package's Solve and
+// Restore.
+func pose[P any, S solutionPointer](problem *P, settings *pde.Settings,
+	solve func(context.Context, P) (S, error), restore func(P, *pde.Report, pde.State) (S, error),
+) model {
+	return typedModel[P]{
+		problem: problem,
+		shared:  settings,
+		solver:  func(ctx context.Context, p P) (pde.Solution, error) { return widen(solve(ctx, p)) },
+		restorer: func(p P, report *pde.Report, state pde.State) (pde.Solution, error) {
+			return widen(restore(p, report, state))
+		},
+	}
+}
+
+// widen keeps a nil pointer from becoming an interface that is not nil.
+func widen[S solutionPointer](solution S, err error) (pde.Solution, error) {
+	var none S
+	if solution == none {
+		return nil, err
+	}
+	return solution, err
+}
+
+func (m typedModel[P]) settings() *pde.Settings { return m.shared }
+
+func (m typedModel[P]) solve(ctx context.Context) (pde.Solution, error) {
+	return m.solver(ctx, *m.problem)
+}
+
+func (m typedModel[P]) restore(report *pde.Report, state pde.State) (pde.Solution, error) {
+	return m.restorer(*m.problem, report, state)
+}
+
+// As returns the problem in its equation's own terms, if that is P, as in
+// As[transport.Problem](p). Changing it changes what p.Solve solves.
+func As[P any](p *Problem) (*P, bool) {
+	m, ok := p.model.(typedModel[P])
+	return m.problem, ok
+}
