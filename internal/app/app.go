@@ -1,0 +1,134 @@
+// Package app is the fempde command line. Each command is a struct of flags
+// with a Run method, in a file of its own.
+package app
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"syscall"
+	"time"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/fempde/fempde/pde"
+)
+
+type commands struct {
+	List  listCommand  `cmd:"" help:"Name the built-in problems."`
+	Init  initCommand  `cmd:"" help:"Print a built-in problem, to copy and edit."`
+	Solve solveCommand `cmd:"" help:"Solve a problem to its tolerance."`
+	Study studyCommand `cmd:"" help:"Run a convergence study, or a sweep over any key."`
+	Mesh  meshCommand  `cmd:"" help:"Build or read a mesh, and describe it."`
+
+	Version kong.VersionFlag `help:"Print the version."`
+}
+
+const description = `Finite elements for the continuum equations behind particle samplers.
+
+Example:
+
+    fempde solve banana
+
+Exit status: 0 done, 1 the numerics failed or missed the tolerance, 2 bad input, 3 samples found inconsistent.`
+
+// The exit statuses. An error with an ExitCode method names its own.
+const (
+	statusFailed      = 1
+	statusBadInput    = 2
+	statusInterrupted = 130
+)
+
+// session is what every command's Run method is given.
+type session struct {
+	ctx            context.Context
+	stdout, stderr io.Writer
+	// args is the command line without the program's name.
+	args []string
+}
+
+// Main runs the process's command line and returns its exit status.
+func Main() (status int) {
+	tuneCollector()
+	ctx, stop := interruptible()
+	defer stop()
+	s := &session{ctx: ctx, stdout: os.Stdout, stderr: os.Stderr, args: os.Args[1:]}
+	defer func() {
+		// Left alone, a panic would exit with the status of bad input.
+		if cause := recover(); cause != nil {
+			fmt.Fprintf(s.stderr, "fempde: internal error: %v\n%s", cause, debug.Stack())
+			status = statusFailed
+		}
+	}()
+	return s.conclude(s.run())
+}
+
+// interruptible returns a context that Ctrl-C cancels. Work that has not
+// stopped two seconds later ends with the process.
+func interruptible() (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(context.Background())
+	go func() {
+		signals := make(chan os.Signal, 1)
+		signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+		<-signals
+		cancel()
+		select {
+		case <-signals:
+		case <-time.After(2 * time.Second):
+		}
+		fmt.Fprintln(os.Stderr, "fempde: interrupted")
+		os.Exit(statusInterrupted)
+	}()
+	return ctx, cancel
+}
+
+func (s *session) run() error {
+	parser, err := kong.New(&commands{}, kong.Name("fempde"), kong.Description(description),
+		kong.Writers(s.stdout, s.stderr), kong.Vars{"version": "fempde " + version()},
+		kong.WithHyphenPrefixedParameters(true), kong.ConfigureHelp(kong.HelpOptions{Compact: true, WrapUpperBound: 100}))
+	if err != nil {
+		return err
+	}
+	args := s.args
+	if len(args) == 0 {
+		args = []string{"--help"}
+	}
+	command, err := parser.Parse(args)
+	if err != nil {
+		return pde.Refuse("", "%v (see --help)", err)
+	}
+	return command.Run(s)
+}
+
+// conclude tells the user of an error, and returns the exit status.
+func (s *session) conclude(err error) int {
+	if err == nil {
+		return 0
+	}
+	if s.ctx.Err() != nil {
+		fmt.Fprintln(s.stderr, "fempde: interrupted")
+		return statusInterrupted
+	}
+	fmt.Fprintln(s.stderr, "fempde:", err)
+	var refusal *pde.InputError
+	var coded kong.ExitCoder
+	switch {
+	case errors.As(err, &refusal):
+		return statusBadInput
+	case errors.As(err, &coded):
+		return coded.ExitCode()
+	}
+	return statusFailed
+}
+
+// version returns the module's version, as the Go tool has stamped it.
+func version() string {
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
+		return info.Main.Version
+	}
+	return "(devel)"
+}

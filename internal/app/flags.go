@@ -1,0 +1,102 @@
+package app
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+
+	"github.com/fempde/fempde/internal/output"
+	"github.com/fempde/fempde/internal/plots"
+	"github.com/fempde/fempde/internal/report"
+	"github.com/fempde/fempde/problems"
+)
+
+// problemFlags belongs in every command that takes a problem.
+type problemFlags struct {
+	Problem string   `arg:"" help:"A TOML file, or the name of a built-in problem."`
+	Set     []string `sep:"none" placeholder:"KEY=VALUE" help:"Change a key of the problem, such as mesh.degree=3. Repeatable."`
+}
+
+// load reads the problem; particles is zero unless sampling.
+func (f *problemFlags) load(particles int) (*problems.Problem, error) {
+	return problems.Load(f.Problem, problems.Options{Set: f.Set, Particles: particles})
+}
+
+// outputFlags belongs in every command that writes.
+type outputFlags struct {
+	Output     string   `short:"o" placeholder:"DIR" help:"The folder for the results (default: out/NAME)."`
+	JSON       bool     `help:"Print the JSON document instead of the table."`
+	NoPlots    bool     `help:"Draw no pictures."`
+	NoFields   bool     `help:"Write no .npz, VTK or .msh files."`
+	PlotFormat []string `enum:"png,svg,pdf" default:"png" placeholder:"png,svg,pdf" help:"The formats of the pictures (default: png)."`
+	Threads    uint16   `placeholder:"N" help:"The most cores to use (default: all)."`
+}
+
+// AfterApply is called by the parser once the flags have their values.
+func (f *outputFlags) AfterApply() error {
+	if f.Threads > 0 {
+		const mostThreads = 1024
+		runtime.GOMAXPROCS(min(int(f.Threads), mostThreads))
+	}
+	return nil
+}
+
+func (f *outputFlags) dir(name string) string { return cmp.Or(f.Output, filepath.Join("out", name)) }
+
+// folder checks, before any long work, that the command can write its essential
+// files for the problem of this name. The first of them marks a whole result.
+func (f *outputFlags) folder(name, command string, essential ...string) (*output.Folder, error) {
+	return output.NewFolder(f.dir(name), command, essential...)
+}
+
+// addFigures queues the figures in each format asked for.
+func (f *outputFlags) addFigures(folder *output.Folder, figures ...*plots.Figure) {
+	for _, figure := range figures {
+		for _, format := range f.PlotFormat {
+			folder.Add(figure.Name+"."+format, func(w io.Writer) error { return figure.Write(w, format) })
+		}
+	}
+}
+
+// addProblem queues problem.toml and the files that it reads.
+func addProblem(folder *output.Folder, p *problems.Problem) {
+	for name, data := range p.Files() {
+		folder.AddBytes(name, data)
+	}
+}
+
+// deliver writes the folder, and then prints the document or the table.
+func (f *outputFlags) deliver(s *session, folder *output.Folder, document []byte, table string) error {
+	if err := folder.Commit(s.ctx); err != nil {
+		return err
+	}
+	for _, notice := range folder.Notices {
+		fmt.Fprintln(s.stderr, "fempde:", notice)
+	}
+	if !f.JSON {
+		document = fmt.Appendf(nil, "%s\nResults are in %s\n", table, folder.Dir)
+	}
+	_, err := s.stdout.Write(document)
+	return err
+}
+
+// page returns a report on p with what every command shows alike.
+func (s *session) page(p *problems.Problem, title string) report.Page {
+	return report.Page{Title: p.Name + ": " + title, Equation: p.Equation, Problem: p.Source(), Command: s.commandLine(), Version: version()}
+}
+
+// commandLine returns the command as a shell would take it.
+func (s *session) commandLine() string {
+	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=.,/:@%"
+	words := slices.Concat([]string{"fempde"}, s.args)
+	for i, word := range words {
+		if word == "" || strings.Trim(word, plain) != "" {
+			words[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+		}
+	}
+	return strings.Join(words, " ")
+}

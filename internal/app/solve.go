@@ -1,0 +1,146 @@
+package app
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/fempde/fempde/internal/output"
+	"github.com/fempde/fempde/internal/plots"
+	"github.com/fempde/fempde/internal/report"
+	"github.com/fempde/fempde/pde"
+	"github.com/fempde/fempde/problems"
+)
+
+const solutionFile = "solution.npz"
+
+type solveCommand struct {
+	problemFlags
+	outputFlags
+}
+
+func (solveCommand) Help() string {
+	return "Example:\n\n    fempde solve banana --set tolerance=1e-6 -o results"
+}
+
+func (c *solveCommand) Run(s *session) error {
+	p, err := c.load(0)
+	if err != nil {
+		return err
+	}
+	essential := []string{output.SummaryFile}
+	if !c.NoFields {
+		essential = append(essential, solutionFile, output.StoredFile, output.ArraysFile)
+	}
+	folder, err := c.folder(p.Name, "solve", essential...)
+	if err != nil {
+		return err
+	}
+	p.Settings().NumbersOnly = c.NoFields
+	solution, missed, err := s.solve(p)
+	if err != nil {
+		return err
+	}
+	summary, err := output.Summary(solution.Report(), missed)
+	if err != nil {
+		return err
+	}
+	page := s.solvePage(p, solution.Report(), missed)
+	if err := c.addFields(s, folder, p, solution, &page); err != nil {
+		return err
+	}
+	addProblem(folder, p)
+	folder.Add(report.File, page.Write)
+	folder.AddBytes(output.SummaryFile, summary)
+	if err := c.deliver(s, folder, summary, pageText(page)); err != nil || missed == nil {
+		return err
+	}
+	return missed
+}
+
+// solve solves p behind a progress bar. A solution that misses the tolerance
+// comes with the reason, and no error.
+func (s *session) solve(p *problems.Problem) (solution pde.Solution, missed *pde.ToleranceError, err error) {
+	tell, finish := s.progress()
+	defer finish()
+	p.Settings().Progress = tell
+	if solution, err = p.Solve(s.ctx); solution != nil && errors.As(err, &missed) {
+		return solution, missed, nil
+	}
+	return solution, nil, err
+}
+
+// addFields queues the fields' files and pictures, as far as they are wanted.
+func (c *solveCommand) addFields(s *session, folder *output.Folder, p *problems.Problem, solution pde.Solution, page *report.Page) error {
+	if c.NoFields && c.NoPlots {
+		return nil
+	}
+	fields, err := solution.Fields(s.ctx)
+	if err != nil {
+		return p.Locate(err)
+	}
+	if !c.NoPlots {
+		solved := plots.Pictures(solution, p.Settings(), fields)
+		c.addFigures(folder, solved.Figures...)
+		page.Figures = solved.Figures
+		addSlider(page, solved)
+	}
+	if !c.NoFields {
+		folder.Add(solutionFile, func(w io.Writer) error { return output.WriteSolution(w, fields) })
+		folder.AddVTK(fields)
+		p.Store(solution, folder.Add)
+	}
+	return nil
+}
+
+func addSlider(page *report.Page, solved *plots.Solved) {
+	const mostFrames = 41
+	if solved.Frame == nil {
+		return
+	}
+	for _, k := range output.Spread(len(solved.Fields.Times), mostFrames) {
+		label := fmt.Sprintf("t = %.6g", solved.Fields.Times[k])
+		page.Frames = append(page.Frames, report.Frame{Label: label, Figure: plots.NewFigure("frame", label, solved.Frame(k))})
+	}
+	page.Overlay = solved.MeshOverlay(solved.Frame(0))
+}
+
+// solvePage returns the report of a solve, without its pictures.
+func (s *session) solvePage(p *problems.Problem, r *pde.Report, missed *pde.ToleranceError) report.Page {
+	page := s.page(p, p.Equation)
+	cost := fmt.Sprintf("with %d unknowns in %.2g s", r.Unknowns, r.Seconds.Total)
+	switch page.Good = missed == nil; {
+	case missed != nil:
+		page.Verdict = fmt.Sprintf("NOT converged %s: %s.", cost, missed.Limit)
+	case r.HasErrors:
+		page.Verdict = fmt.Sprintf("Solved to a tolerance of %g %s.", p.Settings().Target(), cost)
+	default:
+		page.Verdict = fmt.Sprintf("Solved on a fixed mesh %s; errors are not estimated.", cost)
+	}
+	tables, omitted := output.Tables(r)
+	for _, table := range tables {
+		page.Tables = append(page.Tables, report.Table{Table: table})
+	}
+	if page.Notes = slices.Clone(r.Notes); omitted != "" {
+		page.Notes = append(page.Notes, omitted)
+	}
+	return page
+}
+
+// pageText returns a report's verdict, tables and notes for a terminal.
+func pageText(page report.Page) string {
+	var text strings.Builder
+	fmt.Fprintf(&text, "%s\n%s\n", page.Title, page.Verdict)
+	for _, table := range page.Tables {
+		if table.Heading != "" {
+			fmt.Fprintf(&text, "\n%s", table.Heading)
+		}
+		fmt.Fprintf(&text, "\n%s", table.Table)
+	}
+	if len(page.Notes) > 0 {
+		fmt.Fprintf(&text, "\n%s\n", strings.Join(page.Notes, "\n"))
+	}
+	return text.String()
+}

@@ -1,0 +1,141 @@
+package studyview
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/fempde/fempde/internal/output"
+	"github.com/fempde/fempde/internal/report"
+	"github.com/fempde/fempde/validation/study"
+)
+
+// format writes a number, or nothing for NaN.
+func format(verb string, v float64) string {
+	if math.IsNaN(v) {
+		return ""
+	}
+	return fmt.Sprintf(verb, v)
+}
+
+// RunTable lists the runs with their cost and outcome.
+func (v View) RunTable() output.Table {
+	var table output.Table
+	for _, axis := range v.Axes {
+		table.Header = append(table.Header, axis.Key)
+	}
+	table.Header = append(table.Header, "unknowns", "seconds", "status")
+	for _, run := range v.Runs {
+		unknowns, seconds, status := "", fmt.Sprintf("%.3g", run.Seconds), "ok"
+		if run.Err != nil {
+			seconds, status = "", "failed: "+run.Err.Error()
+		} else if unknowns = strconv.Itoa(run.Report.Unknowns); !run.Report.Converged {
+			status = "not converged"
+		}
+		table.Rows = append(table.Rows, append(slices.Clone(run.Values), unknowns, seconds, status))
+	}
+	return table
+}
+
+// Tables returns a table for each quantity that is shown, in each series.
+func (v View) Tables() (tables []report.Table) {
+	for _, path := range v.Paths {
+		for _, series := range v.Series {
+			if c, ok := series.Find(path); ok {
+				tables = append(tables, report.Table{Heading: v.heading(series, c), Table: v.table(series, c)})
+			}
+		}
+	}
+	return tables
+}
+
+func (v View) heading(series study.Series, c study.Convergence) string {
+	heading := v.title(c.Path)
+	if series.Label != "" {
+		heading += ", " + series.Label
+	}
+	switch {
+	case v.sweep(c):
+	case !math.IsNaN(c.Order):
+		if heading += fmt.Sprintf(": order %.2f", c.Order); !math.IsNaN(c.Limit) {
+			heading += ", extrapolated limit " + output.PlusMinus(c.Limit, c.LimitError)
+		}
+	case slices.ContainsFunc(c.Caveats, func(caveat study.Caveat) bool { return caveat != "" }):
+		heading += ": no order can be told"
+	}
+	return heading
+}
+
+func (v View) table(series study.Series, c study.Convergence) output.Table {
+	sweep := v.sweep(c)
+	table := output.Table{Header: []string{v.key(), "value"}}
+	if !sweep && c.Basis != study.Itself {
+		table.Header = append(table.Header, map[study.Basis]string{study.Against: "error", study.Differences: "change to next"}[c.Basis])
+	}
+	ordered := !sweep && slices.ContainsFunc(c.Orders, func(p float64) bool { return !math.IsNaN(p) })
+	if ordered {
+		table.Header = append(table.Header, "order")
+	}
+	for i, run := range series.Runs {
+		value := format("%.12g", c.Values[i])
+		if c.Uncertainties[i] > 0 {
+			value = output.PlusMinus(c.Values[i], c.Uncertainties[i])
+		} else if c.Basis == study.Itself {
+			value = format("%.3e", c.Values[i])
+		}
+		row := []string{v.Runs[run].Values[v.Along], value}
+		if !sweep && c.Basis != study.Itself {
+			row = append(row, format("%.3e", c.Errors[i]))
+		}
+		if order, caveat := orderAt(c, i); ordered && caveat != "" {
+			row = append(row, strings.TrimSpace(format("%.2f", order)+" ("+string(caveat)+")"))
+		} else if ordered {
+			row = append(row, format("%.2f", order))
+		}
+		table.Rows = append(table.Rows, row)
+	}
+	return table
+}
+
+// CSV returns a row for each run, with the value, error and order of every
+// quantity.
+func (v View) CSV() output.Table {
+	table := v.RunTable()
+	all := v.quantities()
+	column := map[string]int{}
+	for _, c := range all {
+		column[c.Path] = len(table.Header)
+		table.Header = append(table.Header, c.Path, c.Path+":uncertainty", c.Path+":error", c.Path+":order", c.Path+":caveat")
+	}
+	for i, row := range table.Rows {
+		table.Rows[i] = append(row, make([]string, len(table.Header)-len(row))...)
+	}
+	for _, series := range v.Series {
+		for _, c := range series.Quantities {
+			for i, run := range series.Runs {
+				order, caveat := orderAt(c, i)
+				copy(table.Rows[run][column[c.Path]:], []string{
+					format("%v", c.Values[i]), format("%v", c.Uncertainties[i]), format("%v", c.Errors[i]), format("%v", order), string(caveat),
+				})
+			}
+		}
+	}
+	return table
+}
+
+// LaTeX returns a document of the tables. Its tabular environments need no
+// package, and can be pasted into a paper.
+func (v View) LaTeX() string {
+	tables := v.Tables()
+	if tables == nil {
+		tables = []report.Table{{Heading: "runs", Table: v.RunTable()}}
+	}
+	var w strings.Builder
+	w.WriteString("\\documentclass{article}\n\\begin{document}\n")
+	for _, table := range tables {
+		fmt.Fprintf(&w, "\n\\begin{center}\n%s\\par\\nopagebreak\\smallskip\n%s\\end{center}\n", output.LaTeXText(table.Heading), table.LaTeX())
+	}
+	return w.String() + "\n\\end{document}\n"
+}

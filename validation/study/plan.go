@@ -1,0 +1,237 @@
+// Package study runs one problem over the values of some of its keys, and tells
+// how its results converge: errors, observed orders and extrapolated limits.
+//
+// Each finished run is stored whole under the study's folder, so a study that is
+// killed resumes where it was, and one that is cut into shards gathers them.
+package study
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/fempde/fempde/internal/formula"
+	"github.com/fempde/fempde/pde"
+	"github.com/fempde/fempde/problems"
+)
+
+// The keys that an [Axis] may have beside those of a problem file.
+const (
+	// Problem varies the problem itself, over files or built-in names.
+	Problem = "problem"
+)
+
+// MaxRuns is the most runs that a study may have.
+const MaxRuns = 10_000
+
+// Axis is a key and the values that it takes, as they would be set.
+type Axis struct {
+	Key    string
+	Values []string
+}
+
+// ParseAxis reads "KEY=V1,V2,…".
+func ParseAxis(text string) (Axis, error) {
+	key, values, ok := strings.Cut(text, "=")
+	if key = strings.TrimSpace(key); !ok || key == "" || strings.TrimSpace(values) == "" {
+		return Axis{}, pde.Refuse(text, "write KEY=V1,V2,…, as in mesh.cells=8,16,32")
+	}
+	return Axis{key, problems.SplitValues(values)}, nil
+}
+
+// Plan says what to study.
+type Plan struct {
+	// Problem is a file or a built-in name, and Set holds settings for all runs.
+	Problem string
+	Set     []string
+	// Vary spans a grid, with one run for each combination of values.
+	Vary []Axis
+	// Against holds the settings that turn a run into the limit it is measured
+	// against.
+	Against []string
+}
+
+// Study is a plan whose runs have all been read and checked.
+type Study struct {
+	// Base is the problem of the first run.
+	Base *problems.Problem
+
+	plan Plan
+	// along is the axis that orders are taken along.
+	along int
+	jobs  []*job
+	// limits holds the distinct problems that runs are measured against.
+	limits []*limit
+}
+
+// job is one run before it is run.
+type job struct {
+	// values holds one value for each axis.
+	values  []string
+	problem *problems.Problem
+	// limit is nil unless the run is measured against a solution.
+	limit *limit
+}
+
+// New checks a plan. It refuses an unknown key, or a value that its key cannot
+// take, with a [*pde.InputError].
+func New(plan Plan) (*Study, error) {
+	if err := checkAxes(plan.Vary); err != nil {
+		return nil, err
+	}
+	s := &Study{plan: plan}
+	s.along = max(0, slices.IndexFunc(plan.Vary, func(a Axis) bool { return Refines(a.Key) && len(a.Values) > 1 }))
+	for _, values := range grid(plan.Vary) {
+		j, err := s.newJob(values)
+		if err != nil {
+			return nil, fmt.Errorf("with %s: %w", s.label(values, -1), err)
+		}
+		s.jobs = append(s.jobs, j)
+	}
+	s.Base = s.jobs[0].problem
+	return s, nil
+}
+
+func checkAxes(axes []Axis) error {
+	if len(axes) == 0 {
+		return pde.Refuse("--vary", "name a key and its values, as in mesh.cells=8,16,32")
+	}
+	runs := 1
+	for i, axis := range axes {
+		if runs *= len(axis.Values); runs == 0 || runs > MaxRuns {
+			return pde.Refuse(axis.Key, "a study has at least one run, and a limit of %d", MaxRuns)
+		}
+		if slices.ContainsFunc(axes[:i], func(a Axis) bool { return a.Key == axis.Key }) {
+			return pde.Refuse(axis.Key, "this key is varied twice: list all of its values at once")
+		}
+		seen := map[string]bool{}
+		for _, value := range axis.Values {
+			if number := numberIn(value); !math.IsNaN(number) {
+				value = fmt.Sprint(number)
+			}
+			if seen[value] {
+				return pde.Refuse(axis.Key, "the value %q is listed twice", value)
+			}
+			seen[value] = true
+		}
+	}
+	return nil
+}
+
+// grid returns every combination of values, with the last axis varying fastest.
+func grid(axes []Axis) [][]string {
+	points := [][]string{nil}
+	for _, axis := range axes {
+		var longer [][]string
+		for _, point := range points {
+			for _, value := range axis.Values {
+				longer = append(longer, append(slices.Clone(point), value))
+			}
+		}
+		points = longer
+	}
+	return points
+}
+
+// label returns "key=value, …" for all axes but the one to skip.
+func (s *Study) label(values []string, skip int) string {
+	var parts []string
+	for i, axis := range s.plan.Vary {
+		if i != skip {
+			parts = append(parts, axis.Key+"="+values[i])
+		}
+	}
+	return strings.Join(parts, ", ")
+}
+
+func (s *Study) newJob(values []string) (j *job, err error) {
+	j = &job{values: values}
+	if j.problem, err = s.load(values); err != nil || len(s.plan.Against) == 0 {
+		return j, err
+	}
+	// All runs along the axis share one limit: the finest of them, with the
+	// settings of Against.
+	towards := slices.Clone(values)
+	towards[s.along] = s.plan.Vary[s.along].Values[s.finest()]
+	against, err := s.load(towards, s.plan.Against...)
+	if err != nil {
+		return nil, fmt.Errorf("against %s: %w", strings.Join(s.plan.Against, ", "), err)
+	}
+	j.limit = s.limitOf(against)
+	return j, nil
+}
+
+// finest returns the place of the smallest step along the axis of the orders.
+func (s *Study) finest() int {
+	axis := s.plan.Vary[s.along]
+	return slices.Index(axis.Values, slices.MinFunc(axis.Values, func(a, b string) int {
+		return cmp.Compare(stepOf(axis.Key, a), stepOf(axis.Key, b))
+	}))
+}
+
+// load reads the problem at one point of the grid, with further settings.
+func (s *Study) load(values []string, more ...string) (*problems.Problem, error) {
+	name, options := s.plan.Problem, problems.Options{Set: slices.Clone(s.plan.Set)}
+	for i, axis := range s.plan.Vary {
+		switch axis.Key {
+		case Problem:
+			name = values[i]
+		default:
+			options.Set = append(options.Set, axis.Key+"="+values[i])
+		}
+	}
+	options.Set = append(options.Set, more...)
+	p, err := problems.Load(name, options)
+	if err != nil {
+		return nil, err
+	}
+	return p, p.Check()
+}
+
+// Refines reports whether a key sets how fine an approximation is, so that
+// results are expected to converge along it.
+func Refines(key string) bool {
+	return slices.Contains([]string{"mesh.cells", "mesh.size", "mesh.refine", "time.step", "sampler.step", "svgd.bandwidth", "particles", "samples"}, key)
+}
+
+// numberIn returns the value of a number or a constant formula, or else NaN.
+func numberIn(text string) float64 {
+	if number, err := strconv.ParseFloat(text, 64); err == nil {
+		return number
+	}
+	if e, err := formula.NewScope().Parse(text); err == nil {
+		if number, ok := e.Constant(); ok {
+			return number
+		}
+	}
+	return math.NaN()
+}
+
+// positionOf returns a value as a number to plot against, or NaN.
+func positionOf(key, value string) float64 {
+	if key == "mesh.cells" {
+		value = problems.SplitValues(strings.Trim(value, "[]"))[0]
+	}
+	return numberIn(value)
+}
+
+// stepOf returns the h of error ∝ hᵖ for one value of a key, or NaN if there
+// is none.
+func stepOf(key, value string) float64 {
+	h := positionOf(key, value)
+	switch key {
+	case "mesh.cells", "particles":
+		h = 1 / h
+	case "mesh.refine":
+		h = math.Exp2(-h)
+	case "mesh.degree":
+		return math.NaN() // errors fall exponentially in the degree, by no power
+	}
+	if h > 0 && !math.IsInf(h, 0) {
+		return h
+	}
+	return math.NaN()
+}
