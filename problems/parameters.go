@@ -30,6 +30,7 @@ func (r *reader) readParameters(count int) {
 			entry.refuse("%v", err)
 		}
 	}
+	r.defineTables(entries) // last, for the ends of a grid may use the others
 	// A parameter in use is checked with the formula that uses it.
 	used := map[string]bool{}
 	collectNames(r.root.node, used)
@@ -40,13 +41,17 @@ func (r *reader) readParameters(count int) {
 			entry.refuse("no formula uses this parameter%s", otherParameters(entry.node.name, entries))
 		case entry.node.kind == textKind:
 			entry.expr(variables...)
+		case entry.isTable() && r.err == nil:
+			if _, err := r.scope.Parse(entry.node.name); err != nil {
+				entry.refuse("%v", err)
+			}
 		}
 	}
 }
 
-// define adds one parameter to the scope.
+// define adds a number or a formula to the scope.
 func (r *reader) define(entry value) error {
-	if !entry.expect("a number or a formula", numberKind, textKind) {
+	if entry.isTable() || !entry.expect("a number or a formula", numberKind, textKind) {
 		return nil
 	}
 	if entry.node.kind == numberKind {

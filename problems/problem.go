@@ -116,7 +116,11 @@ func (p *Problem) Check() error { return p.Locate(p.Settings().Validate()) }
 // Solve solves the problem. With a [*pde.ToleranceError] it also returns the
 // best solution found.
 func (p *Problem) Solve(ctx context.Context) (pde.Solution, error) {
+	_ = p.reader.outsideGrid() // forget what was read before this solve
 	solution, err := p.model.solve(ctx)
+	if outside := p.reader.outsideGrid(); outside != nil {
+		solution, err = nil, outside
+	}
 	return solution, p.Locate(err)
 }
 

@@ -1,0 +1,256 @@
+package app
+
+import (
+	"fmt"
+	"io"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/fempde/fempde/internal/output"
+	"github.com/fempde/fempde/internal/table"
+	"github.com/fempde/fempde/pde"
+	"github.com/fempde/fempde/problems"
+)
+
+// maxEvaluations bounds points times frames, all of whose values are held in memory.
+const maxEvaluations = 50_000_000
+
+type evalCommand struct {
+	Solved string    `arg:"" help:"The folder of an earlier solve."`
+	Points string    `placeholder:"FILE" help:"The points, a row each: .npy, .npz or a text table."`
+	Grid   []int     `placeholder:"NX,NY" help:"Evaluate on a grid with so many points along each axis."`
+	Box    []float64 `placeholder:"X0,X1,Y0,Y1" help:"The ends of the grid (default: the solution's region)."`
+	Time   []float64 `placeholder:"T" help:"The frame, or several (default: all). Transport takes any time in the run."`
+	outputFlags
+}
+
+func (evalCommand) Help() string {
+	return "Example:\n\n    fempde solve banana\n    fempde eval out/banana --grid 200,200 --time 0.5"
+}
+
+func (c *evalCommand) Run(s *session) error {
+	const valuesFile, valuesDocument = "values.npz", "values.json"
+	switch {
+	case (c.Points == "") == (c.Grid == nil):
+		return pde.Refuse("", "give either --points FILE or --grid NX,NY")
+	case c.Box != nil && c.Grid == nil:
+		return pde.Refuse("--box", "it gives the ends of a --grid")
+	}
+	p, solution, err := problems.Open(c.Solved)
+	if err != nil {
+		return err
+	}
+	essential := []string{valuesDocument}
+	if !c.NoFields {
+		essential = append(essential, valuesFile)
+	}
+	folder, err := c.folder(p.Name, "eval", essential...)
+	if err != nil {
+		return err
+	}
+	e := evaluation{times: c.times(solution.Report())}
+	if c.Grid != nil {
+		e.points, e.shape, err = c.grid(s, p, solution)
+	} else {
+		e.points, e.shape, err = readPoints(c.Points, p.Coordinates)
+	}
+	if err != nil {
+		return err
+	}
+	if err := e.run(s, solution); err != nil {
+		return p.Locate(err)
+	}
+	document, text, err := e.describe(solution.Report())
+	if err != nil {
+		return err
+	}
+	folder.AddBytes(valuesDocument, document)
+	if !c.NoFields {
+		folder.Add(valuesFile, e.write)
+	}
+	return c.deliver(s, folder, document, text)
+}
+
+// times returns the times asked for, each moved to the frame that it means, if any.
+func (c *evalCommand) times(report *pde.Report) []float64 {
+	var frames []float64
+	for _, frame := range report.Frames {
+		frames = append(frames, frame.Time)
+	}
+	if c.Time == nil {
+		return frames
+	}
+	times := slices.Clone(c.Time)
+	for k, t := range times {
+		if i := slices.IndexFunc(frames, func(f float64) bool { return math.Abs(f-t) <= 1e-12*math.Abs(f) }); i >= 0 {
+			times[k] = frames[i]
+		}
+	}
+	return times
+}
+
+// readPoints returns the points in a file, and the shape of their array.
+func readPoints(path string, coordinates []string) (x pde.Points, shape []int, err error) {
+	var array *table.Array
+	file, err := table.Open(path, table.Options{})
+	if err == nil {
+		array, err = file.Array("points", "samples")
+	}
+	if err == nil {
+		x, shape, err = array.Points(coordinates...)
+	}
+	if err != nil {
+		return nil, nil, pde.Refuse("--points", "%v", err)
+	}
+	return x, shape, nil
+}
+
+// grid returns the points of --grid, with the last coordinate running fastest.
+func (c *evalCommand) grid(s *session, p *problems.Problem, solution pde.Solution) (x pde.Points, shape []int, err error) {
+	dim, total := len(p.Coordinates), 1
+	if shape = c.Grid; len(shape) == 1 {
+		shape = slices.Repeat(shape, dim)
+	}
+	if len(shape) != dim || slices.Min(shape) < 2 {
+		return nil, nil, pde.Refuse("--grid", "give a number of points, from 2 up, for each of %s", strings.Join(p.Coordinates, ", "))
+	}
+	for _, n := range shape {
+		if n > maxEvaluations/total {
+			return nil, nil, pde.Refuse("--grid", "the grid is past the limit of %d points", maxEvaluations)
+		}
+		total *= n
+	}
+	box, err := c.box(s, p, solution)
+	if err != nil {
+		return nil, nil, err
+	}
+	x = pde.NewPoints(dim, total)
+	for k, n := range shape {
+		total /= n
+		lo, hi := box[2*k], box[2*k+1]
+		for i := range x[k] {
+			share := float64(i/total%n) / float64(n-1)
+			x[k][i] = min(max((1-share)*lo+share*hi, lo), hi) // rounding must not carry a point past a wall
+		}
+	}
+	return x, shape, nil
+}
+
+// box returns the two ends of the grid along each axis in turn.
+func (c *evalCommand) box(s *session, p *problems.Problem, solution pde.Solution) ([]float64, error) {
+	if c.Box != nil {
+		ordered := len(c.Box) == 2*len(p.Coordinates)
+		for ends := range slices.Chunk(c.Box, 2) {
+			ordered = ordered && ends[0] < ends[1] && !math.IsInf(ends[1]-ends[0], 0)
+		}
+		if !ordered {
+			return nil, pde.Refuse("--box", "give a lower and a higher end for each of %s", strings.Join(p.Coordinates, ", "))
+		}
+		return c.Box, nil
+	}
+	if shape, dim := p.Settings().Domain.Shape, len(p.Coordinates); shape != nil && shape.Dimension() == dim {
+		b := shape.Bounds()
+		return []float64{b.Min[0], b.Max[0], b.Min[1], b.Max[1]}[:2*dim], nil
+	}
+	fields, err := solution.Fields(s.ctx)
+	if err != nil {
+		return nil, err
+	}
+	box := slices.Repeat([]float64{math.Inf(1), math.Inf(-1)}, fields.Dim)
+	for i, v := range fields.Points {
+		k := 2 * (i % fields.Dim)
+		box[k], box[k+1] = min(box[k], v), max(box[k+1], v)
+	}
+	return box, nil
+}
+
+// evaluation is a solution's fields at some points and times.
+type evaluation struct {
+	points pde.Points
+	shape  []int // of the array of points
+	times  []float64
+	frames [][]pde.Field
+	known  [][]bool // by frame
+	inside []bool   // known in every frame
+}
+
+func (e *evaluation) run(s *session, solution pde.Solution) error {
+	if n := e.points.Len(); n*len(e.times) > maxEvaluations {
+		return pde.Refuse("", "%d points in %d frames are past the limit of %d in all: pick frames with --time, or use fewer points", n, len(e.times), maxEvaluations)
+	}
+	tell, finish := s.progress()
+	defer finish()
+	e.inside = slices.Repeat([]bool{true}, e.points.Len())
+	for k, t := range e.times {
+		if math.IsNaN(t - t) {
+			return pde.Refuse("--time", "%v is not a finite number", t)
+		}
+		tell("evaluating", float64(k)/float64(len(e.times)))
+		values, err := solution.Evaluate(s.ctx, e.points, t)
+		if err != nil {
+			return err
+		}
+		e.frames, e.known = append(e.frames, values.Fields), append(e.known, values.Inside)
+		for i, known := range values.Inside {
+			e.inside[i] = e.inside[i] && known
+		}
+	}
+	return nil
+}
+
+// write writes values.npz.
+func (e *evaluation) write(w io.Writer) error {
+	n, dim := e.points.Len(), len(e.points)
+	rows := make([]float64, n*dim)
+	for k, coordinate := range e.points {
+		for i, v := range coordinate {
+			rows[i*dim+k] = v
+		}
+	}
+	var shape []int32
+	for _, length := range e.shape {
+		shape = append(shape, int32(length))
+	}
+	return output.WriteNPZ(w, append([]output.NamedArray{
+		output.Named("format", nil, []int32{output.Format}),
+		output.Named("points", []int{n, dim}, rows),
+		output.Named("shape", []int{len(shape)}, shape),
+		output.Named("time", []int{len(e.times)}, e.times),
+		output.Named("inside", []int{n}, e.inside),
+		output.Named("known", []int{len(e.times), n}, e.known...),
+	}, output.FrameArrays(e.frames)...)...)
+}
+
+// describe returns values.json, and the same as a table.
+func (e *evaluation) describe(report *pde.Report) (document []byte, text string, err error) {
+	d := struct {
+		Format    int       `json:"format"`
+		Equation  string    `json:"equation"`
+		Converged bool      `json:"converged"`
+		Points    int       `json:"points"`
+		Inside    int       `json:"inside"`
+		Time      []float64 `json:"time"`
+		Fields    []string  `json:"fields"`
+	}{Format: output.Format, Equation: report.Equation, Converged: report.Converged, Points: len(e.inside), Time: e.times}
+	for _, inside := range e.inside {
+		if inside {
+			d.Inside++
+		}
+	}
+	for _, field := range e.frames[0] {
+		d.Fields = append(d.Fields, field.Name)
+	}
+	rows := [][]string{
+		{"points", fmt.Sprint(d.Points)},
+		{"inside", fmt.Sprint(d.Inside)},
+		{"frames", fmt.Sprint(len(d.Time))},
+		{"fields", strings.Join(d.Fields, ", ")},
+	}
+	text = output.Table{Rows: rows}.String()
+	if !report.Converged {
+		text += "\nThe solve did NOT converge, so these values may miss its tolerance.\n"
+	}
+	document, err = output.JSON(d)
+	return document, text, err
+}
