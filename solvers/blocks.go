@@ -30,8 +30,7 @@ func (m *blockCSR) row(i int32) ([]int32, []float64) {
 	return b.Col[lo:hi], b.Val[lo:hi]
 }
 
-// A term is an entry in single precision, which is enough for a preconditioner and
-// halves its traffic. Terms are ratios of entries, so they never overflow.
+// A term is a weight of an interpolation, for which single precision is enough.
 type term struct {
 	col   int32
 	value float32
@@ -43,13 +42,15 @@ type termRows struct {
 	terms []term
 }
 
+func (b *termRows) row(k int) []term { return b.terms[b.start[k]:b.start[k+1]] }
+
 func (b *termRows) reset() { b.start, b.terms = append(b.start[:0], 0), b.terms[:0] }
 
 func (b *termRows) endRow() { b.start = append(b.start, int32(len(b.terms))) }
 
 func (b *termRows) clone() termRows { return termRows{slices.Clone(b.start), slices.Clone(b.terms)} }
 
-// A transfer carries vectors from one level to another.
+// A transfer is an interpolation from one level to the next finer one.
 type transfer struct {
 	rows   int
 	blocks []termRows
@@ -60,33 +61,29 @@ func newTransfer(rows int) *transfer {
 }
 
 func (t *transfer) row(i int32) []term {
-	b, k := &t.blocks[uint32(i)/rowGrain], uint32(i)%rowGrain
-	return b.terms[b.start[k]:b.start[k+1]]
+	return t.blocks[uint32(i)/rowGrain].row(int(uint32(i) % rowGrain))
 }
 
 // transferOf rounds a matrix to single precision.
 func transferOf(a *CSR) *transfer {
 	t := newTransfer(a.Rows)
-	scratch := make([]termRows, par.Workers())
-	par.For(a.Rows, rowGrain, func(worker, lo, hi int) {
-		b := scratch[worker]
-		b.reset()
-		for i := lo; i < hi; i++ {
-			cols, vals := a.Row(i)
-			for k, j := range cols {
-				if vals[k] != 0 {
-					b.terms = append(b.terms, term{j, float32(vals[k])})
-				}
-			}
-			b.endRow()
+	par.For(a.Rows, rowGrain, func(_, lo, hi int) {
+		b, first := termRows{make([]int32, hi-lo+1), make([]term, a.Start[hi]-a.Start[lo])}, a.Start[lo]
+		for k := range b.start {
+			b.start[k] = a.Start[lo+k] - first
 		}
-		scratch[worker], t.blocks[lo/rowGrain] = b, b.clone()
+		for k := range b.terms {
+			b.terms[k] = term{a.Col[int(first)+k], float32(a.Val[int(first)+k])}
+		}
+		t.blocks[lo/rowGrain] = b
 	})
 	return t
 }
 
-func (t *transfer) transpose(cols int) *transfer {
-	next := make([]int32, cols+2) // as in bucketStarts
+// transposeInto stores the transpose as a single block, reusing u's storage.
+func (t *transfer) transposeInto(u *termRows, cols int) {
+	next := resized(u.start, cols+2) // as in bucketStarts
+	clear(next)
 	for _, b := range t.blocks {
 		for _, e := range b.terms {
 			next[e.col+2]++
@@ -95,35 +92,27 @@ func (t *transfer) transpose(cols int) *transfer {
 	for j := range cols {
 		next[j+2] += next[j+1]
 	}
-	terms := make([]term, next[cols+1])
-	for i := range int32(t.rows) {
-		for _, e := range t.row(i) {
-			terms[next[e.col+1]] = term{i, e.value}
-			next[e.col+1]++
+	terms := resized(u.terms, int(next[cols+1]))
+	for block, b := range t.blocks {
+		for k := range len(b.start) - 1 {
+			for _, e := range b.row(k) {
+				terms[next[e.col+1]] = term{int32(block*rowGrain + k), e.value}
+				next[e.col+1]++
+			}
 		}
 	}
-	u := newTransfer(cols)
-	for k := range u.blocks {
-		u.blocks[k] = termRows{next[k*rowGrain : min(cols, (k+1)*rowGrain)+1], terms}
-	}
-	return u
+	u.start, u.terms = next[:cols+1], terms
 }
 
 // addTo adds T·x to dst.
-func (t *transfer) addTo(dst, x []float32) {
+func (t *transfer) addTo(dst, x []float64) {
 	par.For(t.rows, rowGrain, func(_, lo, hi int) {
-		b, out := &t.blocks[lo/rowGrain], dst[lo:hi]
-		from, terms := b.start[0], b.terms
-		for k, to := range b.start[1:][:len(out)] {
-			out[k] += dotTerms(terms[from:to], x)
-			from = to
+		b, out := t.blocks[lo/rowGrain], dst[lo:hi]
+		for k, sum := range out {
+			for _, e := range b.row(k) {
+				sum += float64(e.value) * x[e.col]
+			}
+			out[k] = sum
 		}
 	})
-}
-
-func dotTerms(terms []term, x []float32) (sum float32) {
-	for _, e := range terms {
-		sum += e.value * x[e.col]
-	}
-	return sum
 }

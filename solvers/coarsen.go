@@ -6,7 +6,7 @@ import (
 	"github.com/fempde/fempde/internal/par"
 )
 
-var (
+const (
 	// strongFraction of a row's most negative entry is where strong dependence begins.
 	strongFraction = 0.25
 	// smallWeight is the fraction of a row's largest weight below which one is dropped.
@@ -29,8 +29,9 @@ type splitting struct {
 	coarse int
 }
 
-func split(a *blockCSR, diagonal []float64) *splitting {
-	s := &splitting{a: a, strong: make([]float64, a.rows), role: make([]int32, a.rows)}
+// split divides the rows of a, reusing the storage of the level above.
+func (s *splitting) split(a *blockCSR, diagonal []float64) {
+	*s = splitting{a: a, strong: resized(s.strong, a.rows), role: resized(s.role, a.rows)}
 	par.For(a.rows, rowGrain, func(_, lo, hi int) {
 		for i := lo; i < hi; i++ {
 			_, vals := a.row(int32(i))
@@ -53,7 +54,6 @@ func split(a *blockCSR, diagonal []float64) *splitting {
 			s.coarse++
 		}
 	}
-	return s
 }
 
 // choose makes rows coarse until every row is coarse or depends on a coarse one.
@@ -83,14 +83,11 @@ func (s *splitting) choose() {
 }
 
 // interpolation returns the matrix that fills in the fine rows from the coarse ones.
-func (s *splitting) interpolation() *transfer {
+func (s *splitting) interpolation(scratch []rowScratch) *transfer {
 	p := newTransfer(s.a.rows)
-	scratch := make([]*stencil, par.Workers())
 	par.For(s.a.rows, rowGrain, func(worker, lo, hi int) {
-		if scratch[worker] == nil {
-			scratch[worker] = &stencil{splitting: s, slot: make([]int32, s.a.rows)}
-		}
-		t := scratch[worker]
+		t := stencil{splitting: s, rowScratch: &scratch[worker]}
+		t.fine.widen(s.a.rows)
 		t.out.reset()
 		for i := int32(lo); i < int32(hi); i++ {
 			if s.role[i] >= 0 {
@@ -105,89 +102,83 @@ func (s *splitting) interpolation() *transfer {
 	return p
 }
 
-// A stencil builds rows of the interpolation.
+// A stencil builds rows of the interpolation. Its fine accumulator holds the row
+// itself and then the sources, with their weights.
 type stencil struct {
 	*splitting
-	slot    []int32 // of a row among the sources, from 1
-	sources []int32
-	weights []float64
+	*rowScratch
 	through []int // entries of the row that lead to strong fine neighbours
-	out     termRows
+	shares  []share
 }
 
-func (t *stencil) addSource(j int32, weight float64) {
-	t.sources, t.weights = append(t.sources, j), append(t.weights, weight)
-	t.slot[j] = int32(len(t.sources))
+type share struct {
+	source int32
+	value  float64
 }
 
 // interpolate solves row i's equation for a smooth error. A strong fine neighbour
 // is replaced by a mean of the sources and of i, a weak neighbour by i.
 func (t *stencil) interpolate(i int32) {
-	t.sources, t.weights, t.through = t.sources[:0], t.weights[:0], t.through[:0]
-	t.addSource(i, 0)
+	t.fine.reset()
+	t.fine.add(i, 0)
+	t.through = t.through[:0]
 	cols, vals := t.a.row(i)
-	leak := 0.0
+	leak, strong := 0.0, t.strong[i]
 	for k, j := range cols {
 		leak += vals[k]
-		if vals[k] > t.strong[i] {
+		if vals[k] > strong {
 			continue
 		}
 		if t.role[j] >= 0 {
-			t.addSource(j, -vals[k])
+			t.fine.add(j, -vals[k])
 		} else {
 			t.through = append(t.through, k)
 		}
 	}
 	for _, k := range t.through {
-		t.reach(cols[k])
-	}
-	for _, k := range t.through {
-		t.distribute(cols[k], -vals[k])
-	}
-	for _, j := range t.sources {
-		t.slot[j] = 0
+		if !t.distribute(cols[k], -vals[k]) && t.reach(cols[k]) {
+			t.distribute(cols[k], -vals[k])
+		}
 	}
 	t.emit(leak)
 }
 
-// reach adds the coarse rows on which j depends, unless it depends on a source already.
-func (t *stencil) reach(j int32) {
+// distribute shares a weight among the sources as row j is coupled to them, if it
+// depends strongly on any.
+func (t *stencil) distribute(j int32, weight float64) (done bool) {
 	cols, vals := t.a.row(j)
+	total, strong, shares := 0.0, t.strong[j], t.shares[:0]
 	for k, m := range cols {
-		if t.slot[m] > 1 && vals[k] <= t.strong[j] && !extendAll {
-			return
+		if source := t.fine.find(m); source >= 0 && vals[k] < 0 {
+			shares, total = append(shares, share{source, vals[k]}), total+vals[k]
+			done = done || source > 0 && vals[k] <= strong
 		}
 	}
-	for k, m := range cols {
-		if t.role[m] >= 0 && vals[k] <= t.strong[j] && t.slot[m] == 0 {
-			t.addSource(m, 0)
+	if t.shares = shares; done {
+		weight /= total
+		for _, e := range shares {
+			t.fine.vals[e.source] += weight * e.value
 		}
 	}
+	return done
 }
 
-var extendAll = false
-
-// distribute shares a weight among the sources as row j is coupled to them.
-func (t *stencil) distribute(j int32, weight float64) {
+// reach makes sources of the coarse rows on which j depends, if there are any.
+func (t *stencil) reach(j int32) (found bool) {
 	cols, vals := t.a.row(j)
-	total := 0.0
 	for k, m := range cols {
-		if t.slot[m] > 0 && vals[k] < 0 {
-			total += vals[k]
+		if t.role[m] >= 0 && vals[k] <= t.strong[j] {
+			t.fine.add(m, 0)
+			found = true
 		}
 	}
-	weight /= total
-	for k, m := range cols {
-		if slot := t.slot[m]; slot > 0 && vals[k] < 0 {
-			t.weights[slot-1] += weight * vals[k]
-		}
-	}
+	return found
 }
 
 // emit writes the larger weights, scaled to sum to 1 if the row does not leak.
 func (t *stencil) emit(leak float64) {
 	var total, largest, kept float64
-	weights := t.weights[1:]
+	weights := t.fine.vals[1:]
 	for _, w := range weights {
 		total += w
 		if w > largest {
@@ -204,7 +195,7 @@ func (t *stencil) emit(leak float64) {
 	}
 	for k, w := range weights {
 		if w > smallWeight*largest {
-			t.out.terms = append(t.out.terms, term{t.role[t.sources[k+1]], float32(w / kept)})
+			t.out.terms = append(t.out.terms, term{t.role[t.fine.cols[k+1]], float32(w / kept)})
 		}
 	}
 }

@@ -71,13 +71,17 @@ func (a *CSR) MulVec(dst, x []float64) {
 
 func (a *CSR) mulRows(dst, x []float64, lo, hi int) {
 	for i := lo; i < hi; i++ {
-		cols, vals := a.Row(i)
-		sum := 0.0
-		for k, j := range cols {
-			sum += vals[k] * x[j]
-		}
-		dst[i] = sum
+		dst[i] = a.dotRow(i, x)
 	}
+}
+
+func (a *CSR) dotRow(i int, x []float64) (sum float64) {
+	lo, hi := a.Start[i], a.Start[i+1]
+	vals := a.Val[lo:hi]
+	for k, j := range a.Col[lo:hi] {
+		sum += vals[k] * x[j]
+	}
+	return sum
 }
 
 // Transpose returns Aᵀ.
@@ -121,7 +125,7 @@ func sortByKey(keys []int32, n int) (order, start []int32) {
 	return order, start[:n+1]
 }
 
-// Mul returns the product A·B.
+// Mul returns the product A·B. The zeros stored in B leave no entries.
 func (a *CSR) Mul(b *CSR) *CSR {
 	if a.Cols != b.Rows {
 		panic(mat.ErrShape)
@@ -163,57 +167,24 @@ func (b *Builder) CSR() *CSR {
 	})
 }
 
-// An accumulator sums the entries of one sparse row.
-type accumulator struct {
-	sum  []float64
-	seen []bool
-	cols []int32
-}
-
-func newAccumulator(cols int) *accumulator {
-	return &accumulator{sum: make([]float64, cols), seen: make([]bool, cols)}
-}
-
-// take returns the sum in column j and clears it.
-func (r *accumulator) take(j int32) float64 {
-	v := r.sum[j]
-	r.sum[j], r.seen[j] = 0, false
-	return v
-}
-
-func (r *accumulator) addRow(factor float64, cols []int32, vals []float64) {
-	for k, j := range cols {
-		r.add(j, factor*vals[k])
-	}
-}
-
-func (r *accumulator) add(j int32, v float64) {
-	if !r.seen[j] {
-		r.seen[j] = true
-		r.cols = append(r.cols, j)
-	}
-	r.sum[j] += v
-}
-
 // buildRows returns the matrix whose row i is what fill adds up, on all cores.
 func buildRows(rows, cols int, fill func(row *accumulator, i int)) *CSR {
 	a := &CSR{Rows: rows, Cols: cols, Start: make([]int32, rows+1)}
 	colParts, valParts := make([][]int32, par.Chunks(rows, rowGrain)), make([][]float64, par.Chunks(rows, rowGrain))
-	scratch := make([]*accumulator, par.Workers())
+	scratch := make([]accumulator, par.Workers())
 	par.For(rows, rowGrain, func(worker, lo, hi int) {
-		if scratch[worker] == nil {
-			scratch[worker] = newAccumulator(cols)
-		}
-		row := scratch[worker]
+		row := &scratch[worker]
+		row.widen(cols)
 		var col []int32
 		var val []float64
 		for i := lo; i < hi; i++ {
-			row.cols = row.cols[:0]
+			row.reset()
 			fill(row, i)
-			slices.Sort(row.cols)
 			col = append(col, row.cols...)
-			for _, j := range row.cols {
-				val = append(val, row.take(j))
+			sorted := col[len(val):]
+			slices.Sort(sorted)
+			for _, j := range sorted {
+				val = append(val, row.vals[row.find(j)])
 			}
 			a.Start[i+1] = int32(len(row.cols))
 		}

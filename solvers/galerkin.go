@@ -6,40 +6,34 @@ import (
 	"github.com/fempde/fempde/internal/par"
 )
 
-// galerkin returns PᵀAP and its diagonal, given r = Pᵀ. It works in double precision,
-// so that rows which sum to zero still do on the coarsest level.
-func galerkin(r *transfer, a *blockCSR, p *transfer) (*blockCSR, []float64) {
-	type scratch struct {
-		fine, coarse *accumulator
-		block        CSR
-	}
-	c := &blockCSR{r.rows, make([]CSR, len(r.blocks))}
-	diagonal, scratches := make([]float64, r.rows), make([]*scratch, par.Workers())
-	par.For(r.rows, rowGrain, func(worker, lo, hi int) {
-		if scratches[worker] == nil {
-			scratches[worker] = &scratch{fine: newAccumulator(a.rows), coarse: newAccumulator(r.rows)}
-		}
-		s := scratches[worker]
-		b := &s.block
+// rowScratch is one worker's storage while a hierarchy is built. It serves every level.
+type rowScratch struct {
+	fine, coarse accumulator
+	out          termRows
+	block        CSR
+}
+
+// galerkin returns PᵀAP and its diagonal, given r = Pᵀ.
+func galerkin(r *termRows, a *blockCSR, p *transfer, scratch []rowScratch) (*blockCSR, []float64) {
+	rows := len(r.start) - 1
+	c, diagonal := &blockCSR{rows, make([]CSR, par.Chunks(rows, rowGrain))}, make([]float64, rows)
+	par.For(rows, rowGrain, func(worker, lo, hi int) {
+		fine, coarse, b := &scratch[worker].fine, &scratch[worker].coarse, &scratch[worker].block
+		fine.widen(a.rows)
+		coarse.widen(rows)
 		b.Start, b.Col, b.Val = append(b.Start[:0], 0), b.Col[:0], b.Val[:0]
 		for i := lo; i < hi; i++ {
-			for _, e := range r.row(int32(i)) {
+			fine.reset()
+			for _, e := range r.row(i) {
 				cols, vals := a.row(e.col)
-				s.fine.addRow(float64(e.value), cols, vals)
+				fine.addRow(float64(e.value), cols, vals)
 			}
-			for _, j := range s.fine.cols {
-				if v := s.fine.take(j); v != 0 {
-					for _, e := range p.row(j) {
-						s.coarse.add(e.col, v*float64(e.value))
-					}
-				}
-			}
-			diagonal[i] = s.coarse.sum[i]
-			for _, j := range s.coarse.cols {
-				b.Col, b.Val = append(b.Col, j), append(b.Val, s.coarse.take(j))
-			}
+			coarse.reset()
+			coarse.add(int32(i), 0)
+			coarse.addProduct(fine, p)
+			diagonal[i] = coarse.vals[0]
+			b.Col, b.Val = append(b.Col, coarse.cols...), append(b.Val, coarse.vals...)
 			b.Start = append(b.Start, int32(len(b.Col)))
-			s.fine.cols, s.coarse.cols = s.fine.cols[:0], s.coarse.cols[:0]
 		}
 		c.blocks[lo/rowGrain] = CSR{Start: slices.Clone(b.Start), Col: slices.Clone(b.Col), Val: slices.Clone(b.Val)}
 	})
@@ -58,25 +52,4 @@ func (m *blockCSR) addSpring(diagonal []float64, stiffness float64, p []term) {
 			}
 		}
 	}
-}
-
-// scaleRestriction turns Pᵀ into D_c⁻¹PᵀD, which carries residuals that are divided
-// by their diagonals.
-func scaleRestriction(r *transfer, coarseDiagonal, diagonal []float64) {
-	par.For(r.rows, rowGrain, func(_, lo, hi int) {
-		for i := lo; i < hi; i++ {
-			row, scale := r.row(int32(i)), inverse(coarseDiagonal[i])
-			for k, e := range row {
-				row[k].value = float32(float64(e.value) * diagonal[e.col] * scale)
-			}
-		}
-	})
-}
-
-// inverse inverts a diagonal entry. An empty row's unknown stays zero.
-func inverse(d float64) float64 {
-	if d > 0 {
-		return 1 / d
-	}
-	return 0
 }

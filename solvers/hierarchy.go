@@ -3,11 +3,13 @@ package solvers
 import (
 	"context"
 	"sync"
+
+	"github.com/fempde/fempde/internal/par"
 )
 
-var coarsestRows = 3000
-
 const (
+	// coarsestRows is the size at which elimination takes over.
+	coarsestRows = 3000
 	// springFraction of its diagonal entry is the stiffness that stands in for a pin.
 	// A rigid pin would put a logarithmic dip into the lowest mode, which no coarse
 	// level can show; a soft one leaves that mode constant. With a balanced load the
@@ -15,55 +17,62 @@ const (
 	springFraction = 1e-2
 )
 
-// A hierarchy is classical algebraic multigrid. Residuals are divided by their
-// diagonal entries on every level, so all vectors have the scale of the solution,
-// and single precision holds them however far the weight falls.
+// A hierarchy is classical algebraic multigrid, whose first interpolation may be given.
 type hierarchy struct {
-	system   *system
-	diagonal []float64
-	levels   []level
+	system  *system
+	springs []float64 // of the system's pins
+	levels  []*level
 
-	bottom         factorisation
-	bottomDiagonal []float64
-	cycles         sync.Pool
+	bottom     factorisation
+	bottomRows int
+	cycles     sync.Pool
 }
 
-type level struct {
-	smoother              *smoother
-	interpolate, restrict *transfer // from and to the next level
-}
-
+// newHierarchy takes the diagonal as its own.
 func newHierarchy(ctx context.Context, s *system, diagonal []float64) (*hierarchy, error) {
-	h := &hierarchy{system: s, diagonal: diagonal}
-	a := inBlocks(s.a)
+	h, a := &hierarchy{system: s}, inBlocks(s.a)
+	scratch := make([]rowScratch, par.Workers())
+	var cut splitting
+	var restrict termRows
 	for top := true; top || a.rows > coarsestRows; top = false {
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
-		var l level
-		var role []int32
-		var rows int
+		l, rows := &level{a: a}, 0
 		if given := s.options.Coarse; top && given != nil && given.Cols < given.Rows {
 			l.interpolate, rows = transferOf(given), given.Cols
 		} else {
-			cut := split(a, diagonal)
-			l.interpolate, role, rows = cut.interpolation(), cut.role, cut.coarse
+			cut.split(a, diagonal)
+			l.interpolate, rows = cut.interpolation(scratch), cut.coarse
 		}
 		if 10*rows > 9*a.rows && !top {
 			break
 		}
-		both(func() { l.restrict = l.interpolate.transpose(rows) },
-			func() { l.smoother = newSmoother(a, diagonal, role) })
-		coarse, coarseDiagonal := galerkin(l.restrict, a, l.interpolate)
+		var touches contacts
+		both(func() { l.interpolate.transposeInto(&restrict, rows) },
+			func() { touches = l.planSweeps(diagonal, cut.role) })
+		l.colourBlocks(touches, &restrict)
+		coarse, coarseDiagonal := galerkin(&restrict, a, l.interpolate, scratch)
 		if top {
 			for _, i := range s.pins {
+				h.springs = append(h.springs, springFraction*diagonal[i])
 				coarse.addSpring(coarseDiagonal, springFraction*diagonal[i], l.interpolate.row(i))
 			}
 		}
-		scaleRestriction(l.restrict, coarseDiagonal, diagonal)
+		l.inverse = invert(diagonal)
 		h.levels, a, diagonal = append(h.levels, l), coarse, coarseDiagonal
 	}
 	return h, h.factorBottom(ctx, a, diagonal)
+}
+
+// invert inverts a diagonal in place. An empty row's unknown will stay zero.
+func invert(diagonal []float64) []float64 {
+	for i, d := range diagonal {
+		if d != 0 {
+			diagonal[i] = 1 / d
+		}
+	}
+	return diagonal
 }
 
 // factorBottom factors the coarsest matrix, made exactly symmetric.
@@ -86,48 +95,44 @@ func (h *hierarchy) factorBottom(ctx context.Context, a *blockCSR, diagonal []fl
 	if h.bottom, err = newFactorisation(m, Options{}, true); err != nil {
 		return err
 	}
-	h.bottomDiagonal = diagonal
+	h.bottomRows = a.rows
 	return h.bottom.factor(ctx, m, empty)
 }
 
-// A cycle holds the vectors of each level, the coarsest included.
+// A cycle holds the correction and the residual of each level below the top.
 type cycle struct {
 	*hierarchy
-	x, r     [][]float32
-	residual []float32
-	last     []float64
+	x, r [][]float64
 }
 
 func (h *hierarchy) getCycle() *cycle {
 	if c, ok := h.cycles.Get().(*cycle); ok {
 		return c
 	}
-	c := &cycle{hierarchy: h, residual: make([]float32, len(h.diagonal)), last: make([]float64, len(h.bottomDiagonal))}
-	for _, l := range h.levels {
-		c.x, c.r = append(c.x, make([]float32, l.interpolate.rows)), append(c.r, make([]float32, l.interpolate.rows))
+	c := &cycle{hierarchy: h}
+	for _, l := range h.levels[1:] {
+		c.x, c.r = append(c.x, make([]float64, l.a.rows)), append(c.r, make([]float64, l.a.rows))
 	}
-	c.x, c.r = append(c.x, make([]float32, len(c.last))), append(c.r, make([]float32, len(c.last)))
+	c.x, c.r = append(c.x, make([]float64, h.bottomRows)), append(c.r, make([]float64, h.bottomRows))
 	return c
 }
 
-// run sets x[depth] to about A⁻¹D·r[depth], by a symmetric V-cycle.
-func (c *cycle) run(depth int) {
-	x, r := c.x[depth], c.r[depth]
+// run sets x to about A⁻¹r on one level, by a symmetric V-cycle.
+func (c *cycle) run(depth int, x, r []float64) {
 	if depth == len(c.levels) {
-		for i, v := range r {
-			c.last[i] = float64(v) * c.bottomDiagonal[i]
-		}
-		c.bottom.solve(c.last, c.last)
-		for i, v := range c.last {
-			x[i] = float32(v)
-		}
+		c.bottom.solve(x, r)
 		return
 	}
 	l := c.levels[depth]
-	l.smoother.forward(x, c.residual, r)
-	clear(c.r[depth+1])
-	l.restrict.addTo(c.r[depth+1], c.residual)
-	c.run(depth + 1)
-	l.interpolate.addTo(x, c.x[depth+1])
-	l.smoother.backward(x, r)
+	l.forward(x, r)
+	l.restrictResidual(c.r[depth], x, r)
+	c.run(depth+1, c.x[depth], c.r[depth])
+	l.interpolate.addTo(x, c.x[depth])
+	l.backward(x, r)
+}
+
+func (h *hierarchy) precondition(dst, r []float64) {
+	c := h.getCycle()
+	c.run(0, dst, r)
+	h.cycles.Put(c)
 }

@@ -33,7 +33,8 @@ func (s *SPD) Solve(ctx context.Context, x, b []float64) (Stats, error) {
 	return stats, err
 }
 
-// Precondition sets dst to about A⁻¹r, unchecked: one substitution or one multigrid cycle.
+// Precondition sets dst to about A⁻¹r, unchecked: one substitution or one multigrid
+// cycle. The two must not overlap.
 func (s *SPD) Precondition(dst, r []float64) {
 	if grid := s.system.hierarchy(); grid != nil {
 		grid.precondition(dst, r)
