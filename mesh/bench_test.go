@@ -12,7 +12,7 @@ var notchedPlate = Polygon{
 }
 
 // towardsOrigin spans six orders of magnitude with a million cells in the unit square.
-func towardsOrigin(x, y float64) float64 { return 1e-8 + 0.0098*math.Hypot(x, y) }
+func towardsOrigin(x, y float64) float64 { return 1e-8 + 0.0098*math.Sqrt(x*x+y*y) }
 
 func BenchmarkGenerate(b *testing.B) {
 	var outline Polygon

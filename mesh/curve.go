@@ -47,6 +47,11 @@ func (a *Arc) straight() bool {
 	return isSegment || a.Curve == nil
 }
 
+func (a *Arc) parabolic() bool {
+	_, isParabola := a.Curve.(Parabola)
+	return isParabola
+}
+
 // at returns the point at ξ ∈ [−1, 1] along the arc and the derivative in ξ.
 func (a *Arc) at(xi float64) (p, tangent vec) {
 	half := (a.To - a.From) / 2

@@ -9,11 +9,16 @@ const MaxCells = 50_000_000
 type LimitError struct {
 	// Cells is about how many cells the request needs.
 	Cells float64
+	// Thin says that narrow parts of the region need them, whatever the size.
+	Thin bool
 }
 
 func (e *LimitError) Error() string {
-	return fmt.Sprintf("a mesh of about %.3g cells is past the limit of %d million; ask for larger cells",
-		e.Cells, MaxCells/1_000_000)
+	advice := "ask for larger cells"
+	if e.Thin {
+		advice = "well-shaped cells must be as small as the region is narrow, so widen or close its thin parts"
+	}
+	return fmt.Sprintf("a mesh of about %.3g cells is past the limit of %d million; %s", e.Cells, MaxCells/1_000_000, advice)
 }
 
 // CheckLimit returns a *LimitError if cells exceeds MaxCells. Call it before

@@ -73,20 +73,11 @@ func Generate(ctx context.Context, shape Shape, options Options) (*Mesh, error) 
 	return r.finish().sorted(), nil
 }
 
-// checkFeasible refuses a size, or a region so thin, that the mesh would have too
-// many cells or edges that round-off blurs.
+// checkFeasible refuses a size that gives too many cells, or edges that round-off blurs.
 func (d *drawing) checkFeasible(size float64) error {
-	if !(d.area > 0) {
-		return invalid("vertices", "the polygon encloses no area")
-	}
 	spacing := latticeSpacing * size
 	if err := CheckLimit(max(d.area/(equilateralArea*spacing*spacing), d.perimeter/size)); err != nil {
 		return err
-	}
-	// A strip takes about one good cell for each width of its length.
-	if cells := d.perimeter * d.perimeter / (4 * d.area); cells > MaxCells {
-		return invalid("vertices", "the polygon is so thin that about %.3g well-shaped cells would fill it, which is past the limit of %d million; rescale an axis",
-			cells, MaxCells/1_000_000)
 	}
 	if size < 1e3*d.box.roundoff() {
 		return invalid("size", "the mesh size %g is lost in the round-off of coordinates near %v; move the origin nearer", size, vecOf(d.box.Max))

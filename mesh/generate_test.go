@@ -86,7 +86,7 @@ func TestRandomPolygons(t *testing.T) {
 			}
 			// A thin cell spans a wedge, so its short side subtends less than the corner's angle.
 			inWedge := func(corner Corner) bool {
-				distance := vecOf(m.Centroid(c)).sub(m.xy(corner.Vertex)).norm()
+				distance := m.centroid(c).sub(m.xy(corner.Vertex)).norm()
 				return distance*corner.Angle < 8*m.Measure(c)/m.Diameter(c)
 			}
 			if smallestAngle(m, c) < 28 && !slices.ContainsFunc(sharp, inWedge) {
@@ -94,6 +94,42 @@ func TestRandomPolygons(t *testing.T) {
 			}
 		}
 	}
+}
+
+// Points of a small integer grid make every degeneracy common: sides that touch,
+// cross or overlap, tangent circles, and four points on a circle.
+func TestShapesOnAnIntegerGrid(t *testing.T) {
+	valid := uint64(0)
+	for seed := range trials(4000) {
+		random := rand.New(rand.NewPCG(seed, 4))
+		scale, shift := []float64{1, 0.1, 1e-6, 0.3}[seed%4], []float64{0, 0, 0, 1e6}[seed%4]
+		ring := func(n int) (points [][2]float64, area float64) {
+			for range n {
+				points = append(points, [2]float64{shift + scale*float64(random.IntN(7)), shift + scale*float64(random.IntN(7))})
+			}
+			for i, p := range points {
+				area += vecOf(p).sub(vecOf(points[0])).cross(vecOf(points[(i+1)%n]).sub(vecOf(p))) / 2
+			}
+			return points, math.Abs(area)
+		}
+		outer, area := ring(3 + random.IntN(5))
+		shape, options := Polygon{Vertices: outer}, Options{Size: scale * float64(seed%5) / 3}
+		if extra, holeArea := ring(3); seed%3 == 0 {
+			shape.Holes, area = [][][2]float64{extra}, area-holeArea
+		} else if seed%3 == 1 {
+			options.Polylines, options.Circles = [][][2]float64{extra}, []Circle{{extra[0], scale}, {extra[2], 2 * scale}}
+		}
+		if shape.Validate() != nil {
+			continue
+		}
+		valid++
+		m := generate(t, shape, options)
+		got, _ := checkConforming(t, m)
+		near(t, "area", got/area, 1, 1e-7)
+		checkWeights(t, m)
+		checkUnfolded(t, m)
+	}
+	near(t, "share of valid shapes", float64(valid)/float64(trials(4000)), 0.25, 0.1)
 }
 
 func TestDegenerateVertices(t *testing.T) {
@@ -165,8 +201,9 @@ func TestGenerateStops(t *testing.T) {
 			t.Errorf("a tiny size gave %v", err)
 		}
 	}
-	if _, err := Generate(t.Context(), Rectangle{Max: [2]float64{1, 1e-9}}, Options{}); err == nil || !strings.Contains(err.Error(), "past the limit") {
-		t.Errorf("a hairline gave %v", err)
+	hairline := Polygon{lShape.Vertices, [][][2]float64{{{0.2, 1e-9}, {0.9, 1e-9}, {0.5, 0.5}}}}
+	if _, err := hairline.Triangulate(0.1); err == nil || !strings.Contains(err.Error(), "past the limit") || !strings.Contains(err.Error(), "thin") {
+		t.Errorf("a hairline gap gave %v", err)
 	}
 	if _, err := Generate(t.Context(), lShape, Options{SizeAt: func(x, _ float64) float64 { return x - 1 }}); !errors.As(err, new(*GeometryError)) {
 		t.Errorf("a negative size gave %v", err)
@@ -238,7 +275,12 @@ func lensArea(c Circle) float64 {
 }
 
 func TestCurvesInside(t *testing.T) {
-	for seed := range trials(80) {
+	// With the first seeds an arc bulges past the cell beside it.
+	seeds := []uint64{152, 202, 315}
+	for seed := range trials(40) {
+		seeds = append(seeds, seed)
+	}
+	for _, seed := range seeds {
 		random := rand.New(rand.NewPCG(seed, 1))
 		point := func() [2]float64 { return [2]float64{2*random.Float64() - 1, 2*random.Float64() - 1} }
 		options := Options{
@@ -260,7 +302,7 @@ func TestCurvesInside(t *testing.T) {
 }
 
 func TestCurvesThatTouch(t *testing.T) {
-	for _, circle := range []Circle{{[2]float64{0.2, 0}, 0.8}, {[2]float64{0, 0.5}, 0.5}, {[2]float64{1e-9, 0}, 0.995}, {[2]float64{0.3, 0.9}, 1e-4}} {
+	for _, circle := range []Circle{{[2]float64{0.2, 0}, 0.8}, {[2]float64{0, 0.5}, 0.5}, {[2]float64{1e-9, 0}, 0.995}, {[2]float64{0.3, 0.9}, 1e-4}, {[2]float64{-0.1854, 0.9362}, 0.0455}} {
 		m := generate(t, Disc{Radius: 1}, Options{Size: 0.2, Circles: []Circle{circle, {Radius: 1}}, Polylines: [][][2]float64{{{-1, 0}, {1, 0}}}})
 		checkConforming(t, m)
 		checkUnfolded(t, gradedTo(m, 1, 1e9))

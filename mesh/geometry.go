@@ -46,11 +46,16 @@ func (m *Mesh) Diameter(c int) float64 {
 
 // Centroid returns the mean of the vertices of cell c.
 func (m *Mesh) Centroid(c int) [2]float64 {
+	p := m.centroid(c)
+	return [2]float64{p.x, p.y}
+}
+
+func (m *Mesh) centroid(c int) vec {
 	if m.Dim == 1 {
-		return [2]float64{(m.Points[m.Cells[2*c]] + m.Points[m.Cells[2*c+1]]) / 2, 0}
+		return m.position(m.Cells[2*c]).mid(m.position(m.Cells[2*c+1]))
 	}
 	p, q, r := m.triangle(c)
-	return [2]float64{(p.x + q.x + r.x) / 3, (p.y + q.y + r.y) / 3}
+	return vec{(p.x + q.x + r.x) / 3, (p.y + q.y + r.y) / 3}
 }
 
 // Corner is a vertex at which the boundary turns.

@@ -70,7 +70,7 @@ func gradedTo(m *Mesh, times int, reach float64) *Mesh {
 	for range times {
 		marked := make([]bool, m.NumCells())
 		for c := range marked {
-			marked[c] = vecOf(m.Centroid(c)).norm() < reach*m.Diameter(c)
+			marked[c] = m.centroid(c).norm() < reach*m.Diameter(c)
 		}
 		m, _ = m.Bisect(marked)
 	}

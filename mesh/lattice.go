@@ -73,7 +73,7 @@ func (l *lattice) mesh(d *drawing, whole []piece) (m *Mesh, band int, err error)
 	spare := 2*len(parts) + len(rim) + inner // vertices, with room for those that refinement adds
 	m = &Mesh{Dim: 2, Points: slices.Grow(coarse.Points, 2*spare), Cells: make([]int32, 0, len(coarse.Cells)+6*spare), Arcs: coarse.Arcs}
 	for c := range coarse.NumCells() {
-		if !l.covers(vecOf(coarse.Centroid(c))) {
+		if !l.covers(coarse.centroid(c)) {
 			m.Cells = append(m.Cells, coarse.Cell(c)...)
 		}
 	}

@@ -152,12 +152,9 @@ func (l *Locator) try(q *search, c int32) bool {
 	if m.Dim == 2 && !(worst < 1e-3) {
 		return false
 	}
-	r, s = min(1, max(0, r)), max(0, s)
-	if sum := r + s; sum > 1 {
-		r, s = r/sum, 1-r/sum
-	}
+	r, s = clamp(r, s)
 	// The distance to the line of the side that the point is beyond.
-	outside := worst * m.Measure(int(c))
+	outside := worst * math.Abs(m.Measure(int(c)))
 	if m.Dim == 2 {
 		outside *= 2 / m.Diameter(int(c))
 	}
@@ -167,27 +164,56 @@ func (l *Locator) try(q *search, c int32) bool {
 	return worst < 1e-14
 }
 
-// unmap inverts Map. In a curved cell it returns NaN for a point far outside.
+// clamp moves a point into the reference triangle.
+func clamp(r, s float64) (float64, float64) {
+	r, s = min(1, max(0, r)), max(0, s)
+	if sum := r + s; sum > 1 {
+		return r / sum, 1 - r/sum
+	}
+	return r, s
+}
+
+// unmap inverts Map. Outside a curved cell it extrapolates from a side.
 func (m *Mesh) unmap(c int, p vec) (r, s float64) {
 	if m.Dim == 1 {
 		return (p.x - m.Points[m.Cells[2*c]]) / m.Measure(c), 0
 	}
+	if m.Curved(c) {
+		return m.unmapCurved(c, p)
+	}
 	p0, p1, p2 := m.triangle(c)
-	r, s = coordinates(p.sub(p0), p1.sub(p0), p2.sub(p0))
-	if !m.Curved(c) {
+	return coordinates(p.sub(p0), p1.sub(p0), p2.sub(p0))
+}
+
+// unmapCurved searches from the middle of the cell. A strongly curved cell can strand
+// that search on a side, so there it tries again from each corner.
+func (m *Mesh) unmapCurved(c int, p vec) (r, s float64) {
+	r, s = m.newton(c, p, vec{1.0 / 3, 1.0 / 3})
+	if min(r, s, 1-r-s) > -1e-9 || !m.stronglyCurved(int32(c)) {
 		return r, s
 	}
-	// Newton's method, until round-off stops the steps from shrinking.
-	last := math.Inf(1)
-	for i := 0; i < 30 && min(r, s, 1-r-s) > -2; i++ {
-		x, y, j := m.Map(c, r, s)
-		dr, ds := coordinates(p.sub(vec{x, y}), vec{j[0], j[2]}, vec{j[1], j[3]})
-		r, s = r+dr, s+ds
-		step := math.Abs(dr) + math.Abs(ds)
-		if step < 1e-9 || step < 1e-3 && step > last/2 {
+	for _, start := range [3]vec{{0.05, 0.05}, {0.9, 0.05}, {0.05, 0.9}} {
+		if u, v := m.newton(c, p, start); min(u, v, 1-u-v) > -1e-9 {
+			return u, v
+		}
+	}
+	return r, s
+}
+
+// newton is Newton's method for unmap, kept inside the cell, where the map is invertible.
+// It stops when it has converged, is held back by a side, or meets round-off.
+func (m *Mesh) newton(c int, p, at vec) (r, s float64) {
+	noise := 8 * p.box().roundoff()
+	for range 60 {
+		x, y, j := m.Map(c, at.x, at.y)
+		residual := p.sub(vec{x, y})
+		dr, ds := coordinates(residual, vec{j[0], j[2]}, vec{j[1], j[3]})
+		r, s = at.x+dr, at.y+ds
+		last, step := at, vec{dr, ds}.norm()
+		at.x, at.y = clamp(r, s)
+		if step < 1e-9 || at.sub(last).norm() < 1e-4*step || residual.norm() <= noise {
 			return r, s
 		}
-		last = step
 	}
 	return math.NaN(), math.NaN()
 }

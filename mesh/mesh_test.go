@@ -86,7 +86,7 @@ func TestBisectIsNestedAndShapeRegular(t *testing.T) {
 		near(t, "area", area, 1, 1e-13)
 		near(t, "perimeter", perimeter, 4, 1e-13)
 		for c, p := range parent {
-			r, s := m.unmap(int(p), vecOf(fine.Centroid(c)))
+			r, s := m.unmap(int(p), fine.centroid(c))
 			if min(r, s, 1-r-s) <= 0 || marked[p] && fine.Measure(c) > 0.51*m.Measure(int(p)) || smallestAngle(fine, c) < floor {
 				t.Fatalf("cell %d is no proper child of %d", c, p)
 			}

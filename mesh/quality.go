@@ -24,6 +24,8 @@ type refiner struct {
 	sizeAt func(x, y float64) float64
 	// shortest is the length below which round-off forbids cutting an edge.
 	shortest float64
+	// nextForecast is the number of cells at which the final number is next estimated.
+	nextForecast int
 
 	queue  []int32 // cells to inspect
 	queued []bool
@@ -34,7 +36,8 @@ type refiner struct {
 }
 
 func newRefiner(t *triangulation, box Box) *refiner {
-	r := &refiner{triangulation: t, shortest: 64 * box.roundoff(), wallOf: map[int32][2]int32{}}
+	r := &refiner{triangulation: t, size: math.Inf(1), shortest: 64 * box.roundoff(), wallOf: map[int32][2]int32{}}
+	r.nextForecast = t.NumCells() + 1<<15
 	for _, arc := range t.Arcs {
 		r.origin = append(r.origin, [2]int32{arc.A, arc.B})
 	}
@@ -55,16 +58,6 @@ func (r *refiner) clearWalls(ctx context.Context) error {
 		}
 	}
 	return nil
-}
-
-func (r *refiner) checkProgress(ctx context.Context) error {
-	if len(r.Points)%2048 != 0 {
-		return nil
-	}
-	if err := ctx.Err(); err != nil {
-		return err
-	}
-	return CheckLimit(float64(r.NumCells()))
 }
 
 // cut cuts the wall of side h in two, and reports whether it could.
@@ -112,16 +105,9 @@ func (r *refiner) acuteEnd(h int32) int32 {
 // refine inspects the changed cells, and all that this changes, oldest first.
 func (r *refiner) refine(ctx context.Context) error {
 	var round []int32
-	nextForecast := 1 << 16
 	for {
 		if err := r.settle(ctx); err != nil || len(r.queue) == 0 {
 			return err
-		}
-		if r.sizeAt != nil && r.NumCells() >= nextForecast {
-			nextForecast *= 8
-			if err := CheckLimit(r.forecast()); err != nil {
-				return err
-			}
 		}
 		round, r.queue = r.queue, round[:0]
 		for _, c := range round {
@@ -144,18 +130,6 @@ func (r *refiner) settle(ctx context.Context) error {
 	}
 	r.changed = r.changed[:0]
 	return err
-}
-
-// forecast returns a low estimate of the number of cells that sizeAt asks for.
-func (r *refiner) forecast() (cells float64) {
-	for c := range r.NumCells() {
-		p, q, s := r.triangle(c)
-		size := max(r.sizeAt(p.x, p.y), r.sizeAt(q.x, q.y), r.sizeAt(s.x, s.y))
-		if size > 0 {
-			cells += r.Measure(c) / (equilateralArea * size * size)
-		}
-	}
-	return cells
 }
 
 // improve adds a vertex for cell c if it needs one: its own, or if that would
@@ -224,7 +198,7 @@ func (r *refiner) inspect(c int32) (p vec, needed bool, err error) {
 }
 
 const (
-	goodCotangent = 1.8417708860334580 // of goodAngle
+	goodCotangent = 1.8417708860334578 // of goodAngle
 	// offCenter is a little below the cotangent of half of goodAngle. A vertex that
 	// far from a short side makes a good cell with it, and leads to fewer cells than
 	// a distant circumcenter (Üngör).

@@ -29,6 +29,7 @@ func (m *Mesh) Refine() (fine *Mesh, parent []int32) {
 			*(*[4]int32)(parent[4*c:]) = [4]int32{int32(c), int32(c), int32(c), int32(c)}
 		}
 	})
+	m.bendCuts(fine, parent, middle)
 	return fine, parent
 }
 
@@ -98,7 +99,49 @@ func (m *Mesh) Bisect(marked []bool) (fine *Mesh, parent []int32) {
 			parent = append(parent, c)
 		}
 	}
+	m.bendCuts(fine, parent, middle)
 	return fine, parent
+}
+
+// bendCuts lets the new edges inside a strongly curved second-order cell follow its
+// map, because straight ones could cross its sides. Circles never need this: their
+// arcs are kept short.
+func (m *Mesh) bendCuts(fine *Mesh, parent, middle []int32) {
+	if !slices.ContainsFunc(m.Arcs, func(arc Arc) bool { return arc.parabolic() }) {
+		return
+	}
+	// The vertices of a cell, then the middles of its sides.
+	reference := [6]vec{{0, 0}, {1, 0}, {0, 1}, {0.5, 0.5}, {0, 0.5}, {0.5, 0}}
+	for child, c := range parent {
+		if !m.stronglyCurved(c) {
+			continue
+		}
+		v, sides := m.Cell(int(c)), m.Edges().OfCell[3*c:]
+		nodes := []int32{v[0], v[1], v[2], middle[sides[0]], middle[sides[1]], middle[sides[2]]}
+		for k := range int32(3) {
+			from, to := fine.ends(3*int32(child) + k)
+			at := reference[slices.Index(nodes, from)].mid(reference[slices.Index(nodes, to)])
+			if from < to && at.x > 0 && at.y > 0 && at.x+at.y < 1 {
+				x, y, _ := m.Map(int(c), at.x, at.y)
+				curve := Parabola{[2]float64(fine.Point(from)), [2]float64{x, y}, [2]float64(fine.Point(to))}
+				fine.Arcs = append(fine.Arcs, Arc{from, to, curve, 0, 1})
+			}
+		}
+	}
+}
+
+// stronglyCurved reports whether a parabola strays from a side of cell c by more
+// than a twentieth of the cell's least height.
+func (m *Mesh) stronglyCurved(c int32) bool {
+	for h := 3 * c; h < 3*c+3; h++ {
+		if arc := m.arcOn(h); arc != nil && arc.parabolic() {
+			p, _ := arc.at(0)
+			if p.sub(m.xy(arc.A).mid(m.xy(arc.B))).norm() > 0.1*m.Measure(int(c))/m.Diameter(int(c)) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // appendHalves appends the triangle (apex, a, b), cut in two if its side from a

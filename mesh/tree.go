@@ -31,15 +31,18 @@ func splitSites(sites []site, box Box) (axis, count int, low, high Box) {
 	}
 }
 
-// partition swaps at every step, so that it has no branch to mispredict.
+// partition swaps at every step, so that it has no branch to mispredict, and field
+// by field, because whole sites move as overlapping words that stall later loads.
 func partition(sites []site, axis int, cut float64) (count int) {
-	for i, s := range sites {
-		sites[i] = sites[count]
-		sites[count] = s
+	for i := range sites {
+		s, front := &sites[i], &sites[count]
 		below := 0
 		if s.at[axis&1] < cut {
 			below = 1
 		}
+		s.at[0], front.at[0] = front.at[0], s.at[0]
+		s.at[1], front.at[1] = front.at[1], s.at[1]
+		s.id, front.id = front.id, s.id
 		count += below
 	}
 	return count
@@ -76,7 +79,8 @@ func (m *Mesh) centroids() []site {
 	sites := make([]site, m.NumCells())
 	par.For(len(sites), grain, func(_, lo, hi int) {
 		for c := lo; c < hi; c++ {
-			sites[c] = site{m.Centroid(c), int32(c)}
+			p := m.centroid(c)
+			sites[c].at[0], sites[c].at[1], sites[c].id = p.x, p.y, int32(c)
 		}
 	})
 	return sites

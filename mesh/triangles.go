@@ -62,7 +62,7 @@ func (l triangleList) mesh() (*Mesh, error) {
 	if l.stride == 6 {
 		l.addArcs(m, given)
 		if c := m.foldedCell(); c >= 0 {
-			return nil, &CellError{int(given[c]), "is folded by its curved side; refine the mesh there, or save it at first order"}
+			return nil, &CellError{int(given[c]), "is folded by a curved side, or too thin for it; refine the mesh there, or save it at first order"}
 		}
 	}
 	return m.withoutUnusedVertices(), nil
@@ -197,7 +197,8 @@ func (l triangleList) addArcs(m *Mesh, given []int32) {
 	}
 }
 
-// foldedCell returns a curved cell whose map turns over somewhere, or −1.
+// foldedCell returns a curved cell whose map turns over somewhere, or whose
+// children's corners would; or −1.
 func (m *Mesh) foldedCell() int {
 	for c := range m.NumCells() {
 		if m.Curved(c) && m.folded(c) {
@@ -208,6 +209,16 @@ func (m *Mesh) foldedCell() int {
 }
 
 func (m *Mesh) folded(c int) bool {
+	p, q, r := m.triangle(c)
+	for k := range int32(3) {
+		if arc := m.arcOn(3*int32(c) + k); arc != nil {
+			middle, _ := arc.at(0)
+			u, v := coordinates(middle.sub(p), q.sub(p), r.sub(p))
+			if inward := [3]float64{1 - u - v, u, v}[k]; inward >= 0.5 || inward < -1.5 {
+				return true
+			}
+		}
+	}
 	const steps = 4
 	for i := range steps + 1 {
 		for j := range steps + 1 - i {

@@ -1,6 +1,7 @@
 package mesh
 
 import (
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -54,4 +55,33 @@ func TestQuadraticTriangle(t *testing.T) {
 	near(t, "arcs", float64(len(m.Arcs)), 1, 0)
 	near(t, "area", curvedArea(m), 0.5+0.2/3, 1e-14)
 	near(t, "bottom", m.Bounds().Min[1], -0.1, 1e-15)
+}
+
+func TestCurvedCellsStayUnfoldedWhenCut(t *testing.T) {
+	accepted := 0
+	for seed := range trials(200) {
+		random := rand.New(rand.NewPCG(seed, 3))
+		points := []float64{0, 0, 1, 0, random.Float64(), 0.2 + random.Float64()}
+		for i := range 6 {
+			points = append(points, (points[i]+points[(i+2)%6])/2+0.08*random.NormFloat64())
+		}
+		m, err := FromQuadraticTriangles(points, []int{0, 1, 2, 3, 4, 5})
+		if err != nil {
+			continue
+		}
+		accepted++
+		quartered, _ := m.Refine()
+		for _, fine := range []*Mesh{gradedTo(m, 5, 1e9), gradedTo(quartered, 3, 2)} {
+			checkUnfolded(t, fine)
+			near(t, "area", curvedArea(fine), curvedArea(m), 1e-12)
+			locator := NewLocator(fine)
+			for c := range fine.NumCells() {
+				x, y, _ := fine.Map(c, 0.9, 0.05)
+				if found, _, _ := locator.Locate(x, y); int(found) != c {
+					t.Fatalf("seed %d: a point of cell %d is found in cell %d", seed, c, found)
+				}
+			}
+		}
+	}
+	near(t, "share accepted", float64(accepted)/float64(trials(200)), 0.6, 0.3)
 }

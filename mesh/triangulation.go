@@ -1,6 +1,10 @@
 package mesh
 
-import "github.com/fempde/fempde/internal/par"
+import (
+	"slices"
+
+	"github.com/fempde/fempde/internal/par"
+)
 
 // triangulation is a triangle mesh that is being edited. Its walls, the edges
 // that must stay, are listed in Arcs; each boundary edge is one.
@@ -56,6 +60,13 @@ func (t *triangulation) finish() *Mesh {
 		}
 	}
 	return m
+}
+
+// reserve makes room for the given number of cells in all.
+func (t *triangulation) reserve(cells int) {
+	more := max(0, cells-t.NumCells())
+	t.Points, t.Cells = slices.Grow(t.Points, more), slices.Grow(t.Cells, 3*more)
+	t.twins, t.walls = slices.Grow(t.twins, 3*more), slices.Grow(t.walls, 3*more)
 }
 
 // attach makes two sides face each other across a wall, or across none.
@@ -189,7 +200,11 @@ func (t *triangulation) cutWall(h int32, fraction float64) bool {
 		p, _ = arc.at(2*fraction - 1)
 	}
 	twin := t.twins[h]
-	if !t.canSplit(h, p) || twin >= 0 && !t.canSplit(twin, p) {
+	if _, from, to := t.corners(h); twin >= 0 && orient(from, to, p) < 0 {
+		h, twin = twin, h // the side that the arc bulges into
+	}
+	simple := t.canSplit(h, p) && (twin < 0 || t.canSplit(twin, p))
+	if !simple && (twin < 0 || arc.straight() || !t.dig(h/3, p)) {
 		return false
 	}
 	v := t.addVertex(p)
@@ -199,18 +214,43 @@ func (t *triangulation) cutWall(h int32, fraction float64) bool {
 	}
 	t.Arcs[wall-1] = first
 	t.Arcs = append(t.Arcs, second)
+	if simple {
+		t.splitWall(h, v, wall, int32(len(t.Arcs)))
+	} else {
+		t.rerouteWall(twin, v, wall, int32(len(t.Arcs)))
+	}
+	return true
+}
+
+// splitWall splits the cells on both sides of h at vertex v, with the given walls
+// before and after v.
+func (t *triangulation) splitWall(h, v, before, after int32) {
+	twin := t.twins[h]
 	added, twinAdded := t.split(h, v), int32(-1)
 	if twin >= 0 {
 		twinAdded = t.split(twin, v)
 	}
-	t.attach(h, twinAdded, wall)
-	t.attach(added, twin, int32(len(t.Arcs)))
+	t.attach(h, twinAdded, before)
+	t.attach(added, twin, after)
 	if twin >= 0 {
 		t.legalize(next(h), prev(h), next(added), next(twin), prev(twin), next(twinAdded))
 	} else {
 		t.legalize(next(h), prev(h), next(added))
 	}
-	return true
+}
+
+// rerouteWall serves an arc that bulges past its own cell. It fills the cavity across
+// side outer with vertex v, and leads the wall through v.
+func (t *triangulation) rerouteWall(outer, v, before, after int32) {
+	t.fill(v)
+	h := t.twins[outer]
+	t.attach(prev(h), t.twins[prev(h)], before)
+	t.attach(next(h), t.twins[next(h)], after)
+	t.attach(h, outer, 0)
+	t.changed = append(t.changed, outer/3)
+	for _, c := range t.cavity {
+		t.legalize(3*c, 3*c+1, 3*c+2)
+	}
 }
 
 func (t *triangulation) canSplit(h int32, p vec) bool {
