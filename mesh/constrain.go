@@ -13,7 +13,7 @@ func (d *drawing) carve(pieces []piece, free []vec) (*Mesh, error) {
 	for _, p := range free {
 		t.addVertex(p)
 	}
-	number := filled(len(d.points), -1)
+	number := unset(len(d.points))
 	pieces = slices.Clone(pieces)
 	for i := range pieces {
 		for _, v := range [2]*int32{&pieces[i].A, &pieces[i].B} {

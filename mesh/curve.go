@@ -69,7 +69,7 @@ func (a *Arc) cut(fraction float64, v int32) (first, second Arc) {
 func (m *Mesh) arcs() []int32 {
 	m.arcsOnce.Do(func() {
 		edges := m.Edges()
-		m.arcOfEdge = filled(edges.Len(), -1)
+		m.arcOfEdge = unset(edges.Len())
 		for i, arc := range m.Arcs {
 			if !arc.straight() {
 				m.arcOfEdge[edges.Find(arc.A, arc.B)] = int32(i)
@@ -77,14 +77,6 @@ func (m *Mesh) arcs() []int32 {
 		}
 	})
 	return m.arcOfEdge
-}
-
-func filled(n int, value int32) []int32 {
-	s := make([]int32, n)
-	for i := range s {
-		s[i] = value
-	}
-	return s
 }
 
 // arcOn returns the curved arc on side h, or nil.

@@ -127,7 +127,7 @@ func rankSides(cells, links, heads []int32) {
 		rank := int32(0)
 		for j := 0; j < len(keys); rank++ {
 			leader := keys[j]
-			links[int32(leader)] = rank<<2 | sideAlone
+			links[int32(leader)] = rank << 2 // alone so far
 			role := int32(sideSecond)
 			for j++; j < len(keys) && keys[j]>>32 == leader>>32; j++ {
 				links[int32(leader)] = rank<<2 | sideFirst

@@ -96,7 +96,7 @@ func (m *Mesh) sorted() *Mesh {
 			copy(out.Cells[3*c:], m.Cell(int(sites[c].id)))
 		}
 	})
-	number := filled(m.NumVertices(), -1)
+	number := unset(m.NumVertices())
 	for h, v := range out.Cells {
 		if number[v] < 0 {
 			number[v] = int32(len(out.Points) / 2)

@@ -302,7 +302,10 @@ func TestCurvesInside(t *testing.T) {
 }
 
 func TestCurvesThatTouch(t *testing.T) {
-	for _, circle := range []Circle{{[2]float64{0.2, 0}, 0.8}, {[2]float64{0, 0.5}, 0.5}, {[2]float64{1e-9, 0}, 0.995}, {[2]float64{0.3, 0.9}, 1e-4}, {[2]float64{-0.1854, 0.9362}, 0.0455}} {
+	for _, circle := range []Circle{
+		{[2]float64{0.2, 0}, 0.8}, {[2]float64{0, 0.5}, 0.5}, {[2]float64{1e-9, 0}, 0.995}, {[2]float64{0.3, 0.9}, 1e-4},
+		{[2]float64{-0.1854, 0.9362}, 0.0455}, {[2]float64{0.1, 0.4}, 0.40001},
+	} {
 		m := generate(t, Disc{Radius: 1}, Options{Size: 0.2, Circles: []Circle{circle, {Radius: 1}}, Polylines: [][][2]float64{{{-1, 0}, {1, 0}}}})
 		checkConforming(t, m)
 		checkUnfolded(t, gradedTo(m, 1, 1e9))

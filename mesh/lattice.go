@@ -60,7 +60,7 @@ func (l *lattice) mesh(d *drawing, whole []piece) (m *Mesh, band int, err error)
 	for _, p := range whole {
 		parts = d.appendParts(parts, p, pieces(d.points[p.A].sub(d.points[p.B]).norm(), l.edge))
 	}
-	l.nodes = filled(l.rows*l.columns, absent)
+	l.nodes = unset(l.rows * l.columns)
 	l.markInside(d, parts)
 	for _, p := range parts {
 		l.clearAlong(d.points[p.A], d.points[p.B])

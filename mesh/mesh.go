@@ -8,6 +8,10 @@
 // Triangles are joined through edges only. Where pieces of a region touch in a
 // single point, each has its own copy of that vertex, so nothing flows through
 // the point.
+//
+// A [Shape] meshes itself to a size. [Generate] adds a size function and curves
+// inside the region, and [FromTriangles] takes a mesh made elsewhere. A [Mesh] that
+// is filled in directly is not checked.
 package mesh
 
 import "sync"

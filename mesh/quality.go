@@ -6,8 +6,12 @@ import (
 )
 
 const (
-	// goodAngle is the smallest angle that refinement leaves, in radians.
-	goodAngle = 28.5 * math.Pi / 180
+	// goodCotangent is the cotangent of 28.5°, the smallest angle that refinement leaves.
+	goodCotangent = 1.8417708860334578
+	// offCenter is a little below the cotangent of half that angle. A vertex that far
+	// from a short side makes a good cell with it, and leads to fewer cells than a
+	// distant circumcenter (Üngör).
+	offCenter = 3.74
 	// sharpAngle is the angle between two walls below which cells that span the
 	// wedge may stay thin. Mending them could go on for ever.
 	sharpAngle = 45 * math.Pi / 180
@@ -196,14 +200,6 @@ func (r *refiner) inspect(c int32) (p vec, needed bool, err error) {
 	side := b.sub(a)
 	return a.mid(b).add(vec{-side.y, side.x}.scale(cotangent / 2)), true, nil
 }
-
-const (
-	goodCotangent = 1.8417708860334578 // of goodAngle
-	// offCenter is a little below the cotangent of half of goodAngle. A vertex that
-	// far from a short side makes a good cell with it, and leads to fewer cells than
-	// a distant circumcenter (Üngör).
-	offCenter = 3.74
-)
 
 // inWedge reports whether side h closes a corner between two walls, or joins two
 // walls at the same distance from the sharp corner where they meet.

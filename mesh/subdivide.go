@@ -43,7 +43,7 @@ func (d *drawing) appendArc(parts []piece, p piece) []piece {
 }
 
 // crowds reports whether another stroke comes within four sagittas of the arc,
-// and whether such a stroke passes through one of its ends.
+// and whether such a stroke passes through just one of its ends.
 func (d *drawing) crowds(p piece) (crowded, touching bool) {
 	a, b := d.points[p.A], d.points[p.B]
 	reach := b.sub(a).norm() * (p.To - p.From) / 2
@@ -52,22 +52,22 @@ func (d *drawing) crowds(p piece) (crowded, touching bool) {
 	for _, i := range d.tree.near(nil, 1, box, 2*reach) {
 		if other := &d.strokes[i]; other != p.stroke {
 			if gap, touches := d.gap(p, other); gap < reach {
-				crowded, touching = true, touching || touches
+				crowded, touching = true, touching || touches == 1
 			}
 		}
 	}
 	return crowded, touching
 }
 
-// gap returns how near another stroke comes to the arc. If it touches an end, the
-// quarter of the arc next to that end does not count.
-func (d *drawing) gap(p piece, other *stroke) (gap float64, touches bool) {
+// gap returns how near another stroke comes to the arc, and how many of the arc's
+// ends it touches. The quarter of the arc next to such an end does not count.
+func (d *drawing) gap(p piece, other *stroke) (gap float64, touches int) {
 	gap = math.Inf(1)
-	for _, xi := range [5]float64{-1, -0.5, 0.5, 1, p.parallelTo(other)} {
+	for i, xi := range [5]float64{-1, 1, -0.5, 0.5, p.parallelTo(other)} {
 		q, _ := p.at(xi)
 		switch _, distance := other.nearest(q); {
-		case math.Abs(xi) == 1 && distance <= 2*d.slack:
-			touches = true
+		case i < 2 && distance <= 2*d.slack:
+			touches++
 		case math.Abs(xi) <= 1:
 			gap = min(gap, distance)
 		}

@@ -31,7 +31,7 @@ func (e *Edges) fan(h int32) iter.Seq[int32] {
 // point are separate, because they share no vertex.
 func (m *Mesh) Components() (ofCell []int32, count int) {
 	sets := m.connectVertices()
-	label := filled(len(sets), -1)
+	label := unset(len(sets))
 	ofCell = make([]int32, m.NumCells())
 	for c := range ofCell {
 		root := sets.find(m.Cells[c*(m.Dim+1)])
@@ -68,6 +68,9 @@ func (m *Mesh) connectVertices() disjointSets {
 	}
 	return sets
 }
+
+// unset returns n numbers that are all −1.
+func unset(n int) []int32 { return slices.Repeat([]int32{-1}, n) }
 
 func identity(n int) []int32 {
 	s := make([]int32, n)

@@ -94,7 +94,7 @@ $EndElements
 `
 
 func TestUntidyFile(t *testing.T) {
-	m := read(t, []byte("$Comments\n$Nodes follow\n$EndComments\n"+square+"$NodeData\n1\n$EndNodeData"))
+	m := read(t, []byte("$Comments\n$Nodes follow\n$EndComments\n"+strings.ReplaceAll(square, "\n", "\r")+"$NodeData\n1\n$EndNodeData"))
 	if !slices.Equal(m.Points, []float64{0, 0, 1, 0, 1, 1, 0, 1}) || !slices.Equal(m.Cells, []int32{0, 1, 2, 0, 2, 3}) {
 		t.Errorf("points %v, cells %v", m.Points, m.Cells)
 	}

@@ -60,7 +60,11 @@ func (s *scanner) cutOff() {
 
 // line returns the rest of the line without the spaces round it.
 func (s *scanner) line() []byte {
-	line, rest, _ := bytes.Cut(s.data[s.at:], []byte{'\n'})
+	line := s.data[s.at:]
+	if end := bytes.IndexAny(line, "\r\n"); end >= 0 {
+		line = line[:end]
+	}
+	rest := bytes.TrimPrefix(bytes.TrimPrefix(s.data[s.at+len(line):], []byte{'\r'}), []byte{'\n'})
 	s.at = len(s.data) - len(rest)
 	return bytes.TrimSpace(line)
 }
