@@ -57,21 +57,23 @@ func (b *band) measure(a *CSR) {
 
 func (b *band) factor(ctx context.Context, a *CSR, pins []int32) error {
 	w, stride := b.width, 2*b.width+1
-	clear(b.entries)
+	entries, place := b.entries, b.place
+	clear(entries)
 	for p, i := range b.order {
 		cols, vals := a.Row(int(i))
 		for k, j := range cols {
-			b.entries[p*stride+w+int(b.place[j])-p] = vals[k]
+			entries[p*stride+w+int(place[j])-p] = vals[k]
 		}
 	}
 	for _, i := range pins {
 		b.entries[int(b.place[i])*stride+w] = rigid
 	}
 	for p, i := range b.order {
-		row := b.entries[p*stride:][:stride]
+		row := entries[p*stride:][:stride]
 		for k := max(0, w-p); k < w; k++ {
-			for c, u := range b.entries[(p-w+k)*stride+w+1:][:w] {
-				row[k+1+c] -= row[k] * u
+			factor, above := row[k], (p-w+k)*stride+w
+			for c := 1; c <= w; c++ {
+				row[k+c] -= factor * entries[above+c]
 			}
 		}
 		if size := math.Abs(row[w]); !(size > 0 && size <= math.MaxFloat64) || b.definite && row[w] < 0 {

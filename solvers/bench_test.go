@@ -33,6 +33,20 @@ func BenchmarkNeumann(b *testing.B) {
 	}
 }
 
+func BenchmarkTridiagonal(b *testing.B) {
+	const n = 1000
+	matrix, x, load := NewBuilder(n, n), make([]float64, n), randomVector(n)
+	for i := range n - 1 {
+		addEdge(matrix, i, i+1, 1)
+	}
+	a := shifted(matrix.CSR(), 0.1)
+	lu := must(NewLU(b.Context(), a, Options{Dim: 1}))
+	for b.Loop() {
+		_ = lu.Update(a)
+		must(lu.Solve(b.Context(), x, load))
+	}
+}
+
 // BenchmarkLU times what a time step repeats.
 func BenchmarkLU(b *testing.B) {
 	p := model{degree: 1, nx: 192, ny: 192, width: 1, height: 1}.build()

@@ -21,9 +21,9 @@ const (
 // fixed order, eliminates its own unknowns, and hands its complement to its parent.
 type multifrontal struct {
 	*symbolic
-	mirror       []int32   // see mirrorEntries; nil for Cholesky
-	upper, lower []float64 // trapezoids of U and of Lᵀ, which are one for Cholesky
-	vectors      sync.Pool
+	mirror  []int32     // see mirrorEntries; nil for Cholesky
+	factors [][]float64 // the trapezoids of U, and for LU those of Lᵀ
+	vectors sync.Pool
 }
 
 func newMultifrontal(a *CSR, o Options, symmetric bool) (*multifrontal, error) {
@@ -35,10 +35,9 @@ func newMultifrontal(a *CSR, o Options, symmetric bool) (*multifrontal, error) {
 		return nil, err
 	}
 	m.symbolic = analyse(a, o)
-	m.upper = make([]float64, m.root.weight)
-	m.lower = m.upper
+	m.factors = [][]float64{make([]float64, m.root.weight)}
 	if !symmetric {
-		m.lower = make([]float64, m.root.weight)
+		m.factors = append(m.factors, make([]float64, m.root.weight))
 	}
 	return m, nil
 }
@@ -48,6 +47,7 @@ func newMultifrontal(a *CSR, o Options, symmetric bool) (*multifrontal, error) {
 type frontScratch struct {
 	block, stack []float64
 	index        []int32
+	targets      []int
 }
 
 var frontScratches = sync.Pool{New: func() any { return new(frontScratch) }}
@@ -96,7 +96,7 @@ func placesOf(rows, place []int32) []int32 {
 }
 
 // subtree factors f's subtree and returns its Schur complement, which lies on w's
-// stack: by rows, and for Cholesky only from the diagonal on.
+// stack as one packed triangle for each factor.
 func (e *elimination) subtree(f *front, w *frontScratch, tasks int) ([]float64, error) {
 	var complements [2][]float64
 	var err error
@@ -119,31 +119,33 @@ func (e *elimination) subtree(f *front, w *frontScratch, tasks int) ([]float64, 
 		return nil, err
 	}
 
-	n := f.size()
-	ld := n | 1 // an even stride would crowd a column into few sets of the cache
-	w.block = resized(w.block, n*ld)
-	clear(w.block)
-	e.assemble(f, w, ld)
-	for c, child := range f.below() {
-		e.extendAdd(w.block, ld, child.inParent, complements[c])
-	}
-	eliminate := dense.Eliminate
-	if e.mirror != nil {
-		eliminate = dense.EliminateLU
-	}
-	if !eliminate(n, f.own(), w.block, ld) {
+	if !e.eliminate(f, w, complements) {
 		return nil, &PivotError{int(e.order[f.first])}
 	}
-	e.keep(f, w.block, ld)
 	w.stack = w.stack[:base]
-	for i := f.own(); i < n; i++ {
-		from := i
-		if e.mirror != nil {
-			from = f.own()
-		}
-		w.stack = append(w.stack, w.block[i*ld+from:i*ld+n]...)
+	for side, factor := range e.factors {
+		w.stack = w.triangle(f, side).unload(f, factor[f.factorAt:], w.stack)
 	}
 	return w.stack[base:], nil
+}
+
+// eliminate assembles f and eliminates its own unknowns.
+func (e *elimination) eliminate(f *front, w *frontScratch, complements [2][]float64) bool {
+	n, own := f.size(), f.own()
+	w.block = resized(w.block, len(e.factors)*n*stride(n))
+	clear(w.block)
+	e.findTargets(f, w)
+	for side := range e.factors {
+		t := w.triangle(f, side)
+		e.assemble(t, f, w.targets, side == 1)
+		for c, child := range f.below() {
+			complements[c] = t.extendAdd(child.inParent, complements[c])
+		}
+	}
+	if e.mirror == nil {
+		return dense.Eliminate(n, own, w.block, stride(n))
+	}
+	return dense.EliminateLU(n, own, w.block, w.triangle(f, 1).entries, stride(n))
 }
 
 func (e *elimination) fork(f *front, v, w *frontScratch, tasks int) (complements [2][]float64, err error) {
@@ -153,121 +155,89 @@ func (e *elimination) fork(f *front, v, w *frontScratch, tasks int) (complements
 	return complements, cmp.Or(errs[0], errs[1])
 }
 
-// assemble puts the matrix's entries in f's own rows and columns into the block.
-func (e *elimination) assemble(f *front, w *frontScratch, ld int) {
-	own, index, a := f.own(), w.index, e.a
-	for k := range own {
+// A triangle is the upper triangle of a front or, on side 1, of its transpose. What
+// lies below the diagonal is scratch.
+type triangle struct {
+	entries []float64
+	ld      int
+}
+
+// stride is odd, since an even one would crowd a column into few sets of the cache,
+// and leaves a spare column.
+func stride(n int) int { return (n + 1) | 1 }
+
+func (w *frontScratch) triangle(f *front, side int) triangle {
+	ld := stride(f.size())
+	return triangle{w.block[side*f.size()*ld:], ld}
+}
+
+// findTargets lists where each entry of f's own rows goes in the front. Those in earlier
+// columns go to the spare one. Looking up first and storing later is twice as fast
+// on processors that let no load overtake a store to an unknown address.
+func (e *elimination) findTargets(f *front, w *frontScratch) {
+	index, place, targets, first, ld := w.index, e.place, w.targets[:0], int32(f.first), int32(stride(f.size()))
+	for k := range f.own() {
 		index[f.first+k] = int32(k)
 	}
 	for k, p := range f.rest {
-		index[p] = int32(own + k)
+		index[p] = int32(f.own() + k)
 	}
 	for r, i := range e.order[f.first:f.end] {
-		row := w.block[r*ld:][:ld]
-		cols, vals := a.Row(int(i))
-		for k, j := range cols {
-			p := int(e.place[j])
-			if p < f.first {
-				continue
-			}
-			row[index[p]] = vals[k]
-			if e.mirror != nil && p >= f.end {
-				w.block[int(index[p])*ld+r] = a.Val[e.mirror[int(a.Start[i])+k]]
-			}
+		for _, j := range e.a.Col[e.a.Start[i]:e.a.Start[i+1]] {
+			p := place[j]
+			at := index[p]
+			at += (ld - 1 - at) & ((p - first) >> 31) // a branch could not be predicted
+			targets = append(targets, r*int(ld)+int(at))
 		}
 	}
-	k, _ := slices.BinarySearch(e.pins, int32(f.first))
+	w.targets = targets
+}
+
+// assemble puts f's own rows of the matrix, or of its transpose, into t.
+func (e *elimination) assemble(t triangle, f *front, targets []int, transposed bool) {
+	a, first := e.a, int32(f.first)
+	for _, i := range e.order[f.first:f.end] {
+		lo, hi := a.Start[i], a.Start[i+1]
+		if transposed {
+			for k, from := range e.mirror[lo:hi] {
+				t.entries[targets[k]] = a.Val[from]
+			}
+		} else {
+			for k, v := range a.Val[lo:hi] {
+				t.entries[targets[k]] = v
+			}
+		}
+		targets = targets[hi-lo:]
+	}
+	k, _ := slices.BinarySearch(e.pins, first)
 	for ; k < len(e.pins) && int(e.pins[k]) < f.end; k++ {
-		w.block[(int(e.pins[k])-f.first)*(ld+1)] = rigid
+		t.entries[int(e.pins[k]-first)*(t.ld+1)] = rigid
 	}
 }
 
-// extendAdd adds a child's complement to the block.
-func (e *elimination) extendAdd(block []float64, ld int, indices []int32, complement []float64) {
+// extendAdd adds the triangle at the head of a child's complement, and returns what follows it.
+func (t triangle) extendAdd(indices []int32, complement []float64) []float64 {
 	for r, i := range indices {
-		row, cols := block[int(i)*ld:][:ld], indices
-		if e.mirror == nil {
-			cols = indices[r:]
-		}
+		row, cols := t.entries[int(i)*t.ld:][:t.ld], indices[r:]
 		for k, v := range complement[:len(cols)] {
 			row[cols[k]] += v
 		}
 		complement = complement[len(cols):]
 	}
+	return complement
 }
 
-// keep packs the eliminated rows and columns of the block into the factor.
-func (e *elimination) keep(f *front, block []float64, ld int) {
-	n, at := f.size(), f.factorAt
-	for i := range f.own() {
-		copy(e.upper[at:], block[i*ld+i:i*ld+n])
-		e.upper[at] = 1 / e.upper[at]
-		if e.mirror != nil {
-			column := e.lower[at:][:n-i]
-			for k := range column {
-				column[k] = block[(i+k)*ld+i]
-			}
-			column[0] = 1
+// unload packs the eliminated rows into the factor, and appends the others to the stack.
+func (t triangle) unload(f *front, factor, stack []float64) []float64 {
+	n := f.size()
+	for i := range n {
+		row := t.entries[i*t.ld+i : i*t.ld+n]
+		if i >= f.own() {
+			stack = append(stack, row...)
+			continue
 		}
-		at += n - i
+		copy(factor, row)
+		factor[0], factor = 1/row[0], factor[len(row):]
 	}
-}
-
-func (m *multifrontal) solve(x, b []float64) {
-	scratch, _ := m.vectors.Get().(*[]float64)
-	if scratch == nil {
-		scratch = new(make([]float64, m.vectorLen))
-	}
-	workers := par.Workers()
-	m.forward(m.root, *scratch, b, workers)
-	m.backward(m.root, *scratch, x, workers)
-	m.vectors.Put(scratch)
-}
-
-func (f *front) vector(scratch []float64) []float64 { return scratch[f.vectorAt:][:f.size()] }
-
-// forward applies L⁻¹. As in the factorisation, children hand their updates to
-// their parent, so subtrees share nothing.
-func (m *multifrontal) forward(f *front, scratch, b []float64, workers int) {
-	if !f.leaf() && workers > 1 && f.weight > forkSolve {
-		both(func() { m.forward(f.children[0], scratch, b, workers/2) },
-			func() { m.forward(f.children[1], scratch, b, workers-workers/2) })
-	} else {
-		for _, child := range f.below() {
-			m.forward(child, scratch, b, 1)
-		}
-	}
-	w := f.vector(scratch)
-	for k, i := range m.order[f.first:f.end] {
-		w[k] = b[i]
-	}
-	clear(w[f.own():])
-	for _, child := range f.below() {
-		for k, v := range child.vector(scratch)[child.own():] {
-			w[child.inParent[k]] += v
-		}
-	}
-	dense.Forward(f.own(), m.lower[f.factorAt:], w)
-}
-
-// backward applies U⁻¹.
-func (m *multifrontal) backward(f *front, scratch, x []float64, workers int) {
-	w := f.vector(scratch)
-	dense.Backward(f.own(), m.upper[f.factorAt:], w)
-	for k, i := range m.order[f.first:f.end] {
-		x[i] = w[k]
-	}
-	for _, child := range f.below() {
-		rest := child.vector(scratch)[child.own():]
-		for k, i := range child.inParent {
-			rest[k] = w[i]
-		}
-	}
-	if !f.leaf() && workers > 1 && f.weight > forkSolve {
-		both(func() { m.backward(f.children[0], scratch, x, workers/2) },
-			func() { m.backward(f.children[1], scratch, x, workers-workers/2) })
-	} else if !f.leaf() {
-		m.backward(f.children[1], scratch, x, 1)
-		m.backward(f.children[0], scratch, x, 1)
-	}
+	return stack
 }

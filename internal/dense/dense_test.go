@@ -65,7 +65,7 @@ func TestEliminationLeavesFactorsAndSchurComplement(t *testing.T) {
 				a[i*ld+i] += float64(n + 5)
 			}
 			want, before := mat.DenseCopyOf(view), slices.Clone(a)
-			eliminate := EliminateLU
+			eliminate := eliminateSquare
 			if symmetric {
 				eliminate = Eliminate
 				for i := range n {
@@ -88,6 +88,23 @@ func TestEliminationLeavesFactorsAndSchurComplement(t *testing.T) {
 			}
 		}
 	}
+}
+
+// eliminateSquare is EliminateLU on a square array, which receives L below its diagonal.
+func eliminateSquare(n, k int, a []float64, ld int) bool {
+	lower := make([]float64, n*ld)
+	for i := range n {
+		for j := range i + 1 {
+			lower[j*ld+i] = a[i*ld+j]
+		}
+	}
+	ok := EliminateLU(n, k, a, lower, ld)
+	for i := range n {
+		for j := range i {
+			a[i*ld+j] = lower[j*ld+i]
+		}
+	}
+	return ok
 }
 
 // multiplyBack undoes k steps of elimination.
@@ -148,7 +165,7 @@ func TestBadPivotsAreRefused(t *testing.T) {
 	if Eliminate(2, 2, []float64{1, 2, 2, 1}, 2) || Eliminate(1, 1, []float64{math.NaN()}, 1) {
 		t.Error("Eliminate accepted an indefinite matrix")
 	}
-	if EliminateLU(2, 2, []float64{1, 2, 2, 4}, 2) {
+	if eliminateSquare(2, 2, []float64{1, 2, 2, 4}, 2) {
 		t.Error("EliminateLU accepted a singular matrix")
 	}
 }
