@@ -1,0 +1,116 @@
+package langevin
+
+import (
+	"fmt"
+	"math"
+
+	"github.com/fempde/fempde/pde"
+)
+
+// Projection says what is added to the cost's force to keep the marginals.
+type Projection int
+
+const (
+	// Conditional adds E[∇ₓc | x].
+	Conditional Projection = iota
+	// Gradient adds the nearest gradient to E[∇ₓc | x], in L² of the marginal. On
+	// the line it is the same as Conditional.
+	Gradient
+)
+
+// Marginal is the probability density proportional to exp(−Potential). Its
+// functions take the marginal's own coordinates, and no time.
+type Marginal struct {
+	Potential pde.Func
+	// Gradient is that of Potential. Only particle samplers need it.
+	Gradient pde.VectorFunc
+}
+
+// Problem is a projected Langevin dynamics. A point of its domain lists the
+// coordinates of each marginal in turn: (x, y), (x, y, z) or (x1, x2, y1, y2).
+// Settings.Domain may be left out.
+type Problem struct {
+	pde.Settings
+	// Marginals holds two marginals, or three on the line.
+	Marginals []Marginal
+	// Dimension is that of each marginal: 1, the default, or 2.
+	Dimension int
+	// Cost is |x − y|²/2 if it is nil and there are two marginals.
+	Cost pde.Func
+	// CostGradient is that of Cost. Only particle samplers need it.
+	CostGradient pde.VectorFunc
+	Epsilon      float64
+	// LogInitial is the logarithm of the start, which need be neither normalised
+	// nor a coupling. If it is nil, the start is the product of the marginals.
+	LogInitial pde.Func
+	Projection Projection
+}
+
+// The keys under which a problem is refused.
+const (
+	equation   = "projected-langevin"
+	costKey    = equation + ".cost"
+	initialKey = equation + ".initial"
+)
+
+func marginalKey(k int) string { return fmt.Sprintf("%s.marginals.%d", equation, k) }
+
+// Complete returns p with its defaults filled in (Dimension, Domain, Cost and
+// CostGradient), or a [*pde.InputError] if its parts do not fit together.
+func (p Problem) Complete() (Problem, error) {
+	if p.Dimension == 0 {
+		p.Dimension = 1
+	}
+	count := len(p.Marginals)
+	switch {
+	case p.Dimension != 1 && p.Dimension != 2:
+		return p, pde.Refuse(equation+".dimension", "give 1 or 2, not %d", p.Dimension)
+	case count < 2 || count*p.Dimension > maxDim || count > 3:
+		return p, pde.Refuse(equation+".marginals", "%d are given: give two, or three on the line", count)
+	case !(p.Epsilon > 0) || math.IsInf(p.Epsilon, 0):
+		return p, pde.Refuse(equation+".epsilon", "%g is not a positive number", p.Epsilon)
+	case p.Cost == nil && count > 2:
+		return p, pde.Refuse(costKey, "three marginals have no default cost: give one in x, y and z")
+	case p.Domain.Shape != nil:
+		return p, pde.Refuse("domain", "the domain is the product of the marginals' whole spaces: give none")
+	case p.Mesh.Degree > 1:
+		return p, pde.Refuse("mesh.degree", "the positive scheme has degree 1, and gains its order by extrapolation: remove this key")
+	case p.Mesh.Refine != nil:
+		return p, pde.Refuse("mesh.refine", "there is no mesh file to refine: give size or cells")
+	case p.Exact.Velocity != nil:
+		return p, pde.Refuse("exact.velocity", "this equation reports no velocity: remove this key")
+	}
+	for k, marginal := range p.Marginals {
+		if marginal.Potential == nil {
+			return p, pde.Refuse(marginalKey(k), "no potential is given")
+		}
+	}
+	p.Domain.Dim = count * p.Dimension
+	if p.Cost == nil {
+		p.Cost, p.CostGradient = quadraticCost, quadraticCostGradient
+	}
+	return p, p.Validate()
+}
+
+func quadraticCost(out []float64, x pde.Points, _ float64) {
+	clear(out)
+	half := len(x) / 2
+	for axis := range half {
+		for i := range out {
+			gap := x[axis][i] - x[half+axis][i]
+			out[i] += gap * gap / 2
+		}
+	}
+}
+
+func quadraticCostGradient(out [][]float64, x pde.Points, _ float64) {
+	for axis, slope := range out {
+		partner := x[(axis+len(x)/2)%len(x)]
+		for i := range slope {
+			slope[i] = x[axis][i] - partner[i]
+		}
+	}
+}
+
+// maxDim is the most coordinates that a point has.
+const maxDim = 4
