@@ -28,41 +28,80 @@ type hierarchy struct {
 	cycles     sync.Pool
 }
 
+// A coarsener builds levels, and reuses its storage from one to the next.
+type coarsener struct {
+	splitting
+	restrict termRows
+	scratch  []rowScratch
+}
+
+// coarsen returns a's level, and the next matrix with its diagonal. The
+// interpolation is found from a unless one is given.
+func (c *coarsener) coarsen(a *blockCSR, diagonal []float64, given *CSR) (*level, *blockCSR, []float64) {
+	l := &level{a: a}
+	var rows int
+	var role []int32
+	if given != nil {
+		l.interpolate, rows = transferOf(given), given.Cols
+	} else {
+		c.split(a, diagonal)
+		l.interpolate, rows, role = c.interpolation(c.scratch), c.coarse, c.role
+	}
+	var touches contacts
+	both(func() { l.interpolate.transposeInto(&c.restrict, rows) },
+		func() { touches = l.planSweeps(diagonal, role) })
+	l.colourBlocks(touches, &c.restrict)
+	coarse, coarseDiagonal := galerkin(&c.restrict, a, l.interpolate, c.scratch)
+	return l, coarse, coarseDiagonal
+}
+
 // newHierarchy takes the diagonal as its own.
 func newHierarchy(ctx context.Context, s *system, diagonal []float64) (*hierarchy, error) {
-	h, a := &hierarchy{system: s}, inBlocks(s.a)
-	scratch := make([]rowScratch, par.Workers())
-	var cut splitting
-	var restrict termRows
-	for top := true; top || a.rows > coarsestRows; top = false {
+	h, c := &hierarchy{system: s}, &coarsener{scratch: make([]rowScratch, par.Workers())}
+	given := s.options.Coarse
+	if given != nil && given.Cols >= given.Rows {
+		given = nil
+	}
+	l, a, below := c.coarsen(inBlocks(s.a), diagonal, given)
+	if given != nil && stretched(a, below) {
+		l, a, below = c.coarsen(l.a, diagonal, nil)
+	}
+	for _, i := range s.pins {
+		h.springs = append(h.springs, springFraction*diagonal[i])
+		a.addSpring(below, springFraction*diagonal[i], l.interpolate.row(i))
+	}
+	for {
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
-		l, rows := &level{a: a}, 0
-		if given := s.options.Coarse; top && given != nil && given.Cols < given.Rows {
-			l.interpolate, rows = transferOf(given), given.Cols
-		} else {
-			cut.split(a, diagonal)
-			l.interpolate, rows = cut.interpolation(scratch), cut.coarse
+		l.inverse, diagonal = invert(diagonal), below
+		h.levels = append(h.levels, l)
+		if a.rows <= coarsestRows || 10*a.rows > 9*l.a.rows {
+			return h, h.factorBottom(ctx, a, diagonal)
 		}
-		if 10*rows > 9*a.rows && !top {
-			break
-		}
-		var touches contacts
-		both(func() { l.interpolate.transposeInto(&restrict, rows) },
-			func() { touches = l.planSweeps(diagonal, cut.role) })
-		l.colourBlocks(touches, &restrict)
-		coarse, coarseDiagonal := galerkin(&restrict, a, l.interpolate, scratch)
-		if top {
-			for _, i := range s.pins {
-				h.springs = append(h.springs, springFraction*diagonal[i])
-				coarse.addSpring(coarseDiagonal, springFraction*diagonal[i], l.interpolate.row(i))
+		l, a, below = c.coarsen(a, diagonal, nil)
+	}
+}
+
+// stretched reports whether a matrix of degree 1 comes from many long, thin cells,
+// which couple a vertex to just two others. Higher degrees then have errors that are
+// smooth across the cells but not along them, and only algebraic coarsening finds those.
+func stretched(a *blockCSR, diagonal []float64) bool {
+	const stride, weak = 7, 0.02 // weak is the coupling along cells five times as long as wide
+	thin := 0
+	for i := 0; i < a.rows; i += stride {
+		cols, vals := a.row(int32(i))
+		links := 0
+		for k, j := range cols {
+			if -vals[k] > weak*min(diagonal[i], diagonal[j]) {
+				links++
 			}
 		}
-		l.inverse = invert(diagonal)
-		h.levels, a, diagonal = append(h.levels, l), coarse, coarseDiagonal
+		if links == 2 {
+			thin += stride
+		}
 	}
-	return h, h.factorBottom(ctx, a, diagonal)
+	return 10*thin > a.rows
 }
 
 // invert inverts a diagonal in place. An empty row's unknown will stay zero.

@@ -2,6 +2,7 @@ package solvers
 
 import (
 	"math"
+	"runtime"
 	"slices"
 
 	"github.com/fempde/fempde/internal/par"
@@ -15,8 +16,14 @@ type level struct {
 	a           *blockCSR
 	inverse     []float64 // of the diagonal
 	interpolate *transfer
-	sweeps      [][]uint16 // each block's rows in their order, counted from its first
-	colours     [][]int    // the blocks of each
+	sweeps      []sweep // of each block
+	colours     [][]int // the blocks of each
+}
+
+// A sweep is the order of a block's rows, counted from its first.
+type sweep struct {
+	order     []uint16
+	scattered bool
 }
 
 // contacts says whether one block of rows reads what another writes.
@@ -25,7 +32,7 @@ type contacts [][]bool
 // planSweeps orders each block's rows, given their roles in a splitting or nil.
 func (l *level) planSweeps(diagonal []float64, role []int32) contacts {
 	blocks := len(l.a.blocks)
-	l.sweeps = make([][]uint16, blocks)
+	l.sweeps = make([]sweep, blocks)
 	touches := make(contacts, blocks)
 	par.For(l.a.rows, rowGrain, func(_, lo, hi int) {
 		l.sweeps[lo/rowGrain] = sweepOrder(diagonal[lo:hi], role[min(lo, len(role)):])
@@ -42,14 +49,15 @@ func (l *level) planSweeps(diagonal []float64, role []int32) contacts {
 // information flows from heavy rows to light ones as in convection, and taking the
 // heavy ones first halves the cycles that the tails need. Elsewhere that would only
 // scatter the reads.
-func sweepOrder(diagonal []float64, role []int32) []uint16 {
+func sweepOrder(diagonal []float64, role []int32) sweep {
 	const binades, steep = 2048, 48
 	var storage [rowGrain]uint16
 	keys := storage[:len(diagonal)]
 	for k, d := range diagonal {
 		keys[k] = binades - 1 - uint16(math.Float64bits(d)>>52)%binades
 	}
-	if slices.Max(keys)-slices.Min(keys) < steep {
+	scattered := slices.Max(keys)-slices.Min(keys) >= steep
+	if !scattered {
 		clear(keys)
 	}
 	var next [2*binades + 1]uint16 // a counting sort
@@ -67,7 +75,7 @@ func sweepOrder(diagonal []float64, role []int32) []uint16 {
 		rows[next[key]] = uint16(k)
 		next[key]++
 	}
-	return rows
+	return sweep{rows, scattered}
 }
 
 // colourBlocks parts the blocks that touch, and those that restrict to the same coarse row.
@@ -113,14 +121,27 @@ func (l *level) backward(x, r []float64) {
 func (l *level) relax(x, r []float64, block, step int) {
 	b, rows, first := &l.a.blocks[block], l.sweeps[block], block*rowGrain
 	own, r, inverse := x[first:], r[first:], l.inverse[first:]
+	if rows.scattered {
+		b.prefetch(len(rows.order))
+	}
 	at := 0
 	if step < 0 {
-		at = len(rows) - 1
+		at = len(rows.order) - 1
 	}
-	for ; at >= 0 && at < len(rows); at += step {
-		k := int(rows[at])
+	for ; at >= 0 && at < len(rows.order); at += step {
+		k := int(rows.order[at])
 		own[k] += (r[k] - b.dotRow(k, x)) * inverse[k]
 	}
+}
+
+// prefetch streams the first rows into the cache, which is far faster than missing
+// it on each.
+func (a *CSR) prefetch(rows int) {
+	var sum uint64
+	for k := a.Start[0]; k < a.Start[rows]; k += 8 {
+		sum += math.Float64bits(a.Val[k]) + uint64(a.Col[k])
+	}
+	runtime.KeepAlive(sum)
 }
 
 // restrictResidual sets coarse to Pᵀ(r − Ax).

@@ -10,9 +10,6 @@ import (
 	"github.com/fempde/fempde/internal/par"
 )
 
-// mostCycles is where elimination would have been cheaper several times over.
-const mostCycles = 80
-
 // A descent is the state of conjugate gradients around a cycle. The vector z holds
 // in turn the cycle's correction and the direction's product with the matrix.
 type descent struct {
@@ -23,9 +20,8 @@ type descent struct {
 }
 
 // solve runs preconditioned conjugate gradients. The energy norm is blind to light
-// rows, so it goes on until the cycle's correction z, which estimates the error in
-// each row whatever its weight, is small there too. Then z is added as a last step,
-// which gains about the factors by which the tests exceed the tolerance.
+// rows, so it goes on until the error is small in those too. It gives up as soon as
+// that is seen to take too long.
 func (h *hierarchy) solve(ctx context.Context, x, b []float64) (stats Stats, energy float64, err error) {
 	n := len(x)
 	d := &descent{hierarchy: h, x: x, r: slices.Clone(b), z: make([]float64, n), direction: make([]float64, n),
@@ -33,6 +29,7 @@ func (h *hierarchy) solve(ctx context.Context, x, b []float64) (stats Stats, ene
 	clear(x)
 	tolerance := h.system.options.tolerance()
 	stats.Method = Multigrid
+	var p progress
 	for before := math.Inf(1); ; {
 		if err := ctx.Err(); err != nil {
 			return stats, 0, err
@@ -40,15 +37,17 @@ func (h *hierarchy) solve(ctx context.Context, x, b []float64) (stats Stats, ene
 		h.precondition(d.z, d.r)
 		stats.Iterations++
 		rz, worst := d.measure()
-		if rz <= 4*tolerance*tolerance*energy && worst <= 10*tolerance {
+		p.rz, p.worst = append(p.rz, rz), append(p.worst, worst)
+		excess, rate := p.excess(tolerance)
+		if excess <= 1 {
 			break
 		}
-		if stats.Iterations == mostCycles || !(rz > 0) {
+		if p.hopeless(excess, rate, n) || !(rz > 0 && excess > 1) {
 			return stats, 0, &AccuracyError{stats.Iterations, worst, tolerance}
 		}
 		step := rz / d.turn(rz/before)
 		d.advance(step)
-		energy, before = energy+step*rz, rz
+		p.step, p.energy, before = max(p.step, step), p.energy+step*rz, rz
 	}
 	d.finish()
 	stats.BackwardError, energy = h.system.residual(d.r, x, b, d.typical)

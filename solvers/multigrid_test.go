@@ -26,8 +26,9 @@ func TestMultigridStaysLevel(t *testing.T) {
 		"distorted":     {with(mild(1, 200), func(m *model) { m.jitter = 0.24 }), 8},
 		"distorted 3":   {with(mild(3, 60), func(m *model) { m.jitter = 0.24 }), 11},
 		"graded":        {with(mild(1, 200), func(m *model) { m.graded = true }), 8},
+		"thin cells":    {with(mild(2, 50), func(m *model) { m.nx = 500 }), 22},
 		"shuffled":      {with(mild(1, 200), func(m *model) { m.shuffled = true }), 8},
-		"steep":         {with(mild(1, 400), steep), 14},
+		"steep":         {with(mild(1, 400), steep), 16},
 		"shallow chasm": {with(mild(1, 200), func(m *model) { m.width, m.logWeight = 8, modes(-4, 4) }), 8},
 	} {
 		if testing.Short() && name != "coarse" {

@@ -31,6 +31,7 @@ type Neumann struct {
 	networks []network // of each component
 	basins   int
 	borders  []border
+	failure  error // of the last update
 }
 
 // A border is an entry of the matrix that joins two basins; i < j.
@@ -85,8 +86,11 @@ func NewNeumann(ctx context.Context, a *CSR, o Options) (*Neumann, error) {
 }
 
 // Update takes a matrix of the same pattern, and keeps the ordering and the storage.
-// Earlier potentials stay valid.
-func (n *Neumann) Update(a *CSR) error { return n.update(context.Background(), a) }
+// Earlier potentials stay valid. After an error, solves fail until an update succeeds.
+func (n *Neumann) Update(a *CSR) error {
+	n.failure = n.update(context.Background(), a)
+	return n.failure
+}
 
 // Components returns the number, from 0, of each row's connected component. Entries
 // that are zero join nothing. The slice is not to be changed.
@@ -191,6 +195,9 @@ func (n *Neumann) harmonic(ctx context.Context, phi, zero []float64, k int) erro
 // what is left of the sum is dropped at the component's heaviest row. A basin's net
 // load counts as zero if it is below 1e-14 of its Σ|b|: see [Neumann.Noise].
 func (n *Neumann) Solve(ctx context.Context, b []float64) (*Potential, error) {
+	if n.failure != nil {
+		return nil, n.failure
+	}
 	p := n.newPotential()
 	var err error
 	if p.Stats, p.Energy, err = n.system.solve(ctx, p.Local, b); err != nil {
@@ -216,8 +223,8 @@ func (n *Neumann) Noise(ctx context.Context, b []float64) (*Potential, error) {
 	if len(b) != len(n.basin) {
 		panic(mat.ErrShape)
 	}
-	if n.basins == len(n.networks) {
-		return nil, nil
+	if n.failure != nil || n.basins == len(n.networks) {
+		return nil, n.failure
 	}
 	load, size := n.basinLoads(b)
 	return n.lift(ctx, n.newPotential(), make([]float64, len(b)), load, size, true)

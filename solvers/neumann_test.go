@@ -225,6 +225,9 @@ func TestUpdateFollowsThePeaks(t *testing.T) {
 	n := must(NewNeumann(t.Context(), m.build().a, Options{}))
 	m.logWeight = modes(12)
 	p := m.build()
+	wantError[*MatrixError](t, "update", n.Update(shifted(p.a, 1)))
+	_, err := n.Solve(t.Context(), p.b)
+	wantError[*MatrixError](t, "solve after a failed update", err)
 	if err := n.Update(p.a); err != nil {
 		t.Fatal(err)
 	}

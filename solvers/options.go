@@ -63,7 +63,7 @@ func (o Options) tolerance() float64 {
 }
 
 // multigridFrom is the size from which multigrid is faster for one right-hand side.
-const multigridFrom = 100_000
+const multigridFrom = 200_000
 
 // wantsMultigrid weighs the methods. Each further right-hand side favours
 // elimination, until its factor grows too large to keep.
@@ -71,7 +71,7 @@ func (o Options) wantsMultigrid(rows int) bool {
 	if o.Method != Auto {
 		return o.Method == Multigrid
 	}
-	return o.Dim != 1 && rows > multigridFrom*min(max(o.Solves, 1), 6)
+	return o.Dim != 1 && rows > multigridFrom*min(max(o.Solves, 1), 4)
 }
 
 func (o Options) check(rows int) error {
