@@ -1,0 +1,100 @@
+package evolve
+
+import "math"
+
+// series is one number as each level gives it, coarsest first.
+type series []float64
+
+// table is Neville's table for extrapolating a series to h = 0 in powers of h².
+// Column k is free of the terms up to h^2k; the slices run over the columns.
+type table struct {
+	// best is the column's entry from the finest levels.
+	best []float64
+	// change is the distance from that entry to the one before, and earlier the
+	// distance between the two before, or zero if the column is too short.
+	change, earlier []float64
+}
+
+func newTable(s series, spacing []float64) table {
+	var t table
+	column := append(series(nil), s...)
+	for k := 0; ; k++ {
+		n := len(column)
+		t.best = append(t.best, column[n-1])
+		if n == 1 {
+			return t
+		}
+		t.change, t.earlier = append(t.change, math.Abs(column[n-1]-column[n-2])), append(t.earlier, 0)
+		if n > 2 {
+			t.earlier[k] = math.Abs(column[n-2] - column[n-3])
+		}
+		for i := range n - 1 {
+			ratio := spacing[i] / spacing[i+k+1]
+			column[i] = column[i+1] + (column[i+1]-column[i])/(ratio*ratio-1)
+		}
+		column = column[:n-1]
+	}
+}
+
+// pool is the mean change in each column over many series, relative to their
+// scales. One series can seem to converge by chance, but a pool cannot.
+type pool []float64
+
+func newPool(tables []table, scales []float64, columns int) pool {
+	p := make(pool, columns)
+	for i, t := range tables {
+		for k := range p {
+			p[k] += t.change[k] / scales[i] / float64(len(tables))
+		}
+	}
+	return p
+}
+
+const (
+	// regular is the factor by which a column must shrink the changes of the
+	// one before for the series in h² to be believed.
+	regular = 0.2
+	// poolShare is the least error, relative to the pool's, that a number claims.
+	poolShare = 0.15
+)
+
+// estimate returns the column whose entry is the most accurate, and its error.
+//
+// The last change in a column bounds that column's error within a factor of 3
+// even if the true order is only 1, as at a front. Where both the number and
+// the pool show the expected order, the next column is taken instead, with the
+// error of this one. No number is believed to gain much more from a column than
+// the pool does.
+func (t table) estimate(p pool, scale float64, spacing []float64) (column int, err float64) {
+	last := len(spacing) - 1
+	step := math.Pow(spacing[last-1]/spacing[last], 2)
+	err = math.Inf(1)
+	previous := 0.0
+	for k, change := range t.change {
+		bound := max(change, poolShare*p[k]*scale, t.earlier[k]/math.Pow(step, float64(k+1))/2)
+		candidate, factor := k, 1.5
+		if k > 0 && p[k-1] > 0 {
+			gain := p[k] / p[k-1]
+			bound = max(bound, previous*min(gain, 1)/2)
+			if gain < regular && bound < 2*regular*previous {
+				candidate, factor = k+1, min(1, 1.5/(math.Pow(spacing[last-k-1]/spacing[last], 2)-1))
+			}
+		}
+		if factor*bound < err {
+			column, err = candidate, factor*bound
+		}
+		previous = bound
+	}
+	return column, err
+}
+
+// columnWeights returns each level's weight in the best entry of a column.
+func columnWeights(column int, spacing []float64) []float64 {
+	weights := make([]float64, len(spacing))
+	for i := range weights {
+		unit := make(series, len(spacing))
+		unit[i] = 1
+		weights[i] = newTable(unit, spacing).best[column]
+	}
+	return weights
+}

@@ -1,0 +1,139 @@
+package evolve
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/fempde/fempde/pde"
+)
+
+// Level is an equation on one mesh.
+type Level struct {
+	System System
+	// Start is the state at the start of the run.
+	Start []float64
+	// Spacing is the mesh size h, in any unit that all levels share. Errors are
+	// expected to be a series in h².
+	Spacing float64
+	// Energy, if set, is a function of the state that no step may raise.
+	Energy func(y []float64) float64
+	// EulerStep, if set, asks for explicit steps: see [Stepper]. Set it on every
+	// level or on none. It is ignored when the settings fix the step.
+	EulerStep func(y []float64, t float64) float64
+	// Measure reads a state. It is called at the start and in every frame.
+	Measure func(y []float64, t float64) Reading
+}
+
+// Reading is what one level says of one frame.
+type Reading struct {
+	// Quantities has each number's Value, Scale and Role. Its Error is any part
+	// that refinement does not show, such as that of cutting off the tails.
+	// Numbers that are not finite are left out of the report.
+	Quantities pde.Quantities
+	// Witnesses are further numbers of scale 1, the same on every level, such as
+	// the density over its peak at a few hundred points in the mass. They are not
+	// reported. They show how well extrapolation works, which a few numbers can
+	// hide by chance.
+	Witnesses []float64
+}
+
+// Run is one level's passage through the frames.
+type Run struct {
+	// Index is the level's number on the ladder.
+	Index int
+	Level *Level
+	// States holds the state in each finished frame.
+	States [][]float64
+
+	start    Reading
+	readings []Reading
+	times    []float64 // the end of each step
+	work     float64   // unknowns times evaluations
+	stopped  error     // why the run ended early, or nil
+}
+
+// schedule says how a run chooses its steps.
+type schedule struct {
+	// times lists the steps' ends, frames included. If nil, the run chooses.
+	times               []float64
+	tolerance, residual float64
+}
+
+// halved returns the schedule with every step cut in two.
+func (p schedule) halved(start float64) schedule {
+	var times []float64
+	for _, t := range p.times {
+		times = append(times, (start+t)/2, t)
+		start = t
+	}
+	p.times = times
+	return p
+}
+
+// maxSteps is the most steps that a fixed step size may ask for.
+const maxSteps = 10_000_000
+
+// fixedSchedule returns steps of the size that t fixes, shortened evenly where
+// that is needed to meet a frame.
+func fixedSchedule(t pde.Time, residual float64) (schedule, error) {
+	if count := (t.End - t.Start) / t.Step; count > maxSteps {
+		return schedule{}, pde.Refuse("time.step", "%.3g steps are past the limit of %d: use a longer step", count, maxSteps)
+	}
+	p := schedule{times: []float64{}, tolerance: math.Inf(1), residual: residual}
+	from := t.Start
+	for _, to := range t.Frames() {
+		for left := math.Ceil((to - from) / t.Step * (1 - 1e-9)); left > 0; left-- {
+			p.times = append(p.times, to-(to-from)*(left-1)/math.Ceil((to-from)/t.Step*(1-1e-9)))
+		}
+		from = to
+	}
+	return p, nil
+}
+
+// run takes level k through the frames. A run that fails on the way is
+// returned with its finished frames.
+func (l *Ladder) run(ctx context.Context, k int, plan schedule) (*Run, error) {
+	level, err := l.Level(k)
+	if err != nil {
+		return nil, err
+	}
+	start, frames := l.Settings.Time.Start, l.Settings.Time.Frames()
+	r := &Run{Index: k, Level: level, start: level.Measure(level.Start, start), times: []float64{}}
+	s := NewStepper(level.System, level.Start, start)
+	s.Tolerance, s.Residual, s.Energy = plan.tolerance, plan.residual, level.Energy
+	if l.Settings.Time.Step == 0 {
+		s.EulerStep = level.EulerStep
+	}
+	stage := fmt.Sprintf("stepping %d unknowns", len(level.Start))
+	s.Observe = func(_ []float64, t float64) {
+		r.times = append(r.times, t)
+		l.Settings.Tell(stage, (t-start)/(frames[len(frames)-1]-start))
+	}
+	times := plan.times
+	for _, frame := range frames {
+		if times == nil {
+			s.MaxStep = l.MaxStep
+			err = s.Advance(ctx, frame)
+		}
+		for ; err == nil && len(times) > 0 && times[0] <= frame; times = times[1:] {
+			err = s.Step(ctx, times[0])
+		}
+		if err != nil {
+			r.stopped = stoppedAt(ctx, s.T, len(s.Y), err)
+			break
+		}
+		r.States = append(r.States, slices.Clone(s.Y))
+		r.readings = append(r.readings, level.Measure(s.Y, frame))
+	}
+	r.work = float64(len(s.Y)) * float64(s.solver.evaluations)
+	return r, nil
+}
+
+func stoppedAt(ctx context.Context, t float64, unknowns int, cause error) error {
+	if ctx.Err() != nil {
+		return &pde.ToleranceError{Limit: fmt.Sprintf("the run was interrupted at t = %g, on a mesh of %d unknowns", t, unknowns)}
+	}
+	return &pde.ToleranceError{Limit: fmt.Sprintf("the run stopped at t = %g, on a mesh of %d unknowns, because %v", t, unknowns, cause)}
+}

@@ -1,0 +1,108 @@
+package evolve
+
+import (
+	"context"
+	"errors"
+	"math"
+
+	"gonum.org/v1/gonum/floats"
+)
+
+const (
+	// memory is the number of iterates that Anderson's method combines, after
+	// which the Jacobian is renewed.
+	memory = 8
+	// renewals is how often that may happen in one stage.
+	renewals = 5
+)
+
+var errDiverged = errors.New("the implicit stage did not converge")
+
+// stageSolver solves y = known + shift·f(y, t) by Newton's method with the
+// system's approximate Jacobian P, and makes up for the approximation by
+// Anderson acceleration: on a linear system that is GMRES.
+type stageSolver struct {
+	system    System
+	tolerance float64
+	// strained is set when a stage needs many renewals: the step should not grow.
+	strained bool
+	// evaluations counts the calls of Rate.
+	evaluations int
+
+	residual []float64
+	// Entry k of corrections is P⁻¹r at iterate k, and of images that iterate
+	// plus its correction. Once iterate k+1 is known they become differences,
+	// with the corrections orthogonal to each other.
+	corrections, images [][]float64
+	squares             [memory]float64
+}
+
+// solve improves the guess y in place.
+func (a *stageSolver) solve(ctx context.Context, y, known []float64, t, shift float64) error {
+	first := math.Inf(1)
+	for renewal := range renewals {
+		a.strained = a.strained || renewal > 2
+		for k := range memory {
+			size := a.correct(k, y, known, t, shift)
+			if renewal == 0 && k == 0 {
+				first = size
+			}
+			if !(size < 1e3*max(first, a.tolerance)) || ctx.Err() != nil {
+				return errDiverged
+			}
+			a.combine(k, y)
+			if size <= a.tolerance {
+				return nil
+			}
+		}
+		if err := a.system.Prepare(y, t, shift); err != nil {
+			return err
+		}
+	}
+	return errDiverged
+}
+
+// correct stores Newton's correction at y as iterate k, and returns its size.
+func (a *stageSolver) correct(k int, y, known []float64, t, shift float64) float64 {
+	if k == len(a.images) {
+		a.corrections = append(a.corrections, make([]float64, len(y)))
+		a.images = append(a.images, make([]float64, len(y)))
+	}
+	a.evaluations++
+	r, known := a.residual[:len(y)], known[:len(y)]
+	a.system.Rate(r, y, t)
+	for i, v := range y {
+		r[i] = known[i] - v + shift*r[i]
+	}
+	a.system.Precondition(a.corrections[k], r)
+	floats.AddTo(a.images[k], y, a.corrections[k])
+	return floats.Norm(a.corrections[k], 1)
+}
+
+// combine sets y to the affine combination of the images 0 to k whose
+// corrections cancel best.
+func (a *stageSolver) combine(k int, y []float64) {
+	copy(y, a.images[k])
+	if k == 0 {
+		return
+	}
+	df, dg := a.corrections[k-1], a.images[k-1]
+	floats.Sub(df, a.corrections[k])
+	floats.Sub(dg, a.images[k])
+	whole := floats.Dot(df, df)
+	for j := range k - 1 {
+		c := floats.Dot(df, a.corrections[j]) / a.squares[j]
+		floats.AddScaled(df, -c, a.corrections[j])
+		floats.AddScaled(dg, -c, a.images[j])
+	}
+	// A direction that is nearly dependent would only magnify round-off.
+	if a.squares[k-1] = floats.Dot(df, df); !(a.squares[k-1] > 1e-8*whole) {
+		a.squares[k-1] = math.Inf(1)
+	}
+	for j := range k {
+		c := floats.Dot(a.corrections[k], a.corrections[j]) / a.squares[j]
+		if math.Abs(c) < 1e3 {
+			floats.AddScaled(y, -c, a.images[j])
+		}
+	}
+}

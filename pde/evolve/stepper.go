@@ -1,0 +1,316 @@
+package evolve
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+)
+
+// System is an equation discretised in space: dy/dt = f(y, t). The entries of
+// y are masses that sum to about one, and errors are measured in their 1-norm.
+//
+// Every state that a [Stepper] makes is an affine combination of corrected
+// iterates y + P⁻¹r, where r is the residual of an implicit stage. So if the
+// preconditioner P is exact on a linear image of the state that obeys a linear
+// equation of its own, such as the total mass or a marginal, that image is
+// advanced as if alone, to round-off, however loosely the stages are solved.
+type System interface {
+	// Rate sets dst to f(y, t). Iterates may have slightly negative entries.
+	Rate(dst, y []float64, t float64)
+	// Prepare readies P ≈ I − shift·∂f/∂y at (y, t). It is called before each
+	// step, and again when the iteration is slow. It may keep old factors.
+	Prepare(y []float64, t, shift float64) error
+	// Precondition sets dst to P⁻¹r. The two do not overlap.
+	Precondition(dst, r []float64)
+	// Limit removes y's negative entries by moving mass, keeping the invariants.
+	// It returns the mass that it moved, which counts as the step's error, or
+	// +Inf if it cannot.
+	Limit(y []float64) (moved float64)
+}
+
+// Order is the order of accuracy in time.
+const Order = 4
+
+// The method is Kennedy and Carpenter's ESDIRK4(3)6L[2]SA from their additive
+// pair: L-stable and stiffly accurate, with an explicit first stage.
+const (
+	stages   = 6
+	diagonal = 0.25
+)
+
+var (
+	stageTime = [stages]float64{0, 1. / 2, 83. / 250, 31. / 50, 17. / 20, 1}
+	tableau   = [stages][stages]float64{
+		{},
+		{1. / 4},
+		{8611. / 62500, -1743. / 31250},
+		{5012029. / 34652500, -654441. / 2922500, 174375. / 388108},
+		{15267082809. / 155376265600, -71443401. / 120774400, 730878875. / 902184768, 2285395. / 8070912},
+		{82889. / 524892, 0, 15625. / 83664, 69875. / 102672, -2260. / 8211, diagonal},
+	}
+	embedded = [stages]float64{4586570599. / 29645900160, 0, 178811875. / 945068544,
+		814220225. / 1159782912, -3700637. / 11593932, 61727. / 225920}
+	// guides lists the earlier stages whose rates are extrapolated to start each stage.
+	guides = [stages][]int{nil, {0}, {0, 1}, {0, 2, 1}, {0, 2, 3}, {0, 2, 3, 4}}
+)
+
+const (
+	// overdraft is the most mass that the limiter may move in a step of any size.
+	overdraft = 1e-4
+	// maxRejections is how often in a row a step may be shortened.
+	maxRejections = 60
+)
+
+// Stepper advances a system by an implicit Runge–Kutta method of order 4. A
+// step that would go far below zero, or raise the energy, gives way to backward
+// Euler, which does neither.
+type Stepper struct {
+	// Tolerance bounds each step's estimated error. With +Inf, a step is cut
+	// only if its equations cannot be solved.
+	Tolerance float64
+	// Residual is the accuracy to which each stage is solved.
+	Residual float64
+	// MaxStep, if positive, bounds the steps of [Stepper.Advance].
+	MaxStep float64
+	// Energy, if set, is a function of the state that no step may raise.
+	Energy func(y []float64) float64
+	// EulerStep, if set, makes the steps explicit, which is faster for a system
+	// that is hardly stiff. It returns the longest forward Euler step from (y, t)
+	// that is stable and positive. Prepare and Precondition are then never called.
+	EulerStep func(y []float64, t float64) float64
+	// Observe, if set, is called after every step.
+	Observe func(y []float64, t float64)
+
+	// Y is the state at time T.
+	Y []float64
+	T float64
+
+	system            System
+	solver            stageSolver
+	rates             [stages][]float64
+	known, trial, aux []float64
+	energy            float64
+	next              float64 // the step to try next, or zero before the first
+	wasCut            bool    // whether the last call of Step needed several steps
+}
+
+// NewStepper returns a stepper at a copy of the state y and time t, with a
+// tolerance of 10⁻⁶.
+func NewStepper(system System, y []float64, t float64) *Stepper {
+	vector := func() []float64 { return make([]float64, len(y)) }
+	s := &Stepper{Tolerance: 1e-6, Residual: 1e-9, Y: slices.Clone(y), T: t, system: system,
+		known: vector(), trial: vector(), aux: vector(), energy: math.Inf(1)}
+	s.solver.system = system
+	s.rates[0] = vector()
+	system.Rate(s.rates[0], s.Y, t)
+	return s
+}
+
+// Advance takes steps of its own choice until the time is exactly to.
+func (s *Stepper) Advance(ctx context.Context, to float64) error {
+	if s.next == 0 {
+		s.next = math.Pow(s.Tolerance, 1./Order) / floats.Norm(s.rates[0], 1)
+	}
+	_, err := s.march(ctx, to)
+	return err
+}
+
+// Step goes to the time to in one step, unless that misses the tolerance.
+func (s *Stepper) Step(ctx context.Context, to float64) error {
+	if !s.wasCut {
+		s.next = math.Inf(1)
+	}
+	steps, err := s.march(ctx, to)
+	s.wasCut = steps > 1
+	return err
+}
+
+func (s *Stepper) march(ctx context.Context, to float64) (steps int, err error) {
+	if s.Energy != nil && math.IsInf(s.energy, 1) {
+		s.energy = s.Energy(s.Y)
+	}
+	for rejections := 0; s.T < to; {
+		if err := ctx.Err(); err != nil {
+			return steps, err
+		}
+		end := s.nextTime(to)
+		h := end - s.T
+		if !(h > 0) || rejections > maxRejections {
+			return steps, fmt.Errorf("the time step fell to %.1g: the solution may blow up, or a formula may overflow", h)
+		}
+		excess := s.attempt(ctx, end)
+		factor := min(5, max(0.2, 0.85*math.Pow(excess, -1./Order)))
+		if s.solver.strained {
+			factor = min(factor, 1)
+		}
+		if !(excess <= 1) {
+			s.next = h * factor
+			rejections++
+			continue
+		}
+		if rejections > 0 {
+			factor = min(factor, 1)
+		}
+		if end < to || factor < 1 || h*factor > s.next || math.IsInf(s.next, 1) {
+			s.next = h * factor
+		}
+		s.accept(end)
+		steps, rejections = steps+1, 0
+	}
+	return steps, nil
+}
+
+// nextTime divides what is left evenly, so that no sliver remains.
+func (s *Stepper) nextTime(to float64) float64 {
+	h := s.next
+	if s.MaxStep > 0 {
+		h = min(h, s.MaxStep)
+	}
+	count := math.Ceil((to-s.T)/h - 0.1)
+	if s.EulerStep != nil {
+		count = max(count, math.Ceil((to-s.T)/(eulerSteps*s.EulerStep(s.Y, s.T))))
+	}
+	if count > 1 {
+		return s.T + (to-s.T)/count
+	}
+	return to
+}
+
+func (s *Stepper) accept(end float64) {
+	s.Y, s.trial, s.T = s.trial, s.Y, end
+	// The last stage's rate opens the next step. Unlike f(y), it does not
+	// multiply the iteration's error by the stiffness.
+	if s.EulerStep == nil {
+		s.rates[0], s.rates[stages-1] = s.rates[stages-1], s.rates[0]
+	}
+	if s.Observe != nil {
+		s.Observe(s.Y, s.T)
+	}
+}
+
+// unsolved is the excess of a step whose equations could not be solved. It
+// shortens the step to about a third.
+const unsolved = 40
+
+// attempt leaves the state at time end in s.trial, and returns its error as a
+// multiple of the tolerance.
+func (s *Stepper) attempt(ctx context.Context, end float64) (excess float64) {
+	if s.EulerStep != nil {
+		if estimate := s.strongStable(end); estimate <= s.Tolerance {
+			return min(unsolved, max(estimate, s.system.Limit(s.trial))/s.Tolerance)
+		}
+		return unsolved
+	}
+	s.solver.tolerance, s.solver.strained = max(s.Residual, 4e-15), false
+	estimate, err := s.rungeKutta(ctx, end)
+	if err != nil {
+		return unsolved
+	}
+	if estimate > s.Tolerance {
+		return estimate / s.Tolerance
+	}
+	moved := s.system.Limit(s.trial)
+	if moved > s.Tolerance {
+		return min(unsolved, moved/s.Tolerance)
+	}
+	if moved <= overdraft && s.lowersEnergy() {
+		return max(estimate, moved) / s.Tolerance
+	}
+	copy(s.aux, s.trial)
+	if s.backwardEuler(ctx, end) != nil {
+		return unsolved
+	}
+	if excess = floats.Distance(s.aux, s.trial, 1) / s.Tolerance; excess <= 1 && s.Energy != nil {
+		s.energy = s.Energy(s.trial)
+	}
+	return excess
+}
+
+// lowersEnergy reports whether the trial's energy is no higher than the
+// state's, but for round-off, and if so records it.
+func (s *Stepper) lowersEnergy() bool {
+	if s.Energy == nil {
+		return true
+	}
+	energy := s.Energy(s.trial)
+	if energy > s.energy+1e-14*max(1, math.Abs(energy)) {
+		return false
+	}
+	s.energy = energy
+	return true
+}
+
+func (s *Stepper) rungeKutta(ctx context.Context, end float64) (estimate float64, err error) {
+	h := end - s.T
+	shift := diagonal * h
+	if s.solver.residual == nil {
+		s.solver.residual = make([]float64, len(s.Y))
+		for k := 1; k < stages; k++ {
+			s.rates[k] = make([]float64, len(s.Y))
+		}
+	}
+	floats.AddScaledTo(s.trial, s.Y, h/2, s.rates[0])
+	if err := s.system.Prepare(s.trial, s.T+h/2, shift); err != nil {
+		return 0, err
+	}
+	for k := 1; k < stages; k++ {
+		floats.AddScaledTo(s.known, s.Y, h*tableau[k][0], s.rates[0])
+		for j := 1; j < k; j++ {
+			floats.AddScaled(s.known, h*tableau[k][j], s.rates[j])
+		}
+		s.predict(k, shift)
+		if err := s.solveStage(ctx, k, end-(1-stageTime[k])*h, shift); err != nil {
+			return 0, err
+		}
+	}
+	clear(s.known)
+	for k, rate := range s.rates {
+		floats.AddScaled(s.known, h*(tableau[stages-1][k]-embedded[k]), rate)
+	}
+	// The embedded method is not L-stable: damp its stiff part.
+	s.system.Precondition(s.aux, s.known)
+	return floats.Norm(s.aux, 1), nil
+}
+
+// predict starts stage k from the polynomial through earlier stages' rates.
+func (s *Stepper) predict(k int, shift float64) {
+	copy(s.trial, s.known)
+	for _, j := range guides[k] {
+		weight := shift
+		for _, i := range guides[k] {
+			if i != j {
+				weight *= (stageTime[k] - stageTime[i]) / (stageTime[j] - stageTime[i])
+			}
+		}
+		floats.AddScaled(s.trial, weight, s.rates[j])
+	}
+}
+
+// solveStage solves trial = known + shift·f(trial, t), and keeps the rate.
+func (s *Stepper) solveStage(ctx context.Context, k int, t, shift float64) error {
+	if err := s.solver.solve(ctx, s.trial, s.known, t, shift); err != nil {
+		return err
+	}
+	floats.Scale(1/shift, floats.SubTo(s.rates[k], s.trial, s.known))
+	return nil
+}
+
+func (s *Stepper) backwardEuler(ctx context.Context, end float64) error {
+	copy(s.known, s.Y)
+	copy(s.trial, s.Y)
+	if err := s.system.Prepare(s.trial, end, end-s.T); err != nil {
+		return err
+	}
+	if err := s.solveStage(ctx, stages-1, end, end-s.T); err != nil {
+		return err
+	}
+	// Only the iteration's error can be negative here.
+	if s.system.Limit(s.trial) > overdraft {
+		return errors.New("backward Euler went negative")
+	}
+	return nil
+}
