@@ -1,0 +1,110 @@
+package convolve
+
+import "math"
+
+// Distances finds the median distance between two independent draws from a
+// density on an even grid. It is not safe for concurrent use.
+//
+// By Parseval's identity, the chance that they are within r of each other is
+// the power spectrum summed against the transform of the ball of radius r. That
+// is smooth in the density, and as accurate as the grid's trigonometric
+// interpolant, where counting pairs of nodes would be neither.
+type Distances struct {
+	fourier *transform
+	spacing [2]float64
+	// power and wave list the spectrum's terms that matter.
+	power, wave []float64
+	last        float64
+}
+
+// NewDistances prepares for a grid such as [NewGrid] takes.
+func NewDistances(size [2]int, spacing [2]float64) *Distances {
+	padded := [2]int{smoothSize(2 * size[0]), 1}
+	if size[1] > 1 {
+		// No image of the grid may come within the longest distance in it.
+		span := max(float64(size[0])*spacing[0], float64(size[1])*spacing[1])
+		for k := range padded {
+			padded[k] = smoothSize(size[k] + int(span/spacing[k]))
+		}
+	}
+	return &Distances{fourier: newTransform(size, padded), spacing: spacing}
+}
+
+// Median returns the median distance under the nodal masses, which sum to one.
+func (d *Distances) Median(mass []float64) float64 {
+	d.analyse(mass)
+	size := d.fourier.size
+	lo, hi := 0.0, max(float64(size[0]-1)*d.spacing[0], float64(size[1]-1)*d.spacing[1])
+	r := d.last
+	for range 100 {
+		if !(r > lo && r < hi) {
+			r = (lo + hi) / 2
+		}
+		chance, slope := d.within(r)
+		if chance < 0.5 {
+			lo = r
+		} else {
+			hi = r
+		}
+		step := (0.5 - chance) / slope
+		if math.Abs(step) < 1e-8*r {
+			r += step
+			break
+		}
+		r += step
+	}
+	if !(r > 0) {
+		r = hi
+	}
+	d.last = r
+	return r
+}
+
+// analyse lists the power spectrum, folded on to its first quadrant.
+func (d *Distances) analyse(mass []float64) {
+	t := d.fourier
+	t.forward(mass, nil)
+	px, py := t.padded[0], t.padded[1]
+	volume := float64(px) * d.spacing[0]
+	if py > 1 {
+		volume *= float64(py) * d.spacing[1]
+	}
+	square := func(c complex128) float64 { return real(c)*real(c) + imag(c)*imag(c) }
+	d.power, d.wave = d.power[:0], d.wave[:0]
+	for i := range px / 2 {
+		for j := range max(1, py/2) {
+			power, ky := square(t.spectrum[i*py+j]), 0.0
+			if j > 0 {
+				power, ky = power+square(t.spectrum[i*py+py-j]), float64(j)/(float64(py)*d.spacing[1])
+			}
+			if i > 0 {
+				power *= 2
+			}
+			if power > 1e-14 {
+				d.power = append(d.power, power/volume)
+				d.wave = append(d.wave, 2*math.Pi*math.Hypot(float64(i)/(float64(px)*d.spacing[0]), ky))
+			}
+		}
+	}
+}
+
+// within returns the chance of a distance below r, and its derivative.
+func (d *Distances) within(r float64) (chance, slope float64) {
+	onLine := d.fourier.padded[1] == 1
+	for i, k := range d.wave {
+		var ball, rim float64
+		switch {
+		case onLine && k == 0:
+			ball, rim = 2*r, 2
+		case onLine:
+			sin, cos := math.Sincos(k * r)
+			ball, rim = 2*sin/k, 2*cos
+		case k == 0:
+			ball, rim = math.Pi*r*r, 2*math.Pi*r
+		default:
+			ball, rim = 2*math.Pi*r*math.J1(k*r)/k, 2*math.Pi*r*math.J0(k*r)
+		}
+		chance, slope = chance+d.power[i]*ball, slope+d.power[i]*rim
+	}
+	return chance, slope
+}
