@@ -37,7 +37,7 @@ func (q *Quadrature) Assemble(body func(b *Batch)) (*Matrix, error) {
 	if entries := float64(V.Mesh.NumCells()) * math.Pow(float64(e.n-e.interior), 2); entries > math.MaxInt32 {
 		return nil, fmt.Errorf("fem: a matrix of %.3g entries is past the limit of %d", entries, math.MaxInt32)
 	}
-	A := &Matrix{Condensed: V.pattern(), space: V, factors: make([]float64, V.Mesh.NumCells()*e.interior*e.n)}
+	A := &Matrix{Condensed: V.newMatrix(), space: V, factors: make([]float64, V.Mesh.NumCells()*e.interior*e.n)}
 	var failure atomic.Pointer[CellError]
 	q.ForBatches(func(b *Batch) {
 		b.matrices = b.zeros(b.Cells * e.packed())

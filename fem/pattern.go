@@ -10,9 +10,15 @@ import (
 
 const patternGrain = 4096
 
-// pattern returns a zero matrix on the vertex and edge unknowns, with an entry
+// newMatrix returns a zero matrix on the vertex and edge unknowns, with an entry
 // for each pair that shares a cell.
-func (V *Space) pattern() *solvers.CSR {
+func (V *Space) newMatrix() *solvers.CSR {
+	a := *V.pattern()
+	a.Val = make([]float64, len(a.Col))
+	return &a
+}
+
+func (V *Space) findPattern() *solvers.CSR {
 	m := V.Mesh
 	vertices, entities := int32(m.NumVertices()), m.NumVertices()
 	if V.edges != nil {
@@ -54,7 +60,7 @@ func (V *Space) pattern() *solvers.CSR {
 		a.Start[row+1] += a.Start[row]
 	}
 
-	a.Col, a.Val = make([]int32, a.Start[V.skeleton]), make([]float64, a.Start[V.skeleton])
+	a.Col = make([]int32, a.Start[V.skeleton])
 	par.For(entities, patternGrain, func(_, lo, hi int) {
 		list := neighbours[lo/patternGrain]
 		for entity := int32(lo); entity < int32(hi); entity++ {

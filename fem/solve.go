@@ -71,6 +71,13 @@ func (A *Matrix) Neumann(ctx context.Context, o solvers.Options) (*Neumann, erro
 	return &Neumann{A, solver}, err
 }
 
+// Update takes another form on the same space, and keeps the ordering of the
+// unknowns and the storage of the factors.
+func (n *Neumann) Update(A *Matrix) error {
+	n.matrix = A
+	return n.solver.Update(A.Condensed)
+}
+
 // Centre subtracts from load the multiple of weights that makes it sum to zero
 // on each component, as Solve needs. With load = ∫ρfv and weights = ∫ρv, that
 // takes from f its mean under ρ.

@@ -3,9 +3,11 @@ package fem
 import (
 	"fmt"
 	"math"
+	"sync"
 
 	"github.com/fempde/fempde/internal/par"
 	"github.com/fempde/fempde/mesh"
+	"github.com/fempde/fempde/solvers"
 )
 
 // Space is the continuous piecewise polynomials of one degree on a mesh.
@@ -18,6 +20,8 @@ type Space struct {
 	edges *mesh.Edges
 	// skeleton counts the unknowns on vertices and edges.
 	skeleton int
+	// pattern is found once, for all the space's matrices.
+	pattern func() *solvers.CSR
 }
 
 // NewLagrange returns the space of the given degree on m.
@@ -33,6 +37,7 @@ func NewLagrange(m *mesh.Mesh, degree int) (*Space, error) {
 	if V.Len() > math.MaxInt32 {
 		return nil, fmt.Errorf("fem: %d unknowns are past the limit of %d", V.Len(), math.MaxInt32)
 	}
+	V.pattern = sync.OnceValue(V.findPattern)
 	return V, nil
 }
 

@@ -31,7 +31,8 @@ type Region struct {
 	frame frame
 	cells []cell
 	// kept lists the cells of whole that make up Mesh.
-	kept []int32
+	kept    []int32
+	keepAll bool
 }
 
 // cell is what is known of the log-density in a cell.
@@ -76,6 +77,14 @@ func (r *Region) Refine(halvings, cornerHalvings []int, corners []int32) (*Regio
 	return &fine, fine.settle(corners)
 }
 
+// Everything returns the region with the cells that it left out put back, for good.
+func (r *Region) Everything() *Region {
+	all := *r
+	all.keepAll = true
+	all.subset()
+	return &all
+}
+
 // AtCorner reports whether cell c of the region's mesh has one of the given
 // vertices of the domain, which are in ascending order.
 func (r *Region) AtCorner(c int, corners []int32) bool { return r.touches(int(r.kept[c]), corners) }
@@ -103,16 +112,20 @@ func (r *Region) settle(corners []int32) error {
 		}
 		r.halve(marked)
 	}
+	if !slices.ContainsFunc(r.cells, func(c cell) bool { return c.active }) {
+		return r.survey.refuse("the density has no mass on any cell")
+	}
+	r.subset()
+	return nil
+}
+
+func (r *Region) subset() {
 	keep := make([]bool, len(r.cells))
 	for c, cell := range r.cells {
-		keep[c] = cell.active
-	}
-	if !slices.Contains(keep, true) {
-		return r.survey.refuse("the density has no mass on any cell")
+		keep[c] = cell.active || r.keepAll
 	}
 	r.Mesh, r.kept = r.whole.Subset(keep)
 	r.Mesh = r.frame.place(r.Mesh)
-	return nil
 }
 
 // divisible reports whether the coordinates have digits enough to halve cell c.

@@ -71,7 +71,7 @@ func (s *Survey) sound(mode Mode) error {
 	mode.LogMass = floats.LogSumExp(masses) - math.Log(float64(len(masses)))
 	mode.Singular = own > 12 && rings[2][0].h-rings[6][0].h > 0.05
 	if len(s.Modes) == 0 || mode.LogMass > s.LogMass {
-		s.Top, s.LogMass = typical.h, mode.LogMass
+		s.Top, s.LogMass, s.heart = typical.h, mode.LogMass, typical.at
 	}
 	s.Modes = append(s.Modes, mode)
 	slices.SortStableFunc(s.Modes, func(a, b Mode) int { return cmp.Compare(b.LogMass, a.LogMass) })

@@ -28,8 +28,9 @@ type Ground struct {
 	// Root is the coarsest mesh of a bounded domain, and nil on the whole space.
 	Root *mesh.Mesh
 
-	bounds  mesh.Box
-	locator *mesh.Locator
+	bounds     mesh.Box
+	locator    *mesh.Locator
+	components []int32
 }
 
 // NewGround prepares a domain of one or two dimensions.
@@ -43,6 +44,7 @@ func NewGround(domain pde.Domain) (*Ground, error) {
 		return nil, pde.ShapeError(err)
 	}
 	g.Root, g.bounds, g.locator = root, domain.Shape.Bounds(), mesh.NewLocator(root)
+	g.components, _ = root.Components()
 	return g, nil
 }
 
@@ -53,6 +55,17 @@ func (g *Ground) Contains(x, y float64) bool {
 	}
 	cell, _, _ := g.locator.Locate(x, y)
 	return cell >= 0
+}
+
+// Component returns the number of the domain's component that holds x, or −1.
+func (g *Ground) Component(x []float64) int32 {
+	if g.Root == nil {
+		return 0
+	}
+	if cell, _, _ := g.locator.Locate(x[0], x[g.Dim-1]); cell >= 0 {
+		return g.components[cell]
+	}
+	return -1
 }
 
 // Density is a log-density at one time. Key names it in refusals.
@@ -81,6 +94,7 @@ type Survey struct {
 	// LogMass is the logarithm of the total mass, to within a few units.
 	LogMass float64
 
+	heart   point
 	ground  *Ground
 	density Density
 	// soundings are the values met on rays from the modes.
@@ -137,6 +151,10 @@ func (g *Ground) survey(d Density, hints []Mode, thorough bool) (*Survey, error)
 	}
 	return s, s.checkDefined()
 }
+
+// Heart returns a point among the mass of the heaviest mode, where the
+// log-density is s.Top.
+func (s *Survey) Heart() []float64 { return s.heart[:s.ground.Dim] }
 
 func (s *Survey) refuse(format string, args ...any) error {
 	return pde.Refuse(s.density.Key, "at t = %g, %s", s.density.Time, fmt.Sprintf(format, args...))

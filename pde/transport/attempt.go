@@ -1,0 +1,117 @@
+package transport
+
+import (
+	"context"
+	"math"
+
+	"github.com/fempde/fempde/fem"
+	"github.com/fempde/fempde/internal/par"
+	"github.com/fempde/fempde/internal/region"
+	"github.com/fempde/fempde/pde"
+	"github.com/fempde/fempde/solvers"
+)
+
+// attempt is the solves of one ladder on one mesh, with their error estimates.
+type attempt struct {
+	*instant
+	region    *region.Region
+	ladder    ladder
+	weighting *weighting
+	rungs     [3]rung
+	// samples holds the coefficients at the top rung's points.
+	samples coefficients
+	probed  []probe
+
+	estimates
+}
+
+// rung is the solve at one degree.
+type rung struct {
+	*system
+	// sums holds, for each cell, the integrals of the weight and of the weight
+	// times each rate. Each rung has its own rule, so they show its error.
+	sums []float64
+	// moments holds the integrals that the time quadrature is checked by, cell by cell.
+	moments []moments
+	// adjoints weigh the cells by their effect on the probes.
+	adjoints []*fem.Function
+}
+
+// result returns the solve whose numbers are reported.
+func (a *attempt) result() *system { return a.rungs[a.ladder.reported].system }
+
+// form returns an entry of the transport form on the rates.
+func (a *attempt) form(k, l int) pde.Quantity { return a.numbers[k*len(a.rates.keys)+l] }
+
+// Excess is the largest error over what the tolerance allows.
+func (a *attempt) Excess() float64 {
+	_, excess := a.numbers.Worst(a.tolerance)
+	return excess
+}
+
+func (a *attempt) fieldExcess() float64 {
+	if a.fieldError == 0 {
+		return 0
+	}
+	return a.fieldError / (a.tolerance * math.Sqrt(a.result().energy(0)))
+}
+
+func (in *instant) attempt(ctx context.Context, r *region.Region, l ladder) (*attempt, error) {
+	a := &attempt{instant: in, region: r, ladder: l, weighting: in.weighting(r.Level)}
+	if err := par.Each(3, func(i int) error { return a.climb(ctx, 2-i) }); err != nil {
+		return nil, err
+	}
+	if err := a.probe(ctx); err != nil {
+		return nil, err
+	}
+	a.estimate()
+	for i := range a.rungs {
+		a.rungs[i].solver, a.rungs[i].adjoints = nil, nil
+	}
+	a.samples = coefficients{}
+	return a, nil
+}
+
+// climb solves rung i.
+func (a *attempt) climb(ctx context.Context, i int) error {
+	m, n := a.region.Mesh, 1+len(a.rates.keys)
+	V, err := fem.NewLagrange(m, a.ladder.degrees[i])
+	if err != nil {
+		return err
+	}
+	q, r := V.Quadrature(2*V.Degree+4), &a.rungs[i]
+	nq := q.PerCell()
+	r.sums = make([]float64, n*m.NumCells())
+	if a.features != nil {
+		r.moments = make([]moments, m.NumCells())
+	}
+	if i == 2 {
+		arrays := pde.NewPoints(n+1, nq*m.NumCells())
+		a.samples = coefficients{rho: arrays[0], conductance: arrays[1], rates: arrays[2:]}
+	}
+	options := solveOptions{Options: solvers.Options{Method: solvers.Direct}, clock: &a.clock}
+	options.visit = func(b *fem.Batch, c coefficients) {
+		for cell := range b.Cells {
+			sums := r.sums[n*(b.First+cell):][:n]
+			for j := cell * nq; j < (cell+1)*nq; j++ {
+				mass := b.W[j] * c.rho[j]
+				sums[0] += mass
+				for k, rate := range c.rates {
+					sums[1+k] += mass * rate[j]
+				}
+			}
+		}
+		if r.moments != nil {
+			a.features.add(r.moments[b.First:][:b.Cells], b, c)
+		}
+		if i == 2 {
+			copy(a.samples.rho[b.First*nq:], c.rho)
+			copy(a.samples.conductance[b.First*nq:], c.conductance)
+			for k, rate := range c.rates {
+				copy(a.samples.rates[k][b.First*nq:], rate)
+			}
+		}
+	}
+	r.system, err = solveSystem(ctx, V, q, a.weighting, options)
+	return err
+}

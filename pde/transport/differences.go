@@ -1,0 +1,136 @@
+package transport
+
+import (
+	"math"
+
+	"github.com/fempde/fempde/fem"
+)
+
+// change is how a solution differs from rung to rung in one cell: the squares of
+// the L²(ρ) norms of the gradient's first and second difference.
+type change struct {
+	first, second float64
+	// speed is the square of the norm of the gradient itself.
+	speed float64
+	// shells holds that square near the region's level.
+	shells shells
+	// largest is the greatest length of the second difference, and largestFirst
+	// that of the first, in a cell that has a probe.
+	largest, largestFirst float64
+}
+
+// ratio returns the factor by which the error falls from rung to rung.
+func (c change) ratio() float64 {
+	if q := math.Sqrt(c.second / c.first); q < 0.9 {
+		return max(q, 0.02)
+	}
+	return 0.9
+}
+
+// remaining returns the top rung's error as a multiple of the second difference.
+// Differences that go on falling by q, and are orthogonal, sum to q/√(1 − q²).
+// At a corner they fall ever more slowly, which the factor 1.6 allows for.
+func (c change) remaining() float64 {
+	q := c.ratio()
+	return 1.6 * q / math.Sqrt(1-q*q)
+}
+
+// differences is what one pass over the top rung's points finds in each cell.
+type differences struct {
+	// changes holds a list for each rate.
+	changes [][]change
+	// adjoint is the square of the norm of the adjoints' last difference.
+	adjoint []float64
+	// mass and source hold ρ and ρ|ξ − E ξ| near the level; spread is the latter in all.
+	mass, source []shells
+	spread       []float64
+}
+
+func (a *attempt) differences() *differences {
+	top, cells := &a.rungs[2], a.region.Mesh.NumCells()
+	d := &differences{adjoint: make([]float64, cells), spread: make([]float64, cells), mass: make([]shells, cells), source: make([]shells, cells)}
+	for range top.potentials {
+		d.changes = append(d.changes, make([]change, cells))
+	}
+	nq := top.q.PerCell()
+	// Above this weight a point is in no shell.
+	ceiling := math.Exp(a.region.Level - a.weighting.shift + innerShell + 4*shellWidth)
+	if a.region.Whole() {
+		ceiling = 0
+	}
+	top.q.ForBatches(func(b *fem.Batch) {
+		rho, conductance, rate := a.samples.rho[b.First*nq:], a.samples.conductance[b.First*nq:], a.samples.rates[0][b.First*nq:]
+		var window []shells
+		for i, w := range b.W {
+			c, source := b.First+i/nq, w*rho[i]*math.Abs(rate[i]-top.means[0])
+			d.spread[c] += source
+			if rho[i] < ceiling && rho[i] > 0 {
+				if window == nil {
+					window = make([]shells, len(b.W))
+				}
+				window[i] = windows(math.Log(rho[i]) + a.weighting.shift - a.region.Level)
+				d.mass[c].add(window[i], w*rho[i])
+				d.source[c].add(window[i], source)
+			}
+		}
+		gradients := [3][][]float64{b.Vector(), b.Vector(), b.Vector()}
+		for k, changes := range d.changes {
+			for j, rung := range a.rungs {
+				b.Gradient(gradients[j], rung.potentials[k])
+			}
+			for cell := range b.Cells {
+				c := &changes[b.First+cell]
+				for i := cell * nq; i < (cell+1)*nq; i++ {
+					first, second, speed := squareApart(gradients[1], gradients[0], i), squareApart(gradients[2], gradients[1], i), 0.0
+					for _, g := range gradients[2] {
+						speed += g[i] * g[i]
+					}
+					w := b.W[i] * conductance[i]
+					c.first, c.second, c.speed = c.first+w*first, c.second+w*second, c.speed+w*speed
+					if window != nil {
+						c.shells.add(window[i], b.W[i]*rho[i]*speed)
+					}
+				}
+			}
+			if k == 0 {
+				a.nearProbes(changes, b, gradients, rho)
+			}
+		}
+		for k, adjoint := range top.adjoints {
+			b.Gradient(gradients[0], a.rungs[1].adjoints[k])
+			b.Gradient(gradients[1], adjoint)
+			// The weight goes in first, as the square alone can overflow.
+			for i, w := range b.W {
+				for axis := range b.X {
+					difference := gradients[1][axis][i] - gradients[0][axis][i]
+					d.adjoint[b.First+i/nq] += w * conductance[i] * difference * difference
+				}
+			}
+		}
+	})
+	return d
+}
+
+func squareApart(u, v [][]float64, i int) (square float64) {
+	for k := range u {
+		square += (u[k][i] - v[k][i]) * (u[k][i] - v[k][i])
+	}
+	return square
+}
+
+// nearProbes finds the largest differences around each probe in the batch, as
+// the difference at the probe itself can vanish by chance. Points much lighter
+// than the probe are left out: errors are far larger there.
+func (a *attempt) nearProbes(changes []change, b *fem.Batch, gradients [3][][]float64, rho []float64) {
+	nq := len(b.W) / b.Cells
+	for _, p := range a.probed {
+		if cell := p.cell - b.First; cell >= 0 && cell < b.Cells {
+			c, weight := &changes[p.cell], math.Exp(p.height-a.weighting.shift)
+			for i := cell * nq; i < (cell+1)*nq; i++ {
+				share := min(1, rho[i]/weight)
+				c.largestFirst = max(c.largestFirst, math.Sqrt(share*squareApart(gradients[1], gradients[0], i)))
+				c.largest = max(c.largest, math.Sqrt(share*squareApart(gradients[2], gradients[1], i)))
+			}
+		}
+	}
+}

@@ -1,0 +1,207 @@
+package transport
+
+import (
+	"context"
+	"errors"
+	"math"
+
+	"github.com/fempde/fempde/fem"
+	"github.com/fempde/fempde/internal/region"
+	"github.com/fempde/fempde/internal/simd"
+	"github.com/fempde/fempde/mesh"
+	"github.com/fempde/fempde/pde"
+)
+
+// roundOff is the relative error that no sum over a mesh is trusted to beat.
+const roundOff = 4e-15
+
+// expectations are the integrals of exp(h − shift), alone and then times each
+// observable. They need the formulas only, and no solve.
+type expectations struct {
+	shift     float64
+	integrals []fem.Integral
+	// deepen is how much lower the region's level should be.
+	deepen float64
+	region *region.Region
+	target float64
+}
+
+func (e *expectations) logNormalizer() float64 { return e.shift + math.Log(e.integrals[0].Value) }
+
+// Excess leaves room for the error of the mass, which every number shares.
+func (e *expectations) Excess() (excess float64) {
+	for _, integral := range e.integrals {
+		if integral.Error > 0 {
+			excess = max(excess, integral.Error/(0.4*e.target*integral.Size))
+		}
+	}
+	return excess
+}
+
+// integrands fills in the weight, and the weight times each observable.
+func (p *Problem) integrands(out, x [][]float64, t, shift float64) {
+	rho := out[0]
+	p.logDensity(rho, x, t)
+	simd.OpSub.Apply(rho, rho, []float64{shift}, nil)
+	simd.Exp(rho, rho)
+	for k, observable := range p.Observables {
+		observable.Func(out[1+k], x, t)
+		for i, weight := range rho {
+			if out[1+k][i] *= weight; !(weight > 0) {
+				out[1+k][i] = 0
+			}
+		}
+	}
+}
+
+// integrate returns the integrals of the integrands over m.
+func (p *Problem) integrate(ctx context.Context, m *mesh.Mesh, s *region.Survey, t float64) ([]fem.Integral, error) {
+	integrals, err := fem.Integrate(ctx, m, 1+len(p.Observables), 0.1*p.Target(), func(out, x [][]float64) {
+		p.integrands(out, x, t, s.Top)
+	})
+	if undefined, ok := errors.AsType[*fem.UndefinedError](err); ok {
+		if undefined.Component == 0 {
+			return nil, s.Undefined(undefined.Point)
+		}
+		return nil, p.undefinedObservable(undefined.Component-1, t, undefined.Point)
+	}
+	return integrals, err
+}
+
+func (p *Problem) undefinedObservable(k int, t float64, x []float64) error {
+	return pde.Refuse("observables."+p.Observables[k].Name, "at t = %g, it is undefined on a region around %s", t, region.Format(x))
+}
+
+// expect finds the expectations at time t to the tolerance, deepening the
+// region for as long as their tails matter.
+func (p *Problem) expect(ctx context.Context, s *region.Survey, t float64) (*expectations, string, error) {
+	at := func(level float64) (*expectations, error) {
+		r, err := s.Cover(level)
+		if err != nil {
+			return nil, err
+		}
+		e := &expectations{shift: s.Top, region: r, target: p.Target()}
+		if e.integrals, err = p.integrate(ctx, r.Mesh, s, t); err != nil {
+			return nil, err
+		}
+		return e, p.addTails(e, t)
+	}
+	first, err := at(s.Level(marginFor(p.Target())))
+	if err != nil {
+		return nil, "", err
+	}
+	return pde.Converge(ctx, first, func(e *expectations) (*expectations, error) {
+		if e.deepen == 0 {
+			return nil, &pde.ToleranceError{Limit: "an integrand is too rough or too singular for the quadrature"}
+		}
+		return at(e.region.Level - e.deepen)
+	})
+}
+
+func (p *Problem) addTails(e *expectations, t float64) error {
+	V, err := fem.NewLagrange(e.region.Mesh, 1)
+	if err != nil {
+		return err
+	}
+	n := len(e.integrals)
+	sums := V.Quadrature([]int{fem.MaxOrder, 12}[V.Mesh.Dim-1]).Integrate(3*n, func(b *fem.Batch, sums []float64) {
+		values := make([][]float64, n)
+		for k := range values {
+			values[k] = b.Array()
+		}
+		p.integrands(values, b.X, t, e.shift)
+		for i, rho := range values[0] {
+			if !(rho > 0) {
+				continue
+			}
+			window := windows(math.Log(rho) + e.shift - e.region.Level)
+			for k, value := range values {
+				if f := b.W[i] * math.Abs(value[i]); finite(f) {
+					sums[3*k], sums[3*k+1], sums[3*k+2] = sums[3*k]+f*window.inner, sums[3*k+1]+f*window.outer, sums[3*k+2]+f*window.below
+				}
+			}
+		}
+	})
+	for k := range e.integrals {
+		integral, shells := &e.integrals[k], shells{sums[3*k], sums[3*k+1], sums[3*k+2]}
+		tail := shells.tail(e.region)
+		// Rounding in h is as large as h is.
+		integral.Error += tail + (roundOff+1e-17*math.Abs(e.shift))*integral.Size
+		if excess := tail / (0.1 * e.target * integral.Size); excess > 1 {
+			e.deepen = max(e.deepen, shells.deepening(excess))
+		}
+	}
+	return nil
+}
+
+// quantities returns the numbers of a frame that need no velocity.
+func (p *Problem) quantities(e *expectations, s *region.Survey, m *mesh.Mesh, t float64) pde.Quantities {
+	mass, logZ := e.integrals[0], e.logNormalizer()
+	massError := mass.Error / mass.Value
+	qs := pde.Quantities{
+		{Name: "mass", Value: 1, Role: pde.Diagnostic},
+		{Name: "min_density", Value: math.Exp(p.lowest(m, t) - logZ), Role: pde.Diagnostic},
+		{Name: "log_normalizer", Value: logZ, Error: massError + 2e-16*math.Abs(logZ), Scale: max(1, math.Abs(logZ))},
+	}
+	for k, observable := range p.Observables {
+		integral := e.integrals[1+k]
+		mean := integral.Value / mass.Value
+		qs = append(qs, pde.Quantity{Group: pde.Observables, Name: observable.Name, Value: mean,
+			Error: integral.Error/mass.Value + math.Abs(mean)*massError, Scale: integral.Size / mass.Value})
+	}
+	probed := densities(p.logDensity, p.Probes, t, logZ)
+	peak := math.Exp(s.Peak() - logZ)
+	if math.IsInf(peak, 1) {
+		peak = 0
+	}
+	for _, density := range probed {
+		if finite(density) {
+			peak = max(peak, density)
+		}
+	}
+	for i, density := range probed {
+		q := pde.Quantity{Group: pde.Probes, Name: "density", Index: []int{i}, Value: density, Error: density * massError, Scale: peak}
+		if !finite(density) {
+			q.Role = pde.Estimated
+		}
+		qs = append(qs, q)
+	}
+	return qs
+}
+
+// densities returns the normalised density at x. NaN, which is overflow far
+// from the mass, becomes zero.
+func densities(logDensity pde.Func, x pde.Points, t, logZ float64) []float64 {
+	rho := make([]float64, x.Len())
+	if len(rho) > 0 {
+		logDensity(rho, x, t)
+	}
+	for i, h := range rho {
+		if rho[i] = h - logZ; math.IsNaN(h) {
+			rho[i] = math.Inf(-1)
+		}
+	}
+	simd.Exp(rho, rho)
+	return rho
+}
+
+// lowest returns the least log-density at the vertices of m.
+func (p *Problem) lowest(m *mesh.Mesh, t float64) float64 {
+	const chunk = 2048
+	x, h, lowest := pde.NewPoints(m.Dim, chunk), make([]float64, chunk), math.Inf(1)
+	for lo := 0; lo < m.NumVertices(); lo += chunk {
+		n := min(chunk, m.NumVertices()-lo)
+		for k := range x {
+			for i := range n {
+				x[k][i] = m.Points[(lo+i)*m.Dim+k]
+			}
+		}
+		p.logDensity(h[:n], x.Slice(0, n), t)
+		for _, value := range h[:n] {
+			if value < lowest {
+				lowest = value
+			}
+		}
+	}
+	return lowest
+}

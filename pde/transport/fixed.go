@@ -1,0 +1,170 @@
+package transport
+
+import (
+	"cmp"
+	"context"
+	"math"
+
+	"github.com/fempde/fempde/fem"
+	"github.com/fempde/fempde/internal/region"
+	"github.com/fempde/fempde/mesh"
+	"github.com/fempde/fempde/pde"
+)
+
+// defaultDegree is the degree on a fixed mesh when none is given.
+const defaultDegree = 2
+
+// fixedMesh is the one space on which all times are solved, one after another.
+type fixedMesh struct {
+	space *fem.Space
+	q     *fem.Quadrature
+	// solver is kept from time to time for its symbolic work.
+	solver *fem.Neumann
+	// separate is true if the mesh has several components.
+	separate bool
+}
+
+func (r *run) fix(shape mesh.Shape) error {
+	settings := r.Settings
+	settings.Mesh.Degree = cmp.Or(r.Mesh.Degree, defaultDegree)
+	m, err := settings.FixedMesh(shape)
+	if err != nil {
+		return err
+	}
+	V, err := fem.NewLagrange(m, settings.Mesh.Degree)
+	if err != nil {
+		return pde.Refuse("mesh", "%v", err)
+	}
+	r.adopt(V)
+	return nil
+}
+
+func (r *run) adopt(V *fem.Space) {
+	r.fixed = &fixedMesh{space: V, q: V.Quadrature(2*V.Degree + 2)}
+	if r.ground.Root != nil {
+		_, components := r.ground.Root.Components()
+		r.fixed.separate = components > 1
+	}
+}
+
+// refix fixes the mesh that an earlier frame was solved on.
+func (r *run) refix(f *frame) error {
+	if f.potential == nil {
+		return r.explore(r.Time.Frames())
+	}
+	r.adopt(f.potential.Space)
+	return nil
+}
+
+// fixOnWholeSpace meshes the box that holds the mass and the probes throughout.
+func (r *run) fixOnWholeSpace(frames []float64) error {
+	for t := range r.surveys {
+		frames = append(frames, t)
+	}
+	box := mesh.Box{Min: r.hints[0].At, Max: r.hints[0].At}
+	for _, t := range frames {
+		survey, err := r.survey(t)
+		if err != nil {
+			return err
+		}
+		// The cut spoils the velocity in L²(ρ) by the root of the mass beyond it.
+		in := &instant{run: r, time: t, survey: survey, rates: r.frameRates(t), tolerance: r.Target(), probes: r.Probes, field: true}
+		covered, err := in.connect(context.Background(), in.firstLevel(), nil)
+		if err != nil {
+			return err
+		}
+		for k, other := 0, covered.Box(); k < 2; k++ {
+			box.Min[k], box.Max[k] = min(box.Min[k], other.Min[k]), max(box.Max[k], other.Max[k])
+		}
+	}
+	if r.Domain.Dim == 1 {
+		return r.fix(mesh.Interval{Min: box.Min[0], Max: box.Max[0]})
+	}
+	return r.fix(mesh.Rectangle(box))
+}
+
+// solveFixed solves at time t. precise is true if more than energies are wanted.
+func (r *run) solveFixed(ctx context.Context, survey *region.Survey, rates rates, t float64, precise bool) (*system, *weighting, error) {
+	in := &instant{run: r, time: t, survey: survey, rates: rates, tolerance: r.Target()}
+	if r.fixed.separate {
+		if _, err := in.connect(ctx, in.firstLevel(), nil); err != nil {
+			return nil, nil, err
+		}
+	}
+	level := survey.Top
+	for _, h := range in.logDensities(r.Probes) {
+		if h > survey.Top-region.MaxDepth {
+			level = min(level, h-40)
+		}
+	}
+	// An energy is good to the square of the solver's tolerance.
+	options := solveOptions{clock: &r.clock, recycle: r.fixed.solver}
+	if !precise {
+		options.Tolerance = 1e-5
+	}
+	w := in.weighting(level)
+	s, err := solveSystem(ctx, r.fixed.space, r.fixed.q, w, options)
+	if err != nil {
+		return nil, nil, err
+	}
+	if !(s.mass > 0) {
+		return nil, nil, pde.Refuse("mesh", "at t = %g the density is too narrow for this mesh to see: refine it, or leave it to the solver", t)
+	}
+	r.fixed.solver = s.solver
+	return s, w, nil
+}
+
+func (r *run) fillFixed(ctx context.Context, f *frame, survey *region.Survey) (*system, error) {
+	precise := !r.NumbersOnly || r.Probes.Len() > 0 || len(r.Directions) > 0 || r.Exact.Velocity != nil
+	s, w, err := r.solveFixed(ctx, survey, r.frameRates(f.time), f.time, precise)
+	if err != nil {
+		return nil, err
+	}
+	e := &expectations{shift: w.shift, integrals: []fem.Integral{{Value: s.mass}}}
+	if len(r.Observables) > 0 {
+		if e.integrals, err = r.integrateFixed(f.time, w.shift); err != nil {
+			return nil, err
+		}
+	}
+	f.logNormalizer, f.floor = e.logNormalizer(), w.shift-shallow
+	m, n := s.space.Mesh, len(s.loads)
+	f.numbers = append(r.quantities(e, survey, m, f.time), formQuantities(n, func(k, l int) pde.Quantity {
+		return pde.Quantity{Value: s.form[k*n+l], Scale: math.Sqrt(s.energy(k) * s.energy(l))}
+	})...)
+	in := instant{run: r, time: f.time}
+	for i, p := range locateProbes(m, r.Probes, in.logDensities(r.Probes)) {
+		var v [2]float64
+		if p.height < f.floor {
+			p.cell = -1
+		}
+		if p.cell >= 0 {
+			v = p.read(s.potentials[0])
+		}
+		f.numbers = append(f.numbers, p.quantities(i, m.Dim, v, 0)...)
+	}
+	return s, nil
+}
+
+// integrateFixed returns the expectations' integrals by the fixed mesh's rule.
+func (r *run) integrateFixed(t, shift float64) ([]fem.Integral, error) {
+	integrals := make([]fem.Integral, 1+len(r.Observables))
+	var refusal firstError
+	sums := r.fixed.q.Integrate(2*len(integrals), func(b *fem.Batch, sums []float64) {
+		values := pde.NewPoints(len(integrals), len(b.W))
+		r.integrands(values, b.X, t, shift)
+		for k, f := range values {
+			bad := 0
+			for i, w := range b.W {
+				if finite(f[i]) {
+					sums[2*k], sums[2*k+1] = sums[2*k]+w*f[i], sums[2*k+1]+w*math.Abs(f[i])
+				} else if bad++; k > 0 && math.IsNaN(f[i]) && bad > 1 {
+					refusal.note(b.First, r.undefinedObservable(k-1, t, pde.Points(b.X).At(i)))
+				}
+			}
+		}
+	})
+	for k := range integrals {
+		integrals[k] = fem.Integral{Value: sums[2*k], Size: sums[2*k+1]}
+	}
+	return integrals, refusal.err
+}

@@ -1,0 +1,94 @@
+package transport
+
+import (
+	"math"
+	"slices"
+
+	"github.com/fempde/fempde/internal/region"
+	"gonum.org/v1/gonum/floats"
+)
+
+const (
+	// aim is the blame that a refinement tries to leave.
+	aim = 0.25
+	// Above the ratio roughRatio a cell's error falls as at a singularity, and
+	// below smoothRatio as for an analytic function.
+	roughRatio, smoothRatio = 0.35, 0.15
+	// A cell at a corner may be halved many times in a round, since only the
+	// pieces at the corner are halved again.
+	maxHalvings, maxCornerHalvings = 2, 30
+	// cornerGain is about what a halving divides a corner's energy error by:
+	// 2^(π/angle).
+	cornerGain = 1.6
+)
+
+// refined returns the region and the ladder for the next attempt.
+func (a *attempt) refined() (*region.Region, ladder, error) {
+	total := floats.Sum(a.blame)
+	if !(total > 0) || math.IsInf(total, 1) {
+		return a.region, a.ladder, nil
+	}
+	cells := len(a.blame)
+	corner, gains := make([]bool, cells), make([]float64, cells)
+	var rough, afterRaise float64
+	for c, q := range a.ratios {
+		corner[c] = q > smoothRatio && a.region.AtCorner(c, a.corners)
+		gains[c] = min(64, max(3, 1/(q*q)))
+		switch {
+		case corner[c]:
+			gains[c] = cornerGain
+		case q > roughRatio:
+			rough += a.blame[c]
+		}
+		afterRaise += a.blame[c] * q
+	}
+	halvings := plan(a.blame, gains, max(aim, total*1e-6))
+	marked := 0
+	cornerHalvings := make([]int, cells)
+	for c, n := range halvings {
+		marked += min(n, 1)
+		if halvings[c] = min(n, maxHalvings); corner[c] {
+			halvings[c], cornerHalvings[c] = min(n, 1), min(n, maxCornerHalvings)
+		}
+	}
+
+	next := a.ladder
+	if step := slices.Index(ladders[:], next.degrees); a.Mesh.Degree == 0 {
+		switch {
+		case step+1 < len(ladders) && 2*marked > cells && afterRaise < 2*aim:
+			next.degrees = ladders[step+1]
+			return a.region, next, nil
+		case step+1 < len(ladders) && cells > 1000 && afterRaise < smoothRatio*total:
+			next.degrees = ladders[step+1]
+			return a.region, next, nil
+		case step > 0 && cells > 3000 && rough > 0.8*total && total > 30:
+			// Along a jump or a kink, small cells are worth more than a high degree.
+			next.degrees = ladders[step-1]
+		}
+	}
+	r, err := a.region.Refine(halvings, cornerHalvings, a.corners)
+	return r, next, err
+}
+
+// plan returns how often to halve each cell so that the blame, which a halving
+// divides by the cell's gain, is spread evenly and sums to at most target.
+func plan(blame, gains []float64, target float64) []int {
+	halvings := make([]int, len(blame))
+	logs, steps := make([]float64, len(blame)), make([]float64, len(blame))
+	for c := range blame {
+		logs[c], steps[c] = math.Log(blame[c]), math.Log(gains[c])
+	}
+	for threshold := floats.Max(logs) - 0.1; ; threshold -= 0.5 {
+		left := 0.0
+		for c, part := range blame {
+			if logs[c] > threshold {
+				halvings[c] = int(math.Ceil((logs[c] - threshold) / steps[c]))
+				part = math.Exp(logs[c] - float64(halvings[c])*steps[c])
+			}
+			left += part
+		}
+		if left <= target {
+			return halvings
+		}
+	}
+}

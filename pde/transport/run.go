@@ -1,0 +1,215 @@
+package transport
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/fempde/fempde/internal/par"
+	"github.com/fempde/fempde/internal/region"
+	"github.com/fempde/fempde/pde"
+)
+
+// run is what the solves at all times share.
+type run struct {
+	Problem
+	ground *region.Ground
+	// corners lists the vertices of the domain at which a velocity can be singular.
+	corners []int32
+	// surveys holds the thorough surveys by time, and hints all their modes.
+	surveys map[float64]*region.Survey
+	hints   []region.Mode
+	// fixed is nil unless the problem fixes the mesh.
+	fixed *fixedMesh
+
+	clock    clock
+	lock     sync.Mutex
+	unknowns int
+}
+
+// Solve computes the velocity in every frame and the action of the whole path.
+func Solve(ctx context.Context, p Problem) (*Solution, error) {
+	began := time.Now()
+	r, err := newRun(p)
+	if err != nil {
+		return nil, err
+	}
+	times := p.Time.Frames()
+	if err := r.explore(times); err != nil {
+		return nil, err
+	}
+	s := &Solution{run: r, frames: make([]*frame, len(times))}
+	s.report = &pde.Report{Equation: "transport", HasErrors: r.fixed == nil, Frames: make([]pde.Frame, len(times))}
+	err = r.each("frames", len(times), func(k int) (err error) {
+		s.frames[k], err = r.frame(ctx, times[k])
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	var limit string
+	if s.report.Results, limit, err = r.action(ctx); err != nil {
+		return nil, err
+	}
+	_, worst := s.report.Results.Worst(p.Target())
+	for k, f := range s.frames {
+		s.report.Frames[k] = pde.Frame{Time: f.time, Quantities: f.numbers}
+		if _, excess := f.numbers.Worst(p.Target()); excess > worst {
+			worst, limit = excess, f.limit
+		}
+	}
+	s.report.Unknowns, s.report.Seconds = r.unknowns, r.clock.seconds(time.Since(began))
+	return s, s.report.Judge(p.Target(), cmp.Or(limit, "it is at the level of round-off: ask for a looser tolerance"))
+}
+
+// seconds shares the elapsed time among the phases, if they overlapped.
+func (c *clock) seconds(elapsed time.Duration) pde.Seconds {
+	mesh, assemble, solve := float64(c.mesh.Load()), float64(c.assemble.Load()), float64(c.solve.Load())
+	unit := 1e-9 * min(1, float64(elapsed)/(mesh+assemble+solve))
+	return pde.Seconds{Total: elapsed.Seconds(), Mesh: mesh * unit, Assemble: assemble * unit, Solve: solve * unit}
+}
+
+func newRun(p Problem) (*run, error) {
+	if err := p.Validate(); err != nil {
+		return nil, err
+	}
+	if p.Path == nil {
+		return nil, pde.Refuse(key, "no path is given")
+	}
+	if p.Domain.Dim > 2 {
+		return nil, pde.Refuse("domain", "transport is solved in one or two dimensions, not %d", p.Domain.Dim)
+	}
+	ground, err := region.NewGround(p.Domain)
+	if err != nil {
+		return nil, err
+	}
+	r := &run{Problem: p, ground: ground, surveys: map[float64]*region.Survey{}}
+	if ground.Root == nil {
+		return r, nil
+	}
+	for _, corner := range ground.Root.Corners() {
+		if corner.Angle > 0.505*math.Pi {
+			r.corners = append(r.corners, corner.Vertex)
+		}
+	}
+	slices.Sort(r.corners)
+	return r, p.CheckProbes(ground.Root)
+}
+
+// explore surveys the density thoroughly at a few times across the run, so that
+// the modes found there guide the quick surveys at all others, and then makes
+// the fixed mesh if there is one.
+func (r *run) explore(frames []float64) error {
+	began := time.Now()
+	defer charge(&r.clock.mesh, &began)
+	if r.Mesh.Fixed() && r.ground.Root != nil {
+		// A mesh past the limit is refused before any other work.
+		if err := r.fix(r.Domain.Shape); err != nil {
+			return err
+		}
+	}
+	times := []float64{frames[0], frames[len(frames)-1]}
+	for _, share := range []float64{0, 0.25, 0.5, 0.75, 1} {
+		times = append(times, r.Time.Start*(1-share)+r.Time.End*share)
+	}
+	slices.Sort(times)
+	times = slices.Compact(times)
+	surveys, errs := make([]*region.Survey, len(times)), make([]error, len(times))
+	par.For(len(times), 1, func(_, k, _ int) { surveys[k], errs[k] = r.ground.Survey(r.density(times[k])) })
+	for k, t := range times {
+		// An end of the run that is no frame may be singular.
+		if errs[k] != nil && (t > r.Time.Start && t < r.Time.End || slices.Contains(frames, t)) {
+			return errs[k]
+		}
+		if errs[k] == nil {
+			r.surveys[t] = surveys[k]
+			r.hints = append(r.hints, surveys[k].Modes...)
+		}
+	}
+	if r.Mesh.Fixed() && r.ground.Root == nil {
+		return r.fixOnWholeSpace(slices.Clone(frames))
+	}
+	return nil
+}
+
+func (r *run) density(t float64) region.Density {
+	return region.Density{Key: key, Log: r.logDensity, Time: t}
+}
+
+// survey finds the mass at time t.
+func (r *run) survey(t float64) (*region.Survey, error) {
+	began := time.Now()
+	defer charge(&r.clock.mesh, &began)
+	if len(r.surveys) == 1 && r.surveys[t] != nil {
+		return r.surveys[t], nil
+	}
+	return r.ground.Follow(r.density(t), r.hints...)
+}
+
+// each runs n solves, side by side unless they share a fixed mesh, and reports
+// the progress. Once one has failed, those after it are skipped.
+func (r *run) each(stage string, n int, solve func(i int) error) error {
+	grain := 1
+	if r.fixed != nil {
+		grain = max(1, n)
+	}
+	var failure firstError
+	var done atomic.Int32
+	par.For(n, grain, func(_, lo, hi int) {
+		for i := lo; i < hi && !failure.before(i); i++ {
+			failure.note(i, solve(i))
+			r.Tell(stage, float64(done.Add(1))/float64(n))
+		}
+	})
+	return failure.err
+}
+
+func (r *run) count(unknowns int) {
+	r.lock.Lock()
+	defer r.lock.Unlock()
+	r.unknowns = max(r.unknowns, unknowns)
+}
+
+// nodeShare is the part of the action's tolerance that the solves may take.
+const nodeShare = 0.4
+
+// node solves for the energies at time t.
+func (r *run) node(ctx context.Context, t float64) (*node, error) {
+	survey, err := r.survey(t)
+	if err != nil {
+		return nil, err
+	}
+	rates, n := r.actionRates(t), &node{}
+	if r.fixed != nil {
+		s, _, err := r.solveFixed(ctx, survey, rates, t, false)
+		for k := 0; err == nil && k < len(rates.keys); k++ {
+			n.energies, n.errors = append(n.energies, s.energy(k)), append(n.errors, 0)
+		}
+		return n, err
+	}
+	in := &instant{run: r, time: t, survey: survey, rates: rates, features: newFeatures(r.hints),
+		tolerance: nodeShare * r.Target(), maxUnknowns: nodeUnknowns}
+	a, limit, err := in.solve(ctx, nil)
+	if err != nil {
+		return nil, err
+	}
+	r.count(a.result().space.Len())
+	for k := range rates.keys {
+		q := a.form(k, k)
+		n.energies, n.errors = append(n.energies, q.Value), append(n.errors, q.Error)
+	}
+	n.means, n.rates = a.rungs[2].featureMeans()
+	n.limit = limit
+	for _, rung := range a.rungs[:2] {
+		means, rates := rung.featureMeans()
+		for k := range means {
+			n.meanErrors[k] = max(n.meanErrors[k], math.Abs(means[k]-n.means[k])+1e-3*r.Target()*in.features.reach)
+			n.rateErrors[k] = max(n.rateErrors[k], math.Abs(rates[k]-n.rates[k]))
+		}
+	}
+	return n, nil
+}

@@ -1,0 +1,137 @@
+package transport
+
+import (
+	"math"
+
+	"github.com/fempde/fempde/fem"
+	"github.com/fempde/fempde/internal/region"
+	"github.com/fempde/fempde/internal/simd"
+	"github.com/fempde/fempde/pde"
+)
+
+const (
+	// contrast is the least share of its cell's largest weight that a point
+	// conducts with. Below that, a matrix of high degree is singular to rounding.
+	contrast = 1e-12
+	// leastWeight is where weights stop, short of underflow.
+	leastWeight = 1e-265
+	// shallow is the depth below the top down to which weights need no shift.
+	shallow = 580
+)
+
+// weighting turns rates into the coefficients of the weak form. The weight is
+// exp(h − shift), and each rate has a typical value taken off, so that neither a
+// constant in h nor one in a rate costs digits.
+type weighting struct {
+	rates
+	time    float64
+	shift   float64
+	typical []float64
+}
+
+// newWeighting returns a weighting that is right down to the log-density level.
+func newWeighting(r rates, t float64, top, level float64, heart []float64) *weighting {
+	w := &weighting{rates: r, time: t, shift: min(top, level+shallow), typical: make([]float64, len(r.keys))}
+	values := pde.NewPoints(len(r.keys), 1)
+	r.eval(make([]float64, 1), values, pde.PointsOf(heart))
+	for k, value := range values {
+		if finite(value[0]) {
+			w.typical[k] = value[0]
+		}
+	}
+	return w
+}
+
+func finite(x float64) bool { return x-x == 0 }
+
+// coefficients holds arrays over a batch's points.
+type coefficients struct {
+	// rho is the weight, and conductance the same with its floors.
+	rho, conductance []float64
+	rates            [][]float64
+}
+
+// on evaluates the coefficients on a batch. It refuses a function that is
+// undefined at several points of a cell that has mass.
+func (w *weighting) on(b *fem.Batch) (c coefficients, err error) {
+	c = coefficients{rho: b.Array(), conductance: b.Array(), rates: make([][]float64, len(w.keys))}
+	for k := range c.rates {
+		c.rates[k] = b.Array()
+	}
+	h := c.conductance
+	w.eval(h, c.rates, b.X)
+	simd.OpSub.Apply(h, h, []float64{w.shift}, nil)
+	simd.Exp(c.rho, h)
+	if !finite(simd.Sum(c.rho)) {
+		err = w.mend(b, 0, c.rho, nil)
+	}
+	for k, rate := range c.rates {
+		simd.OpSub.Apply(rate, rate, w.typical[k:k+1], nil)
+		if !finite(simd.Sum(rate)) && err == nil {
+			err = w.mend(b, k, rate, c.rho)
+		}
+	}
+	n := len(h) / b.Cells
+	for lo := 0; lo < len(h); lo += n {
+		rho, floor := c.rho[lo:lo+n], leastWeight/contrast
+		for _, value := range rho {
+			if value > floor {
+				floor = value
+			}
+		}
+		floor *= contrast
+		for i, value := range rho {
+			if value < floor {
+				value = floor
+			}
+			c.conductance[lo+i] = value
+		}
+	}
+	return c, err
+}
+
+// mend zeroes the values that are not finite, which is right at isolated
+// singularities and where overflow has struck far from the mass. rho is nil
+// when the values are the weight itself.
+func (w *weighting) mend(b *fem.Batch, k int, values, rho []float64) error {
+	n := len(values) / b.Cells
+	for lo := 0; lo < len(values); lo += n {
+		bad, last, heaviest := 0, 0, 0.0
+		for i := lo; i < lo+n; i++ {
+			switch {
+			case finite(values[i]) && rho == nil:
+				heaviest = max(heaviest, values[i])
+			case finite(values[i]):
+			case rho == nil:
+				values[i], bad, last = 0, bad+1, i
+			case rho[i] > 0:
+				values[i], bad, last, heaviest = 0, bad+1, i, max(heaviest, rho[i])
+			default:
+				values[i] = 0
+			}
+		}
+		if bad > 1 && heaviest > 1e-100 {
+			what := "the density is negative or undefined"
+			if rho != nil {
+				what = []string{"the density's rate of change is undefined", "it is undefined"}[min(k, 1)]
+			}
+			return pde.Refuse(w.keys[k], "at t = %g, %s on a region around %s: change the formula, or restrict the domain",
+				w.time, what, region.Format(pde.Points(b.X).At(last)))
+		}
+	}
+	return nil
+}
+
+// integrands fills in the weight, and the weight times each rate.
+func (w *weighting) integrands(out, x [][]float64) {
+	w.eval(out[0], out[1:], x)
+	for i, h := range out[0] {
+		rho := math.Exp(h - w.shift)
+		for k, typical := range w.typical {
+			if out[1+k][i] = rho * (out[1+k][i] - typical); !(rho > 0) {
+				out[1+k][i] = 0
+			}
+		}
+		out[0][i] = rho
+	}
+}
