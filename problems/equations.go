@@ -17,6 +17,7 @@ type equation struct {
 
 func equations() []equation {
 	return []equation{
+		{name: "transport", read: readTransport},
 	}
 }
 

@@ -1,0 +1,42 @@
+package problems
+
+import (
+	"github.com/fempde/fempde/internal/formula"
+	"github.com/fempde/fempde/pde"
+	"github.com/fempde/fempde/pde/transport"
+)
+
+func readTransport(r *reader) model {
+	table := r.section("density", "log_density", "from", "log_from", "to", "log_to", "directions", "candidate")
+	problem := transport.Problem{Settings: r.settings(r.domain(), r.time())}
+	h := readPath(table, problem.Time)
+	path := r.vectorFunc(h, h.Derivative("t"))
+	problem.Path = func(h, rate []float64, x pde.Points, t float64) { path([][]float64{h, rate}, x, t) }
+	problem.LogDensity = r.function(h)
+	problem.Score = r.vectorFunc(r.gradient(h)...)
+	problem.Directions = r.functions(table.get("directions").exprs(r.spaceTime()...))
+	if candidate := table.get("candidate"); candidate.given() {
+		problem.Candidate = r.function(candidate.expr(r.spaceTime()...))
+	}
+	return pose(&problem, &problem.Settings, transport.Solve, transport.Restore)
+}
+
+// readPath returns the log-density h: as given, or annealed from one density to
+// another as (1 − s)·ln from + s·ln to, where s runs from 0 to 1 over the span.
+func readPath(table value, span pde.Time) formula.Expr {
+	r := table.r
+	if !table.hasDensity("from") && !table.hasDensity("to") {
+		return table.logDensity("density", r.spaceTime()...)
+	}
+	if name, entry := table.oneOf("density", "log_density"); name != "" {
+		entry.refuse("give either %s or the ends of an annealed path, from and to, not both", name)
+	}
+	if span.End == span.Start {
+		r.root.get("time").get("end").refuse("an annealed path needs an end after its start; for one frame, give outputs")
+	}
+	from, to := table.logDensity("from", r.coordinates...), table.logDensity("to", r.coordinates...)
+	r.aliases["transport.log_density"] = r.aliases["transport.from"] + " and " + r.aliases["transport.to"]
+	number := r.scope.Number
+	s := r.scope.Variable("t").Sub(number(span.Start)).Div(number(span.End - span.Start))
+	return number(1).Sub(s).Mul(from).Add(s.Mul(to))
+}
