@@ -5,6 +5,7 @@ import (
 	"io"
 	"math"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/fempde/fempde/internal/output"
@@ -17,12 +18,28 @@ import (
 const maxEvaluations = 50_000_000
 
 type evalCommand struct {
-	Solved string    `arg:"" help:"The folder of an earlier solve."`
-	Points string    `placeholder:"FILE" help:"The points, a row each: .npy, .npz or a text table."`
-	Grid   []int     `placeholder:"NX,NY" help:"Evaluate on a grid with so many points along each axis."`
-	Box    []float64 `placeholder:"X0,X1,Y0,Y1" help:"The ends of the grid (default: the solution's region)."`
-	Time   []float64 `placeholder:"T" help:"The frame, or several (default: all). Transport takes any time in the run."`
+	Solved string     `arg:"" help:"The folder of an earlier solve."`
+	Points string     `placeholder:"FILE" help:"The points, a row each: .npy, .npz or a text table."`
+	Grid   []int      `placeholder:"NX,NY" help:"Evaluate on a grid with so many points along each axis."`
+	Box    numberList `placeholder:"X0,X1,Y0,Y1" help:"The ends of the grid (default: the solution's region)."`
+	Time   numberList `placeholder:"T" help:"The time of one frame (default: all). Transport takes any time in the run."`
 	outputFlags
+}
+
+// numberList is a flag of numbers between commas. Unlike a plain slice, it may
+// begin with a minus sign.
+type numberList []float64
+
+// UnmarshalText implements [encoding.TextUnmarshaler].
+func (l *numberList) UnmarshalText(text []byte) error {
+	for word := range strings.SplitSeq(string(text), ",") {
+		v, err := strconv.ParseFloat(strings.TrimSpace(word), 64)
+		if err != nil || math.IsNaN(v-v) {
+			return fmt.Errorf("%q is not a finite number", word)
+		}
+		*l = append(*l, v)
+	}
+	return nil
 }
 
 func (evalCommand) Help() string {
@@ -34,6 +51,8 @@ func (c *evalCommand) Run(s *session) error {
 	switch {
 	case (c.Points == "") == (c.Grid == nil):
 		return pde.Refuse("", "give either --points FILE or --grid NX,NY")
+	case len(c.Time) > 1:
+		return pde.Refuse("--time", "give one time, with a decimal point")
 	case c.Box != nil && c.Grid == nil:
 		return pde.Refuse("--box", "it gives the ends of a --grid")
 	}
@@ -72,7 +91,7 @@ func (c *evalCommand) Run(s *session) error {
 	return c.deliver(s, folder, document, text)
 }
 
-// times returns the times asked for, each moved to the frame that it means, if any.
+// times returns every frame's time, or the one asked for: a frame's if only rounding parts them.
 func (c *evalCommand) times(report *pde.Report) []float64 {
 	var frames []float64
 	for _, frame := range report.Frames {
@@ -81,13 +100,10 @@ func (c *evalCommand) times(report *pde.Report) []float64 {
 	if c.Time == nil {
 		return frames
 	}
-	times := slices.Clone(c.Time)
-	for k, t := range times {
-		if i := slices.IndexFunc(frames, func(f float64) bool { return math.Abs(f-t) <= 1e-12*math.Abs(f) }); i >= 0 {
-			times[k] = frames[i]
-		}
+	if k := slices.IndexFunc(frames, func(t float64) bool { return math.Abs(t-c.Time[0]) <= 1e-12*math.Abs(t) }); k >= 0 {
+		return frames[k : k+1]
 	}
-	return times
+	return c.Time
 }
 
 // readPoints returns the points in a file, and the shape of their array.
@@ -177,15 +193,12 @@ type evaluation struct {
 
 func (e *evaluation) run(s *session, solution pde.Solution) error {
 	if n := e.points.Len(); n*len(e.times) > maxEvaluations {
-		return pde.Refuse("", "%d points in %d frames are past the limit of %d in all: pick frames with --time, or use fewer points", n, len(e.times), maxEvaluations)
+		return pde.Refuse("", "%d points in %d frames are past the limit of %d in all: pick a frame with --time, or use fewer points", n, len(e.times), maxEvaluations)
 	}
 	tell, finish := s.progress()
 	defer finish()
 	e.inside = slices.Repeat([]bool{true}, e.points.Len())
 	for k, t := range e.times {
-		if math.IsNaN(t - t) {
-			return pde.Refuse("--time", "%v is not a finite number", t)
-		}
 		tell("evaluating", float64(k)/float64(len(e.times)))
 		values, err := solution.Evaluate(s.ctx, e.points, t)
 		if err != nil {
