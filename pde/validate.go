@@ -1,6 +1,7 @@
 package pde
 
 import (
+	"cmp"
 	"errors"
 	"math"
 
@@ -122,42 +123,59 @@ func (s *Settings) CheckProbes(m *mesh.Mesh) error {
 	return nil
 }
 
-// FixedMesh returns the mesh of region that s.Mesh fixes. One with more than
-// [MaxUnknowns] unknowns is refused before it is built.
-func (s *Settings) FixedMesh(region mesh.Shape) (*mesh.Mesh, error) {
-	dim := region.Dimension()
-	check := func(key string, cells float64) error {
-		unknowns := cells * math.Pow(float64(max(1, s.Mesh.Degree)), float64(dim)) / float64(dim)
-		if unknowns > MaxUnknowns || mesh.CheckLimit(cells) != nil {
-			return Refuse(key, "%.3g cells with %.3g unknowns are past the limit of %d cells or %d unknowns: use a coarser mesh",
-				cells, unknowns, mesh.MaxCells, MaxUnknowns)
+// CheckSize refuses a fixed mesh of region with more than [MaxUnknowns] unknowns,
+// without building it. If the region is nil, only a grid's size can be told.
+func (s *Settings) CheckSize(region mesh.Shape) error {
+	r, dim := s.Mesh, min(s.Domain.Dim, 2)
+	if region != nil {
+		dim = region.Dimension()
+	}
+	key, cells := "mesh.cells", 0.0
+	if n := len(r.Cells); n > 0 {
+		cells = []float64{float64(r.Cells[0]), 2 * float64(r.Cells[0]) * float64(r.Cells[n-1])}[dim-1]
+	} else if region != nil && r.Fixed() {
+		m, err := region.Triangulate(math.Inf(1))
+		if err != nil {
+			return ShapeError(err)
 		}
-		return nil
+		key, cells = r.count(m)
+	}
+	unknowns := cells * math.Pow(float64(max(1, r.Degree)), float64(dim)) / float64(dim)
+	if unknowns > MaxUnknowns || mesh.CheckLimit(cells) != nil {
+		return Refuse(key, "%.3g cells with %.3g unknowns are past the limit of %d cells or %d unknowns: use a coarser mesh",
+			cells, unknowns, mesh.MaxCells, MaxUnknowns)
+	}
+	return nil
+}
+
+// count returns the fewest cells that Size or Refine makes of the coarsest mesh
+// m, and the key that says so.
+func (r Resolution) count(m *mesh.Mesh) (key string, cells float64) {
+	if r.Size == 0 {
+		return "mesh.refine", float64(m.NumCells()) * math.Pow(2, float64(m.Dim)*float64(*r.Refine))
+	}
+	measure := 0.0
+	for c := range m.NumCells() {
+		measure += m.Measure(c)
+	}
+	// An equilateral triangle is the largest cell with no longer edge.
+	return "mesh.size", measure / []float64{r.Size, math.Sqrt(3) / 4 * r.Size * r.Size}[m.Dim-1]
+}
+
+// FixedMesh returns the mesh of region that s.Mesh fixes, unless
+// [Settings.CheckSize] refuses it.
+func (s *Settings) FixedMesh(region mesh.Shape) (*mesh.Mesh, error) {
+	if err := s.CheckSize(region); err != nil {
+		return nil, err
 	}
 	if len(s.Mesh.Cells) > 0 {
-		return grid(region, s.Mesh.Cells, check)
+		return grid(region, s.Mesh.Cells)
 	}
-	m, err := region.Triangulate(math.Inf(1))
+	m, err := region.Triangulate(cmp.Or(s.Mesh.Size, math.Inf(1)))
 	if err != nil {
 		return nil, ShapeError(err)
 	}
-	if s.Mesh.Size > 0 {
-		measure := 0.0
-		for c := range m.NumCells() {
-			measure += m.Measure(c)
-		}
-		// An equilateral triangle is the largest cell with no longer edge.
-		largest := []float64{s.Mesh.Size, math.Sqrt(3) / 4 * s.Mesh.Size * s.Mesh.Size}[dim-1]
-		if err := check("mesh.size", measure/largest); err != nil {
-			return nil, err
-		}
-		m, err = region.Triangulate(s.Mesh.Size)
-		return m, ShapeError(err)
-	}
 	if s.Mesh.Refine != nil {
-		if err := check("mesh.refine", float64(m.NumCells())*math.Pow(2, float64(dim)*float64(*s.Mesh.Refine))); err != nil {
-			return nil, err
-		}
 		for range *s.Mesh.Refine {
 			m, _ = m.Refine()
 		}
@@ -165,21 +183,15 @@ func (s *Settings) FixedMesh(region mesh.Shape) (*mesh.Mesh, error) {
 	return m, nil
 }
 
-func grid(region mesh.Shape, cells []int, check func(key string, cells float64) error) (*mesh.Mesh, error) {
+func grid(region mesh.Shape, cells []int) (*mesh.Mesh, error) {
 	if len(cells) > region.Dimension() {
 		return nil, Refuse("mesh.cells", "%d counts are given for %d axes", len(cells), region.Dimension())
 	}
 	nx, ny := cells[0], cells[len(cells)-1]
 	switch shape := region.(type) {
 	case mesh.Interval:
-		if err := check("mesh.cells", float64(nx)); err != nil {
-			return nil, err
-		}
 		return shape.Grid(nx), nil
 	case mesh.Rectangle:
-		if err := check("mesh.cells", 2*float64(nx)*float64(ny)); err != nil {
-			return nil, err
-		}
 		return shape.Grid(nx, ny), nil
 	}
 	return nil, Refuse("mesh.cells", "only an interval, a rectangle or the whole space has a grid: give size or refine")
