@@ -1,6 +1,7 @@
 package problems
 
 import (
+	"slices"
 	"strings"
 	"unicode"
 
@@ -37,6 +38,8 @@ func (r *reader) readParameters(count int) {
 	for _, entry := range entries {
 		switch {
 		case used[entry.node.name]:
+		case slices.Contains(topKeys(), entry.node.name):
+			entry.refuse("no formula uses this parameter; %s", r.advise(entry.node.name, nil))
 		case entry.node.added:
 			entry.refuse("no formula uses this parameter%s", otherParameters(entry.node.name, entries))
 		case entry.node.kind == textKind:

@@ -111,7 +111,13 @@ func build(name string, from origin, options Options) (*Problem, error) {
 func (p *Problem) Settings() *pde.Settings { return p.model.settings() }
 
 // Check refuses, without solving, settings that no solve would take.
-func (p *Problem) Check() error { return p.Locate(p.Settings().Validate()) }
+func (p *Problem) Check() error {
+	s := p.Settings()
+	if err := s.Validate(); err != nil {
+		return p.Locate(err)
+	}
+	return p.Locate(s.CheckSize(s.Domain.Shape))
+}
 
 // Solve solves the problem. With a [*pde.ToleranceError] it also returns the
 // best solution found.

@@ -3,6 +3,7 @@ package output
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -77,7 +78,7 @@ func PlusMinus(value, err float64) string {
 
 func cell(q pde.Quantity, estimated bool) string {
 	switch {
-	case q.Group == pde.ExactErrors || q.Role == pde.Diagnostic && math.Abs(q.Value) < 1e-3:
+	case q.Group == pde.ExactErrors || q.Role == pde.Diagnostic && q.Name != "mass":
 		return fmt.Sprintf("%.3g", q.Value)
 	case q.Role == pde.Diagnostic || !estimated:
 		return fmt.Sprintf("%.10g", q.Value)
@@ -101,6 +102,14 @@ const (
 	shownQuantities = 60
 )
 
+// prominence orders a frame's numbers for a reader, with the equation's own first.
+func prominence(q pde.Quantity) int {
+	if q.Group == "" && q.Role == pde.Diagnostic {
+		return 4
+	}
+	return slices.Index([]string{"", pde.Observables, pde.ExactErrors, pde.Probes}, q.Group)
+}
+
 // Tables returns a report's numbers as value ± error: first the results, then
 // the frames. The sentence is empty unless some were left out.
 func Tables(r *pde.Report) (tables []Table, omitted string) {
@@ -117,6 +126,7 @@ func Tables(r *pde.Report) (tables []Table, omitted string) {
 		return tables, ""
 	}
 	last := r.Frames[len(r.Frames)-1]
+	last.Quantities = slices.SortedStableFunc(slices.Values(last.Quantities), func(a, b pde.Quantity) int { return prominence(a) - prominence(b) })
 	if len(r.Frames) > shownFrames || len(last.Quantities) > shownQuantities {
 		omitted = "Some frames or quantities are left out here: " + SummaryFile + " has them all."
 	}

@@ -52,7 +52,7 @@ func frame(c draw.Canvas) {
 
 // linearTicks marks about five multiples of 1, 2 or 5 times a power of ten.
 func linearTicks(lo, hi float64) []plot.Tick {
-	rough := (hi - lo) / 6.5
+	rough := (hi - lo) / 7.5
 	place := math.Floor(math.Log10(rough))
 	step := math.Pow(10, place)
 	for _, factor := range []float64{2, 2.5, 2} {

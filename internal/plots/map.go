@@ -7,6 +7,7 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/stat"
 	"gonum.org/v1/plot/text"
 	"gonum.org/v1/plot/vg"
 	"gonum.org/v1/plot/vg/draw"
@@ -145,8 +146,8 @@ func (m Map) stroke(c draw.Canvas, at func(x, y float64) vg.Point, edges []int32
 	}
 }
 
-// drawArrows puts arrows on a grid. All but the fastest tenth fit in a grid
-// cell, and none is drawn much longer, since velocities may be singular.
+// drawArrows puts arrows on a grid. That of a speed somewhat above the mean fills
+// a grid cell, and none is drawn much longer, since velocities may be singular.
 func (m Map) drawArrows(c draw.Canvas, at func(x, y float64) vg.Point) {
 	if m.Arrows == nil {
 		return
@@ -158,16 +159,16 @@ func (m Map) drawArrows(c draw.Canvas, at func(x, y float64) vg.Point) {
 	var weights extent
 	weights.add(weight...)
 	var shown []int
-	var speeds []float64
+	var speeds, masses []float64
 	for i := range weight {
 		if speed := math.Hypot(vx[i], vy[i]); weight[i] >= weights.hi/50 && finite(speed) && speed > 0 {
-			shown, speeds = append(shown, i), append(speeds, speed)
+			shown, speeds, masses = append(shown, i), append(speeds, speed), append(masses, weight[i])
 		}
 	}
 	if shown == nil {
 		return
 	}
-	typical := slices.Sorted(slices.Values(speeds))[len(speeds)*9/10]
+	typical := 1.3 * stat.Mean(speeds, masses)
 	unit := at(m.Window.Min[0]+1, m.Window.Min[1]+1).Sub(c.Min)
 	var path vg.Path
 	for k, i := range shown {

@@ -60,9 +60,10 @@ func (v View) charts(path string) (convergence, cost, sweep plots.Chart) {
 			sweep.Curves = append(sweep.Curves, banded(curve, c.Uncertainties))
 			continue
 		}
-		if c.Basis == study.Differences {
+		switch c.Basis {
+		case study.Differences:
 			convergence.Y, cost.Y = "change to the next run", "change to the next run"
-		} else if c.Basis == study.Itself {
+		case study.Itself:
 			curve = banded(curve, c.Uncertainties)
 		}
 		if v.key() == "mesh.refine" || slices.ContainsFunc(series.Steps, math.IsNaN) {

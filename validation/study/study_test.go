@@ -1,0 +1,113 @@
+package study
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"math"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+func writeProblem(t *testing.T, file, logDensity string) {
+	t.Helper()
+	text := "equation = 'transport'\ntolerance = 1e-7\ndomain.shape = 'line'\ntime.end = 0\nparameters.a = 1\n" +
+		"observables.mean = 'x'\ntransport.log_density = '" + logDensity + "'"
+	if err := os.WriteFile(file, []byte(text), 0o666); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func run(t *testing.T, plan Plan, options Options) *Result {
+	t.Helper()
+	s, err := New(plan)
+	if err != nil {
+		t.Fatal(err)
+	}
+	result, err := s.Run(t.Context(), options)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return result
+}
+
+func TestDistanceToTheLimit(t *testing.T) {
+	dir := t.TempDir()
+	plan := Plan{Problem: filepath.Join(dir, "p.toml"), Vary: []Axis{{"parameters.a", []string{"4", "1/4", "0.125"}}}, Against: []string{"parameters.a=0"}}
+	writeProblem(t, plan.Problem, "-(x - a^2 - t)^2/2")
+	for range 2 { // the second time, from the stored runs
+		series := run(t, plan, Options{Dir: dir}).Series[0]
+		distance, _ := series.Find("frames.0." + DensityDistance)
+		for i, a := range series.Steps {
+			// Two unit Gaussians m apart are 2·erf(m/√8) apart in L¹.
+			if want := 2 * math.Erf(a*a/math.Sqrt(8)); math.Abs(distance.Values[i]/want-1) > 1e-3 {
+				t.Errorf("at %g the distance is %g, want %g", a, distance.Values[i], want)
+			}
+		}
+		if mean, _ := series.Find("frames.0.observables.mean"); mean.Basis != Against || !(math.Abs(mean.Order-2) < 1e-3) {
+			t.Errorf("got %+v", mean)
+		}
+	}
+}
+
+func TestResuming(t *testing.T) {
+	dir := t.TempDir()
+	plan := Plan{Problem: filepath.Join(dir, "p.toml"), Vary: []Axis{{"parameters.a", []string{"1", "-1", "2", "4"}}}}
+	writeProblem(t, plan.Problem, "-a*(x - t)^2")
+	outcome := func(r *Result) (text string) {
+		for _, run := range r.Runs {
+			text += fmt.Sprint(run.Reused, "/", run.Err != nil, " ")
+		}
+		return text
+	}
+	s, err := New(plan)
+	if err != nil {
+		t.Fatal(err)
+	}
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	stopping := Options{Dir: dir, Jobs: 1, Progress: func(_ string, done float64) {
+		if done > 0 {
+			cancel()
+		}
+	}}
+	if _, err := s.Run(ctx, stopping); !errors.Is(err, context.Canceled) {
+		t.Fatal(err)
+	}
+	result := run(t, plan, Options{Dir: dir})
+	if got := outcome(result); got != "true/false false/true false/false false/false " || !strings.Contains(fmt.Sprint(result.Err()), "integrable") {
+		t.Errorf("reused/failed: %s, %v", got, result.Err())
+	}
+	writeProblem(t, plan.Problem, "-a^2*(x - 2*t)^2")
+	result = run(t, plan, Options{Dir: dir})
+	if got := outcome(result); strings.Contains(got, "true") || math.Abs(result.Runs[0].Report.Frames[0].Value("kinetic_energy")-4) > 1e-6 {
+		t.Errorf("after an edit, reused/failed: %s", got)
+	}
+}
+
+// Quadratic elements give the kinetic energy to fourth order.
+func Example() {
+	dir, err := os.MkdirTemp("", "study")
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer os.RemoveAll(dir)
+	s, err := New(Plan{
+		Problem: "two-modes",
+		Set:     []string{"mesh.degree=2", "time.end=0"},
+		Vary:    []Axis{{Key: "mesh.cells", Values: []string{"100", "200", "400"}}},
+	})
+	if err != nil {
+		log.Fatal(err)
+	}
+	result, err := s.Run(context.Background(), Options{Dir: dir})
+	if err != nil {
+		log.Fatal(err)
+	}
+	energy, _ := result.Series[0].Find("frames.0.kinetic_energy")
+	fmt.Printf("order %.1f\n", energy.Order)
+	// Output: order 4.0
+}
