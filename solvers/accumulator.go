@@ -1,5 +1,7 @@
 package solvers
 
+import "github.com/fempde/fempde/internal/huge"
+
 // An accumulator sums the entries of one sparse row at a time.
 type accumulator struct {
 	_    [128]byte // keeps workers' accumulators on different cache lines
@@ -14,7 +16,7 @@ type accumulator struct {
 // widen makes room for n columns.
 func (r *accumulator) widen(n int) {
 	if len(r.at) < n {
-		r.at = make([]int32, n)
+		r.at = huge.Make[int32](n)
 	}
 }
 

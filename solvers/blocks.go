@@ -3,6 +3,7 @@ package solvers
 import (
 	"slices"
 
+	"github.com/fempde/fempde/internal/huge"
 	"github.com/fempde/fempde/internal/par"
 )
 
@@ -48,7 +49,7 @@ func (b *termRows) reset() { b.start, b.terms = append(b.start[:0], 0), b.terms[
 
 func (b *termRows) endRow() { b.start = append(b.start, int32(len(b.terms))) }
 
-func (b *termRows) clone() termRows { return termRows{slices.Clone(b.start), slices.Clone(b.terms)} }
+func (b *termRows) clone() termRows { return termRows{slices.Clone(b.start), huge.Clone(b.terms)} }
 
 // A transfer is an interpolation from one level to the next finer one.
 type transfer struct {
@@ -68,7 +69,7 @@ func (t *transfer) row(i int32) []term {
 func transferOf(a *CSR) *transfer {
 	t := newTransfer(a.Rows)
 	par.For(a.Rows, rowGrain, func(_, lo, hi int) {
-		b, first := termRows{make([]int32, hi-lo+1), make([]term, a.Start[hi]-a.Start[lo])}, a.Start[lo]
+		b, first := termRows{make([]int32, hi-lo+1), huge.Make[term](int(a.Start[hi] - a.Start[lo]))}, a.Start[lo]
 		for k := range b.start {
 			b.start[k] = a.Start[lo+k] - first
 		}

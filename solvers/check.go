@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/fempde/fempde/internal/huge"
 	"github.com/fempde/fempde/internal/par"
 )
 
@@ -18,7 +19,7 @@ func checkedDiagonal(a *CSR, laplacian bool) ([]float64, error) {
 		len(a.Val) != len(a.Col) || !slices.IsSorted(a.Start) {
 		return nil, &MatrixError{-1, "Start, Col and Val do not fit together"}
 	}
-	diagonal := make([]float64, a.Rows)
+	diagonal := huge.Make[float64](a.Rows)
 	return diagonal, par.Each(par.Chunks(a.Rows, rowGrain), func(chunk int) error {
 		for i := chunk * rowGrain; i < min(a.Rows, (chunk+1)*rowGrain); i++ {
 			cols, vals := a.Row(i)

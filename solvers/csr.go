@@ -5,6 +5,7 @@ import (
 
 	"gonum.org/v1/gonum/mat"
 
+	"github.com/fempde/fempde/internal/huge"
 	"github.com/fempde/fempde/internal/par"
 )
 
@@ -53,7 +54,7 @@ func (a *CSR) Find(i, j int) int {
 // Clone returns a matrix with its own values and the same, shared, pattern.
 func (a *CSR) Clone() *CSR {
 	b := *a
-	b.Val = slices.Clone(a.Val)
+	b.Val = huge.Clone(a.Val)
 	return &b
 }
 
@@ -86,7 +87,7 @@ func (a *CSR) dotRow(i int, x []float64) (sum float64) {
 
 // Transpose returns Aᵀ.
 func (a *CSR) Transpose() *CSR {
-	t := &CSR{Rows: a.Cols, Cols: a.Rows, Col: make([]int32, len(a.Col)), Val: make([]float64, len(a.Col))}
+	t := &CSR{Rows: a.Cols, Cols: a.Rows, Col: huge.Make[int32](len(a.Col)), Val: huge.Make[float64](len(a.Col))}
 	next := bucketStarts(a.Col, a.Cols)
 	for i := range a.Rows {
 		cols, vals := a.Row(i)
@@ -104,7 +105,7 @@ func (a *CSR) Transpose() *CSR {
 // is where bucket j starts. Once the caller has advanced it past each of the
 // bucket's items, the first n+1 entries are the buckets' bounds.
 func bucketStarts(keys []int32, n int) []int32 {
-	next := make([]int32, n+2)
+	next := huge.Make[int32](n + 2)
 	for _, j := range keys {
 		next[j+2]++
 	}
@@ -117,7 +118,7 @@ func bucketStarts(keys []int32, n int) []int32 {
 // sortByKey sorts indices stably by their keys in [0, n): those with key j are
 // order[start[j]:start[j+1]].
 func sortByKey(keys []int32, n int) (order, start []int32) {
-	order, start = make([]int32, len(keys)), bucketStarts(keys, n)
+	order, start = huge.Make[int32](len(keys)), bucketStarts(keys, n)
 	for i, j := range keys {
 		order[start[j+1]] = int32(i)
 		start[j+1]++
@@ -169,7 +170,7 @@ func (b *Builder) CSR() *CSR {
 
 // buildRows returns the matrix whose row i is what fill adds up, on all cores.
 func buildRows(rows, cols int, fill func(row *accumulator, i int)) *CSR {
-	a := &CSR{Rows: rows, Cols: cols, Start: make([]int32, rows+1)}
+	a := &CSR{Rows: rows, Cols: cols, Start: huge.Make[int32](rows + 1)}
 	colParts, valParts := make([][]int32, par.Chunks(rows, rowGrain)), make([][]float64, par.Chunks(rows, rowGrain))
 	scratch := make([]accumulator, par.Workers())
 	par.For(rows, rowGrain, func(worker, lo, hi int) {

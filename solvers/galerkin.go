@@ -3,6 +3,7 @@ package solvers
 import (
 	"slices"
 
+	"github.com/fempde/fempde/internal/huge"
 	"github.com/fempde/fempde/internal/par"
 )
 
@@ -16,7 +17,7 @@ type rowScratch struct {
 // galerkin returns PᵀAP and its diagonal, given r = Pᵀ.
 func galerkin(r *termRows, a *blockCSR, p *transfer, scratch []rowScratch) (*blockCSR, []float64) {
 	rows := len(r.start) - 1
-	c, diagonal := &blockCSR{rows, make([]CSR, par.Chunks(rows, rowGrain))}, make([]float64, rows)
+	c, diagonal := &blockCSR{rows, make([]CSR, par.Chunks(rows, rowGrain))}, huge.Make[float64](rows)
 	par.For(rows, rowGrain, func(worker, lo, hi int) {
 		fine, coarse, b := &scratch[worker].fine, &scratch[worker].coarse, &scratch[worker].block
 		fine.widen(a.rows)
@@ -35,7 +36,7 @@ func galerkin(r *termRows, a *blockCSR, p *transfer, scratch []rowScratch) (*blo
 			b.Col, b.Val = append(b.Col, coarse.cols...), append(b.Val, coarse.vals...)
 			b.Start = append(b.Start, int32(len(b.Col)))
 		}
-		c.blocks[lo/rowGrain] = CSR{Start: slices.Clone(b.Start), Col: slices.Clone(b.Col), Val: slices.Clone(b.Val)}
+		c.blocks[lo/rowGrain] = CSR{Start: slices.Clone(b.Start), Col: huge.Clone(b.Col), Val: huge.Clone(b.Val)}
 	})
 	return c, diagonal
 }

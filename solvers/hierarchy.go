@@ -4,6 +4,7 @@ import (
 	"context"
 	"sync"
 
+	"github.com/fempde/fempde/internal/huge"
 	"github.com/fempde/fempde/internal/par"
 )
 
@@ -150,9 +151,9 @@ func (h *hierarchy) getCycle() *cycle {
 	}
 	c := &cycle{hierarchy: h}
 	for _, l := range h.levels[1:] {
-		c.x, c.r = append(c.x, make([]float64, l.a.rows)), append(c.r, make([]float64, l.a.rows))
+		c.x, c.r = append(c.x, huge.Make[float64](l.a.rows)), append(c.r, huge.Make[float64](l.a.rows))
 	}
-	c.x, c.r = append(c.x, make([]float64, h.bottomRows)), append(c.r, make([]float64, h.bottomRows))
+	c.x, c.r = append(c.x, huge.Make[float64](h.bottomRows)), append(c.r, huge.Make[float64](h.bottomRows))
 	return c
 }
 

@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/fempde/fempde/internal/dense"
+	"github.com/fempde/fempde/internal/huge"
 	"github.com/fempde/fempde/internal/par"
 )
 
@@ -29,15 +30,15 @@ type multifrontal struct {
 func newMultifrontal(a *CSR, o Options, symmetric bool) (*multifrontal, error) {
 	m := &multifrontal{}
 	if !symmetric {
-		m.mirror = make([]int32, len(a.Col))
+		m.mirror = huge.Make[int32](len(a.Col))
 	}
 	if err := mirrorEntries(a, m.mirror); err != nil {
 		return nil, err
 	}
 	m.symbolic = analyse(a, o)
-	m.factors = [][]float64{make([]float64, m.root.weight)}
+	m.factors = [][]float64{huge.Make[float64](m.root.weight)}
 	if !symmetric {
-		m.factors = append(m.factors, make([]float64, m.root.weight))
+		m.factors = append(m.factors, huge.Make[float64](m.root.weight))
 	}
 	return m, nil
 }
@@ -61,7 +62,7 @@ func getFrontScratch(rows int) *frontScratch {
 // resized returns a slice of length n with any contents, reusing s if it can.
 func resized[T any](s []T, n int) []T {
 	if cap(s) < n {
-		return make([]T, n, max(n, 2*cap(s)))
+		return huge.Make[T](max(n, 2*cap(s)))[:n]
 	}
 	return s[:n]
 }

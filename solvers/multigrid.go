@@ -7,6 +7,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"github.com/fempde/fempde/internal/huge"
 	"github.com/fempde/fempde/internal/par"
 )
 
@@ -24,7 +25,7 @@ type descent struct {
 // that is seen to take too long.
 func (h *hierarchy) solve(ctx context.Context, x, b []float64) (stats Stats, energy float64, err error) {
 	n := len(x)
-	d := &descent{hierarchy: h, x: x, r: slices.Clone(b), z: make([]float64, n), direction: make([]float64, n),
+	d := &descent{hierarchy: h, x: x, r: huge.Clone(b), z: huge.Make[float64](n), direction: huge.Make[float64](n),
 		parts: make([]float64, par.Chunks(n, rowGrain)+1)}
 	clear(x)
 	tolerance := h.system.options.tolerance()

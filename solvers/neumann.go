@@ -7,6 +7,8 @@ import (
 	"slices"
 
 	"gonum.org/v1/gonum/mat"
+
+	"github.com/fempde/fempde/internal/huge"
 )
 
 // mostBasins bounds the basins of one component: each costs a solve, and their
@@ -128,8 +130,8 @@ func (n *Neumann) update(ctx context.Context, a *CSR) error {
 // basin whose φ is largest there. Components share their solves.
 func (n *Neumann) reduce(ctx context.Context, most int) error {
 	a := n.system.a
-	phi, largest, zero := make([]float64, a.Rows), make([]float64, a.Rows), make([]float64, a.Rows)
-	n.basin = make([]int32, a.Rows)
+	phi, largest, zero := huge.Make[float64](a.Rows), huge.Make[float64](a.Rows), huge.Make[float64](a.Rows)
+	n.basin = huge.Make[int32](a.Rows)
 	for c := range n.networks {
 		w := &n.networks[c]
 		w.share = make([]float64, len(w.pins)*len(w.pins))
@@ -213,7 +215,7 @@ func (n *Neumann) Solve(ctx context.Context, b []float64) (*Potential, error) {
 		load[n.basin[e.i]] -= flow
 		load[n.basin[e.j]] += flow
 	}
-	return n.lift(ctx, p, slices.Clone(b), load, size, false)
+	return n.lift(ctx, p, huge.Clone(b), load, size, false)
 }
 
 // Noise returns the response to net loads between basins of the size that rounding
@@ -227,11 +229,11 @@ func (n *Neumann) Noise(ctx context.Context, b []float64) (*Potential, error) {
 		return nil, n.failure
 	}
 	load, size := n.basinLoads(b)
-	return n.lift(ctx, n.newPotential(), make([]float64, len(b)), load, size, true)
+	return n.lift(ctx, n.newPotential(), huge.Make[float64](len(b)), load, size, true)
 }
 
 func (n *Neumann) newPotential() *Potential {
-	return &Potential{Local: make([]float64, len(n.basin)), Basin: n.basin, Offset: make([]float64, n.basins)}
+	return &Potential{Local: huge.Make[float64](len(n.basin)), Basin: n.basin, Offset: make([]float64, n.basins)}
 }
 
 // basinLoads returns each basin's Σb, by compensated summation, and Σ|b|.

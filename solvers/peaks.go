@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"math"
 	"slices"
+
+	"github.com/fempde/fempde/internal/huge"
 )
 
 const (
@@ -60,8 +62,8 @@ func (l *landscape) join(i, j int32, saddle float64) int32 {
 // joined to a pin by a path that is nowhere much lighter than the row itself, so
 // the matrix is well conditioned after scaling.
 func findPeaks(a *CSR, diagonal []float64) (component []int32, peaks [][]int32) {
-	l := &landscape{height: diagonal, parent: make([]int32, a.Rows)}
-	level := make([]int32, a.Rows)
+	l := &landscape{height: diagonal, parent: huge.Make[int32](a.Rows)}
+	level := huge.Make[int32](a.Rows)
 	for i, d := range diagonal {
 		level[i], l.parent[i] = levelOf(d), -1
 	}
