@@ -73,6 +73,9 @@ func Parse(name string, source []byte, options Options) (*Problem, error) {
 	if err != nil {
 		return nil, pde.Refuse(name, "save the file as UTF-8: %v", err)
 	}
+	// TOML allows neither a bare carriage return nor the no-break spaces of text
+	// that was pasted from a page.
+	source = []byte(strings.NewReplacer("\r\n", "\r\n", "\r", "\n", "\u00a0", " ").Replace(string(source)))
 	stem := strings.TrimSuffix(filepath.Base(name), filepath.Ext(name))
 	return build(stem, origin{label: name, source: source, dir: filepath.Dir(name)}, options)
 }

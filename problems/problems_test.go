@@ -59,6 +59,7 @@ func TestEveryWayOfTypingGivesTheSameProblem(t *testing.T) {
 	edit := func(pairs ...string) string { return strings.NewReplacer(pairs...).Replace(clean) }
 	for name, c := range map[string][]string{
 		"BOM and CRLF":  {"\ufeff" + edit("\n", "\r\n")},
+		"pasted":        {edit("\n", "\r", " = ", "\u00a0=\u00a0")},
 		"UTF-16":        {utf16},
 		"integers":      {edit(".0", "")},
 		"formulas":      {edit("3.0", `"b"`, "[4]", `"8/2"`, "2.0", `"a + .5"`)},

@@ -69,7 +69,7 @@ func Main() (status int) {
 }
 
 // interruptible returns a context that Ctrl-C cancels. Work that has not
-// stopped two seconds later ends with the process.
+// stopped a second later ends with the process.
 func interruptible() (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancel(context.Background())
 	go func() {
@@ -79,7 +79,7 @@ func interruptible() (context.Context, context.CancelFunc) {
 		cancel()
 		select {
 		case <-signals:
-		case <-time.After(2 * time.Second):
+		case <-time.After(time.Second):
 		}
 		fmt.Fprintln(os.Stderr, "fempde: interrupted")
 		os.Exit(statusInterrupted)
