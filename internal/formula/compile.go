@@ -30,9 +30,9 @@ func Compile(coordinates []string, scalars []string, outputs ...Expr) (*Program,
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	lowered, done := make([]*node, len(outputs)), map[*node]*node{}
+	lowered := make([]*node, len(outputs))
 	for k, output := range outputs {
-		lowered[k] = s.graph.rewrite(outputs[0].peer(output), done, s.graph.lower)
+		lowered[k] = s.graph.lowered(outputs[0].peer(output))
 	}
 	return schedule(inputs[:len(coordinates)], inputs[len(coordinates):], lowered), nil
 }
@@ -43,7 +43,7 @@ func (g *graph) evaluate(n *node) float64 {
 		return n.value()
 	}
 	out := [][]float64{{0}}
-	schedule(nil, nil, []*node{g.rewrite(n, map[*node]*node{}, g.lower)}).Eval(out, nil)
+	schedule(nil, nil, []*node{g.lowered(n)}).Eval(out, nil)
 	return out[0][0]
 }
 
@@ -151,10 +151,13 @@ func (s *scheduler) fuse(n *node) (simd.Op, []*node) {
 	return n.op, n.operands()
 }
 
-// switchable reports whether n is a product that a factor shared by the batch
-// may have to switch off, as a constant zero would: t·log(p) at t = 0 where p = 0.
+// switchable reports whether n is a product that a weight may have to switch
+// off, as a constant zero would: t·log(p) at t = 0 where p = 0. A weight is a factor
+// that the batch shares, or that comes from the data alone.
 func (s *scheduler) switchable(n *node) bool {
-	weighs := func(a, b *node) bool { return !s.varies[a] && a.op != opNumber && s.varies[b] && !b.finite }
+	weighs := func(a, b *node) bool {
+		return (!s.varies[a] || a.variables == 0) && a.op != opNumber && s.varies[b] && !b.finite
+	}
 	return n.op == simd.OpMul && (weighs(n.a, n.b) || weighs(n.b, n.a))
 }
 

@@ -116,8 +116,7 @@ func (c *condenser) each(op simd.Op, terms []term, by term) (result []term) {
 // is |Af|² = |Rf|², where A = QR. Unlike AᵀA, the triangle R keeps the accuracy
 // of summing row by row when the residuals are far smaller than the data.
 func (c *condenser) sumOfSquares(weight *node, terms []term) *node {
-	lowered := map[*node]*node{}
-	column := func(n *node) []float64 { return tabulate(c.rewrite(n, lowered, c.lower), c.data) }
+	column := func(n *node) []float64 { return tabulate(c.lowered(n), c.data) }
 	sign := c.one
 	if slices.Max(column(weight)) <= 0 {
 		sign = c.number(-1)

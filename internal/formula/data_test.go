@@ -68,6 +68,20 @@ func TestGaussianSumIsCondensedWithoutCancellation(t *testing.T) {
 	}
 }
 
+func TestLikelihoodsFarFromTheMass(t *testing.T) {
+	columns := [][]float64{{1, 2}, {0, 1}}
+	for text, want := range map[string]float64{
+		"v*log(1/(1 + exp(-u*x))) + (1 - v)*log(1 - 1/(1 + exp(-u*x)))":             -900,
+		"v*log(exp(u*x)/(1 + exp(u*x))) + (1 - v)*log(1 - exp(u*x)/(exp(u*x) + 1))": -900,
+		"v*u*x - log(1 + exp(u*x))": -900,
+		"v*log(max(0, x*(u - 1)))":  math.Log(900),
+	} {
+		if got := valueAt(t, mustParse(t, sumScope(t, text, columns), "total"), 900); !near(got, want, 1e-14) {
+			t.Errorf("Σ %s = %v, want %v", text, got, want)
+		}
+	}
+}
+
 func TestSumRefusals(t *testing.T) {
 	for _, c := range [][3]string{
 		{"w", "total", "the columns of data.csv are u, v"},

@@ -47,6 +47,8 @@ func (g *graph) differentiate(n, v *node) *node {
 // quotient returns a/b, but zero where a is.
 func (g *graph) quotient(a, b *node) *node { return g.mulZero(a, g.div(g.one, b)) }
 
+func (g *graph) logistic(a *node) *node { return g.intern(recipe{op: opLogistic, a: a}) }
+
 // partial returns the derivative of n with respect to its operand k.
 func (g *graph) partial(n *node, k int) *node {
 	if n.op == opSpline {
@@ -78,6 +80,8 @@ func (g *graph) partial(n *node, k int) *node {
 			return g.not(secondWins)
 		}
 		return secondWins
+	case opLogAddExp:
+		return g.logistic(g.sub(own, other))
 	case simd.OpHypot:
 		return g.quotient(own, n)
 	case simd.OpAtan2:
@@ -114,6 +118,8 @@ func (g *graph) slope(n *node) *node {
 		return g.call(simd.OpSinh, a)
 	case simd.OpTanh:
 		return g.sub(g.one, g.square(n))
+	case opLogistic:
+		return g.mul(n, g.logistic(g.neg(a)))
 	case simd.OpAtan:
 		return g.div(g.one, g.add(g.one, g.square(a)))
 	case simd.OpErf:

@@ -8,13 +8,18 @@ import (
 
 // The operations of the graph are those of package simd, and these.
 const (
-	opNumber   = simd.NumOps + iota
-	opVariable // index is its place in the scope
-	opColumn   // column index of data, in the current row
-	opSum      // the sum of a over the rows of data
-	opSpline   // the derivative of spline at (a, b) whose orders are in order
-	opFrozen   // a, kept finite and treated as a constant by derivatives
+	opNumber    = simd.NumOps + iota
+	opVariable  // index is its place in the scope
+	opColumn    // column index of data, in the current row
+	opSum       // the sum of a over the rows of data
+	opSpline    // the derivative of spline at (a, b) whose orders are in order
+	opFrozen    // a, kept finite and treated as a constant by derivatives
+	opLogAddExp // log(eᵃ + eᵇ) of finite operands
+	opLogistic  // 1/(1 + e⁻ᵃ)
 )
+
+// sumOfLog1p, as the index of a lowered opSum, makes it the sum of log(1 + a) for a in [0, 1].
+const sumOfLog1p = 1
 
 // recipe is all that tells one node from another.
 type recipe struct {
@@ -58,11 +63,12 @@ type graph struct {
 	nodes       map[recipe]*node
 	derivatives map[[2]*node]*node
 	scalings    map[*node]scaled
+	lowerings   map[*node]*node
 	zero, one   *node
 }
 
 func newGraph() *graph {
-	g := &graph{nodes: map[recipe]*node{}, derivatives: map[[2]*node]*node{}, scalings: map[*node]scaled{}}
+	g := &graph{nodes: map[recipe]*node{}, derivatives: map[[2]*node]*node{}, scalings: map[*node]scaled{}, lowerings: map[*node]*node{}}
 	g.zero, g.one = g.number(0), g.number(1)
 	return g
 }

@@ -62,6 +62,9 @@ func (g *graph) scaleOnce(n *node) scaled {
 	case simd.OpPow:
 		return g.scalePow(g.scale(n.a), n.b)
 	case simd.OpAdd, simd.OpSub:
+		if share := g.complement(n); share != nil {
+			return g.scale(share)
+		}
 		if n.steep {
 			return g.combine(simd.OpAdd, g.scaleTerms(nil, n, g.one, maxSpread)...)
 		}
@@ -71,6 +74,21 @@ func (g *graph) scaleOnce(n *node) scaled {
 		}
 	}
 	return scaled{n, g.zero}
+}
+
+// complement writes 1 − p/(p + q) as q/(p + q), which keeps its digits in the tail
+// of a logistic function. For any other n it returns nil.
+func (g *graph) complement(n *node) *node {
+	if n.op != simd.OpSub || n.a != g.one || n.b.op != simd.OpDiv || n.b.b.op != simd.OpAdd {
+		return nil
+	}
+	switch whole := n.b.b; n.b.a {
+	case whole.a:
+		return g.div(whole.b, whole)
+	case whole.b:
+		return g.div(whole.a, whole)
+	}
+	return nil
 }
 
 func (g *graph) scaleCosh(a *node) scaled {
@@ -159,6 +177,9 @@ func (g *graph) combine(op simd.Op, parts ...scaled) scaled {
 		if v.m.op == opNumber && v.m.value() > 0 {
 			parts[k] = scaled{g.one, levels[k]}
 		}
+	}
+	if a, b := parts[0], parts[1]; len(parts) == 2 && op == simd.OpAdd && a.m == g.one && b.m == g.one && a.s.finite && b.s.finite {
+		return scaled{g.one, g.intern(recipe{op: opLogAddExp, a: a.s, b: b.s})} // one exponential, not two
 	}
 	common := g.reduce(deciding, levels)
 	if common.op != opNumber || !common.finite {

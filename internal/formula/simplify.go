@@ -57,6 +57,13 @@ func (g *graph) simplify(op simd.Op, a, b *node) *node {
 	switch op {
 	case simd.OpNeg:
 		return g.simplifyNeg(a)
+	case simd.OpAbs: // so that |u| and |−u| are one node
+		if a.op == simd.OpNeg {
+			return g.call(op, a.a)
+		}
+		if a.op == simd.OpSub && a.b.id < a.a.id {
+			return g.call(op, g.sub(a.b, a.a))
+		}
 	case simd.OpAdd:
 		return g.simplifyAdd(a, b)
 	case simd.OpSub:
@@ -148,48 +155,3 @@ func isPowerOfTwo(n *node) bool {
 	fraction, exponent := math.Frexp(n.value())
 	return n.op == opNumber && math.Abs(fraction) == 0.5 && -64 < exponent && exponent < 64
 }
-
-// lower replaces the operations that have no fast kernel by ones that have.
-func (g *graph) lower(n, a, b *node) *node {
-	const huge = 1e300
-	switch n.op {
-	case opFrozen:
-		return g.apply(simd.OpMin, g.apply(simd.OpMax, a, g.number(-huge)), g.number(huge))
-	case simd.OpPow:
-		return g.lowerPow(a, b)
-	}
-	return g.rebuild(n, a, b)
-}
-
-func (g *graph) lowerPow(a, p *node) *node {
-	v := p.value()
-	switch {
-	case p.op != opNumber || math.Abs(v) > 64:
-		size := g.call(simd.OpExp, g.mulZero(p, g.logAbs(a)))
-		return g.mul(g.powSign(a, p), size)
-	case 4*v != math.Round(4*v):
-		return g.call(simd.OpExp, g.mul(p, g.call(simd.OpLog, a)))
-	case v < 0:
-		return g.div(g.one, g.lowerPow(a, g.number(-v)))
-	case v != math.Round(v):
-		return g.lowerPow(g.call(simd.OpSqrt, a), g.number(2*v))
-	}
-	power := g.one
-	for k := int(v); k > 0; k /= 2 {
-		if k%2 == 1 {
-			power = g.mul(power, a)
-		}
-		a = g.mul(a, a)
-	}
-	return power
-}
-
-// powSign returns the factor by which aᵖ differs from |a|ᵖ.
-func (g *graph) powSign(a, p *node) *node {
-	if a.op == opNumber && a.value() >= 0 || p.op == opNumber && math.Mod(p.value(), 2) == 0 {
-		return g.one
-	}
-	return g.apply(simd.OpPowSign, a, p)
-}
-
-func (g *graph) logAbs(a *node) *node { return g.call(simd.OpLog, g.call(simd.OpAbs, a)) }

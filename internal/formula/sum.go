@@ -2,6 +2,7 @@ package formula
 
 import (
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/fempde/fempde/internal/simd"
@@ -93,7 +94,8 @@ type rowLoop struct {
 	summands *Program
 	rows     int
 	columns  [][]float64
-	in, out  []int // slots of the outer program
+	log1p    []bool // which sums are of the kind sumOfLog1p
+	in, out  []int  // slots of the outer program
 }
 
 // newRowLoop returns the loop for the sums, and the nodes that it needs at each point.
@@ -104,6 +106,9 @@ func newRowLoop(sums []*node) (*rowLoop, []*node) {
 	}
 	ofRow, ofPoint := rowInputs(summands...)
 	loop := &rowLoop{summands: schedule(ofRow, ofPoint, summands), rows: sums[0].data.rows()}
+	for _, sum := range sums {
+		loop.log1p = append(loop.log1p, sum.index == sumOfLog1p)
+	}
 	for _, n := range ofRow {
 		loop.columns = append(loop.columns, tabulate(n, sums[0].data))
 	}
@@ -140,10 +145,21 @@ func (l *rowLoop) run(values [][]float64) {
 			m.runChunk(l.columns, lo, hi)
 			for k, out := range l.out {
 				terms := m.values[m.outputs[k]]
-				// A summand that turned out the same in every row has one value.
-				values[out][i] += simd.Sum(terms) * float64((hi-lo)/len(terms))
+				if len(terms) == 1 { // the summand turned out the same in every row
+					values[out][i] += l.total(k, terms) * float64(hi-lo)
+				} else {
+					values[out][i] += l.total(k, terms)
+				}
 			}
 		}
 	}
 	m.release()
+}
+
+// total returns the share of one chunk's terms in sum k.
+func (l *rowLoop) total(k int, terms []float64) float64 {
+	if l.log1p[k] {
+		return math.Log(simd.Compound(terms)) // at most 2^chunk
+	}
+	return simd.Sum(terms)
 }

@@ -80,6 +80,9 @@ func negMulAddAVX2(dst []float64, a []float64, b []float64, c []float64)
 func sumAVX2(x []float64) float64
 
 //go:noescape
+func compoundAVX2(x []float64) float64
+
+//go:noescape
 func copyAVX512(dst []float64, a []float64)
 
 //go:noescape
@@ -153,3 +156,6 @@ func negMulAddAVX512(dst []float64, a []float64, b []float64, c []float64)
 
 //go:noescape
 func sumAVX512(x []float64) float64
+
+//go:noescape
+func compoundAVX512(x []float64) float64

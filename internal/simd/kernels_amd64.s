@@ -3362,7 +3362,56 @@ done:
 	VADDPD       Y3, Y0, Y0
 	VEXTRACTF128 $0x01, Y0, X1
 	VADDPD       X1, X0, X0
-	VHADDPD      X0, X0, X0
+	VUNPCKHPD    X0, X0, X1
+	VADDPD       X1, X0, X0
+	VZEROUPPER
+	MOVSD        X0, ret+24(FP)
+	RET
+
+// func compoundAVX2(x []float64) float64
+// Requires: AVX, AVX2, FMA3, SSE2
+TEXT ·compoundAVX2(SB), NOSPLIT, $0-32
+	MOVQ    x_base+0(FP), AX
+	VMOVUPD c3ff0000000000000<>+0(SB), Y0
+	VMOVUPD c3ff0000000000000<>+0(SB), Y1
+	VMOVUPD c3ff0000000000000<>+0(SB), Y2
+	VMOVUPD c3ff0000000000000<>+0(SB), Y3
+	MOVQ    x_len+8(FP), CX
+	SUBQ    $0x10, CX
+	JL      rest
+
+bundles:
+	VFMADD231PD (AX), Y0, Y0
+	VFMADD231PD 32(AX), Y1, Y1
+	VFMADD231PD 64(AX), Y2, Y2
+	VFMADD231PD 96(AX), Y3, Y3
+	ADDQ        $0x00000080, AX
+	SUBQ        $0x10, CX
+	JGE         bundles
+
+rest:
+	ADDQ $0x10, CX
+	JE   done
+
+masked:
+	VMOVQ        CX, X4
+	VPBROADCASTQ X4, Y4
+	VPCMPGTQ     lanes<>+0(SB), Y4, Y4
+	VMASKMOVPD   (AX), Y4, Y4
+	VFMADD231PD  Y4, Y0, Y0
+	ADDQ         $0x20, AX
+	SUBQ         $0x04, CX
+	JG           masked
+
+done:
+	VMOVUPD      Y0, Y0
+	VMULPD       Y1, Y0, Y0
+	VMULPD       Y2, Y0, Y0
+	VMULPD       Y3, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VMULPD       X1, X0, X0
+	VUNPCKHPD    X0, X0, X1
+	VMULPD       X1, X0, X0
 	VZEROUPPER
 	MOVSD        X0, ret+24(FP)
 	RET
@@ -5958,7 +6007,58 @@ done:
 	VADDPD        Y1, Y0, Y0
 	VEXTRACTF128  $0x01, Y0, X1
 	VADDPD        X1, X0, X0
-	VHADDPD       X0, X0, X0
+	VUNPCKHPD     X0, X0, X1
+	VADDPD        X1, X0, X0
+	VZEROUPPER
+	MOVSD         X0, ret+24(FP)
+	RET
+
+// func compoundAVX512(x []float64) float64
+// Requires: AVX, AVX512F, SSE2
+TEXT ·compoundAVX512(SB), NOSPLIT, $0-32
+	MOVQ    x_base+0(FP), AX
+	VMOVUPD c3ff0000000000000<>+0(SB), Z0
+	VMOVUPD c3ff0000000000000<>+0(SB), Z1
+	VMOVUPD c3ff0000000000000<>+0(SB), Z2
+	VMOVUPD c3ff0000000000000<>+0(SB), Z3
+	MOVQ    x_len+8(FP), CX
+	SUBQ    $0x20, CX
+	JL      rest
+
+bundles:
+	VFMADD231PD (AX), Z0, Z0
+	VFMADD231PD 64(AX), Z1, Z1
+	VFMADD231PD 128(AX), Z2, Z2
+	VFMADD231PD 192(AX), Z3, Z3
+	ADDQ        $0x00000100, AX
+	SUBQ        $0x20, CX
+	JGE         bundles
+
+rest:
+	ADDQ $0x20, CX
+	JE   done
+
+masked:
+	VMOVQ        CX, X4
+	VPBROADCASTQ X4, Z4
+	VPCMPGTQ     lanes<>+0(SB), Z4, K1
+	VMOVUPD.Z    (AX), K1, Z4
+	VFMADD231PD  Z4, Z0, Z0
+	ADDQ         $0x40, AX
+	SUBQ         $0x08, CX
+	JG           masked
+
+done:
+	VMOVUPD       Z0, Z0
+	VMULPD        Z1, Z0, Z0
+	VMULPD        Z2, Z0, Z0
+	VMULPD        Z3, Z0, Z0
+	VEXTRACTF64X4 $0x01, Z0, Y1
+	VMULPD        Y1, Y0, Y0
+	VEXTRACTF128  $0x01, Y0, X1
+	VMULPD        X1, X0, X0
+	VUNPCKHPD     X0, X0, X1
+	VMULPD        X1, X0, X0
 	VZEROUPPER
 	MOVSD         X0, ret+24(FP)
 	RET

@@ -136,3 +136,11 @@ func sumPlain(x []float64) float64 {
 	}
 	return total
 }
+
+func compoundPlain(x []float64) float64 {
+	product := 1.0
+	for _, v := range x {
+		product += product * v
+	}
+	return product
+}

@@ -86,3 +86,6 @@ func Log(dst, src []float64) { OpLog.Apply(dst, src, nil, nil) }
 
 // Sum adds up x.
 func Sum(x []float64) float64 { return sum(x) }
+
+// Compound returns the product of 1 + x[i].
+func Compound(x []float64) float64 { return compound(x) }

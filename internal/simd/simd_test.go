@@ -118,7 +118,7 @@ func TestAccuracy(t *testing.T) {
 	}
 }
 
-func TestSum(t *testing.T) {
+func TestReductions(t *testing.T) {
 	x := make([]float64, 100)
 	for i := range x {
 		x[i] = float64(i + 1)
@@ -126,6 +126,9 @@ func TestSum(t *testing.T) {
 	for n := range x {
 		if got := Sum(x[:n]); got != float64(n*(n+1)/2) {
 			t.Errorf("1 + … + %d = %v", n, got)
+		}
+		if got := Compound(x[:n]); !(math.Abs(got/math.Gamma(float64(n+2))-1) < 1e-13) {
+			t.Errorf("2·…·%d = %v", n+1, got)
 		}
 	}
 }

@@ -29,6 +29,16 @@ func sum(x []float64) float64 {
 	return sumPlain(x)
 }
 
+func compound(x []float64) float64 {
+	switch {
+	case useAVX512:
+		return compoundAVX512(x)
+	case useAVX2:
+		return compoundAVX2(x)
+	}
+	return compoundPlain(x)
+}
+
 func applyAVX2(op Op, dst, a, b, c []float64) bool {
 	switch op {
 	case OpCopy:

@@ -18,7 +18,7 @@ func TestNarrowerKernels(t *testing.T) {
 	defer func() { useAVX512 = true }()
 	TestKernelsMatchTwins(t)
 	TestAccuracy(t)
-	TestSum(t)
+	TestReductions(t)
 }
 
 func TestAVX2KernelsKeepToSixteenRegisters(t *testing.T) {

@@ -5,3 +5,5 @@ package simd
 func applyVector(Op, []float64, []float64, []float64, []float64) bool { return false }
 
 func sum(x []float64) float64 { return sumPlain(x) }
+
+func compound(x []float64) float64 { return compoundPlain(x) }

@@ -85,7 +85,9 @@ func main() {
 		for _, k := range kernels() {
 			k.emit(b.Bundled(k.bundle))
 		}
-		emitSum(b.Bundled(4))
+		b = b.Bundled(4)
+		emitReduction(b, "sum", 0, func(sum, x operand.Op) { build.VADDPD(x, sum, sum) }, b.Total)
+		emitReduction(b, "compound", 1, func(product, x operand.Op) { build.VFMADD231PD(x, product, product) }, b.Product)
 	}
 	build.Generate()
 }
@@ -163,18 +165,20 @@ func (k kernel) emit(b vec.Builder) {
 	build.RET()
 }
 
-func emitSum(b vec.Builder) {
-	build.TEXT("sum"+b.Name, build.NOSPLIT, "func(x []float64) float64")
+// emitReduction writes a function of one slice. Its accumulators begin at start,
+// and update must leave them as they are for an element of zero.
+func emitReduction(b vec.Builder, name string, start float64, update func(accumulator, x operand.Op), finish func(vec.Vec) reg.Register) {
+	build.TEXT(name+b.Name, build.NOSPLIT, "func(x []float64) float64")
 	build.Pragma("noescape")
-	x, sums := openSlice(b, "x"), b.Copy(b.Const(0))
+	x, accumulators := openSlice(b, "x"), b.Copy(b.Const(start))
 	n := build.Load(build.Param("x").Len(), build.GP64())
 	loop(b, n, []stream{x}, func(_ vec.Builder, read func(stream) vec.Vec, _ func(vec.Vec)) {
 		for k, v := range read(x) {
-			build.VADDPD(v, sums[k], sums[k])
+			update(accumulators[k], v)
 		}
 	})
-	total := b.Total(sums)
+	result := finish(accumulators)
 	build.VZEROUPPER()
-	build.Store(total, build.ReturnIndex(0))
+	build.Store(result, build.ReturnIndex(0))
 	build.RET()
 }

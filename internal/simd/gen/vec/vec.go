@@ -171,19 +171,25 @@ func (b Builder) StoreMasked(m operand.Mem, mask operand.Op, x Vec) {
 }
 
 // Total adds up all lanes of a bundle of registers, into the low lane of the result.
-func (b Builder) Total(x Vec) reg.Register {
-	sum := b.Register()
-	build.VMOVUPD(x[0], sum)
+func (b Builder) Total(x Vec) reg.Register { return b.reduce(build.VADDPD, x) }
+
+// Product is [Builder.Total] for multiplication.
+func (b Builder) Product(x Vec) reg.Register { return b.reduce(build.VMULPD, x) }
+
+func (b Builder) reduce(instruction func(...operand.Op), x Vec) reg.Register {
+	all := b.Register()
+	build.VMOVUPD(x[0], all)
 	for _, v := range x[1:] {
-		build.VADDPD(v, sum, sum)
+		instruction(v, all, all)
 	}
 	half := b.Register()
 	if b.Wide() {
-		build.VEXTRACTF64X4(operand.U8(1), sum, half.AsY())
-		build.VADDPD(half.AsY(), sum.AsY(), sum.AsY())
+		build.VEXTRACTF64X4(operand.U8(1), all, half.AsY())
+		instruction(half.AsY(), all.AsY(), all.AsY())
 	}
-	build.VEXTRACTF128(operand.U8(1), sum.AsY(), half.AsX())
-	build.VADDPD(half.AsX(), sum.AsX(), sum.AsX())
-	build.VHADDPD(sum.AsX(), sum.AsX(), sum.AsX())
-	return sum.AsX()
+	build.VEXTRACTF128(operand.U8(1), all.AsY(), half.AsX())
+	instruction(half.AsX(), all.AsX(), all.AsX())
+	build.VUNPCKHPD(all.AsX(), all.AsX(), half.AsX())
+	instruction(half.AsX(), all.AsX(), all.AsX())
+	return all.AsX()
 }
