@@ -135,7 +135,7 @@ func (a *CSR) Mul(b *CSR) *CSR {
 		cols, vals := a.Row(i)
 		for k, j := range cols {
 			inner, factors := b.Row(int(j))
-			row.addRow(vals[k], inner, factors)
+			row.addRow(vals[k], inner, factors, 0)
 		}
 	})
 }

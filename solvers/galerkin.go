@@ -14,8 +14,9 @@ type rowScratch struct {
 	block        CSR
 }
 
-// galerkin returns PᵀAP and its diagonal, given r = Pᵀ.
-func galerkin(r *termRows, a *blockCSR, p *transfer, scratch []rowScratch) (*blockCSR, []float64) {
+// galerkin returns PᵀAP and its diagonal, given r = Pᵀ. Entries of A that are round-off,
+// as those opposite right angles are, would only thicken every later level.
+func galerkin(r *termRows, a *blockCSR, fineDiagonal []float64, p *transfer, scratch []rowScratch) (*blockCSR, []float64) {
 	rows := len(r.start) - 1
 	c, diagonal := &blockCSR{rows, make([]CSR, par.Chunks(rows, rowGrain))}, huge.Make[float64](rows)
 	par.For(rows, rowGrain, func(worker, lo, hi int) {
@@ -27,7 +28,7 @@ func galerkin(r *termRows, a *blockCSR, p *transfer, scratch []rowScratch) (*blo
 			fine.reset()
 			for _, e := range r.row(i) {
 				cols, vals := a.row(e.col)
-				fine.addRow(float64(e.value), cols, vals)
+				fine.addRow(float64(e.value), cols, vals, roundOff*fineDiagonal[e.col])
 			}
 			coarse.reset()
 			coarse.add(int32(i), 0)

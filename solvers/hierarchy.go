@@ -52,7 +52,7 @@ func (c *coarsener) coarsen(a *blockCSR, diagonal []float64, given *CSR) (*level
 	both(func() { l.interpolate.transposeInto(&c.restrict, rows) },
 		func() { touches = l.planSweeps(diagonal, role) })
 	l.colourBlocks(touches, &c.restrict)
-	coarse, coarseDiagonal := galerkin(&c.restrict, a, l.interpolate, c.scratch)
+	coarse, coarseDiagonal := galerkin(&c.restrict, a, diagonal, l.interpolate, c.scratch)
 	return l, coarse, coarseDiagonal
 }
 
