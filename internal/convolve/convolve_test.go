@@ -79,3 +79,18 @@ func BenchmarkBessel128(b *testing.B) {
 		g.Apply(u, v)
 	}
 }
+
+func TestSampledKernel(t *testing.T) {
+	kernel := func(i, j int) float64 { return 1 / float64(1+i*i+i*j+2*j*j) }
+	const nx, ny = 7, 10
+	g := NewGrid([2]int{nx, ny}, [2]float64{1, 1})
+	g.SetSamples(kernel)
+	a := make([]float64, nx*ny)
+	a[8*nx+1] = 1
+	g.Apply(a, nil)
+	for node, got := range a {
+		if want := kernel(node%nx-1, node/nx-8); math.Abs(got-want) > 1e-14 {
+			t.Fatalf("node %d: %g, want %g", node, got, want)
+		}
+	}
+}
