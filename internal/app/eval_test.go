@@ -209,3 +209,20 @@ func TestGridRunsFastestInItsLastCoordinate(t *testing.T) {
 		t.Errorf("the default grid holds a mass of %v", mass)
 	}
 }
+
+func TestResultHoldsItsMeshFile(t *testing.T) {
+	d := newEvalDir(t)
+	d.write("p.toml", `equation = "transport"
+tolerance = 1e-2
+domain = { shape = "polygon", vertices = [[0, 0], [1, 0], [0, 1]] }
+time = { end = 1, outputs = [0] }
+transport.log_density = "t*x"`)
+	d.run(0, "mesh p.toml --no-plots -o meshed")
+	d.run(0, `solve p.toml --set domain={shape="file",file="meshed/mesh.msh"} --no-plots -o solved`)
+	d.check(os.RemoveAll("meshed"))
+	d.check(os.Rename("solved", "moved"))
+	values := d.eval("moved --grid 2")
+	if got := fmt.Sprintf("%v %.3f", values("inside"), values("density")); got != "[1 1 1 0] [2.000 2.000 2.000 0.000]" {
+		t.Errorf("inside and density at the box's corners are %s", got)
+	}
+}
