@@ -18,6 +18,7 @@ type equation struct {
 func equations() []equation {
 	return []equation{
 		{name: "transport", read: readTransport},
+		{name: "projected-langevin", read: readLangevin, variables: langevinVariables()},
 	}
 }
 

@@ -5,7 +5,12 @@
 // concerns a node or an edge of that factor is a sweep along whole rows.
 package slab
 
-import "github.com/fempde/fempde/internal/par"
+import (
+	"slices"
+
+	"github.com/fempde/fempde/internal/par"
+	"github.com/fempde/fempde/internal/simd"
+)
 
 // lanes is the multiple to which rows are padded.
 const lanes = 8
@@ -106,6 +111,15 @@ func transpose(dst []float64, dstStride int, src []float64, srcStride, rows, col
 // OuterSum returns the row-major array whose entry (i, j, …) is
 // factors[0][i] + factors[1][j] + …, in the storage of dst if that suffices.
 func OuterSum(dst []float64, factors ...[]float64) []float64 {
+	return outer(simd.OpAdd, 0, dst, factors)
+}
+
+// OuterProduct is [OuterSum] for products.
+func OuterProduct(dst []float64, factors ...[]float64) []float64 {
+	return outer(simd.OpMul, 1, dst, factors)
+}
+
+func outer(op simd.Op, neutral float64, dst []float64, factors [][]float64) []float64 {
 	size := 1
 	for _, factor := range factors {
 		size *= len(factor)
@@ -114,13 +128,10 @@ func OuterSum(dst []float64, factors ...[]float64) []float64 {
 		dst = make([]float64, size)
 	}
 	dst = dst[:size]
-	dst[0], size = 0, 1
+	dst[0], size = neutral, 1
 	for _, factor := range factors {
 		for i := size - 1; i >= 0; i-- {
-			sum, row := dst[i], dst[i*len(factor):][:len(factor)]
-			for j, term := range factor {
-				row[j] = sum + term
-			}
+			op.Apply(dst[i*len(factor):][:len(factor)], factor, []float64{dst[i]}, nil)
 		}
 		size *= len(factor)
 	}
@@ -130,15 +141,28 @@ func OuterSum(dst []float64, factors ...[]float64) []float64 {
 // Sums returns the sum of each slab of the array a.
 func (v View) Sums(a []float64) []float64 {
 	sums := make([]float64, v.Rows)
-	for b := range v.before {
-		block := a[b*v.Rows*v.after:]
+	for block := range slices.Chunk(a, v.Rows*v.after) {
+		if v.after == 1 {
+			simd.OpAdd.Apply(sums, sums, block, nil)
+			continue
+		}
 		for i := range sums {
-			sum := 0.0
-			for _, entry := range block[i*v.after:][:v.after] {
-				sum += entry
-			}
-			sums[i] += sum
+			sums[i] += simd.Sum(block[i*v.after:][:v.after])
 		}
 	}
 	return sums
+}
+
+// Scale multiplies each slab of the array a by its entry of factors.
+func (v View) Scale(a, factors []float64) {
+	for block := range slices.Chunk(a, v.Rows*v.after) {
+		if v.after == 1 {
+			simd.OpMul.Apply(block, block, factors, nil)
+			continue
+		}
+		for i := range factors {
+			run := block[i*v.after:][:v.after]
+			simd.OpMul.Apply(run, run, factors[i:i+1], nil)
+		}
+	}
 }

@@ -1,0 +1,194 @@
+package langevin
+
+import (
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/fempde/fempde/internal/par"
+	"github.com/fempde/fempde/internal/simd"
+	"github.com/fempde/fempde/pde"
+	"github.com/fempde/fempde/pde/langevin/internal/slab"
+)
+
+// stencil interpolates on a factor at one point. It is empty outside the mesh.
+type stencil struct {
+	nodes   []int
+	weights []float64
+}
+
+// nearest returns the place whose cell holds x, or −1 beyond the line's ends.
+func (l line) nearest(x float64) int {
+	i, _ := slices.BinarySearch(l.nodes, x)
+	if i == len(l.nodes) || i > 0 && x-l.nodes[i-1] < l.nodes[i]-x {
+		i--
+	}
+	if outermost := i == 0 && x < l.nodes[0] || i == len(l.nodes)-1 && x > l.nodes[i]; x != x ||
+		outermost && math.Abs(x-l.nodes[i]) > 0.6*l.widths[i] {
+		return -1
+	}
+	return i
+}
+
+// window returns the run of at most count nodes about x along an axis, as places
+// from lo up to hi. It passes through the place at, which has a node.
+func (f *factor) window(at [2]int, axis int, x float64, count int) (lo, hi int) {
+	has := func(i int) bool {
+		place := at
+		place[axis] = i
+		return f.node(place) >= 0
+	}
+	lo, hi = at[axis], at[axis]+1
+	for below := x < f.lines[axis].nodes[lo]; hi-lo < count; below = !below {
+		if (below || !has(hi)) && has(lo-1) {
+			lo--
+		} else if has(hi) {
+			hi++
+		} else {
+			break
+		}
+	}
+	return lo, hi
+}
+
+// maxOrder is the most nodes that a stencil has along an axis.
+const maxOrder = 12
+
+// lagrange returns the weights at x of the polynomial through the nodes.
+func lagrange(nodes []float64, x float64) (weights [maxOrder]float64) {
+	for i, own := range nodes {
+		above, below := 1.0, 1.0
+		for j, other := range nodes {
+			if j != i {
+				above, below = above*(x-other), below*(own-other)
+			}
+		}
+		weights[i] = above / below
+	}
+	return weights
+}
+
+// aim points s at point i of x, which has the factor's own coordinates.
+func (f *factor) aim(s *stencil, x pde.Points, i, order int) {
+	s.nodes, s.weights = s.nodes[:0], s.weights[:0]
+	var at [2]int
+	for a, l := range f.lines {
+		at[a] = l.nearest(x[a][i])
+	}
+	if f.node(at) < 0 {
+		return
+	}
+	first, last := f.window(at, 0, x[0][i], order)
+	rows, columns, run := lagrange(f.lines[0].nodes[first:last], x[0][i]), [maxOrder]float64{1}, [2]int{0, 1}
+	for at[0] = first; at[0] < last; at[0]++ {
+		if len(f.lines) > 1 {
+			if lo, hi := f.window(at, 1, x[1][i], order); at[0] == first || run != [2]int{lo, hi} {
+				columns, run = lagrange(f.lines[1].nodes[lo:hi], x[1][i]), [2]int{lo, hi}
+			}
+		}
+		node := f.node([2]int{at[0], run[0]})
+		for j := range run[1] - run[0] {
+			s.nodes, s.weights = append(s.nodes, node+j), append(s.weights, rows[at[0]-first]*columns[j])
+		}
+	}
+}
+
+// field is a density that can be read between the nodes of a grid. What is
+// interpolated is the logarithm of the density plus a floor: that is positive and
+// all but exact near a Gaussian, and the floor keeps it smooth in a vacuum.
+type field struct {
+	*grid
+	logs        []float64
+	floor, peak float64
+	order       int
+}
+
+// newField returns the field of the density at the nodes, which it overwrites.
+func newField(g *grid, density []float64, tolerance float64) *field {
+	f := &field{grid: g, logs: density, peak: floats.Max(density), order: 8}
+	switch {
+	case g.dim() == maxDim:
+		f.order = 6
+	case tolerance < 1e-6:
+		f.order = maxOrder
+	}
+	f.floor = 1e-9 * tolerance * f.peak
+	simd.OpAdd.Apply(density, density, []float64{f.floor}, nil)
+	simd.Log(density, density)
+	return f
+}
+
+// density undoes the logarithm. Next to a jump a polynomial overshoots, and that
+// must not be exponentiated.
+func (f *field) density(log float64) float64 { return max(0, min(2*f.peak, math.Exp(log))-f.floor) }
+
+// at returns the density at the points x, and which of them the mesh covers.
+func (f *field) at(x pde.Points) (density []float64, inside []bool) {
+	density, inside = make([]float64, x.Len()), make([]bool, x.Len())
+	par.For(x.Len(), 1024, func(_, lo, hi int) {
+		stencils := make([]stencil, len(f.factors))
+		for i := lo; i < hi; i++ {
+			inside[i] = true
+			for k, factor := range f.factors {
+				factor.aim(&stencils[k], x[k*len(factor.lines):], i, f.order)
+				inside[i] = inside[i] && len(stencils[k].nodes) > 0
+			}
+			if inside[i] {
+				density[i] = f.density(f.contract(stencils, 0, 0))
+			}
+		}
+	})
+	return density, inside
+}
+
+// contract applies the stencils from factor k on, within the given block of the
+// factors before it.
+func (f *field) contract(stencils []stencil, k, block int) (sum float64) {
+	s := stencils[k]
+	block *= f.factors[k].size()
+	if k < len(stencils)-1 {
+		for j, node := range s.nodes {
+			sum += s.weights[j] * f.contract(stencils, k+1, block+node)
+		}
+		return sum
+	}
+	logs := f.logs[block:]
+	for j, node := range s.nodes {
+		sum += s.weights[j] * logs[node]
+	}
+	return sum
+}
+
+// on returns the density at every node of another grid, a factor at a time.
+func (f *field) on(target *grid) []float64 {
+	values, factors := f.logs, slices.Clone(f.factors)
+	for k, to := range target.factors {
+		from := newGrid(factors).views[k]
+		factors[k] = to
+		view := newGrid(factors).views[k]
+		source, slabs := from.Slabs(values), make([]float64, view.Len())
+		par.For(view.Rows, view.Grain(), func(_, lo, hi int) {
+			var s stencil
+			for i := lo; i < hi; i++ {
+				f.factors[k].aim(&s, to.points, i, f.order)
+				f.combine(view.Row(slabs, i), s, from, source)
+			}
+		})
+		values = make([]float64, view.Rows*view.Width)
+		view.Scatter(values, slabs)
+	}
+	for i, log := range values {
+		values[i] = f.density(log)
+	}
+	return values
+}
+
+func (f *field) combine(row []float64, s stencil, view slab.View, source []float64) {
+	if len(s.nodes) == 0 {
+		floats.AddConst(math.Log(f.floor), row)
+	}
+	for j, node := range s.nodes {
+		simd.OpMulAdd.Apply(row, view.Row(source, node), s.weights[j:j+1], row)
+	}
+}

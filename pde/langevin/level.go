@@ -1,0 +1,182 @@
+package langevin
+
+import (
+	"context"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/fempde/fempde/internal/simd"
+	"github.com/fempde/fempde/pde"
+	"github.com/fempde/fempde/pde/langevin/internal/slab"
+	"github.com/fempde/fempde/pde/langevin/sinkhorn"
+)
+
+// level is the problem's data on one grid. Its arrays are over the nodes.
+type level struct {
+	*design
+	*grid
+	marginals []*marginal
+	cost      []float64
+	start     []float64
+	// logPlan is the logarithm of the plan's masses, and potentials are its φₖ.
+	logPlan    []float64
+	potentials [][]float64
+	// optimum is the plan's cost and energy.
+	optimum pde.Quantities
+}
+
+// level returns the level on the lines' grid.
+func (d *design) level(ctx context.Context, lines []line) (*level, error) {
+	l, err := d.layout(lines)
+	if err != nil {
+		return nil, err
+	}
+	return l, l.findPlan(ctx)
+}
+
+// layout returns a level that lacks its plan.
+func (d *design) layout(lines []line) (*level, error) {
+	p, l := d.problem, &level{design: d}
+	var factors []*factor
+	for k := range p.Marginals {
+		m, err := d.marginal(k, lines[k*p.Dimension:(k+1)*p.Dimension])
+		if err != nil {
+			return nil, err
+		}
+		l.marginals, factors = append(l.marginals, m), append(factors, m.factor)
+	}
+	l.grid = newGrid(factors)
+	l.cost = l.tabulate(p.Cost, p.Time.Start)
+	if at := slices.IndexFunc(l.cost, func(c float64) bool { return c-c != 0 }); at >= 0 {
+		return nil, pde.Refuse(costKey, "the cost is %g at %.6g, where the marginals have mass, so no plan of finite energy can be found: give a cost that is finite everywhere",
+			l.cost[at], l.point(at))
+	}
+	for k, m := range l.marginals {
+		m.face(l.views[k], l.cost, p.Epsilon)
+	}
+	if p.LogInitial == nil {
+		l.start = l.product()
+		return l, nil
+	}
+	var err error
+	if l.start, err = p.logStart(l.grid); err != nil {
+		return nil, err
+	}
+	simd.Exp(l.start, l.start)
+	floats.Mul(l.start, l.volumes())
+	floats.Scale(1/simd.Sum(l.start), l.start)
+	return l, nil
+}
+
+// marginal returns marginal k on those nodes of its lines that it needs.
+func (d *design) marginal(k int, lines []line) (*marginal, error) {
+	p := d.problem
+	logs := fullGrid(lines).tabulate(p.logDensity(k), p.Time.Start)
+	// An integrable singularity may lie on a node, and stands for no mass there.
+	keep := func(at int) bool { return logs[at] > d.levels[k] && logs[at] < math.Inf(1) }
+	f := newFactor(lines, keep)
+	if f.size() < 2 {
+		return nil, pde.Refuse("mesh", "marginal %d has mass on fewer than two nodes: use a finer mesh", k+1)
+	}
+	var kept []float64
+	for at, log := range logs {
+		if keep(at) {
+			kept = append(kept, log)
+		}
+	}
+	return newMarginal(f, kept, d.axes[k*p.Dimension:], p.Epsilon), nil
+}
+
+func (l *level) logMasses() [][]float64 {
+	logs := make([][]float64, len(l.marginals))
+	for k, m := range l.marginals {
+		logs[k] = m.logMass
+	}
+	return logs
+}
+
+// product returns the masses of the product of the marginals.
+func (l *level) product() []float64 {
+	masses := slab.OuterSum(nil, l.logMasses()...)
+	simd.Exp(masses, masses)
+	return masses
+}
+
+// plan returns the plan's masses.
+func (l *level) plan() []float64 {
+	masses := make([]float64, l.size)
+	simd.Exp(masses, l.logPlan)
+	return masses
+}
+
+func (l *level) findPlan(ctx context.Context) error {
+	plan, err := sinkhorn.Solve(ctx, sinkhorn.Problem{LogWeights: l.logMasses(), Cost: l.cost, Epsilon: l.problem.Epsilon})
+	if plan == nil {
+		return err
+	}
+	l.logPlan, l.potentials = plan.LogMass, plan.Potentials
+	masses, energy := l.plan(), 0.0
+	for k, m := range l.marginals {
+		energy += floats.Dot(m.masses(), l.potentials[k])
+		slabs := m.Slabs(masses)
+		for i := range m.edges {
+			m.edges[i].planRise = m.meanRise(&m.edges[i], slabs)
+		}
+	}
+	// A plan whose iteration stalled is as good as its marginals are.
+	cost := l.expect(l.cost, masses)
+	doubt := cost.beyond + 10*plan.MarginalError*cost.size
+	l.optimum = pde.Quantities{
+		{Name: "optimal_cost", Value: cost.value, Error: doubt, Scale: math.Abs(cost.value)},
+		{Name: "optimal_energy", Value: energy, Error: doubt + l.entropyTail(masses), Scale: math.Abs(energy)},
+	}
+	return nil
+}
+
+// integral is a sum over the nodes, with the sum of the terms' sizes and an
+// estimate of what lies outside the grid.
+type integral struct{ value, size, beyond float64 }
+
+// total adds up terms, which it overwrites.
+func (l *level) total(terms []float64) integral {
+	sum := integral{value: simd.Sum(terms)}
+	simd.OpAbs.Apply(terms, terms, nil, nil)
+	for _, m := range l.marginals {
+		sizes := m.Sums(terms)
+		sum.size, sum.beyond = simd.Sum(sizes), sum.beyond+tailSafety*floats.Dot(sizes, m.beyond)
+	}
+	return sum
+}
+
+// tailSafety allows for an integrand that grows past the wall, and for the wall's
+// effect on the mass within.
+const tailSafety = 3
+
+// expect returns the sum of values times masses. A value that is not finite counts
+// for nothing where there is no mass.
+func (l *level) expect(values, masses []float64) integral {
+	terms := make([]float64, l.size)
+	simd.OpMulZero.Apply(terms, values, masses, nil)
+	return l.total(terms)
+}
+
+// tailShare returns the share of the mean of |values| that lies outside the grid.
+func (l *level) tailShare(values, masses []float64) float64 {
+	if sum := l.expect(values, masses); sum.size > 0 {
+		return sum.beyond / sum.size
+	}
+	return 0
+}
+
+// entropyTail bounds the part of εH(P | ⊗μ) that lies outside the grid, where the
+// logarithm is about that of the mass that is cut off.
+func (l *level) entropyTail(masses []float64) float64 {
+	cut := l.total(slices.Clone(masses)).beyond
+	mutual := 0.0
+	for i, logProduct := range slab.OuterSum(nil, l.logMasses()...) {
+		mutual += masses[i] * math.Abs(l.logPlan[i]-logProduct)
+	}
+	return l.problem.Epsilon * cut * min(1, mutual) * -math.Log(cut+slab.Vacuum) / tailSafety
+}

@@ -1,0 +1,185 @@
+package langevin
+
+import (
+	"context"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/fempde/fempde/internal/par"
+	"github.com/fempde/fempde/internal/simd"
+	"github.com/fempde/fempde/pde"
+	"github.com/fempde/fempde/pde/evolve"
+	"github.com/fempde/fempde/pde/langevin/internal/slab"
+)
+
+// runScaled returns the quantities whose scale is their largest size in the run.
+func runScaled() []string { return []string{"cost", "energy", "kl", "projected_fisher"} }
+
+// meter reads the states of one level.
+type meter struct {
+	*level
+	flow *flow
+	// atRest is whether the start is the plan, but for what cutting the tails does.
+	// The divergence and its rates are then zeros, which no tolerance is relative to.
+	atRest bool
+}
+
+func newMeter(l *level, f *flow) *meter {
+	const roundOff = 1e-20
+	m := &meter{level: l, flow: f}
+	kl := m.divergence(l.start, m.logRatio(l.start))
+	m.atRest = kl.value < max(roundOff, 3*kl.beyond)
+	return m
+}
+
+// logRatio returns R = ln(P/π), which is finite even where P vanishes.
+func (m *meter) logRatio(masses []float64) []float64 {
+	ratio := make([]float64, m.size)
+	simd.OpMax.Apply(ratio, masses, []float64{slab.Vacuum}, nil)
+	simd.Log(ratio, ratio)
+	floats.Sub(ratio, m.logPlan)
+	return ratio
+}
+
+// divergence returns H(P|π) as ∑(PR − P + π), whose terms are all positive.
+func (m *meter) divergence(masses, ratio []float64) integral {
+	terms := m.plan()
+	for i, r := range ratio {
+		if math.Abs(r) < 1e-3 {
+			terms[i] = masses[i] * r * r * (1./2 - r*(1./6-r*(1./24-r/120)))
+		} else {
+			terms[i] += masses[i] * (r - 1)
+		}
+	}
+	return m.total(terms)
+}
+
+// measure returns every number of a frame.
+func (m *meter) measure(ctx context.Context, y []float64, t float64) evolve.Reading {
+	p, masses := m.problem, y[:m.size]
+	density := floats.DivTo(make([]float64, m.size), masses, m.volumes())
+	qs := pde.Quantities{
+		{Name: "mass", Value: simd.Sum(masses), Role: pde.Diagnostic},
+		{Name: "min_density", Value: floats.Min(density), Role: pde.Diagnostic},
+	}
+	f := newField(m.grid, density, p.Target())
+	qs = slices.Concat(qs, m.energies(y, t), m.optimum, m.observables(ctx, f, masses, t), m.probes(f, masses))
+	witnesses, _ := f.at(m.design.witnesses)
+	// The nodes miss the peak by an irregular share, so a smooth mean stands in for it.
+	floats.Scale(1/f.peak, witnesses)
+	floats.Scale(simd.Sum(witnesses)/(1.5*floats.Dot(witnesses, witnesses)), witnesses)
+	return evolve.Reading{Quantities: qs, Witnesses: witnesses}
+}
+
+func (m *meter) probes(f *field, masses []float64) (qs pde.Quantities) {
+	values, _ := f.at(m.problem.Probes)
+	cut := m.total(slices.Clone(masses)).beyond
+	for i, value := range values {
+		qs = append(qs, pde.Quantity{Group: pde.Probes, Name: "density", Index: []int{i}, Value: value, Error: 3 * cut * f.peak, Scale: f.peak})
+	}
+	return qs
+}
+
+// energies returns the cost, the energy, the divergence and what goes with them.
+func (m *meter) energies(y []float64, t float64) pde.Quantities {
+	epsilon, masses := m.problem.Epsilon, y[:m.size]
+	ratio := m.logRatio(masses)
+	cost, kl := m.expect(m.cost, masses), m.divergence(masses, ratio)
+	// With the plan's potentials, J(P) = εH(P|π) + ∑ₖ∫φₖ dP.
+	energy, marginalError, cut := epsilon*kl.value, 0.0, 0.0
+	for k, marginal := range m.marginals {
+		own := marginal.Sums(masses)
+		energy, cut = energy+floats.Dot(own, m.potentials[k]), cut+floats.Dot(own, marginal.beyond)
+		marginalError = max(marginalError, floats.Distance(own, m.flow.alone(y, k), 1))
+	}
+	rate := make([]float64, len(y))
+	m.flow.Rate(rate, y, t)
+	decay := -floats.Dot(rate[:m.size], ratio) / kl.value
+	fisher, drift := m.gradients(masses, ratio)
+	// Both move with the plan, and so with the tails that the plan lacks.
+	cut = tailSafety * cut * -math.Log(cut+slab.Vacuum)
+	klError := kl.beyond + cut*min(math.Sqrt(kl.value), 1)/tailSafety
+	qs := pde.Quantities{
+		{Name: "cost", Value: cost.value, Error: cost.beyond},
+		{Name: "energy", Value: energy, Error: cost.beyond + m.entropyTail(masses)},
+		{Name: "kl", Value: kl.value, Error: klError},
+		{Name: "projected_fisher", Value: fisher.value, Error: fisher.beyond},
+		{Name: "decay_rate", Value: decay, Error: math.Abs(decay) * (klError/kl.value + cut), Role: pde.Estimated},
+		{Name: "drift_error", Value: drift.value, Error: drift.beyond, Role: pde.Estimated},
+		{Name: "marginal_error", Value: marginalError, Role: pde.Diagnostic},
+	}
+	for i := range qs {
+		q := &qs[i]
+		if q.Scale = math.Abs(q.Value); m.atRest && slices.Contains([]string{"kl", "projected_fisher", "decay_rate", "drift_error"}, q.Name) {
+			q.Role, q.Error = pde.Estimated, q.Error+q.Scale
+		}
+	}
+	return qs
+}
+
+// gradients returns the projected Fisher information of the masses, whose logarithm
+// over the plan is ratio, and the mean square error of their conditional drift.
+func (m *meter) gradients(masses, ratio []float64) (fisher, drift integral) {
+	epsilon := m.problem.Epsilon
+	for k, marginal := range m.marginals {
+		slabs, ratios, target := marginal.Slabs(masses), marginal.Slabs(ratio), marginal.masses()
+		roots := make([]float64, len(slabs))
+		simd.OpSqrt.Apply(roots, slabs, nil, nil)
+		spreads, misses := make([]spread, len(marginal.edges)), make([]float64, len(marginal.edges))
+		par.For(len(spreads), marginal.Grain(), func(_, lo, hi int) {
+			for i := lo; i < hi; i++ {
+				e := &marginal.edges[i]
+				spreads[i] = spreadOf(marginal.Pair(ratios, e.tail, e.head), marginal.Pair(roots, e.tail, e.head))
+				if spreads[i].weight > 0 {
+					misses[i] = epsilon * (marginal.meanRise(e, slabs) - e.planRise)
+				}
+			}
+		})
+		if m.flow.projectors != nil {
+			m.flow.projectors[k].addCurl(spreads, epsilon)
+		}
+		for i, e := range marginal.edges {
+			beyond := tailSafety * (marginal.beyond[e.tail] + marginal.beyond[e.head])
+			fisher.add(e.share(epsilon)*spreads[i].squares, 2*beyond)
+			drift.add(e.share(epsilon)*math.Sqrt(target[e.tail]*target[e.head])*misses[i]*misses[i], beyond)
+		}
+	}
+	return fisher, drift
+}
+
+func (s *integral) add(term, beyond float64) {
+	s.value, s.beyond = s.value+term, s.beyond+term*beyond
+}
+
+// spread describes the rises of R along an edge, weighted by the geometric mean of
+// the masses at its ends: their weight, their mean and their sum of squares about it.
+type spread struct{ weight, mean, squares float64 }
+
+func spreadOf(ratio, root slab.Pair) (s spread) {
+	for j, tail := range root.Tail {
+		weight := tail * root.Head[j]
+		s.weight, s.mean = s.weight+weight, s.mean+weight*(ratio.Head[j]-ratio.Tail[j])
+	}
+	if s.weight == 0 {
+		return spread{}
+	}
+	s.mean /= s.weight
+	for j, tail := range root.Tail {
+		miss := ratio.Head[j] - ratio.Tail[j] - s.mean
+		s.squares += tail * root.Head[j] * miss * miss
+	}
+	return s
+}
+
+// addCurl takes the squares about the nearest gradient, instead of about the means.
+func (p *projector) addCurl(spreads []spread, epsilon float64) {
+	for i, s := range spreads {
+		p.weights[i], p.values[i] = s.weight*p.edges[i].share(epsilon), s.mean
+	}
+	p.project()
+	for i, miss := range p.values {
+		spreads[i].squares += spreads[i].weight * miss * miss
+	}
+}

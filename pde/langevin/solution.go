@@ -1,0 +1,90 @@
+package langevin
+
+import (
+	"context"
+	"slices"
+
+	"github.com/fempde/fempde/mesh"
+	"github.com/fempde/fempde/pde"
+	"github.com/fempde/fempde/pde/langevin/internal/slab"
+)
+
+// Solution is a solved [Problem]. It implements [pde.Solution].
+type Solution struct {
+	problem *Problem
+	report  *pde.Report
+	stored  func() *store
+}
+
+// Report returns the numbers and their error estimates.
+func (s *Solution) Report() *pde.Report { return s.report }
+
+// Fields returns each frame's density at the nodes of a rectangular grid, with the
+// last coordinate running fastest; marginals on the plane have no nodes where they
+// have no mass. Extra holds, at the same points, the density "plan" and the
+// potentials "phi", "psi" and, for a third marginal, "chi".
+func (s *Solution) Fields(ctx context.Context) (*pde.Fields, error) {
+	stored := s.stored()
+	dim := stored.dim()
+	fields := &pde.Fields{Dim: dim, Points: make([]float64, dim*stored.size), Weights: stored.volumes(),
+		Extra: pde.State{"plan": vector(stored.plan)}}
+	x := pde.NewPoints(dim, stored.size)
+	stored.fill(x, 0)
+	for a, coordinate := range x {
+		for i, value := range coordinate {
+			fields.Points[i*dim+a] = value
+		}
+	}
+	if dim == 2 {
+		fields.Cells = stored.triangles()
+	}
+	for k, frame := range s.report.Frames {
+		fields.Times = append(fields.Times, frame.Time)
+		fields.Frames = append(fields.Frames, []pde.Field{{Name: "density", Values: stored.densities[k]}})
+	}
+	for k, potential := range stored.potentials {
+		terms := make([][]float64, len(stored.factors))
+		for l, f := range stored.factors {
+			terms[l] = make([]float64, f.size())
+		}
+		terms[k] = potential
+		fields.Extra[potentialName(k)] = vector(slab.OuterSum(nil, terms...))
+	}
+	return fields, ctx.Err()
+}
+
+func potentialName(k int) string { return [...]string{"phi", "psi", "chi"}[k] }
+
+func vector(values []float64) pde.Array { return pde.Array{Shape: []int{len(values)}, Floats: values} }
+
+// triangles returns the cells of a grid of two factors.
+func (g *grid) triangles() []int32 {
+	// A grid of package mesh runs fastest along its first axis, so this one is its
+	// mirror image.
+	cells := mesh.NewGrid(g.factors[1].points[0], g.factors[0].points[0]).Cells
+	for cell := range slices.Chunk(cells, 3) {
+		slices.Reverse(cell)
+	}
+	return cells
+}
+
+// Evaluate returns the density at the points x in the frame at time t. Outside the
+// region that was meshed it is zero, which is right to the tolerance.
+func (s *Solution) Evaluate(ctx context.Context, x pde.Points, t float64) (*pde.Values, error) {
+	const between = 1 << 16 // points, between looks at the context
+	k := slices.IndexFunc(s.report.Frames, func(f pde.Frame) bool { return f.Time == t })
+	if k < 0 {
+		return nil, pde.Refuse("time", "there is no frame at t = %g: add it to time.outputs and solve again", t)
+	}
+	stored := s.stored()
+	if x.Len() > 0 && len(x) != stored.dim() {
+		return nil, pde.Refuse("points", "a point has %d coordinates, but the domain has %d", len(x), stored.dim())
+	}
+	f := newField(stored.grid, slices.Clone(stored.densities[k]), s.problem.Target())
+	values := &pde.Values{Fields: []pde.Field{{Name: "density"}}}
+	for lo := 0; lo < x.Len() && ctx.Err() == nil; lo += between {
+		density, inside := f.at(x.Slice(lo, min(lo+between, x.Len())))
+		values.Fields[0].Values, values.Inside = append(values.Fields[0].Values, density...), append(values.Inside, inside...)
+	}
+	return values, ctx.Err()
+}

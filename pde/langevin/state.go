@@ -1,0 +1,80 @@
+package langevin
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/fempde/fempde/pde"
+)
+
+// stateFormat is the version of the arrays that State returns.
+const stateFormat = 1
+
+func numbered(name string, k int) string { return fmt.Sprintf("%s_%d", name, k) }
+
+// State returns the arrays from which [Restore] rebuilds the solution: "format";
+// "nodes_a" and "widths_a" for each coordinate a; "index_k", which numbers the
+// places of marginal k's grid that have a node and is −1 at the others;
+// "potential_k" at those nodes; and "plan" and "density" on their product.
+func (s *Solution) State() pde.State {
+	stored := s.stored()
+	state := pde.State{
+		"format":  {Shape: []int{1}, Ints: []int32{stateFormat}},
+		"plan":    vector(stored.plan),
+		"density": {Shape: []int{len(stored.densities), stored.size}, Floats: slices.Concat(stored.densities...)},
+	}
+	for a, l := range stored.lines() {
+		state[numbered("nodes", a)], state[numbered("widths", a)] = vector(l.nodes), vector(l.widths)
+	}
+	for k, f := range stored.factors {
+		state[numbered("index", k)] = pde.Array{Shape: []int{len(f.index)}, Ints: f.index}
+		state[numbered("potential", k)] = vector(stored.potentials[k])
+	}
+	return state
+}
+
+// Restore rebuilds, without solving, the solution of p that had the given report
+// and [Solution.State].
+func Restore(p Problem, report *pde.Report, state pde.State) (*Solution, error) {
+	p, err := p.Complete()
+	if err != nil {
+		return nil, err
+	}
+	if !slices.Equal(state["format"].Ints, []int32{stateFormat}) {
+		return nil, pde.Refuse("", "the stored solution is not of format %d: it may come from a later release", stateFormat)
+	}
+	damaged := pde.Refuse("", "the stored solution is damaged or belongs to another problem: solve again")
+	stored := &store{plan: state["plan"].Floats}
+	var factors []*factor
+	for k := range p.Marginals {
+		f, potential := restoreFactor(state, k, p.Dimension), state[numbered("potential", k)].Floats
+		if f == nil || f.size() == 0 || len(potential) != f.size() {
+			return nil, damaged
+		}
+		factors, stored.potentials = append(factors, f), append(stored.potentials, potential)
+	}
+	stored.grid = newGrid(factors)
+	densities := state["density"].Floats
+	if len(stored.plan) != stored.size || len(densities) != len(report.Frames)*stored.size {
+		return nil, damaged
+	}
+	stored.densities = slices.Collect(slices.Chunk(densities, stored.size))
+	return &Solution{problem: &p, report: report, stored: func() *store { return stored }}, nil
+}
+
+// restoreFactor returns the mesh of marginal k, or nil if its arrays do not fit.
+func restoreFactor(state pde.State, k, dim int) *factor {
+	lines, places := make([]line, dim), 1
+	for a := range lines {
+		l := line{state[numbered("nodes", k*dim+a)].Floats, state[numbered("widths", k*dim+a)].Floats}
+		if len(l.nodes) != len(l.widths) || !slices.IsSorted(l.nodes) {
+			return nil
+		}
+		lines[a], places = l, places*len(l.nodes)
+	}
+	index := state[numbered("index", k)].Ints
+	if len(index) != places {
+		return nil
+	}
+	return newFactor(lines, func(at int) bool { return index[at] >= 0 })
+}

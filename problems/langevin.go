@@ -1,0 +1,64 @@
+package problems
+
+import (
+	"github.com/fempde/fempde/internal/formula"
+	"github.com/fempde/fempde/pde"
+	"github.com/fempde/fempde/pde/langevin"
+)
+
+// langevinVariables returns the names that a coupling's coordinates have beyond x and y.
+func langevinVariables() []string { return []string{"z", "x1", "x2", "y1", "y2"} }
+
+func readLangevin(r *reader) model {
+	table := r.section("marginals", "cost", "epsilon", "initial", "log_initial", "dimension", "projection")
+	p := langevin.Problem{Dimension: table.get("dimension").integerOr(1, 1), Epsilon: table.get("epsilon").positive()}
+	if table.get("projection").word("conditional", "gradient") == "gradient" {
+		p.Projection = langevin.Gradient
+	}
+	if domain := r.root.get("domain"); domain.given() && r.domain().Shape != nil {
+		domain.refuse("the domain is the product of the marginals' whole spaces: remove this table")
+	}
+	p.Marginals = r.marginals(table, p.Dimension)
+	p.Settings = r.settings(pde.Domain{Dim: len(r.coordinates)}, r.time())
+	if cost := table.get("cost"); cost.given() {
+		e := cost.expr(r.coordinates...)
+		p.Cost, p.CostGradient = r.function(e), r.vectorFunc(r.gradient(e)...)
+	}
+	if table.hasDensity("initial") {
+		p.LogInitial = r.function(table.logDensity("initial", r.coordinates...))
+	}
+	if r.err == nil {
+		_, err := p.Complete()
+		r.fail(err)
+	}
+	return pose(&p, &p.Settings, langevin.Solve, langevin.Restore)
+}
+
+// marginals reads the potentials, each in its own variables, and names the coordinates.
+func (r *reader) marginals(table value, dimension int) (marginals []langevin.Marginal) {
+	list := table.get("marginals")
+	list.expect(`a list of potentials, such as ["x^2/2", "y^2/2"]`, listKind)
+	items := list.items()
+	r.coordinates = []string{"x", "y"}
+	switch {
+	case dimension > 2:
+		table.get("dimension").refuse("give 1 or 2, not %d", dimension)
+		return nil
+	case dimension == 2 && len(items) == 2:
+		r.coordinates = []string{"x1", "x2", "y1", "y2"}
+	case dimension == 1 && len(items) == 3:
+		r.coordinates = []string{"x", "y", "z"}
+	case len(items) != 2:
+		list.refuse("%d are given: give two, or three on the line", len(items))
+		return nil
+	}
+	for k, item := range items {
+		own := r.coordinates[k*dimension : (k+1)*dimension]
+		potential, gradient := item.expr(own...), make([]formula.Expr, dimension)
+		for a, name := range own {
+			gradient[a] = potential.Derivative(name)
+		}
+		marginals = append(marginals, langevin.Marginal{Potential: scalar(r.compile(own, potential)), Gradient: r.compile(own, gradient...)})
+	}
+	return marginals
+}
