@@ -124,20 +124,22 @@ type tableKey struct {
 var tables memo[tableKey, *table]
 
 func (e *element) table(q *rule) *table {
-	return tables.get(tableKey{e, q}, func() *table {
-		nq := len(q.w)
-		var raw, nodal [3][]float64
-		for k := range raw {
-			raw[k], nodal[k] = make([]float64, nq*e.n), make([]float64, e.n*nq)
-		}
-		for i := range nq {
-			e.eval(raw[0][i*e.n:], raw[1][i*e.n:], raw[2][i*e.n:], q.r[i], q.s[i])
-		}
-		for k := range raw {
-			dense.GemmNT(e.n, nq, e.n, 1, e.modal, e.n, raw[k], e.n, nodal[k], nq)
-		}
-		return &table{nodal[0], nodal[1], nodal[2]}
-	})
+	return tables.get(tableKey{e, q}, func() *table { return e.tabulate(q.r, q.s) })
+}
+
+func (e *element) tabulate(r, s []float64) *table {
+	nq := len(r)
+	var raw, nodal [3][]float64
+	for k := range raw {
+		raw[k], nodal[k] = make([]float64, nq*e.n), make([]float64, e.n*nq)
+	}
+	for i := range nq {
+		e.eval(raw[0][i*e.n:], raw[1][i*e.n:], raw[2][i*e.n:], r[i], s[i])
+	}
+	for k := range raw {
+		dense.GemmNT(e.n, nq, e.n, 1, e.modal, e.n, raw[k], e.n, nodal[k], nq)
+	}
+	return &table{nodal[0], nodal[1], nodal[2]}
 }
 
 // packed is the number of entries in the upper triangle of an element matrix.

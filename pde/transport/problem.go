@@ -50,6 +50,8 @@ type Problem struct {
 	// Candidate, if given, is a guess β at the rate, for which the flow-matching
 	// loss ½∫ g(β − ξ, β − ξ) dt is reported.
 	Candidate pde.Func
+	// FramesOnly leaves out the integrals over time, and so all the results.
+	FramesOnly bool
 }
 
 func (p *Problem) logDensity(h []float64, x pde.Points, t float64) {

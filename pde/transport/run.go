@@ -52,8 +52,10 @@ func Solve(ctx context.Context, p Problem) (*Solution, error) {
 		return nil, err
 	}
 	var limit string
-	if s.report.Results, limit, err = r.action(ctx); err != nil {
-		return nil, err
+	if !p.FramesOnly {
+		if s.report.Results, limit, err = r.action(ctx); err != nil {
+			return nil, err
+		}
 	}
 	_, worst := s.report.Results.Worst(p.Target())
 	for k, f := range s.frames {

@@ -27,6 +27,8 @@ type weighting struct {
 	time    float64
 	shift   float64
 	typical []float64
+	// tabulated, if set, holds h and the rates at all the points, in place of eval.
+	tabulated [][]float64
 }
 
 // newWeighting returns a weighting that is right down to the log-density level.
@@ -59,7 +61,12 @@ func (w *weighting) on(b *fem.Batch) (c coefficients, err error) {
 		c.rates[k] = b.Array()
 	}
 	h := c.conductance
-	w.eval(h, c.rates, b.X)
+	if w.tabulated == nil {
+		w.eval(h, c.rates, b.X)
+	}
+	for k, values := range w.tabulated {
+		copy(append([][]float64{h}, c.rates...)[k], within(b, values))
+	}
 	simd.OpSub.Apply(h, h, []float64{w.shift}, nil)
 	simd.Exp(c.rho, h)
 	if !finite(simd.Sum(c.rho)) {
