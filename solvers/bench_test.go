@@ -14,7 +14,7 @@ func twoWells(x, y float64) float64 {
 // BenchmarkNeumann times a whole solve, setup included, with side² unknowns before condensation.
 func BenchmarkNeumann(b *testing.B) {
 	for _, side := range []int{32, 100, 300, 1000} {
-		for _, degree := range []int{1, 2, 4} {
+		for _, degree := range []int{1, 2, 4, 8} {
 			b.Run(fmt.Sprintf("side=%d/degree=%d", side, degree), func(b *testing.B) {
 				p := model{degree: degree, nx: side / degree, ny: side / degree, width: 4, height: 4, logWeight: twoWells}.build()
 				p.options.Tolerance = 1e-5

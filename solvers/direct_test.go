@@ -78,7 +78,11 @@ type solver interface {
 
 func TestEliminationMatchesDenseOnRandomGraphs(t *testing.T) {
 	rng := rand.New(rand.NewPCG(2, 2))
-	for trial := range 200 {
+	trials := 200
+	if testing.Short() {
+		trials = 40
+	}
+	for trial := range trials {
 		n, symmetric := 1+rng.IntN(150), trial%2 == 0
 		a := randomGraph(rng, n, rng.IntN(5), 1+rng.IntN(n), trial%5 == 0, symmetric)
 		o := Options{Dim: trial % 4}
@@ -130,6 +134,9 @@ func TestScalingDoesNotMatter(t *testing.T) {
 
 // Nested dissection of a k×k grid fills 7.75·k²·log₂k entries.
 func TestFillIsThatOfNestedDissection(t *testing.T) {
+	if testing.Short() {
+		t.Skip("assembles three large matrices")
+	}
 	for _, m := range []model{
 		{degree: 1, nx: 96, ny: 96, width: 1, height: 50, shuffled: true},
 		{degree: 2, nx: 48, ny: 48, width: 1, height: 1, jitter: 0.2},
@@ -158,7 +165,7 @@ func TestShuffledLineIsABand(t *testing.T) {
 }
 
 func TestResultsDoNotDependOnThreads(t *testing.T) {
-	p := model{degree: 2, nx: 75, ny: 70, width: 6, height: 6, logWeight: gaussian, jitter: 0.2}.build()
+	p := model{degree: 1, nx: 135, ny: 130, width: 6, height: 6, logWeight: gaussian, jitter: 0.2}.build()
 	for _, p.options.Method = range []Method{Direct, Multigrid} {
 		solve := func(workers int) *Potential {
 			defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(workers))

@@ -2,6 +2,7 @@ package solvers
 
 import (
 	"math"
+	"math/rand/v2"
 	"sync"
 	"testing"
 
@@ -52,6 +53,9 @@ func TestMultigridStaysLevel(t *testing.T) {
 func TestMultigridOnDefiniteSystemsConcurrently(t *testing.T) {
 	p := model{degree: 1, nx: 100, ny: 100, width: 4, height: 4, logWeight: gaussian}.build()
 	for _, shift := range []float64{1e-5, 1, 1e6} {
+		if testing.Short() && shift != 1 {
+			continue
+		}
 		a, want := shifted(p.a, shift), randomVector(p.a.Rows)
 		s := must(NewSPD(t.Context(), a, Options{Method: Multigrid}))
 		var solves sync.WaitGroup
@@ -74,7 +78,7 @@ func TestMultigridOnDefiniteSystemsConcurrently(t *testing.T) {
 
 // Flipping signs keeps the matrix definite but makes its lowest mode far from constant.
 func TestMultigridGivesWayToElimination(t *testing.T) {
-	a := shifted(model{degree: 1, nx: 100, ny: 100, width: 1, height: 1}.build().a, 1e-7)
+	a := shifted(model{degree: 1, nx: 60, ny: 60, width: 1, height: 1}.build().a, 1e-7)
 	for k, v := range a.Val {
 		a.Val[k] = math.Abs(v)
 	}
@@ -83,5 +87,22 @@ func TestMultigridGivesWayToElimination(t *testing.T) {
 	stats := must(must(NewSPD(t.Context(), a, Options{Method: Multigrid})).Solve(t.Context(), x, x))
 	if stats.Method != Direct || !floats.EqualApprox(x, want, 1e-7) {
 		t.Errorf("wrong, or not by elimination: %+v", stats)
+	}
+}
+
+// Nothing here comes from a mesh: by either method, the answer must still be right.
+func TestMultigridOnRandomGraphs(t *testing.T) {
+	rng := rand.New(rand.NewPCG(6, 6))
+	for trial := range 60 {
+		n := 1 + rng.IntN(400)
+		if trial%20 == 0 && !testing.Short() {
+			n += rowGrain
+		}
+		a, want := randomGraph(rng, n, rng.IntN(4), 1+rng.IntN(30), trial%7 == 1, true), randomVector(n)
+		x := times(a, want)
+		stats := must(must(NewSPD(t.Context(), a, Options{Method: Multigrid})).Solve(t.Context(), x, x))
+		if !floats.EqualApprox(x, want, 1e-8) {
+			t.Errorf("trial %d, %d rows: wrong, with %+v", trial, n, stats)
+		}
 	}
 }
