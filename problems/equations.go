@@ -19,6 +19,8 @@ func equations() []equation {
 	return []equation{
 		{name: "transport", read: readTransport},
 		{name: "projected-langevin", read: readLangevin, variables: langevinVariables()},
+		{name: "fokker-planck", read: readFokkerPlanck},
+		{name: "svgd", read: readSVGD, variables: []string{median}},
 	}
 }
 

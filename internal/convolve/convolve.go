@@ -104,8 +104,7 @@ func (g *Grid) axisSymbol(dst []float64, k int, width float64) {
 		dst[0] = 1
 	case cells < resolved:
 		for i := range dst {
-			z := 2 * math.Pi * float64(min(i, n-i)) / float64(n) * cells
-			dst[i] = math.Exp(-z * z / 2)
+			dst[i] = math.Exp(-cells * cells * squaredWave(float64(i)/float64(n)) / 2)
 		}
 	default:
 		for i := range dst {
@@ -114,4 +113,17 @@ func (g *Grid) axisSymbol(dst []float64, k int, width float64) {
 		}
 		g.fourier.even(dst, k)
 	}
+}
+
+// squaredWave returns (2π·frequency)² as differences of order 16 see it. Being
+// smooth across the highest frequency, unlike the square itself, it gives a
+// kernel that dies away exponentially and does not ring in a density's far tails.
+func squaredWave(frequency float64) float64 {
+	sine := math.Sin(math.Pi * frequency)
+	term, sum := 4*sine*sine, 0.0
+	for k := 1.0; k <= 8; k++ { // the series of 4·arcsin²
+		sum += term
+		term *= sine * sine * 2 * k * k / ((k + 1) * (2*k + 1))
+	}
+	return sum
 }

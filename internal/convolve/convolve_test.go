@@ -50,7 +50,7 @@ func TestKernelsOfEveryWidth(t *testing.T) {
 				g.Apply(a, b)
 				radii := onGrid(dim, func(r2 float64) float64 { return r2 })
 				for i := 0; i < len(a); i += 1 + len(a)/23 {
-					if w := want(radii[i]); !(math.Abs(a[i]-w)+math.Abs(b[i]-w) < 1e-10*want(0)) {
+					if w := want(radii[i]); !(math.Abs(a[i]-w)+math.Abs(b[i]-w) < 1e-9*want(0)) {
 						t.Fatalf("dimension %d, σ = %g, Bessel %v, node %d: %g and %g, want %g", dim, sigma, bessel, i, a[i], b[i], w)
 					}
 				}

@@ -147,7 +147,9 @@ func (e *evidence) compareSteps(whole, halved Reading, qs pde.Quantities) {
 		}
 	}
 	for i, w := range whole.Witnesses {
-		sum, count = sum+math.Abs(halved.Witnesses[i]-w), count+1
+		if change := math.Abs(halved.Witnesses[i] - w); !math.IsNaN(change) {
+			sum, count = sum+change, count+1
+		}
 	}
 	e.pooledTime = sum / max(1, count)
 }

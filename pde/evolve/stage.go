@@ -30,6 +30,8 @@ type stageSolver struct {
 	evaluations int
 
 	residual []float64
+	// weights, if set, multiplies the corrections before they are measured.
+	weights []float64
 	// Entry k of corrections is P⁻¹r at iterate k, and of images that iterate
 	// plus its correction. Once iterate k+1 is known they become differences,
 	// with the corrections orthogonal to each other.
@@ -40,6 +42,7 @@ type stageSolver struct {
 // solve improves the guess y in place.
 func (a *stageSolver) solve(ctx context.Context, y, known []float64, t, shift float64) error {
 	first := math.Inf(1)
+	a.weigh(y)
 	for renewal := range renewals {
 		a.strained = a.strained || renewal > 2
 		for k := range memory {
@@ -54,6 +57,9 @@ func (a *stageSolver) solve(ctx context.Context, y, known []float64, t, shift fl
 			if size <= a.tolerance {
 				return nil
 			}
+		}
+		if system, ok := a.system.(Strengthener); ok {
+			system.Strengthen((renewal + 1) * memory)
 		}
 		if err := a.system.Prepare(y, t, shift); err != nil {
 			return err
@@ -76,7 +82,20 @@ func (a *stageSolver) correct(k int, y, known []float64, t, shift float64) float
 	}
 	a.system.Precondition(a.corrections[k], r)
 	floats.AddTo(a.images[k], y, a.corrections[k])
+	if a.weights != nil {
+		floats.Mul(a.corrections[k], a.weights)
+	}
 	return floats.Norm(a.corrections[k], 1)
+}
+
+// weigh makes an error of more than is harmless count as missing the tolerance.
+func (a *stageSolver) weigh(y []float64) {
+	if system, ok := a.system.(Delicate); ok {
+		a.weights = system.Harmless(y)
+		for i, harmless := range a.weights {
+			a.weights[i] = max(1, a.tolerance/harmless)
+		}
+	}
 }
 
 // combine sets y to the affine combination of the images 0 to k whose

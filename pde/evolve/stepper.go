@@ -8,10 +8,12 @@ import (
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
+
+	"github.com/fempde/fempde/internal/simd"
 )
 
 // System is an equation discretised in space: dy/dt = f(y, t). The entries of
-// y are masses that sum to about one, and errors are measured in their 1-norm.
+// y are masses whose sum is constant and about one, and errors are measured in their 1-norm.
 //
 // Every state that a [Stepper] makes is an affine combination of corrected
 // iterates y + P⁻¹r, where r is the residual of an implicit stage. So if the
@@ -30,6 +32,21 @@ type System interface {
 	// It returns the mass that it moved, which counts as the step's error, or
 	// +Inf if it cannot.
 	Limit(y []float64) (moved float64)
+}
+
+// Strengthener is a [System] with a better, dearer preconditioner in reserve.
+type Strengthener interface {
+	// Strengthen is called before Prepare when a stage has taken that many
+	// iterations without converging.
+	Strengthen(iterations int)
+}
+
+// Delicate is a [System] in which light entries can do harm, as when their
+// mobility is huge. Errors too small to show in the 1-norm might grow there.
+type Delicate interface {
+	// Harmless returns the largest error that each entry of y may be left with,
+	// or nil if the 1-norm suffices. The caller may overwrite it.
+	Harmless(y []float64) []float64
 }
 
 // Order is the order of accuracy in time.
@@ -217,7 +234,9 @@ func (s *Stepper) attempt(ctx context.Context, end float64) (excess float64) {
 	if moved > s.Tolerance {
 		return min(unsolved, moved/s.Tolerance)
 	}
-	if moved <= overdraft && s.lowersEnergy() {
+	// An explicit stage of a huge step can round mass away.
+	keepsMass := math.Abs(simd.Sum(s.trial)-simd.Sum(s.Y)) <= 1e-13
+	if moved <= overdraft && keepsMass && s.lowersEnergy() {
 		return max(estimate, moved) / s.Tolerance
 	}
 	copy(s.aux, s.trial)

@@ -1,0 +1,102 @@
+package fokkerplanck
+
+import (
+	"context"
+	"math"
+
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/fempde/fempde/internal/simd"
+	"github.com/fempde/fempde/pde"
+	"github.com/fempde/fempde/pde/internal/flow"
+)
+
+const equation = "fokker-planck"
+
+// Solve evolves the density to the problem's tolerance. If that is missed, or
+// the run fails or is interrupted, the frames that were finished come with a
+// [*pde.ToleranceError].
+func Solve(ctx context.Context, p Problem) (pde.Solution, error) {
+	if (p.Potential == nil) == (p.Drift == nil) {
+		return nil, pde.Refuse(equation, "give either a potential or a drift")
+	}
+	if t := p.Diffusivity(); !(t > 0) || math.IsInf(t, 0) {
+		return nil, pde.Refuse(equation+".temperature", "%g is not a positive number", t)
+	}
+	return flow.Solve(ctx, p.flow())
+}
+
+// Restore rebuilds a solution of p from its report and state, without solving.
+func Restore(p Problem, report *pde.Report, state pde.State) (pde.Solution, error) {
+	return flow.Restore(p.flow(), report, state)
+}
+
+func (p *Problem) flow() flow.Flow {
+	f := flow.Flow{
+		Settings: p.Settings, Equation: equation, Autonomous: p.Autonomous, Model: p.newModel,
+		LogInitial: p.LogInitial, Point: p.Point, Potential: p.Potential, Temperature: p.Diffusivity(),
+	}
+	if p.Drift != nil {
+		f.Check = func(x pde.Points, t float64) error { return flow.Defined(equation+".drift", p.speed, x, t) }
+	}
+	return f
+}
+
+// speed is the sum of the sizes of the drift's components.
+func (p *Problem) speed(out []float64, x pde.Points, t float64) {
+	drift := pde.NewPoints(len(x), len(out))
+	p.Drift(drift, x, t)
+	for i := range out {
+		out[i] = math.Abs(drift[0][i]) + math.Abs(drift[len(x)-1][i])
+	}
+}
+
+// model is the Scharfetter–Gummel flux −T(∇ρ + ρ∇U), where U rises along each
+// edge as V/T does, or by −b·dx/T with the drift at the edge's middle.
+type model struct {
+	*Problem
+	*flow.Fitted
+	net *flow.Network
+	// diffusion is T times the conductance, and unit the density of a unit mass.
+	diffusion, unit []float64
+	potential       []float64
+	// The edges' middles, their vectors over −T, and the drift there.
+	middles, reaches, drift pde.Points
+}
+
+func (p *Problem) newModel(net *flow.Network) flow.Model {
+	m := &model{Problem: p, Fitted: flow.NewFitted(net), net: net, unit: net.Reciprocals(),
+		diffusion: floats.ScaleTo(net.NewEdgewise(), p.Diffusivity(), net.Conductance)}
+	if p.Drift == nil {
+		m.potential = net.NewNodal()
+		return m
+	}
+	m.middles, m.reaches, m.drift = net.Midpoints(), pde.NewPoints(len(net.X), len(net.From)), pde.NewPoints(len(net.X), len(net.From))
+	for k, x := range net.X {
+		net.Combine(m.reaches[k], simd.OpSub, x)
+		floats.Scale(-1/p.Diffusivity(), m.reaches[k])
+	}
+	return m
+}
+
+func (m *model) SetTime(t float64) {
+	if m.Drift == nil {
+		m.net.Sample(m.potential, m.Potential, t, 0)
+		m.Follow(m.potential, 1/m.Diffusivity())
+	} else {
+		m.Drift(m.drift, m.middles, t)
+		clear(m.Rise)
+		for k, b := range m.drift {
+			simd.OpMulZero.Apply(b, b, m.reaches[k], nil)
+			floats.Add(m.Rise, b)
+		}
+	}
+	m.Fit(m.diffusion, m.unit)
+}
+
+func (m *model) Linearise(forward, backward, _ []float64) {
+	copy(forward, m.Forward)
+	copy(backward, m.Backward)
+}
+
+func (m *model) Peclet() []float64 { return m.Rise }

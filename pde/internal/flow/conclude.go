@@ -1,0 +1,187 @@
+package flow
+
+import (
+	"context"
+	"math"
+	"slices"
+	"sync"
+
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/fempde/fempde/fem"
+	"github.com/fempde/fempde/internal/simd"
+	"github.com/fempde/fempde/pde"
+	"github.com/fempde/fempde/pde/evolve"
+)
+
+// conclude turns the ladder's result into a solution.
+func (s *solver) conclude(ctx context.Context, result *evolve.Result) *solution {
+	finest := result.Runs[len(result.Runs)-1]
+	solution := &solution{flow: s.Flow, report: &result.Report, net: networkOf(finest), logStart: math.NaN()}
+	solution.report.Equation = s.Equation
+	for _, mass := range finest.States {
+		solution.stored = append(solution.stored, floats.DivTo(solution.net.NewNodal(), mass, solution.net.Volume))
+	}
+	var passes []pass
+	for _, r := range result.Runs {
+		passes = append(passes, pass{networkOf(r), r.States})
+	}
+	weights := result.Weights
+	solution.best = sync.OnceValue(func() (best [][]float64) {
+		for f, stored := range solution.stored {
+			best = append(best, extrapolate(passes, weights[f], f, solution.net.X, stored))
+		}
+		return best
+	})
+	for f := range result.Report.Frames {
+		frame := &result.Report.Frames[f]
+		for i := range frame.Quantities {
+			// Extrapolation may overshoot a zero of what cannot be negative.
+			if q := &frame.Quantities[i]; q.Group == pde.Probes || q.Group == "" && (q.Name == "kl" || q.Name == "dissipation") {
+				q.Value = max(0, q.Value)
+			}
+		}
+		if result.Report.HasErrors {
+			frame.Quantities = append(frame.Quantities, solution.fieldError(passes, weights[f], f))
+		}
+		if frame.Time == s.Time.Start && s.start.texture != smooth && result.Report.HasErrors {
+			s.integrateStart(ctx, solution, frame)
+		}
+		if s.Exact.LogDensity != nil {
+			frame.Quantities = append(frame.Quantities, solution.exactError(f))
+		}
+	}
+	if s.Mesh.Degree > 1 {
+		solution.report.Notes = append(solution.report.Notes,
+			"Only elements of degree 1 keep the density positive, so mesh.degree is not used: the accuracy comes from extrapolation.")
+	}
+	return solution
+}
+
+func networkOf(r *evolve.Run) *Network { return r.Level.System.(*level).net }
+
+// pass is what is kept of a run: its masses in each frame.
+type pass struct {
+	net    *Network
+	masses [][]float64
+}
+
+// extrapolate combines the runs' densities in frame f at the points x, where the
+// finest has the given values. A sum that falls far below those is not in the
+// range of the expansion, and is bent smoothly so that it stays positive.
+func extrapolate(passes []pass, weights []float64, f int, x pde.Points, finest []float64) []float64 {
+	best := slices.Clone(finest)
+	for k, p := range passes[:len(passes)-1] {
+		if weights[k] == 0 {
+			continue
+		}
+		for i, value := range p.net.interpolate(floats.DivTo(p.net.NewNodal(), p.masses[f], p.net.Volume), x) {
+			if !math.IsNaN(value) {
+				best[i] += weights[k] * (value - finest[i])
+			}
+		}
+	}
+	for i, value := range best {
+		if half := finest[i] / 2; value < half {
+			best[i] = half * half / (2*half - value)
+		}
+	}
+	return best
+}
+
+// fieldError estimates the stored density's L¹ error from a sample of its nodes.
+func (s *solution) fieldError(passes []pass, weights []float64, f int) pde.Quantity {
+	const samples = 256
+	stored := s.stored[f]
+	cumulative := floats.CumSum(s.net.NewNodal(), passes[len(passes)-1].masses[f])
+	x, values := pde.NewPoints(len(s.net.X), samples), make([]float64, samples)
+	for i := range values {
+		v := quantile(cumulative, i)
+		for k := range x {
+			x[k][i] = s.net.X[k][v]
+		}
+		values[i] = stored[v]
+	}
+	if weights[len(weights)-1] == 1 {
+		// Nothing was extrapolated: take the change from the level before.
+		weights = make([]float64, len(weights))
+		weights[len(weights)-2] = -1
+	}
+	sum := 0.0
+	for i, best := range extrapolate(passes, weights, f, x, values) {
+		sum += min(2, math.Abs(best/values[i]-1))
+	}
+	return pde.Quantity{Name: "field_error", Value: sum / samples, Role: pde.Diagnostic}
+}
+
+// exactError returns the L¹ distance from the exact density, scaled to the same mass.
+func (s *solution) exactError(f int) pde.Quantity {
+	exact, best := s.net.NewNodal(), s.best()[f]
+	s.net.Sample(exact, s.flow.Exact.LogDensity, s.report.Frames[f].Time, 1)
+	for v, h := range exact {
+		if math.IsNaN(h) {
+			exact[v] = math.Inf(-1)
+		}
+	}
+	floats.AddConst(-slices.Max(exact), exact)
+	simd.Exp(exact, exact)
+	floats.Scale(floats.Dot(best, s.net.Volume)/floats.Dot(exact, s.net.Volume), exact)
+	distance := 0.0
+	for v, volume := range s.net.Volume {
+		distance += volume * math.Abs(best[v]-exact[v])
+	}
+	return pde.Quantity{Group: pde.ExactErrors, Name: "density", Value: distance, Role: pde.Diagnostic}
+}
+
+// integrateStart replaces the numbers of a start that is not smooth by adaptive
+// quadrature of its formula. If that fails, they keep their own estimates.
+func (s *solver) integrateStart(ctx context.Context, solution *solution, frame *pde.Frame) {
+	net, _, err := s.family.network(0)
+	if err != nil {
+		return
+	}
+	const mass, energy, observables = 0, 1, 2
+	integrals, err := fem.Integrate(ctx, net.Mesh(), observables+len(s.Observables), s.Target()/20, func(out, x [][]float64) {
+		s.initial(out[mass], x, frame.Time)
+		if clear(out[energy]); s.Potential != nil {
+			s.logTarget(out[energy], x, frame.Time)
+		}
+		for i, density := range out[mass] {
+			out[energy][i] = math.Log(density) - out[energy][i]
+		}
+		for k, o := range s.Observables {
+			o.Func(out[observables+k], x, frame.Time)
+		}
+		for _, f := range out[energy:] {
+			simd.OpMulZero.Apply(f, f, out[mass], nil)
+		}
+	})
+	if err != nil {
+		return
+	}
+	total := integrals[mass]
+	doubt := total.Error/total.Value + s.tail
+	set := func(q *pde.Quantity, i fem.Integral, offset float64) {
+		q.Value, q.Error, q.Role = i.Value/total.Value+offset, (i.Error+doubt*i.Size)/total.Value, pde.Held
+	}
+	solution.logStart = s.start.top + math.Log(total.Value)
+	probes, free := solution.startAt(s.Probes), pde.Quantity{}
+	set(&free, integrals[energy], -math.Log(total.Value))
+	if ladder, ok := frame.Find("free_energy"); ok {
+		free.Scale = ladder.Scale
+	}
+	for i := range frame.Quantities {
+		switch q := &frame.Quantities[i]; {
+		case q.Group == pde.Observables:
+			set(q, integrals[observables+slices.IndexFunc(s.Observables, func(o pde.Observable) bool { return o.Name == q.Name })], 0)
+		case q.Group == pde.Probes && !math.IsInf(probes[q.Index[0]], 0):
+			q.Value, q.Error, q.Role = probes[q.Index[0]], doubt*probes[q.Index[0]], pde.Held
+		case q.Name == "free_energy":
+			q.Value, q.Error, q.Role = free.Value, free.Error+doubt, pde.Held
+		case q.Name == "kl":
+			if target := s.targetAt(frame.Time); target.apart || s.integrate(ctx, target, frame.Time) == nil {
+				q.Value, q.Error, q.Role = max(0, free.Value+target.logMass), free.Error+doubt+target.logError, pde.Held
+			}
+		}
+	}
+}

@@ -1,0 +1,110 @@
+package flow
+
+import (
+	"math"
+
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/fempde/fempde/mesh"
+)
+
+// demand collects what a trial run on a grid asks of the next grid.
+type demand struct {
+	net *Network
+	// reach is the box outside which every snapshot has only its allowed tails.
+	reach mesh.Box
+	// lengths is the most of the solution's own lengths that each edge has spanned.
+	lengths []float64
+	// sizes holds the largest size so far of each energy.
+	sizes map[string]float64
+}
+
+func newDemand(net *Network) *demand {
+	inf := math.Inf(1)
+	return &demand{net: net, lengths: net.NewEdgewise(), sizes: map[string]float64{},
+		reach: mesh.Box{Min: [2]float64{inf, inf}, Max: [2]float64{-inf, -inf}}}
+}
+
+func (d *demand) add(s snapshot) {
+	if s.Domain.Shape == nil {
+		d.cover(s.mass, s.tail)
+		if s.isFrame {
+			d.coverIntegrals(s)
+		}
+	}
+	if s.shapesMesh() {
+		densities := s.densities()
+		s.steepness(d.lengths, densities)
+		for _, density := range densities {
+			d.curvature(density)
+		}
+	}
+}
+
+// coverIntegrals takes in the tails of the reported numbers, which may be
+// heavier than the density's.
+func (d *demand) coverIntegrals(s snapshot) {
+	for _, i := range s.integrals(s.mass, s.time) {
+		size := floats.Norm(i.parts, 1)
+		if i.Group == "" {
+			d.sizes[i.Name] = max(d.sizes[i.Name], size, 1e-6)
+			size = d.sizes[i.Name]
+		}
+		// A divergence counts the target's own tails, which are seen to apart.
+		if i.Name != "kl" && i.parts != nil && size > 0 && size <= math.MaxFloat64 {
+			d.cover(i.parts, s.tail*size)
+		}
+	}
+}
+
+// cover extends the reach until no side of it has more than allowed of the parts.
+func (d *demand) cover(parts []float64, allowed float64) {
+	for k, stride := range d.net.strides() {
+		nodes := d.net.Axes[k]
+		marginal := make([]float64, len(nodes))
+		for v, part := range parts {
+			marginal[v/stride%len(nodes)] += math.Abs(part)
+		}
+		first, last := 0, len(nodes)-1
+		for sum := marginal[first]; sum <= allowed && first < last; sum += marginal[first] {
+			first++
+		}
+		for sum := marginal[last]; sum <= allowed && last > first; sum += marginal[last] {
+			last--
+		}
+		d.reach.Min[k] = min(d.reach.Min[k], (nodes[first]+nodes[max(0, first-1)])/2)
+		d.reach.Max[k] = max(d.reach.Max[k], (nodes[last]+nodes[min(len(nodes)-1, last+1)])/2)
+	}
+}
+
+// curvature raises the lengths by the second differences of a density of peak 1.
+func (d *demand) curvature(density []float64) {
+	offset := 0
+	for _, stride := range d.net.strides() {
+		lengths, conductance := d.lengths[offset:], d.net.Conductance[offset:]
+		for v := stride; v+stride < len(density); v++ {
+			a, b, c := density[v-stride], density[v], density[v+stride]
+			if top := max(a, b, c); top > 1e-8 && conductance[v] > 0 && conductance[v-stride] > 0 {
+				need := math.Sqrt(math.Abs(a-2*b+c)/top) * importance(top)
+				lengths[v], lengths[v-stride] = max(lengths[v], need), max(lengths[v-stride], need)
+			}
+		}
+		offset += len(density) - stride
+	}
+}
+
+// along returns the dξ/dx that is needed at each node of axis k.
+func (d *demand) along(k int) []float64 {
+	nodes, stride := d.net.Axes[k], d.net.strides()[k]
+	n := len(d.net.Volume)
+	perCell := make([]float64, len(nodes))
+	for v, length := range d.lengths[k*(n-1):][:n-stride] {
+		perCell[v/stride%len(nodes)] = max(perCell[v/stride%len(nodes)], length)
+	}
+	need := make([]float64, len(nodes))
+	for i := range nodes {
+		left, right := max(0, i-1), min(i, len(nodes)-2)
+		need[i] = (perCell[left] + perCell[right]) / (nodes[left+1] - nodes[left] + nodes[right+1] - nodes[right])
+	}
+	return need
+}

@@ -1,0 +1,200 @@
+// Package flow evolves one probability density on the line or the plane, for
+// any equation that states its flux along the edges of a [Network].
+//
+// It finds the region that holds the mass, grades a family of meshes by trial
+// runs, hands them to an [evolve.Ladder], and measures and stores the frames.
+package flow
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"sync"
+	"time"
+
+	"github.com/fempde/fempde/internal/region"
+	"github.com/fempde/fempde/pde"
+	"github.com/fempde/fempde/pde/evolve"
+)
+
+// Flow is an equation for a density, with its start.
+type Flow struct {
+	pde.Settings
+	// Equation names the equation, and the table of its keys.
+	Equation string
+	// Model returns the flux on a network.
+	Model func(net *Network) Model
+	// Check, if set, refuses a problem for what it sees at nodes x that hold mass.
+	Check func(x pde.Points, t float64) error
+	// Autonomous says that no coefficient depends on time.
+	Autonomous bool
+	// Even says that the model needs an even grid.
+	Even bool
+
+	// The start has the log-density LogInitial, or lies at Point.
+	LogInitial pde.Func
+	Point      []float64
+
+	// Potential, if set, is V. The flow then descends the free energy
+	// ∫ρ ln ρ + ρV/T toward exp(−V/T), where T is the Temperature.
+	Potential   pde.Func
+	Temperature float64
+	// ReportsEnergy adds free_energy and dissipation to the frames.
+	ReportsEnergy bool
+}
+
+func (f *Flow) key(name string) string { return f.Equation + "." + name }
+
+// solver holds what all the levels of a solve share.
+type solver struct {
+	Flow
+	ground *region.Ground
+	frames []float64
+	// tail is the share of any reported number that may be cut off at one side.
+	tail    float64
+	start   start
+	targets map[float64]*target // by time; none where exp(−V/T) is not integrable
+	family  family
+	// rough tells which observables are not smooth.
+	rough []bool
+	// witnesses holds points in the mass of each frame.
+	witnesses map[float64]witnesses
+
+	mutex sync.Mutex
+	// spill is the largest excess that the cut has caused on each level.
+	spill map[int]float64
+}
+
+// family is a sequence of ever finer networks.
+type family interface {
+	// network returns level k and its mesh size.
+	network(k int) (net *Network, spacing float64, err error)
+}
+
+const (
+	// tailShare is the part of the tolerance that the cut may take at one side.
+	tailShare = 2e-3
+	// maxNodes keeps a level within about a gigabyte.
+	maxNodes = 1_500_000
+	// budget is the most work for one level: about a minute's.
+	budget = 3e9
+	// leastSteps is the least number of steps when a coefficient depends on time.
+	leastSteps = 24
+)
+
+var errSpilled = errors.New("mass reaches the edge of the region")
+
+func tooLarge() error {
+	return &pde.ToleranceError{Limit: fmt.Sprintf("a finer mesh would be past the limit of %d nodes: ask for a looser tolerance", maxNodes)}
+}
+
+// Solve evolves the density. See [pde] for its errors.
+func Solve(ctx context.Context, f Flow) (pde.Solution, error) {
+	began := time.Now()
+	s, err := newSolver(f)
+	if err != nil {
+		return nil, err
+	}
+	var result *evolve.Result
+	var planning time.Duration
+	for attempt := 0; ; attempt++ {
+		before := time.Now()
+		if err := s.plan(ctx); err != nil {
+			return nil, err
+		}
+		planning += time.Since(before)
+		if result, err = s.ladder(ctx, attempt < 2).Solve(ctx); !errors.Is(err, errSpilled) {
+			break
+		}
+		s.tail /= 1e3
+	}
+	if result == nil {
+		return nil, err
+	}
+	solution := s.conclude(ctx, result)
+	total := time.Since(began).Seconds()
+	solution.report.Seconds = pde.Seconds{Total: total, Mesh: planning.Seconds(), Solve: total - planning.Seconds()}
+	return solution, err
+}
+
+func newSolver(f Flow) (*solver, error) {
+	if err := f.validate(); err != nil {
+		return nil, err
+	}
+	if f.Point != nil && len(f.Time.Outputs) == 0 && f.Time.End > f.Time.Start {
+		f.Time.Outputs = f.Time.Frames()[1:]
+	}
+	s := &solver{Flow: f, frames: f.Time.Frames(), tail: max(tailShare*f.Target(), 1e-15)}
+	if f.Mesh.Fixed() {
+		s.tail = min(s.tail, 1e-9)
+	}
+	var err error
+	if s.ground, err = region.NewGround(f.Domain); err != nil {
+		return nil, err
+	}
+	if s.ground.Root != nil {
+		if err := f.CheckProbes(s.ground.Root); err != nil {
+			return nil, err
+		}
+	}
+	return s, s.surveyAll()
+}
+
+func (f *Flow) validate() error {
+	if err := f.Validate(); err != nil {
+		return err
+	}
+	switch {
+	case f.Domain.Dim > 2:
+		return pde.Refuse("domain", "this equation is solved in one or two dimensions, not %d", f.Domain.Dim)
+	case (f.LogInitial == nil) == (f.Point == nil):
+		return pde.Refuse(f.key("initial"), "give exactly one start")
+	case f.Exact.Velocity != nil:
+		return pde.Refuse("exact.velocity", "this equation reports no velocity: remove it")
+	case f.Mesh.Degree > 1 && f.Mesh.Fixed():
+		return pde.Refuse("mesh.degree", "only elements of degree 1 keep this density positive: remove the degree, or remove the fixed mesh and set a tolerance")
+	}
+	return nil
+}
+
+// ladder returns the ladder over the family. If mayWiden, it ends with
+// errSpilled when the region turns out too small.
+func (s *solver) ladder(ctx context.Context, mayWiden bool) *evolve.Ladder {
+	s.spill = map[int]float64{}
+	ladder := &evolve.Ladder{Settings: &s.Settings, First: 3, Budget: budget, MaxStep: s.maxStep(),
+		RunScaled: []string{"kl", "free_energy", "dissipation"}}
+	if _, ok := s.family.(*grids); ok {
+		ladder.First = 4
+	}
+	ladder.Level = func(k int) (*evolve.Level, error) {
+		if k >= ladder.First && mayWiden && s.spillOn(k-1, 0) > 0.5 {
+			return nil, errSpilled
+		}
+		net, spacing, err := s.family.network(k)
+		if err != nil {
+			return nil, err
+		}
+		l, err := s.newLevel(ctx, net, k, s.Target()/10)
+		if err != nil {
+			return nil, err
+		}
+		return &evolve.Level{System: l, Start: l.start, Spacing: spacing, Energy: l.lyapunov(), Measure: l.measure}, nil
+	}
+	return ladder
+}
+
+// spillOn records an excess on level k, and returns the largest there.
+func (s *solver) spillOn(k int, excess float64) float64 {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	s.spill[k] = math.Max(s.spill[k], excess)
+	return s.spill[k]
+}
+
+func (s *solver) maxStep() float64 {
+	if s.Autonomous {
+		return 0
+	}
+	return (s.frames[len(s.frames)-1] - s.Time.Start) / leastSteps
+}

@@ -1,0 +1,269 @@
+package flow
+
+import (
+	"context"
+	"math"
+	"slices"
+
+	"github.com/fempde/fempde/internal/region"
+	"github.com/fempde/fempde/mesh"
+	"github.com/fempde/fempde/pde"
+)
+
+// grids is a family of tensor grids on the same graded axes.
+type grids struct {
+	axes []axis
+	// units holds each axis's cells on level 0, over firstMultiple.
+	units []int
+	// core is the part of the whole space that is meant to hold the mass.
+	core mesh.Box
+	// fixed, if set, is the only level's number of cells along each axis.
+	fixed []int
+}
+
+const firstMultiple = 4
+
+func (g *grids) network(k int) (*Network, float64, error) {
+	if g.fixed != nil {
+		return newTensor(g.axes, func(k int) int { return g.fixed[k] }), 1, nil
+	}
+	// The multiples run 4, 6, 8, 11, 15, 21, …: each level has twice the nodes in the plane.
+	multiple := firstMultiple
+	for range k {
+		multiple = int(math.Round(1.38 * float64(multiple)))
+	}
+	nodes := 1.0
+	for _, unit := range g.units {
+		nodes *= float64(unit*multiple + 1)
+	}
+	if nodes > maxNodes {
+		return nil, 0, tooLarge()
+	}
+	return newTensor(g.axes, func(k int) int { return g.units[k] * multiple }), 1 / float64(multiple), nil
+}
+
+// fringe returns the nodes outside the core.
+func (g *grids) fringe(net *Network) (nodes []int32) {
+	for v := range net.Volume {
+		for k, x := range net.X {
+			if x[v] < g.core.Min[k] || x[v] > g.core.Max[k] {
+				nodes = append(nodes, int32(v))
+				break
+			}
+		}
+	}
+	return nodes
+}
+
+// axesAbout returns a first guess at axes for a density with the given box and
+// modes. They reach beyond the box by pad times its length, but not past a wall.
+func (s *solver) axesAbout(box mesh.Box, modes []region.Mode, pad float64) []axis {
+	axes := make([]axis, s.Domain.Dim)
+	for k := range axes {
+		length := box.Max[k] - box.Min[k]
+		a := axis{lo: box.Min[k] - pad*length, hi: box.Max[k] + pad*length}
+		if s.Domain.Shape != nil {
+			walls := s.Domain.Shape.Bounds()
+			a.lo, a.hi = max(a.lo, walls.Min[k]), min(a.hi, walls.Max[k])
+		}
+		a.foci = []focus{{centre: (box.Min[k] + box.Max[k]) / 2, width: length / 3, peak: 10 / length}}
+		for _, mode := range modes[:min(len(modes), 32)] {
+			if width := max(mode.Width, 1e-9*length); a.slope(mode.At[k]) < 0.5/width {
+				a.foci = append(a.foci, newFocus(mode.At[k], width))
+			}
+		}
+		axes[k] = a
+	}
+	return axes
+}
+
+const (
+	// cellsPerLength is the resolution of trial runs, and of level 0 in the plane.
+	cellsPerLength = 2
+	// lineBonus multiplies the cells on the line, where they cost next to nothing.
+	lineBonus = 3
+	// maxTrials bounds the trial runs, and maxTrialCells their cells.
+	maxTrials     = 24
+	maxTrialCells = 40_000
+	// underResolved is the ratio of need to resolution that calls for another trial.
+	underResolved = 1.6
+	// fringeLengths is the fringe's thickness, in ξ.
+	fringeLengths = 0.6
+)
+
+// cellsFor returns the cells along each axis at the resolution of level 0.
+func cellsFor(axes []axis) []int {
+	cells, total := make([]float64, len(axes)), 1.0
+	for k, a := range axes {
+		cells[k] = cellsPerLength * a.span() * float64([]int{lineBonus, 1}[len(axes)-1])
+		total *= cells[k]
+	}
+	shrink := math.Pow(min(1, maxTrialCells/total), 1/float64(len(axes)))
+	counts := make([]int, len(axes))
+	for k := range counts {
+		counts[k] = firstMultiple * max(3, int(math.Round(cells[k]*shrink/firstMultiple)))
+	}
+	return counts
+}
+
+// planGrids repeats a trial run until its grid holds and resolves the solution.
+func (s *solver) planGrids(ctx context.Context) ([]axis, error) {
+	g := &grids{axes: s.firstAxes()}
+	if s.Mesh.Fixed() && s.Domain.Shape != nil {
+		if err := s.fixGrid(g); err != nil {
+			return nil, err
+		}
+	}
+	growth := 1.0
+	for range maxTrials {
+		cells := cellsFor(g.axes)
+		d := newDemand(newTensor(g.axes, func(k int) int { return cells[k] }))
+		if err := s.trial(ctx, d.net, d.add); err != nil {
+			return nil, err
+		}
+		if s.Domain.Shape == nil && growth < 1e6 && g.grow(d, growth) {
+			growth *= 2
+			continue
+		}
+		if g.core = d.reach; g.fixed != nil || s.regrade(g, d) <= underResolved {
+			break
+		}
+	}
+	if s.Domain.Shape == nil {
+		if err := s.holdTargets(ctx, g); err != nil {
+			return nil, err
+		}
+	}
+	for _, cells := range cellsFor(g.axes) {
+		g.units = append(g.units, cells/firstMultiple)
+	}
+	if s.family = g; s.Mesh.Fixed() {
+		return g.axes, s.fixGrid(g)
+	}
+	return g.axes, nil
+}
+
+func (s *solver) firstAxes() []axis {
+	pad := 0.4
+	if s.Even {
+		pad = 0.12
+	}
+	axes := s.axesAbout(s.start.box, s.start.modes, pad)
+	for k := range axes {
+		if a := &axes[k]; s.Domain.Shape != nil {
+			a.lo, a.hi = s.Domain.Shape.Bounds().Min[k], s.Domain.Shape.Bounds().Max[k]
+		} else if s.Even {
+			a.flatten(a.slope(s.start.modes[0].At[k]))
+		}
+	}
+	return axes
+}
+
+// grow lengthens the axes wherever the mass reached an end, and reports whether it did.
+func (g *grids) grow(d *demand, growth float64) (grew bool) {
+	for k := range g.axes {
+		a, nodes := &g.axes[k], d.net.Axes[k]
+		length := a.hi - a.lo
+		if a.foci == nil {
+			growth = 0.5
+		}
+		if d.reach.Min[k] <= nodes[0] {
+			a.lo, grew = a.lo-growth*length, true
+		}
+		if d.reach.Max[k] >= nodes[len(nodes)-1] {
+			a.hi, grew = a.hi+growth*length, true
+		}
+	}
+	return grew
+}
+
+// regrade fits the axes to a trial's demand. It returns the largest ratio of
+// what was needed to what the trial had.
+func (s *solver) regrade(g *grids, d *demand) (shortfall float64) {
+	for k := range g.axes {
+		a, nodes, need := &g.axes[k], d.net.Axes[k], d.along(k)
+		for i, x := range nodes {
+			shortfall = max(shortfall, need[i]/a.slope(x))
+		}
+		if s.Domain.Shape == nil {
+			a.lo, a.hi = g.core.Min[k], g.core.Max[k]
+		}
+		if s.Even {
+			a.flatten(slices.Max(need))
+		} else {
+			a.fit(nodes, need)
+		}
+		if s.Domain.Shape == nil {
+			g.addFringe(k)
+		}
+	}
+	return shortfall
+}
+
+func (g *grids) addFringe(k int) {
+	a := &g.axes[k]
+	a.lo, a.hi = a.beyond(g.core.Min[k], -fringeLengths), a.beyond(g.core.Max[k], fringeLengths)
+}
+
+// holdTargets extends the grids over each target that they nearly hold and
+// resolve already. The others are normalised by quadrature.
+func (s *solver) holdTargets(ctx context.Context, g *grids) error {
+	core := g.core
+	for t, target := range s.targets {
+		if target.apart = false; !g.nearlyHolds(target) {
+			if err := s.integrate(ctx, target, t); err != nil {
+				delete(s.targets, t)
+			}
+			continue
+		}
+		for k := range g.axes {
+			core.Min[k], core.Max[k] = min(core.Min[k], target.box.Min[k]), max(core.Max[k], target.box.Max[k])
+		}
+	}
+	g.core = core
+	for k := range g.axes {
+		g.addFringe(k)
+	}
+	return ctx.Err()
+}
+
+func (g *grids) nearlyHolds(target *target) bool {
+	for k, a := range g.axes {
+		if a.xi(max(a.hi, target.box.Max[k]))-a.xi(min(a.lo, target.box.Min[k])) > 1.2*a.span() ||
+			a.xi(target.box.Max[k])-a.xi(target.box.Min[k]) < leastSpan {
+			return false
+		}
+		for _, mode := range target.survey.Modes {
+			if mode.Singular || a.slope(mode.At[k])*mode.Width < 0.5 {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// fixGrid makes the family the one even grid that the settings ask for.
+func (s *solver) fixGrid(g *grids) error {
+	var shape mesh.Shape = mesh.Interval{Min: g.axes[0].lo, Max: g.axes[0].hi}
+	if len(g.axes) == 2 {
+		shape = mesh.Rectangle{Min: [2]float64{g.axes[0].lo, g.axes[1].lo}, Max: [2]float64{g.axes[0].hi, g.axes[1].hi}}
+	}
+	m, err := s.FixedMesh(shape)
+	if err != nil {
+		return err
+	}
+	row := 0
+	for v := range int32(m.NumVertices()) {
+		if m.Dim == 1 || m.Point(v)[1] == m.Points[1] {
+			row++
+		}
+	}
+	g.fixed = []int{row - 1, m.NumVertices()/row - 1}[:m.Dim]
+	if slices.Min(g.fixed) < 2 {
+		return pde.Refuse("mesh", "the grid has a single cell along an axis: use a finer mesh")
+	}
+	for k := range g.axes {
+		g.axes[k].flatten(0)
+	}
+	return nil
+}

@@ -1,0 +1,147 @@
+package flow
+
+import (
+	"context"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/fempde/fempde/internal/simd"
+	"github.com/fempde/fempde/pde"
+)
+
+// level is the flow on one network.
+type level struct {
+	*system
+	*solver
+	ctx   context.Context // for the quadrature in measure
+	index int
+	start []float64
+	// potential is V/T at potentialTime.
+	potential     []float64
+	potentialTime float64
+	// averages caches each rough observable's means about the nodes, with the
+	// nodal values that it had then.
+	averages map[int][2][]float64
+	// startDissipation stands in for the infinite dissipation of a broken start.
+	startDissipation float64
+	scratch          []float64
+}
+
+func (s *solver) newLevel(ctx context.Context, net *Network, index int, accuracy float64) (*level, error) {
+	start, err := s.startOn(ctx, net, accuracy)
+	if err != nil {
+		return nil, err
+	}
+	l := &level{system: newSystem(net, s.Model(net), s.Autonomous), solver: s, ctx: ctx, index: index, start: start,
+		averages: map[int][2][]float64{}, scratch: net.NewNodal()}
+	if g, ok := s.family.(*grids); ok && s.Domain.Shape == nil {
+		l.fringe = g.fringe(net)
+	}
+	return l, nil
+}
+
+// highest stands for an infinite or undefined potential, where there is no mass.
+const highest = 1e300
+
+// potentialAt returns V/T at the nodes.
+func (l *level) potentialAt(t float64) []float64 {
+	if l.potential != nil && (l.Autonomous || t == l.potentialTime) {
+		return l.potential
+	}
+	l.potential, l.potentialTime = l.net.NewNodal(), t
+	l.net.Sample(l.potential, l.Potential, t, 0)
+	for v, value := range l.potential {
+		if l.potential[v] = value / l.Temperature; !(l.potential[v] < highest) {
+			l.potential[v] = highest
+		}
+	}
+	return l.potential
+}
+
+// chemical sets dst to μ = ln ρ + V/T, with an empty node's ρ taken as tiny.
+func (l *level) chemical(dst, y []float64, t float64) {
+	simd.OpDiv.Apply(dst, y, l.net.Volume, nil)
+	simd.OpMax.Apply(dst, dst, []float64{1e-300}, nil)
+	simd.Log(dst, dst)
+	floats.Add(dst, l.potentialAt(t))
+}
+
+// lyapunov returns the free energy if the scheme never raises it, or else nil.
+func (l *level) lyapunov() func(y []float64) float64 {
+	if _, nonlocal := l.model.(Nonlocal); l.Potential == nil || !l.Autonomous || nonlocal {
+		return nil
+	}
+	return func(y []float64) float64 {
+		l.chemical(l.scratch, y, l.Time.Start)
+		floats.Mul(l.scratch, y)
+		return simd.Sum(l.scratch)
+	}
+}
+
+// steepestRatio bounds the rise of μ along an edge in the dissipation, which an
+// empty node would make infinite. Wherever it binds, next to no mass flows.
+const steepestRatio = 12
+
+// dissipation returns each node's part of the free energy's fall, Σ flux·(−Δμ).
+func (l *level) dissipation(y, mu []float64, t float64) []float64 {
+	flux, parts := l.fluxAt(y, t), l.net.NewNodal()
+	for e, from := range l.net.From {
+		to := l.net.To[e]
+		bound := steepestRatio + math.Abs(l.potential[from]-l.potential[to])
+		half := flux[e] * max(-bound, min(mu[from]-mu[to], bound, steepest), -steepest) / 2
+		parts[from] += half
+		parts[to] += half
+	}
+	return parts
+}
+
+// equilibrium returns the target's mass at each node, and ln Z. If the target is
+// not apart, Z is the network's own, and the masses sum to one.
+func (l *level) equilibrium(target *target, t float64) (mass []float64, logMass float64) {
+	potential, mass := l.potentialAt(t), l.net.NewNodal()
+	logMass = target.logMass
+	if !target.apart {
+		logMass = -slices.Min(potential)
+	}
+	simd.OpSub.Apply(mass, []float64{-logMass}, potential, nil)
+	simd.Exp(mass, mass)
+	floats.Mul(mass, l.net.Volume)
+	if !target.apart {
+		total := simd.Sum(mass)
+		floats.Scale(1/total, mass)
+		logMass += math.Log(total)
+	}
+	return mass, logMass
+}
+
+// observable returns the values that the masses weigh in observable k's mean.
+func (l *level) observable(k int, t float64) []float64 {
+	values, f := l.net.NewNodal(), l.Observables[k].Func
+	l.net.Sample(values, f, t, 0)
+	if l.rough == nil || !l.rough[k] {
+		return values
+	}
+	return l.average(k, f, values, t)
+}
+
+// average returns the means of f about the nodes. They are kept from frame to
+// frame while f's nodal values stay the same.
+func (l *level) average(k int, f pde.Func, nodal []float64, t float64) []float64 {
+	if known, ok := l.averages[k]; ok && floats.Same(known[0], nodal) && l.unmoved(f, known[1][len(nodal)], t) {
+		return known[1][:len(nodal)]
+	}
+	load, measure := l.net.project(l.ctx, f, t, l.Target()/10)
+	floats.Div(load, measure)
+	l.averages[k] = [2][]float64{nodal, append(load, t)}
+	return load
+}
+
+// unmoved reports whether f is the same at two times on the edges' midpoints.
+func (l *level) unmoved(f pde.Func, before, now float64) bool {
+	x, a, b := l.net.Midpoints(), l.net.NewEdgewise(), l.net.NewEdgewise()
+	evaluate(a, f, x, before)
+	evaluate(b, f, x, now)
+	return floats.Same(a, b)
+}

@@ -1,0 +1,149 @@
+package flow
+
+import (
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/fempde/fempde/internal/simd"
+	"github.com/fempde/fempde/pde"
+	"github.com/fempde/fempde/pde/evolve"
+)
+
+// integral is a reported number that is a sum over the nodes.
+type integral struct {
+	pde.Quantity
+	parts []float64
+}
+
+func sumOf(group, name string, parts []float64) integral {
+	return integral{pde.Quantity{Group: group, Name: name, Value: simd.Sum(parts)}, parts}
+}
+
+// weigh returns y·values, which is zero where there is no mass to speak of.
+func weigh(y, values []float64) []float64 {
+	for v, m := range y {
+		if values[v] *= m; values[v]-values[v] != 0 && m < 1e-30 {
+			values[v] = 0
+		}
+	}
+	return values
+}
+
+// integrals returns the observables and the energies of a state.
+func (l *level) integrals(y []float64, t float64) []integral {
+	var all []integral
+	for k, o := range l.Observables {
+		mean := sumOf(pde.Observables, o.Name, weigh(y, slices.Clone(l.observable(k, t))))
+		mean.Scale = floats.Norm(mean.parts, 1)
+		all = append(all, mean)
+	}
+	if l.Potential == nil {
+		return all
+	}
+	mu := l.net.NewNodal()
+	l.chemical(mu, y, t)
+	dissipation := sumOf("", "dissipation", l.dissipation(y, mu, t))
+	if l.ReportsEnergy {
+		all = append(all, sumOf("", "free_energy", weigh(y, slices.Clone(mu))), dissipation)
+	}
+	if target := l.targetAt(t); target != nil {
+		all = append(all, l.divergence(y, mu, target, t, dissipation.Value)...)
+	}
+	return all
+}
+
+// divergence returns kl and its rate of decay. It overwrites mu.
+func (l *level) divergence(y, mu []float64, target *target, t, dissipation float64) []integral {
+	equilibrium, logMass := l.equilibrium(target, t)
+	floats.AddConst(logMass, mu)
+	parts := weigh(y, mu)
+	if !target.apart {
+		// These add up to zero, and make each node's part of second order.
+		for v := range parts {
+			parts[v] = max(0, parts[v]+(equilibrium[v]-y[v]))
+		}
+	}
+	kl := sumOf("", "kl", parts)
+	kl.Error = target.logError
+	if !l.Autonomous {
+		// A moving target adds the difference of the two means of ∂ₜV/T.
+		rate := l.net.NewNodal()
+		evaluate(rate, l.potentialRate, l.net.X, t)
+		dissipation -= simd.Sum(weigh(y, slices.Clone(rate))) - target.meanRate
+		if !target.apart {
+			dissipation += simd.Sum(weigh(equilibrium, rate))
+		}
+	}
+	if kl.Value < 1e-14 { // its rate would be a ratio of rounding errors
+		return []integral{kl}
+	}
+	rate := dissipation / kl.Value
+	return []integral{kl, {Quantity: pde.Quantity{Name: "decay_rate", Value: rate, Scale: math.Abs(rate), Role: pde.Estimated}}}
+}
+
+// measure reads a state for the ladder.
+func (l *level) measure(y []float64, t float64) evolve.Reading {
+	density := l.net.NewNodal()
+	floats.DivTo(density, y, l.net.Volume)
+	qs := pde.Quantities{
+		{Name: "mass", Value: simd.Sum(y), Role: pde.Diagnostic},
+		{Name: "min_density", Value: slices.Min(density), Role: pde.Diagnostic},
+	}
+	for _, integral := range l.integrals(y, t) {
+		qs = append(qs, l.withCut(integral))
+	}
+	peak := slices.Max(density)
+	for i, value := range l.net.interpolate(density, l.Probes) {
+		if math.IsNaN(value) {
+			value = 0
+		}
+		qs = append(qs, pde.Quantity{Group: pde.Probes, Name: "density", Index: []int{i}, Value: value, Scale: peak, Error: l.escaped * peak})
+	}
+	witnesses := l.net.interpolate(density, l.witnesses[t].x)
+	floats.Scale(1/l.witnesses[t].peak, witnesses)
+	l.spillOn(l.index, l.escaped/l.Target())
+	return evolve.Reading{Quantities: l.excuseStart(qs, t), Witnesses: witnesses}
+}
+
+// withCut adds the error of cutting off the tails. The fringe holds more of each
+// integral than lies beyond it, and more mass than its wall has turned back.
+func (l *level) withCut(i integral) pde.Quantity {
+	cut := 0.0
+	for _, v := range l.fringe {
+		if i.parts != nil {
+			cut += math.Abs(i.parts[v])
+		}
+	}
+	if i.Group == pde.Observables && i.Scale > 0 {
+		l.spillOn(l.index, cut/i.Scale/l.Target())
+	}
+	i.Error += cut + l.escaped*max(i.Scale, math.Abs(i.Value))
+	return i.Quantity
+}
+
+// excuseStart allows for a start that is not smooth. The meshes see its
+// integrals only to first order, so they are computed apart; and if it is
+// broken, its dissipation is infinite, as is the divergence of a point.
+func (l *level) excuseStart(qs pde.Quantities, t float64) pde.Quantities {
+	if l.solver.start.texture == smooth {
+		return qs
+	}
+	for i := range qs {
+		switch q := &qs[i]; {
+		case q.Role == pde.Diagnostic:
+		case t > l.Time.Start:
+			if q.Path() == "dissipation" {
+				q.Scale = l.startDissipation
+			}
+		case q.Path() == "decay_rate" || l.Point != nil:
+			q.Value = math.NaN()
+		case q.Path() == "dissipation" && l.solver.start.texture == broken:
+			l.startDissipation, q.Value = q.Value, math.NaN()
+		default:
+			q.Role = pde.Estimated
+		}
+	}
+	return qs
+}

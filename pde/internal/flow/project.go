@@ -1,0 +1,174 @@
+package flow
+
+import (
+	"context"
+	"math"
+
+	"github.com/fempde/fempde/fem"
+	"github.com/fempde/fempde/internal/par"
+	"github.com/fempde/fempde/internal/simd"
+	"github.com/fempde/fempde/mesh"
+	"github.com/fempde/fempde/pde"
+)
+
+// cellRule is a quadrature rule in barycentric coordinates, with a second set of
+// weights of lower degree. It ends with the corners, so no jump slips past it.
+type cellRule struct {
+	points         [][3]float64
+	weights, lower []float64
+}
+
+func ruleFor(dim int) cellRule {
+	if dim == 1 {
+		a := (1 - math.Sqrt(3./7)) / 2
+		return cellRule{
+			[][3]float64{{0.5, 0.5}, {a, 1 - a}, {1 - a, a}, {1, 0}, {0, 1}},
+			[]float64{16. / 45, 49. / 180, 49. / 180, 1. / 20, 1. / 20},
+			[]float64{2. / 3, 0, 0, 1. / 6, 1. / 6},
+		}
+	}
+	// Radon's rule of degree 5, and the rule of degree 3 on corners, sides and centre.
+	rule := cellRule{[][3]float64{{1. / 3, 1. / 3, 1. / 3}}, []float64{9. / 40}, []float64{9. / 20}}
+	root := math.Sqrt(15)
+	for _, orbit := range [][3]float64{
+		{(6 - root) / 21, (155 - root) / 1200, 0}, {(6 + root) / 21, (155 + root) / 1200, 0},
+		{0.5, 0, 2. / 15}, {0, 0, 1. / 20},
+	} {
+		for k := range 3 {
+			point := [3]float64{orbit[0], orbit[0], orbit[0]}
+			point[k] = 1 - 2*orbit[0]
+			rule.points, rule.weights, rule.lower = append(rule.points, point), append(rule.weights, orbit[1]), append(rule.lower, orbit[2])
+		}
+	}
+	return rule
+}
+
+// projector integrates a function against the hat functions of a network.
+type projector struct {
+	net  *Network
+	rule cellRule
+	f    pde.Func
+	time float64
+	// accuracy is the relative error allowed in the sum over all cells.
+	accuracy float64
+}
+
+// project returns the integral of f against each node's hat function, and that
+// of the hat function alone.
+func (n *Network) project(ctx context.Context, f pde.Func, t, accuracy float64) (load, measure []float64) {
+	m := n.Mesh()
+	p := projector{n, ruleFor(m.Dim), f, t, accuracy}
+	size := len(p.rule.points)
+	means := make([][3]float64, m.NumCells())
+	par.For(len(means), 256, func(_, lo, hi int) {
+		x, values := pde.NewPoints(m.Dim, (hi-lo)*size), make([]float64, (hi-lo)*size)
+		for c := lo; c < hi; c++ {
+			p.place(x, (c-lo)*size, m.Cell(c), p.rule.points)
+		}
+		f(values, x, t)
+		for c := lo; c < hi && ctx.Err() == nil; c++ {
+			means[c] = p.cell(ctx, c, m.Cell(c), values[(c-lo)*size:][:size])
+		}
+	})
+	load, measure = n.NewNodal(), n.NewNodal()
+	for c, mean := range means {
+		for k, v := range m.Cell(c) {
+			load[v] += m.Measure(c) * mean[k]
+			measure[v] += m.Measure(c) / float64(m.Dim+1)
+		}
+	}
+	return load, measure
+}
+
+// place sets the points of x from first on to the given ones of a cell.
+func (p *projector) place(x pde.Points, first int, corners []int32, points [][3]float64) {
+	for d, nodes := range p.net.X {
+		a, b, c := nodes[corners[0]], nodes[corners[1]], nodes[corners[len(corners)-1]]
+		for i, point := range points {
+			x[d][first+i] = point[0]*a + point[1]*b + point[2]*c
+		}
+	}
+}
+
+// cell returns the means of f times each hat function over cell c, given f at the
+// rule's points. A cell that a jump or a kink crosses gets more points.
+func (p *projector) cell(ctx context.Context, c int, corners []int32, values []float64) (means [3]float64) {
+	var linear [3]float64
+	copy(linear[:], values[len(values)-len(corners):])
+	var miss, size, bend float64
+	for q, value := range values {
+		point := p.rule.points[q]
+		miss += (p.rule.weights[q] - p.rule.lower[q]) * value
+		size, bend = max(size, math.Abs(value)), max(bend, math.Abs(value-dot(point, linear)))
+		for k := range means {
+			means[k] += p.rule.weights[q] * point[k] * value
+		}
+	}
+	switch finite := size <= math.MaxFloat64; {
+	case finite && math.Abs(miss) <= 2e-3*bend+1e-12*size:
+		return means
+	case finite && len(corners) == 3:
+		// The errors of hundreds of cells largely cancel.
+		count := math.Pow(bend/size/(300*p.accuracy), 4./3)
+		return p.scatter(c, corners, linear, int(max(256, min(count, 1<<16))))
+	}
+	return p.adapt(ctx, corners)
+}
+
+func dot(a, b [3]float64) float64 { return a[0]*b[0] + a[1]*b[1] + a[2]*b[2] }
+
+// scatter integrates over a triangle by a golden-ratio lattice, shifted from cell
+// to cell. Across a jump its error falls as count^(−3/4), whatever the jump's
+// direction. The linear part of f is integrated exactly.
+func (p *projector) scatter(c int, corners []int32, linear [3]float64, count int) (means [3]float64) {
+	const batch = 256
+	count = (count + batch - 1) / batch * batch
+	points, x, values := make([][3]float64, batch), pde.NewPoints(2, batch), make([]float64, batch)
+	_, offset := math.Modf(float64(c+1) * math.Sqrt2)
+	_, across := math.Modf(float64(c+1) * math.E)
+	for first := 0; first < count; first += batch {
+		for i := range points {
+			if across += math.Phi - 1; across >= 1 {
+				across--
+			}
+			along := math.Sqrt((float64(first+i) + offset) / float64(count))
+			points[i] = [3]float64{1 - along, along * across, along * (1 - across)}
+		}
+		p.place(x, 0, corners, points)
+		p.f(values, x, p.time)
+		for i, point := range points {
+			rest := (values[i] - dot(point, linear)) / float64(count)
+			means = [3]float64{means[0] + rest*point[0], means[1] + rest*point[1], means[2] + rest*point[2]}
+		}
+	}
+	for k := range means {
+		means[k] += (linear[k] + linear[0] + linear[1] + linear[2]) / 12
+	}
+	return means
+}
+
+// adapt integrates adaptively, which is quick on the line and copes with a
+// singularity. It gives zero where f is undefined, which is far from any mass.
+func (p *projector) adapt(ctx context.Context, corners []int32) (means [3]float64) {
+	dim := len(corners) - 1
+	reference := &mesh.Mesh{Dim: dim, Points: [][]float64{{0, 1}, {0, 0, 1, 0, 0, 1}}[dim-1], Cells: []int32{0, 1, 2}[:dim+1]}
+	var points [][3]float64
+	integrals, _ := fem.Integrate(ctx, reference, dim+1, p.accuracy, func(out, r [][]float64) {
+		points = points[:0]
+		for i, along := range r[0] {
+			across := float64(dim-1) * r[dim-1][i]
+			points = append(points, [3]float64{1 - along - across, along, across})
+		}
+		p.place(out[1:], 0, corners, points) // the later outputs hold the points until f has read them
+		p.f(out[0], out[1:], p.time)
+		for d := range r {
+			simd.OpMul.Apply(out[d+1], out[0], r[d], nil)
+		}
+	})
+	for k, integral := range integrals {
+		if means[k] = float64(dim) * integral.Value; k > 0 {
+			means[0] -= means[k]
+		}
+	}
+	return means
+}

@@ -1,0 +1,95 @@
+package flow
+
+import (
+	"math"
+	"slices"
+
+	"github.com/fempde/fempde/internal/simd"
+	"github.com/fempde/fempde/pde"
+)
+
+// texture says how smooth a function is. Values at nodes serve a smooth one best.
+// For the others their error jumps about from mesh to mesh, and cannot be
+// extrapolated, so those are integrated against the elements instead.
+type texture int
+
+const (
+	smooth texture = iota
+	kinked
+	broken // it jumps, or is unbounded
+)
+
+// lattice is a fine grid over the region, on which textures are judged.
+type lattice struct {
+	row, size int
+	// x holds the points that lie in the domain, and places their numbers.
+	x      pde.Points
+	places []int
+}
+
+func newLattice(axes []axis, contains func(x, y float64) bool) *lattice {
+	nodes := [2][]float64{1: {0}}
+	for k, a := range axes {
+		cells := 8191
+		if len(axes) == 2 {
+			cells = max(127, min(int(10*a.span()), 600))
+		}
+		nodes[k], _ = a.grid(cells)
+	}
+	l := &lattice{row: len(nodes[0]), size: len(nodes[0]) * len(nodes[1])}
+	l.x = pde.NewPoints(len(axes), l.size)
+	for j, y := range nodes[1] {
+		for i, x := range nodes[0] {
+			if contains(x, y) {
+				l.x[len(axes)-1][len(l.places)], l.x[0][len(l.places)] = y, x
+				l.places = append(l.places, j*l.row+i)
+			}
+		}
+	}
+	l.x = l.x.Slice(0, len(l.places))
+	return l
+}
+
+// texture compares eighth differences at one and two spacings. Doubling the
+// spacing multiplies their sum by 256 if f is smooth, 4 at a kink and 2 at a jump.
+func (l *lattice) texture(f pde.Func, t float64) texture {
+	values, padded := make([]float64, l.x.Len()), l.row+1
+	evaluate(values, f, l.x, t)
+	// A column of NaN keeps the rows apart: no difference reaches across two.
+	all := slices.Repeat([]float64{math.NaN()}, (padded+1)*(l.size/l.row))
+	size := 0.0
+	for i, place := range l.places {
+		if v := values[i]; v-v == 0 {
+			all[place+2*(place/l.row)], size = v, size+math.Abs(v)
+		}
+	}
+	var near, far float64
+	scratch := make([]float64, 2*len(all))
+	for _, stride := range []int{1, padded + 1}[:len(l.x)] {
+		near += eighthDifferences(all, scratch, stride)
+		far += eighthDifferences(all, scratch, 2*stride)
+	}
+	switch {
+	case near < 1e-9*size || far >= 40*near:
+		return smooth
+	case far > 2.8*near:
+		return kinked
+	}
+	return broken
+}
+
+// eighthDifferences sums the sizes of those that are defined.
+func eighthDifferences(u, scratch []float64, stride int) (sum float64) {
+	halves := [2][]float64{scratch[:len(u)], scratch[len(u):]}
+	for pass := range 8 {
+		next := halves[pass%2][:max(0, len(u)-stride)]
+		simd.OpSub.Apply(next, u[len(u)-len(next):], u[:len(next)], nil)
+		u = next
+	}
+	for _, d := range u {
+		if d == d {
+			sum += math.Abs(d)
+		}
+	}
+	return sum
+}

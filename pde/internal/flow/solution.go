@@ -1,0 +1,164 @@
+package flow
+
+import (
+	"context"
+	"errors"
+	"math"
+	"slices"
+
+	"github.com/fempde/fempde/internal/simd"
+	"github.com/fempde/fempde/mesh"
+	"github.com/fempde/fempde/pde"
+)
+
+// solution is a density in each frame, at the nodes of the finest network.
+type solution struct {
+	flow   Flow
+	report *pde.Report
+	net    *Network
+	// stored is the scheme's own density, which has unit mass. best is the
+	// extrapolated one, which is made when it is first asked for.
+	stored [][]float64
+	best   func() [][]float64
+	// logStart, unless NaN, normalises a start that is read from its formula.
+	logStart float64
+}
+
+func (s *solution) Report() *pde.Report { return s.report }
+
+func (s *solution) Fields(context.Context) (*pde.Fields, error) {
+	m := s.net.Mesh()
+	fields := &pde.Fields{Dim: m.Dim, Points: m.Points, Cells: m.Cells, Weights: s.net.Volume}
+	for f, frame := range s.report.Frames {
+		fields.Times = append(fields.Times, frame.Time)
+		fields.Frames = append(fields.Frames, []pde.Field{{Name: "density", Values: s.stored[f]}})
+	}
+	return fields, nil
+}
+
+func (s *solution) Evaluate(ctx context.Context, x pde.Points, t float64) (*pde.Values, error) {
+	f := slices.IndexFunc(s.report.Frames, func(frame pde.Frame) bool { return frame.Time == t })
+	if f < 0 {
+		return nil, pde.Refuse("time", "there is no frame at t = %g: add it to time.outputs and solve again", t)
+	}
+	if x.Len() > 0 && len(x) != len(s.net.X) {
+		return nil, pde.Refuse("points", "they have %d coordinates, but the domain has %d", len(x), len(s.net.X))
+	}
+	density, inside := s.net.interpolate(s.best()[f], x), make([]bool, x.Len())
+	for i, value := range density {
+		if inside[i] = !math.IsNaN(value); !inside[i] && s.flow.Domain.Shape == nil {
+			inside[i], density[i] = true, 0 // beyond the region, it is zero to the tolerance
+		}
+	}
+	if t == s.flow.Time.Start && !math.IsNaN(s.logStart) {
+		s.readStart(density, x, inside)
+	}
+	return &pde.Values{Inside: inside, Fields: []pde.Field{{Name: "density", Values: density}}}, ctx.Err()
+}
+
+// readStart sets density from the start's formula, at the points inside.
+func (s *solution) readStart(density []float64, x pde.Points, inside []bool) {
+	within := make(pde.Points, len(x))
+	for i, ok := range inside {
+		for k := 0; ok && k < len(x); k++ {
+			within[k] = append(within[k], x[k][i])
+		}
+	}
+	values := s.startAt(within)
+	for i, ok := range inside {
+		if ok {
+			density[i], values = values[0], values[1:]
+		}
+	}
+}
+
+// startAt returns the normalised start at points of the domain.
+func (s *solution) startAt(x pde.Points) []float64 {
+	values := make([]float64, x.Len())
+	evaluate(values, s.flow.LogInitial, x, s.flow.Time.Start)
+	for i, h := range values {
+		if values[i] = h - s.logStart; math.IsNaN(h) {
+			values[i] = math.Inf(-1)
+		}
+	}
+	simd.Exp(values, values)
+	return values
+}
+
+// stateFormat is the version of the arrays that State returns.
+const stateFormat = 1
+
+var axisNames = [2]string{"x", "y"}
+
+func (s *solution) State() pde.State {
+	vector := func(v ...float64) pde.Array { return pde.Array{Shape: []int{len(v)}, Floats: v} }
+	frames := func(rows [][]float64) pde.Array {
+		return pde.Array{Shape: []int{len(rows), len(s.net.Volume)}, Floats: append([]float64{}, slices.Concat(rows...)...)}
+	}
+	state := pde.State{
+		"format": {Shape: []int{1}, Ints: []int32{stateFormat}}, "log_start": vector(s.logStart),
+		"weights": vector(s.net.Volume...), "density": frames(s.stored), "extrapolated": frames(s.best()),
+	}
+	for k, nodes := range s.net.Axes {
+		state[axisNames[k]] = vector(nodes...)
+	}
+	if m := s.net.triangles; m != nil {
+		state["points"] = pde.Array{Shape: []int{m.NumVertices(), 2}, Floats: m.Points}
+		state["cells"] = pde.Array{Shape: []int{m.NumCells(), 3}, Ints: m.Cells}
+		state["arcs"], state["arc_middles"] = storeArcs(m)
+	}
+	return state
+}
+
+// storeArcs returns the ends and the middle of each curved edge.
+func storeArcs(m *mesh.Mesh) (ends, middles pde.Array) {
+	ends = pde.Array{Shape: []int{len(m.Arcs), 2}, Ints: []int32{}}
+	middles = pde.Array{Shape: ends.Shape, Floats: []float64{}}
+	for _, arc := range m.Arcs {
+		x, y, _, _ := arc.Curve.At((arc.From + arc.To) / 2)
+		ends.Ints, middles.Floats = append(ends.Ints, arc.A, arc.B), append(middles.Floats, x, y)
+	}
+	return ends, middles
+}
+
+var errDamaged = errors.New("the stored solution is damaged, or from a later release: solve again")
+
+// Restore rebuilds a solution from its report and state.
+func Restore(f Flow, report *pde.Report, state pde.State) (pde.Solution, error) {
+	net := restoreNetwork(f.Domain.Dim, state)
+	if !slices.Equal(state["format"].Ints, []int32{stateFormat}) || net == nil || len(state["log_start"].Floats) != 1 {
+		return nil, errDamaged
+	}
+	n, stored, best := len(net.Volume), state["density"].Floats, state["extrapolated"].Floats
+	if net.Volume = state["weights"].Floats; len(net.Volume) != n || len(stored) != n*len(report.Frames) || len(best) != len(stored) {
+		return nil, errDamaged
+	}
+	return &solution{flow: f, report: report, net: net, logStart: state["log_start"].Floats[0],
+		stored: slices.Collect(slices.Chunk(stored, n)),
+		best:   func() [][]float64 { return slices.Collect(slices.Chunk(best, n)) }}, nil
+}
+
+// restoreNetwork returns nil if the arrays describe none.
+func restoreNetwork(dim int, state pde.State) *Network {
+	if _, isGrid := state[axisNames[0]]; isGrid {
+		var axes [][]float64
+		for _, name := range axisNames[:dim] {
+			if axes = append(axes, state[name].Floats); len(state[name].Floats) < 2 {
+				return nil
+			}
+		}
+		return newGrid(axes, axes) // the weights are stored
+	}
+	m := &mesh.Mesh{Dim: 2, Points: state["points"].Floats, Cells: state["cells"].Ints}
+	ends, middles := state["arcs"].Ints, state["arc_middles"].Floats
+	stray := func(v int32) bool { return v < 0 || int(v) >= m.NumVertices() }
+	if dim != 2 || len(m.Cells) == 0 || len(m.Cells)%3 != 0 || len(ends) != len(middles) || slices.ContainsFunc(slices.Concat(m.Cells, ends), stray) {
+		return nil
+	}
+	for i := 0; i+1 < len(ends); i += 2 {
+		a, b := ends[i], ends[i+1]
+		curve := mesh.Parabola{A: [2]float64(m.Point(a)), Middle: [2]float64(middles[i:]), B: [2]float64(m.Point(b))}
+		m.Arcs = append(m.Arcs, mesh.Arc{A: a, B: b, Curve: curve, To: 1})
+	}
+	return newTriangulated(m)
+}

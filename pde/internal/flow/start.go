@@ -1,0 +1,132 @@
+package flow
+
+import (
+	"context"
+	"math"
+	"slices"
+
+	"github.com/fempde/fempde/internal/region"
+	"github.com/fempde/fempde/internal/simd"
+	"github.com/fempde/fempde/mesh"
+	"github.com/fempde/fempde/pde"
+)
+
+// start is what is known of the initial state before it is meshed.
+type start struct {
+	box   mesh.Box
+	modes []region.Mode
+	// top is a typical value of the log-density, taken off before exp.
+	top     float64
+	texture texture
+}
+
+// survey finds the start's mass, and refuses a start that is no density.
+func (s *solver) survey() error {
+	if s.Point != nil {
+		return s.surveyPoint()
+	}
+	density := region.Density{Key: s.key("log_initial"), Log: s.LogInitial, Time: s.Time.Start}
+	box, survey, err := region.Extent(s.Domain, density, -math.Log(s.tail))
+	if err != nil {
+		return err
+	}
+	s.start = start{box: box, modes: survey.Modes, top: survey.Top}
+	s.start.texture = newLattice(s.axesAbout(box, survey.Modes, 0.15), s.ground.Contains).texture(s.initial, s.Time.Start)
+	return nil
+}
+
+func (s *solver) surveyPoint() error {
+	key, first := s.key("initial"), s.frames[0]
+	switch {
+	case len(s.Point) != s.Domain.Dim:
+		return pde.Refuse(key, "the point has %d coordinates, but the domain has %d", len(s.Point), s.Domain.Dim)
+	case slices.ContainsFunc(s.Point, func(x float64) bool { return x-x != 0 }):
+		return pde.Refuse(key, "%v is not a finite point", s.Point)
+	case !s.ground.Contains(s.Point[0], s.Point[len(s.Point)-1]):
+		return pde.Refuse(key, "the point %v is outside the domain: move it inside", s.Point)
+	case first <= s.Time.Start:
+		return pde.Refuse("time.outputs", "a point has no density at the start, t = %g: the frames must come after it", first)
+	}
+	mode := region.Mode{Width: math.Sqrt(s.Temperature * (first - s.Time.Start))}
+	s.start = start{texture: broken}
+	for k, x := range s.Point {
+		mode.At[k], s.start.box.Min[k], s.start.box.Max[k] = x, x-8*mode.Width, x+8*mode.Width
+	}
+	s.start.modes = []region.Mode{mode}
+	return nil
+}
+
+// initial is the start's density, not normalised.
+func (s *solver) initial(out []float64, x pde.Points, _ float64) {
+	s.LogInitial(out, x, s.Time.Start)
+	simd.OpSub.Apply(out, out, []float64{s.start.top}, nil)
+	simd.Exp(out, out)
+}
+
+// startOn returns the initial masses, which sum to one.
+func (s *solver) startOn(ctx context.Context, net *Network, accuracy float64) ([]float64, error) {
+	var mass []float64
+	switch {
+	case s.Point != nil:
+		mass = net.deposit(s.Point)
+	case s.start.texture != smooth:
+		mass, _ = net.project(ctx, s.initial, s.Time.Start, accuracy)
+	default:
+		mass = net.NewNodal()
+		net.Sample(mass, s.initial, s.Time.Start, 1)
+		simd.OpMul.Apply(mass, mass, net.Volume, nil)
+	}
+	for v, m := range mass {
+		if !(m >= 0) { // overflow far from the mass, or round-off in a cell that holds none
+			mass[v] = 0
+		}
+	}
+	total := simd.Sum(mass)
+	if !(total > 0 && total <= math.MaxFloat64) {
+		if ctx.Err() != nil {
+			return nil, ctx.Err()
+		}
+		return nil, pde.Refuse("mesh", "no node sees the start's mass: use a finer mesh")
+	}
+	simd.OpDiv.Apply(mass, mass, []float64{total}, nil)
+	return mass, nil
+}
+
+// deposit shares a unit mass at a point among the nodes about it. On a grid the
+// shares are a quintic B-spline's, whose first five moments do not depend on
+// where in its cell the point lies, so the error stays smooth in h.
+func (n *Network) deposit(point []float64) []float64 {
+	mass := n.NewNodal()
+	if n.Axes == nil {
+		cell, r, s := n.locator().Locate(point[0], point[1])
+		for k, v := range n.triangles.Cell(int(cell)) {
+			mass[v] = [3]float64{1 - r - s, r, s}[k]
+		}
+		return mass
+	}
+	along := [2][]float64{1: {1}}
+	for k, nodes := range n.Axes {
+		along[k] = splineShares(nodes, point[k])
+	}
+	for v := range mass {
+		mass[v] = along[0][v%len(along[0])] * along[1][v/len(along[0])]
+	}
+	return mass
+}
+
+// splineShares returns each node's share, with those beyond a wall reflected.
+func splineShares(nodes []float64, x float64) []float64 {
+	var s stencil
+	(&ruler{nodes: nodes}).place(&s, x)
+	place := 0.0 // x as a node number
+	for i, w := range s.value[:s.size] {
+		place += w * float64(s.first+i)
+	}
+	shares, last := make([]float64, len(nodes)), len(nodes)-1
+	for i := int(place) - 3; i <= int(place)+3; i++ {
+		power := func(reach float64) float64 { return math.Pow(max(0, reach-math.Abs(float64(i)-place)), 5) }
+		folded := (i + 4*last) % (2 * last)
+		shares[min(folded, 2*last-folded)] += (power(3) - 6*power(2) + 15*power(1)) / 120
+	}
+	return shares
+}

@@ -1,0 +1,136 @@
+package flow
+
+import (
+	"math"
+
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/fempde/fempde/pde/evolve"
+)
+
+// Model is an equation's flux on one network. The state is each node's mass.
+type Model interface {
+	// SetTime is called before any other method, and whenever the time changes
+	// in an equation that is not autonomous.
+	SetTime(t float64)
+	// Flux sets dst to the mass that crosses each edge in unit time.
+	Flux(dst, mass []float64)
+	// Linearise approximates the flux's derivative: a change d in the masses
+	// changes it by forward·d[From] − backward·d[To]. Neither is negative.
+	Linearise(forward, backward, mass []float64)
+}
+
+// preconditioner inverts I − shift·J, or nearly, where J moves mass along edges
+// at the given rates. It keeps the sum of what it is applied to.
+type preconditioner interface {
+	factor(forward, backward []float64, shift float64) error
+	apply(dst, r []float64)
+}
+
+// system makes a model an [evolve.System].
+type system struct {
+	net        *Network
+	model      Model
+	autonomous bool
+	time       float64
+
+	flux, forward, backward []float64
+	harmless                []float64
+	inverse                 preconditioner
+	limiter                 limiter
+	// fringe lists the nodes near a cut of the whole space, and escaped is the
+	// most mass that they have held.
+	fringe  []int32
+	escaped float64
+}
+
+var (
+	_ evolve.Strengthener = (*system)(nil)
+	_ evolve.Delicate     = (*system)(nil)
+)
+
+func newSystem(net *Network, model Model, autonomous bool) *system {
+	s := &system{net: net, model: model, autonomous: autonomous, time: math.NaN(), limiter: limiter{net: net},
+		harmless: net.NewNodal(), flux: net.NewEdgewise(), forward: net.NewEdgewise(), backward: net.NewEdgewise()}
+	if net.Axes != nil {
+		s.inverse = newLines(net)
+	} else {
+		s.inverse = newFactors(net)
+	}
+	return s
+}
+
+// fluxAt returns the flux, which the next call overwrites.
+func (s *system) fluxAt(y []float64, t float64) []float64 {
+	s.setTime(t)
+	s.model.Flux(s.flux, y)
+	return s.flux
+}
+
+func (s *system) setTime(t float64) {
+	if t != s.time && (!s.autonomous || math.IsNaN(s.time)) {
+		s.time = t
+		s.model.SetTime(t)
+	}
+}
+
+func (s *system) Rate(dst, y []float64, t float64) { s.net.Gather(dst, s.fluxAt(y, t)) }
+
+func (s *system) Prepare(y []float64, t, shift float64) error {
+	s.setTime(t)
+	s.model.Linearise(s.forward, s.backward, y)
+	return s.inverse.factor(s.forward, s.backward, shift)
+}
+
+func (s *system) Precondition(dst, r []float64) { s.inverse.apply(dst, r) }
+
+// Strengthen gives up sweeps along a plane grid's lines for sparse factors, once
+// the steps are so stiff that the factors cost less.
+func (s *system) Strengthen(iterations int) {
+	switch inverse := s.inverse.(type) {
+	case *factors:
+		inverse.stale = true
+	case *lines:
+		if _, nonlocal := s.model.(Nonlocal); len(s.net.Axes) == 2 && !nonlocal && iterations >= sweepsPerFactor {
+			s.inverse = newFactors(s.net)
+		}
+	}
+}
+
+// sweepsPerFactor is the number of iterations a stage at which sweeps along
+// lines cost as much as sparse factors.
+const sweepsPerFactor = 24
+
+// Nonlocal is a [Model] whose linearisation is only a rough guide, not worth
+// inverting exactly.
+type Nonlocal interface{ Nonlocal() }
+
+// Weighted is a [Model] whose mobility may be far higher in the tails.
+type Weighted interface {
+	// Thresholds returns, for each node, the density at which it is as mobile as
+	// a density of 1 in the bulk. It is nil if the mobility is the same everywhere.
+	Thresholds() []float64
+}
+
+// Harmless allows errors that change no node's mobility by much.
+func (s *system) Harmless(y []float64) []float64 {
+	model, ok := s.model.(Weighted)
+	if !ok || model.Thresholds() == nil {
+		return nil
+	}
+	peak := floats.Max(floats.DivTo(s.harmless, y, s.net.Volume))
+	for v, threshold := range model.Thresholds() {
+		s.harmless[v] = 0.05 * (math.Abs(y[v]) + peak*threshold*s.net.Volume[v])
+	}
+	return s.harmless
+}
+
+func (s *system) Limit(y []float64) float64 {
+	moved := s.limiter.limit(y)
+	held := 0.0
+	for _, v := range s.fringe {
+		held += y[v]
+	}
+	s.escaped = max(s.escaped, held)
+	return moved
+}

@@ -1,0 +1,122 @@
+package flow
+
+import (
+	"context"
+	"math"
+
+	"github.com/fempde/fempde/fem"
+	"github.com/fempde/fempde/internal/par"
+	"github.com/fempde/fempde/internal/region"
+	"github.com/fempde/fempde/internal/simd"
+	"github.com/fempde/fempde/mesh"
+	"github.com/fempde/fempde/pde"
+)
+
+// target is exp(−V/T) at one time, where that is integrable.
+type target struct {
+	// survey and box are set on the whole space.
+	survey *region.Survey
+	box    mesh.Box
+	// If the meshes hold the target, each normalises it for itself, so that its
+	// own equilibrium has kl = 0. Otherwise it is apart, and integrated once.
+	apart bool
+	// logMass is ln ∫exp(−V/T), with its error, and meanRate the target's mean of
+	// ∂ₜV/T. They are set if it is apart.
+	logMass, logError, meanRate float64
+}
+
+// surveyAll looks at the start and at each frame's target.
+func (s *solver) surveyAll() error {
+	times := append([]float64{s.Time.Start}, s.frames...)
+	if s.Autonomous {
+		times = times[:1]
+	}
+	found := make([]*target, len(times))
+	err := par.Each(1+len(times), func(i int) error {
+		if i == 0 {
+			return s.survey()
+		}
+		found[i-1] = s.surveyTarget(times[i-1])
+		return nil
+	})
+	s.targets = map[float64]*target{}
+	for i, t := range found {
+		if t != nil {
+			s.targets[times[i]] = t
+		}
+	}
+	return err
+}
+
+func (s *solver) surveyTarget(t float64) *target {
+	if s.Potential == nil {
+		return nil
+	}
+	if s.Domain.Shape != nil {
+		return &target{}
+	}
+	box, survey, err := region.Extent(s.Domain, region.Density{Log: s.logTarget, Time: t}, -math.Log(s.tail))
+	if err != nil {
+		return nil
+	}
+	return &target{survey: survey, box: box}
+}
+
+func (s *solver) targetAt(t float64) *target {
+	if s.Autonomous {
+		t = s.Time.Start
+	}
+	return s.targets[t]
+}
+
+func (s *solver) logTarget(out []float64, x pde.Points, t float64) {
+	s.Potential(out, x, t)
+	simd.OpDiv.Apply(out, out, []float64{-s.Temperature}, nil)
+}
+
+// potentialRate is ∂ₜV/T, by a difference within the run.
+func (s *solver) potentialRate(out []float64, x pde.Points, t float64) {
+	clear(out)
+	step := 1e-5 * (s.Time.End - s.Time.Start)
+	if s.Autonomous || step == 0 {
+		return
+	}
+	if t+2*step > s.Time.End {
+		step = -step
+	}
+	values := make([]float64, len(out))
+	for k, weight := range []float64{1.5, -2, 0.5} {
+		s.logTarget(values, x, t+float64(k)*step)
+		simd.OpMulAdd.Apply(out, values, []float64{weight / step}, out)
+	}
+}
+
+// integrate normalises a target that the meshes do not hold.
+func (s *solver) integrate(ctx context.Context, target *target, t float64) error {
+	if target.survey == nil {
+		var err error
+		if target.survey, err = s.ground.Survey(region.Density{Log: s.logTarget, Time: t}); err != nil {
+			return err
+		}
+	}
+	top := target.survey.Top
+	cover, err := target.survey.Cover(target.survey.Level(-math.Log(s.tail / 100)))
+	if err != nil {
+		return err
+	}
+	integrals, err := fem.Integrate(ctx, cover.Mesh, 2, s.tail, func(out, x [][]float64) {
+		s.logTarget(out[0], x, t)
+		s.potentialRate(out[1], x, t)
+		for i, h := range out[0] {
+			out[0][i] = math.Exp(h - top)
+		}
+		simd.OpMulZero.Apply(out[1], out[0], out[1], nil)
+	})
+	if err != nil {
+		return err
+	}
+	mass := integrals[0]
+	target.apart, target.logMass, target.meanRate = true, top+math.Log(mass.Value), integrals[1].Value/mass.Value
+	target.logError = mass.Error/mass.Value + s.tail/10
+	return nil
+}

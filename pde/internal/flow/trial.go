@@ -1,0 +1,206 @@
+package flow
+
+import (
+	"context"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/fempde/fempde/internal/region"
+	"github.com/fempde/fempde/mesh"
+	"github.com/fempde/fempde/pde"
+	"github.com/fempde/fempde/pde/evolve"
+)
+
+// plan chooses the family of meshes, by rough trial runs.
+func (s *solver) plan(ctx context.Context) (err error) {
+	s.Tell("finding the region", 0)
+	s.family, s.rough = nil, nil
+	var axes []axis
+	switch s.Domain.Shape.(type) {
+	case nil, mesh.Interval, mesh.Rectangle:
+		axes, err = s.planGrids(ctx)
+	default:
+		if s.Domain.Dim == 1 {
+			return pde.Refuse("domain", "on the line, give an interval")
+		}
+		axes, err = s.axesAbout(s.Domain.Shape.Bounds(), s.start.modes, 0), s.planTriangles(ctx)
+	}
+	if ctx.Err() != nil {
+		return &pde.ToleranceError{Limit: "the run was interrupted before its first frame"}
+	}
+	if err != nil || len(s.Observables) == 0 {
+		return err
+	}
+	lattice := newLattice(axes, s.ground.Contains)
+	for _, o := range s.Observables {
+		s.rough = append(s.rough, lattice.texture(o.Func, s.frames[len(s.frames)-1]) != smooth)
+	}
+	return nil
+}
+
+// snapshot is a state that a trial run passes through.
+type snapshot struct {
+	*level
+	mass []float64
+	time float64
+	// isFrame is true in the frames and at the start.
+	isFrame bool
+}
+
+// shapesMesh reports whether the mesh should resolve the snapshot. A start that
+// is not smooth needs no resolving until it has had some time to spread.
+func (s snapshot) shapesMesh() bool {
+	first := s.frames[len(s.frames)-1]
+	if i := slices.IndexFunc(s.frames, func(t float64) bool { return t > s.Time.Start }); i >= 0 {
+		first = s.frames[i]
+	}
+	return s.solver.start.texture != broken || s.time-s.Time.Start >= (first-s.Time.Start)/4
+}
+
+// trial runs the flow roughly on net, and shows look every step. A run that
+// fails is left for the ladder to report.
+func (s *solver) trial(ctx context.Context, net *Network, look func(snapshot)) error {
+	l, err := s.newLevel(ctx, net, -1, 1e-2)
+	if err != nil {
+		return err
+	}
+	stepper := evolve.NewStepper(l, l.start, s.Time.Start)
+	stepper.Tolerance, stepper.Residual, stepper.MaxStep = 2e-3, 1e-5, s.maxStep()
+	stepper.Observe = func(y []float64, t float64) {
+		_, isFrame := slices.BinarySearch(s.frames, t)
+		look(snapshot{l, y, t, isFrame})
+	}
+	look(snapshot{l, l.start, s.Time.Start, true})
+	s.witnesses = map[float64]witnesses{}
+	for _, t := range append([]float64{s.Time.Start}, s.frames...) {
+		failed := stepper.Advance(ctx, t) != nil
+		if err := l.check(stepper.Y, t); err != nil {
+			return err
+		}
+		if failed {
+			break
+		}
+		s.witnesses[t] = drawWitnesses(net, stepper.Y)
+	}
+	return ctx.Err()
+}
+
+// check refuses formulas that have no value where the mass is.
+func (l *level) check(y []float64, t float64) error {
+	x, count := pde.NewPoints(len(l.net.X), len(y)), 0
+	near := make([]bool, len(y))
+	for v := range int32(len(y)) {
+		near[v] = y[v] > 1e-9 || slices.ContainsFunc(l.net.edgesAt(v), func(e int32) bool { return y[l.net.across(e, v)] > 1e-9 })
+		if near[v] {
+			l.net.moveInward(x, count, v, 0.01)
+			count++
+		}
+	}
+	x = x.Slice(0, count)
+	if l.Potential != nil {
+		if err := Defined(l.key("potential"), l.Potential, x, t); err != nil {
+			return err
+		}
+	}
+	for _, o := range l.Observables {
+		if err := Defined(pde.Observables+"."+o.Name, o.Func, x, t); err != nil {
+			return err
+		}
+	}
+	if l.Check == nil {
+		return nil
+	}
+	return l.Check(x, t)
+}
+
+// Defined refuses, under key, a function that is NaN at one of the points x.
+func Defined(key string, f pde.Func, x pde.Points, t float64) error {
+	values := make([]float64, x.Len())
+	evaluate(values, f, x, t)
+	if i := slices.IndexFunc(values, math.IsNaN); i >= 0 {
+		return pde.Refuse(key, "at t = %g, it is undefined around %s, which the density reaches: change the formula, or restrict the domain",
+			t, region.Format(x.At(i)))
+	}
+	return nil
+}
+
+// witnesses are points spread through a frame's mass, and its peak density.
+type witnesses struct {
+	x    pde.Points
+	peak float64
+}
+
+func drawWitnesses(net *Network, y []float64) witnesses {
+	const count = 96
+	w := witnesses{x: pde.NewPoints(len(net.X), count)}
+	cumulative := floats.CumSum(net.NewNodal(), y)
+	for i := range count {
+		v := quantile(cumulative, i)
+		net.moveInward(w.x, i, int32(v), float64(i+1)/count)
+		w.peak = max(w.peak, y[v]/net.Volume[v])
+	}
+	return w
+}
+
+// quantile returns the i-th node of a sequence that is spread as the mass is.
+func quantile(cumulative []float64, i int) int {
+	// Steps of the golden ratio fall in line with no grid.
+	_, share := math.Modf(float64(i+1) * math.Phi)
+	v, _ := slices.BinarySearch(cumulative, share*cumulative[len(cumulative)-1])
+	return min(v, len(cumulative)-1)
+}
+
+// importance weighs a place's need of resolution by its density over the peak.
+func importance(relative float64) float64 { return math.Sqrt(math.Sqrt(relative)) }
+
+// Drifting is a [Model] whose accuracy depends on its cell Péclet numbers.
+type Drifting interface {
+	// Peclet returns drift times length over diffusivity, for each edge.
+	Peclet() []float64
+}
+
+// pecletPerLength is the Péclet number that counts as one of the solution's lengths.
+const pecletPerLength = 4
+
+// densities returns those that the mesh should resolve: the snapshot's own and,
+// in a frame, that of a target which the mesh must normalise.
+func (s snapshot) densities() (densities [][]float64) {
+	masses := [][]float64{s.mass}
+	if target := s.targetAt(s.time); s.isFrame && target != nil && s.Domain.Shape != nil {
+		equilibrium, _ := s.equilibrium(target, s.time)
+		masses = append(masses, equilibrium)
+	}
+	for _, mass := range masses {
+		density := floats.DivTo(s.net.NewNodal(), mass, s.net.Volume)
+		floats.Scale(1/slices.Max(density), density)
+		densities = append(densities, density)
+	}
+	return densities
+}
+
+// steepness raises each edge's entry of lengths to the number of the solution's
+// own lengths that the edge spans, judged by slopes and by the drift.
+func (s snapshot) steepness(lengths []float64, densities [][]float64) {
+	var peclet []float64
+	if drifting, ok := s.model.(Drifting); ok {
+		s.setTime(s.time)
+		peclet = drifting.Peclet()
+	}
+	for _, density := range densities {
+		for e, from := range s.net.From {
+			a, b := density[from], density[s.net.To[e]]
+			top := max(a, b)
+			if top < 1e-8 || s.net.Conductance[e] == 0 {
+				continue
+			}
+			need := math.Abs(a-b) / top
+			if peclet != nil && math.Abs(peclet[e]) < steepest {
+				need = max(need, min(math.Abs(peclet[e])/pecletPerLength, 4))
+			}
+			lengths[e] = max(lengths[e], need*importance(top))
+		}
+		peclet = nil // the drift matters only where the mass is
+	}
+}

@@ -1,0 +1,137 @@
+package svgd
+
+import (
+	"math"
+
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/fempde/fempde/internal/convolve"
+	"github.com/fempde/fempde/internal/simd"
+	"github.com/fempde/fempde/pde"
+	"github.com/fempde/fempde/pde/internal/flow"
+)
+
+// nonlocal is the flux ρw · k∗G on an even grid. G = −w(∇ρ + ρ∇V) is Scharfetter
+// and Gummel's flux on the edges, which vanishes at the equilibrium, and each of
+// its components is convolved on its own staggered grid.
+type nonlocal struct {
+	field
+	fitted  *flow.Fitted
+	grid    *convolve.Grid
+	medians *convolve.Distances
+	refuse  func(error)
+
+	time, bandwidth float64
+	// sigma and gain make the kernel gain times one of unit mass and width sigma.
+	sigma, gain float64
+	spacing     [2]float64
+	unit        []float64
+	// components holds G along each axis, times the width of a face.
+	components     [2][]float64
+	density, speed []float64
+}
+
+func (p *Problem) newNonlocal(net *flow.Network, refuse func(error)) flow.Model {
+	m := &nonlocal{field: p.newField(net), fitted: flow.NewFitted(net), refuse: refuse, unit: net.Reciprocals(),
+		density: net.NewNodal(), speed: net.NewEdgewise()}
+	size := [2]int{1, 1}
+	for k, nodes := range net.Axes {
+		size[k], m.spacing[k] = len(nodes), (nodes[len(nodes)-1]-nodes[0])/float64(len(nodes)-1)
+		m.components[k] = net.NewNodal()
+	}
+	m.grid = convolve.NewGrid(size, m.spacing)
+	if p.Bandwidth.UsesMedian {
+		m.medians = convolve.NewDistances(size, m.spacing)
+	}
+	return m
+}
+
+func (*nonlocal) Nonlocal() {}
+
+func (m *nonlocal) SetTime(t float64) {
+	m.time = t
+	m.update(t, 1)
+	m.fitted.Follow(m.potential, 1)
+	m.fitted.Fit(floats.MulTo(m.speed, m.weight, m.net.Conductance), m.unit)
+}
+
+// setKernel follows the bandwidth rule, and reports whether that gave a bandwidth.
+func (m *nonlocal) setKernel(mass []float64) bool {
+	median := 0.0
+	if m.medians != nil {
+		median = m.medians.Median(mass)
+	}
+	bandwidth := m.Bandwidth.At(m.time, median)
+	if !(bandwidth > 0 && bandwidth <= math.MaxFloat64) {
+		m.refuse(pde.Refuse(equation+".bandwidth", "at t = %g it is %g, which is not a positive number", m.time, bandwidth))
+		return false
+	}
+	if bandwidth == m.bandwidth {
+		return true
+	}
+	m.bandwidth, m.sigma, m.gain = bandwidth, bandwidth, 1
+	if m.Kernel == RBF {
+		m.sigma, m.gain = math.Sqrt(bandwidth/2), math.Pow(math.Pi*bandwidth, float64(len(m.net.Axes))/2)
+	}
+	if m.Kernel == Bessel {
+		m.grid.SetBessel(m.sigma)
+	} else {
+		m.grid.SetGaussian(m.sigma)
+	}
+	return true
+}
+
+// move sets m.speed to w·k∗G, times the width of a face.
+func (m *nonlocal) move(mass []float64) {
+	if !m.setKernel(mass) {
+		clear(m.speed)
+		return
+	}
+	m.fitted.Flux(m.speed, mass)
+	alongX, alongY := m.speed[:len(mass)-1], m.speed[len(mass)-1:]
+	clear(m.components[0][copy(m.components[0], alongX):])
+	clear(m.components[1][copy(m.components[1], alongY):])
+	m.grid.Apply(m.components[0], m.components[1])
+	copy(alongX, m.components[0])
+	copy(alongY, m.components[1])
+	nx := len(m.net.Axes[0])
+	for e := nx - 1; e < len(alongX); e += nx {
+		alongX[e] = 0 // from the end of one row to the beginning of the next
+	}
+	simd.OpMul.Apply(m.speed, m.speed, m.weight, nil)
+	floats.Scale(m.gain, m.speed)
+}
+
+// drain bounds the density on an edge by a multiple of that upwind, so that an
+// empty node loses nothing. It binds only where neighbours differ sevenfold.
+const drain = 4
+
+func (m *nonlocal) Flux(dst, mass []float64) {
+	m.move(mass)
+	simd.OpMul.Apply(m.density, mass, m.unit, nil)
+	m.net.Ends(m.density, func(e int, from, to []float64) {
+		for k, speed := range m.speed[e : e+len(from)] {
+			carried, upwind := (from[k]+to[k])/2, from[k]
+			if speed < 0 {
+				upwind = to[k]
+			}
+			if carried > drain*upwind {
+				carried = drain * upwind
+			}
+			dst[e+k] = speed * carried
+		}
+	})
+}
+
+// Linearise gives upwind transport at the last speed, and the local equation's
+// diffusion, damped as the kernel damps waves a few cells long.
+func (m *nonlocal) Linearise(forward, backward, mass []float64) {
+	cells := m.sigma / max(m.spacing[0], m.spacing[1])
+	damping := m.gain / (1 + 2*cells*cells)
+	for e, from := range m.net.From {
+		to := m.net.To[e]
+		diffusion := damping * m.weight[e] * (math.Abs(mass[from])*m.unit[from] + math.Abs(mass[to])*m.unit[to]) / 2
+		forward[e] = diffusion*m.fitted.Forward[e] + max(0, m.speed[e])*m.unit[from]
+		backward[e] = diffusion*m.fitted.Backward[e] + max(0, -m.speed[e])*m.unit[to]
+	}
+}

@@ -1,0 +1,114 @@
+package svgd
+
+import (
+	"context"
+	"math"
+	"sync/atomic"
+
+	"github.com/fempde/fempde/pde"
+	"github.com/fempde/fempde/pde/internal/flow"
+)
+
+const equation = "svgd"
+
+// Solve evolves the density to the problem's tolerance. If that is missed, or
+// the run fails or is interrupted, the frames that were finished come with a
+// [*pde.ToleranceError].
+func Solve(ctx context.Context, p Problem) (pde.Solution, error) {
+	if err := p.validate(); err != nil {
+		return nil, err
+	}
+	var refusal atomic.Pointer[error]
+	solution, err := flow.Solve(ctx, p.flow(func(err error) { refusal.CompareAndSwap(nil, &err) }))
+	if refused := refusal.Load(); refused != nil {
+		return nil, *refused
+	}
+	return solution, err
+}
+
+// Restore rebuilds a solution of p from its report and state, without solving.
+func Restore(p Problem, report *pde.Report, state pde.State) (pde.Solution, error) {
+	return flow.Restore(p.flow(nil), report, state)
+}
+
+func (p *Problem) validate() error {
+	switch {
+	case p.Potential == nil:
+		return pde.Refuse(equation+".potential", "none is given; it may be 0")
+	case p.Kernel < Local || p.Kernel > RBF:
+		return pde.Refuse(equation+".kernel", "there is no kernel number %d", p.Kernel)
+	case p.Kernel != Local && p.Domain.Shape != nil:
+		return pde.Refuse(equation+".kernel", "a nonlocal kernel needs the whole line or plane: remove the walls, or use the local equation")
+	case p.Kernel != Local && p.Bandwidth.At == nil:
+		return pde.Refuse(equation+".bandwidth", "this kernel needs one: give a positive number, or a formula in t and median")
+	}
+	return nil
+}
+
+// flow states the equation. Its models call refuse for a bad bandwidth, which
+// may show only on the way.
+func (p *Problem) flow(refuse func(error)) flow.Flow {
+	f := flow.Flow{
+		Settings: p.Settings, Equation: equation, Autonomous: p.Autonomous, Model: p.newLocal,
+		LogInitial: p.LogInitial, Potential: p.Potential, Temperature: 1, ReportsEnergy: true,
+	}
+	if p.Kernel != Local {
+		f.Even, f.Model = true, func(net *flow.Network) flow.Model { return p.newNonlocal(net, refuse) }
+	}
+	if p.Minorant != nil {
+		f.Check = p.checkMinorant
+	}
+	return f
+}
+
+// field holds V at the nodes of a network, and the weight on its edges.
+type field struct {
+	*Problem
+	net       *flow.Network
+	potential []float64
+	// thresholds is 1/w² over its largest value, and nil in the plain equation.
+	thresholds []float64
+	// weight is a power of w on each edge.
+	weight []float64
+}
+
+func (p *Problem) newField(net *flow.Network) field {
+	return field{Problem: p, net: net, potential: net.NewNodal(), weight: net.NewEdgewise()}
+}
+
+// weightRange bounds ln w above its least value. Where it binds, whatever mass
+// there is to speak of is swept away at once in any case.
+const weightRange = 30
+
+// update sets the potential, and the weight to the given power of w.
+func (f *field) update(t, power float64) {
+	f.net.Sample(f.potential, f.Potential, t, 0)
+	if f.Minorant == nil {
+		for e := range f.weight {
+			f.weight[e] = 1
+		}
+		return
+	}
+	if f.thresholds == nil {
+		f.thresholds = f.net.NewNodal()
+	}
+	logWeight, least := f.thresholds, math.Inf(1)
+	f.net.Sample(logWeight, f.Minorant, t, 0)
+	for v, potential := range f.potential {
+		if logWeight[v] = potential - logWeight[v]/2; logWeight[v] < least {
+			least = logWeight[v]
+		}
+	}
+	f.net.Ends(logWeight, func(e int, from, to []float64) {
+		for k := range from {
+			f.weight[e+k] = math.Exp(power * min((from[k]+to[k])/2, least+weightRange))
+		}
+	})
+	for v, log := range logWeight {
+		if f.thresholds[v] = math.Exp(-2 * weightRange); log < least+weightRange {
+			f.thresholds[v] = math.Exp(2 * (least - log))
+		}
+	}
+}
+
+func (f *field) Thresholds() []float64 { return f.thresholds }

@@ -1,0 +1,78 @@
+package problems
+
+import (
+	"slices"
+
+	"github.com/fempde/fempde/internal/formula"
+	"github.com/fempde/fempde/pde"
+	"github.com/fempde/fempde/pde/fokkerplanck"
+	"github.com/fempde/fempde/pde/svgd"
+)
+
+func readFokkerPlanck(r *reader) model {
+	table := r.section("potential", "drift", "temperature", "initial", "log_initial")
+	problem := fokkerplanck.Problem{Settings: r.settings(r.domain(), r.time()), Temperature: table.get("temperature").positiveOr(1)}
+	switch name, entry := table.oneOf("potential", "drift"); name {
+	case "drift":
+		drift := entry.vector(r.spaceTime()...)
+		problem.Drift, problem.Autonomous = r.vectorFunc(drift...), timeless(drift...)
+	case "potential":
+		potential := entry.expr(r.spaceTime()...)
+		problem.Potential, problem.Gradient = r.function(potential), r.vectorFunc(r.gradient(potential)...)
+		problem.Autonomous = timeless(potential)
+	default:
+		entry.refuse("this key is missing: give a potential or a drift")
+	}
+	if _, initial := table.oneOf("initial", "log_initial"); initial.isTable() {
+		problem.Point = initial.table("point").get("point").tuple(len(r.coordinates))
+	} else {
+		problem.LogInitial = r.function(table.logDensity("initial", r.spaceTime()...))
+	}
+	return pose(&problem, &problem.Settings, fokkerplanck.Solve, fokkerplanck.Restore)
+}
+
+// median is the variable of a bandwidth rule.
+const median = "median"
+
+func readSVGD(r *reader) model {
+	table := r.section("potential", "initial", "log_initial", "minorant", "kernel", "bandwidth")
+	problem := svgd.Problem{Settings: r.settings(r.domain(), r.time())}
+	potential := table.get("potential").expr(r.spaceTime()...)
+	problem.Potential, problem.Gradient = r.function(potential), r.vectorFunc(r.gradient(potential)...)
+	problem.LogInitial = r.function(table.logDensity("initial", r.spaceTime()...))
+	coefficients := []formula.Expr{potential}
+	if entry := table.get("minorant"); entry.given() {
+		minorant := entry.expr(r.spaceTime()...)
+		problem.Minorant, problem.MinorantGradient = r.function(minorant), r.vectorFunc(r.gradient(minorant)...)
+		coefficients = append(coefficients, minorant)
+	}
+	kernels := []string{svgd.Local: "local", svgd.Gaussian: "gaussian", svgd.Bessel: "bessel", svgd.RBF: "rbf"}
+	problem.Kernel = svgd.Kernel(slices.Index(kernels, table.get("kernel").word(kernels...)))
+	// The local equation's particles read the bandwidth too.
+	if entry := table.get("bandwidth"); entry.given() {
+		rule := entry.expr("t", median)
+		if width, constant := rule.Constant(); constant && !(width > 0) {
+			entry.refuse("%g is zero or negative: give a positive number", width)
+		}
+		problem.Bandwidth = r.bandwidth(rule)
+		if problem.Kernel != svgd.Local {
+			coefficients = append(coefficients, rule)
+		}
+	}
+	problem.Autonomous = timeless(coefficients...)
+	return pose(&problem, &problem.Settings, svgd.Solve, svgd.Restore)
+}
+
+func (r *reader) bandwidth(rule formula.Expr) svgd.Bandwidth {
+	f := scalar(r.compile([]string{median}, rule))
+	return svgd.Bandwidth{UsesMedian: rule.Uses(median), At: func(t, median float64) float64 {
+		var width [1]float64
+		f(width[:], pde.Points{{median}}, t)
+		return width[0]
+	}}
+}
+
+// timeless reports whether none of the formulas depends on t.
+func timeless(formulas ...formula.Expr) bool {
+	return !slices.ContainsFunc(formulas, func(e formula.Expr) bool { return e.Uses("t") })
+}
