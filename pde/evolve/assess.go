@@ -32,6 +32,7 @@ func (c *climb) assess() *Result {
 		e := newEvidence(runs, f, frame.Quantities)
 		if c.pilot != nil {
 			e.compareSteps(c.pilot.readings[f], c.halved.readings[f], frame.Quantities)
+			e.doubtDivided(runs, c.pilot)
 		}
 		if finest.Level.EulerStep == nil {
 			e.correction = 1
@@ -87,6 +88,8 @@ type evidence struct {
 	// correction is 1 if the corrections are applied. It is 0 for explicit steps,
 	// which stability makes shorter on every level than on the one before.
 	correction float64
+	// divided is, for each column, the weight of the runs that took steps of their own.
+	divided []float64
 }
 
 // valuesIn returns what a reading gives for each of qs, or NaN.
@@ -109,7 +112,7 @@ func valuesIn(r Reading, qs pde.Quantities) []float64 {
 func pooled(q pde.Quantity) bool { return q.Role == pde.Held && q.Scale > 1e-9 }
 
 func newEvidence(runs []*Run, frame int, qs pde.Quantities) *evidence {
-	e := &evidence{inTime: make([]float64, len(qs))}
+	e := &evidence{inTime: make([]float64, len(qs)), divided: make([]float64, len(runs))}
 	var rows [][]float64
 	for _, r := range runs {
 		e.spacing = append(e.spacing, r.Level.Spacing)
@@ -154,6 +157,18 @@ func (e *evidence) compareSteps(whole, halved Reading, qs pde.Quantities) {
 	e.pooledTime = sum / max(1, count)
 }
 
+// doubtDivided allows for runs that divided the pilot's steps. Their error in
+// time is not the pilot's, and extrapolation magnifies the difference.
+func (e *evidence) doubtDivided(runs []*Run, pilot *Run) {
+	for column := range runs {
+		for k, weight := range columnWeights(column, e.spacing) {
+			if len(runs[k].times) != len(pilot.times) {
+				e.divided[column] += math.Abs(weight)
+			}
+		}
+	}
+}
+
 // settle gives q, the quantity numbered i, its best value and its error. It
 // returns q with the error in time alone.
 func (e *evidence) settle(i int, q *pde.Quantity, tolerance float64) (inTime pde.Quantity) {
@@ -164,7 +179,7 @@ func (e *evidence) settle(i int, q *pde.Quantity, tolerance float64) (inTime pde
 	q.Value = e.tables[i].best[column] + e.correction*e.inTime[i]
 	noise := roundOff * max(math.Abs(q.Value), q.Scale) / 10
 	inTime = *q
-	inTime.Error = timeDoubt * max(math.Abs(e.inTime[i]), 2*poolShare*e.pooledTime*q.Scale)
+	inTime.Error = (timeDoubt + e.divided[column]/2) * max(math.Abs(e.inTime[i]), 2*poolShare*e.pooledTime*q.Scale)
 	if q.Error += inSpace + inTime.Error + noise; q.Group == "" && q.Error <= roundOff {
 		q.Scale = max(q.Scale, roundOff/tolerance)
 	}

@@ -106,6 +106,9 @@ func (l *Ladder) run(ctx context.Context, k int, plan schedule) (*Run, error) {
 	if l.Settings.Time.Step == 0 {
 		s.EulerStep = level.EulerStep
 	}
+	if s.EulerStep != nil {
+		s.Tolerance /= 30 // free, since stability keeps the finer levels' steps shorter still
+	}
 	stage := fmt.Sprintf("stepping %d unknowns", len(level.Start))
 	s.Observe = func(_ []float64, t float64) {
 		r.times = append(r.times, t)
