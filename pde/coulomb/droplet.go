@@ -1,0 +1,202 @@
+package coulomb
+
+import (
+	"math"
+	"slices"
+
+	"github.com/fempde/fempde/pde"
+)
+
+// droplet is the gas in the plane as the exact density ΔF/4π on a polygon, plus the
+// charges on the polygon's sides and on the rims that make the gap vanish there.
+//
+// A charge σ on a free side stands for a strip of the support of width σ/ρ. Moving the
+// side by that much is Newton's method, and what is left is wrong only by the square
+// of the strips' widths: by h⁴, on a mesh of size h.
+type droplet struct {
+	field
+	front  *front
+	active []bool
+	pairs  *pairState
+	robin  float64
+	// units are the statistics' deviations, radius is that of the gas, and typical is
+	// the potential's mean, all roughly.
+	units           []float64
+	radius, typical float64
+	// depth counts the refinements so far.
+	depth int
+	// suspects are the local minima of the gap, where new pieces may appear.
+	suspects []well
+
+	layer   *layer
+	pieces  []piece
+	outcome outcome
+	// These are relative errors: of the statistics' integrals, from the strips, from a
+	// density or a gap that is negative somewhere, and of the pair fields.
+	quadrature, misfit, violation, lag float64
+}
+
+// follow returns the droplet that a nodal solution sketches.
+func (n *nodal) follow() (level, error) {
+	d := &droplet{active: n.activeTerms(n.alpha), robin: n.robin, typical: n.mean(n.potential), suspects: slices.Clone(n.known)}
+	_, d.radius = n.charged().spread()
+	d.pairs = &pairState{gas: n.gas, splines: n.splines(), plans: plans{}}
+	for i, t := range n.terms {
+		d.units = append(d.units, max(n.deviation(i), 1e-9*math.Abs(t.Bound), 1e-300))
+		if d.pairs.statistics = append(d.pairs.statistics, n.statistic(i)); t.bit != 0 {
+			d.units[i] = math.Sqrt(t.Bound * (1 - t.Bound))
+		}
+	}
+	d.field = n.newField(slices.Clone(n.alpha), d.pairs.slope)
+	d.front = n.newFront(n.sketch(), d.active)
+	return d, d.settle()
+}
+
+// allowed is the relative error that one source of it may add.
+func (g *gas) allowed() float64 { return g.Target() / 10 }
+
+func (d *droplet) finer() (level, error) {
+	next := *d
+	next.depth, next.active, next.suspects = d.depth+1, slices.Clone(d.active), slices.Clone(d.suspects)
+	next.pairs = d.pairs.finer()
+	next.field = d.newField(slices.Clone(d.alpha), next.pairs.slope)
+	next.front = d.newFront(d.refinement(), d.active)
+	return &next, next.settle()
+}
+
+// settle moves the edge until it is as good as the mesh allows, and makes sure that no
+// hole or piece is missing.
+func (d *droplet) settle() error {
+	const plantings = 3
+	for planted := 0; ; planted++ {
+		if err := d.relax(); err != nil {
+			return err
+		}
+		seeds := d.inspect()
+		if d.violation < max(d.misfit, d.allowed())/10 || planted == plantings {
+			return nil
+		}
+		d.plant(seeds)
+	}
+}
+
+// relax is Newton's method for the edge, with the active bounds and the pair fields
+// brought up to date at each step.
+func (d *droplet) relax() error {
+	const most, patience = 60, 3
+	best, idle, steps := math.Inf(1), 0, 0
+	for round := range most {
+		if err := d.balance(); err != nil {
+			return err
+		}
+		strips := d.strips()
+		d.misfit = strips.misfit
+		if idle++; d.misfit < 0.8*best {
+			best, idle = d.misfit, 0
+		}
+		placed := round > 0 && (strips.movable <= 0.3*d.misfit || idle >= patience && d.misfit < 2*best || idle > 3*patience)
+		placed = placed || d.misfit == 0
+		switched := round < most/2 && d.switchTerms()
+		settled, err := d.pairs.update(d, placed && !switched)
+		if err != nil || placed && settled && !switched {
+			return err
+		}
+		d.field = d.newField(d.alpha, d.pairs.slope)
+		if !placed {
+			d.front.move(strips, steps == 0)
+			steps++
+		}
+		if switched {
+			d.front, best = d.newFront(d.front.sketch, d.active), math.Inf(1)
+		}
+	}
+	return errNoDroplet
+}
+
+// balance solves for the charges and the multipliers, with the edge held.
+func (d *droplet) balance() error {
+	var panels []panel
+	panels, d.pieces = d.front.cut()
+	if len(panels) > maxSegments {
+		return &pde.ToleranceError{Limit: "the mesh of the support's edge is at its limit: ask for a looser tolerance"}
+	}
+	if len(panels) == 0 || d.front.reachesCircle() {
+		return errNoDroplet
+	}
+	d.layer = newLayer(panels, d.Target())
+	s, err := d.assemble()
+	if err != nil {
+		return err
+	}
+	charged := make([]bool, len(panels))
+	for p, panel := range panels {
+		charged[p] = panel.role != loose || d.front.wasCharged(panel.rim)
+	}
+	if d.outcome, err = s.solve(panels, charged, d.active, d.units); err != nil {
+		return err
+	}
+	d.front.noteCharges(panels, charged)
+	d.robin += d.outcome.robin
+	for i, change := range d.outcome.change {
+		d.alpha[i] += change
+		d.robin -= change * d.target(i)
+	}
+	return d.ctx.Err()
+}
+
+// switchTerms releases the bounds whose multipliers have the wrong sign, takes up those
+// that are broken, and reports whether there were any.
+func (d *droplet) switchTerms() (switched bool) {
+	for i, t := range d.terms {
+		if d.active[i] && t.sign()*d.alpha[i] < 0 {
+			d.active[i], d.alpha[i], switched = false, 0, true
+		} else if !d.active[i] && t.sign()*d.outcome.excess[i] < -d.units[i]*max(d.misfit, d.allowed()/10) {
+			d.active[i], switched = true, true
+		}
+	}
+	return switched
+}
+
+// gapAt returns the gap, for which the panels' charges are more flux.
+func (d *droplet) gapAt() gapFunc {
+	l := d.layer
+	t := l.trace(d.function())
+	for i := range t.flux {
+		t.value[i] -= d.robin
+		t.flux[i] += 4 * math.Pi * d.outcome.mass[i/3] * gaussWeights[i%3]
+	}
+	return func(zs []point) []float64 {
+		values := d.values(d.value, zs)
+		for i := range values {
+			values[i] -= d.robin
+		}
+		return l.potentials(zs, [][]float64{values}, []trace{t})[0]
+	}
+}
+
+// reachesCircle reports whether the region touches the boundary of the mesh.
+func (f *front) reachesCircle() bool {
+	edges := f.Edges()
+	for corner, e := range edges.OfCell {
+		if edges.Cells[2*e+1] < 0 && f.level[nextCorner(corner)] < 0 {
+			return true
+		}
+	}
+	return false
+}
+
+func (f *front) wasCharged(rim int) bool {
+	corners := ends(f.rims[rim].corner)
+	return f.charged[corners[0]]+f.charged[corners[1]] > 1
+}
+
+func (f *front) noteCharges(panels []panel, charged []bool) {
+	f.charged = make([]float64, len(f.Cells))
+	for p, panel := range panels {
+		if panel.role != free && charged[p] {
+			for _, corner := range ends(f.rims[panel.rim].corner) {
+				f.charged[corner] = 1
+			}
+		}
+	}
+}

@@ -1,0 +1,258 @@
+package coulomb
+
+import (
+	"errors"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/fempde/fempde/pde"
+)
+
+const (
+	maxDualSteps = 80
+	maxRemeshes  = 80
+	// nearlyCharged is the gap below which a well must be resolved by the mesh.
+	nearlyCharged = 0.3
+)
+
+// dual maximises the concave function min over μ of E(μ) − Σ αᵢ(Sᵢ(μ) − bᵢ). Its
+// gradient is b − S. The mesh follows the gas as the multipliers move it.
+type dual struct {
+	d discretisation
+	// precision is the residual allowed, relative to a statistic's deviation.
+	precision float64
+	// surveyed are the multipliers at which the wells were last looked for, and
+	// units the statistics' deviations when the search began.
+	surveyed, units []float64
+	// meshes counts the changes of mesh.
+	meshes int
+}
+
+// meet returns d, or a mesh adapted from it, with the masses that meet the constraints.
+// If thorough, it makes sure that no far well draws mass at the final multipliers.
+func meet(d discretisation, precision float64, thorough bool) (discretisation, error) {
+	start := d.base().alpha
+	o := &dual{d: d, precision: precision, surveyed: start}
+	if err := o.move(start); err != nil {
+		return nil, err
+	}
+	o.units = o.scales()
+	for range maxDualSteps {
+		s := o.d.base()
+		free, worst := o.unmet()
+		if worst > precision {
+			if err := o.improve(free, worst); err != nil {
+				return nil, err
+			}
+			continue
+		}
+		if !thorough || slices.Equal(o.surveyed, s.alpha) {
+			return o.d, nil
+		}
+		if err := o.survey(s.alpha); err != nil {
+			return nil, o.explain(err, s.alpha)
+		}
+		if err := o.move(s.alpha); err != nil {
+			return nil, err
+		}
+	}
+	return nil, &pde.ToleranceError{Limit: "the multipliers do not settle: a bound may be at the edge of what a measure can meet"}
+}
+
+// residual returns b − S.
+func (o *dual) residual() []float64 {
+	s := o.d.base()
+	r := make([]float64, len(s.terms))
+	for i, t := range s.terms {
+		r[i] = t.Bound - s.statistic(i)
+	}
+	return r
+}
+
+func (o *dual) value() float64 {
+	return o.d.base().energy() + floats.Dot(o.d.base().alpha, o.residual())
+}
+
+// scales returns the size of a change that matters, for each statistic.
+func (o *dual) scales() []float64 {
+	s, scales := o.d.base(), o.residual()
+	for i, t := range s.terms {
+		if scales[i] = max(s.deviation(i), 1e-3*math.Abs(scales[i]), 1e-9*math.Abs(t.Bound), 1e-300); t.bit != 0 {
+			scales[i] = math.Sqrt(t.Bound * (1 - t.Bound))
+		}
+	}
+	return scales
+}
+
+// unmet returns the terms whose multipliers are free to move, and their largest scaled residual.
+func (o *dual) unmet() (free []int, worst float64) {
+	s, r, scales := o.d.base(), o.residual(), o.scales()
+	for i, t := range s.terms {
+		if s.alpha[i] != 0 || t.sign()*r[i] >= 0 {
+			roundOff := 1e-13 * math.Abs(t.Bound)
+			free, worst = append(free, i), max(worst, (math.Abs(r[i])-roundOff)/scales[i])
+		}
+	}
+	return free, worst
+}
+
+// improve takes one step of Newton's method.
+func (o *dual) improve(free []int, worst float64) error {
+	from := o.d.base().alpha
+	if err := o.checkFeasible(); err != nil {
+		return err
+	}
+	step, err := o.newtonStep(free)
+	if err != nil {
+		return err
+	}
+	if err := o.search(from, step); err != nil {
+		return o.explain(err, floats.AddTo(step, step, from))
+	}
+	if _, now := o.unmet(); now < 1e-8 && now > worst/2 {
+		o.precision = now // round-off allows no more
+	}
+	return nil
+}
+
+// newtonStep returns the step of the free multipliers, at most ten times their size.
+func (o *dual) newtonStep(free []int) ([]float64, error) {
+	s, r, scales := o.d.base(), o.residual(), o.scales()
+	responses := make([][]float64, len(s.terms))
+	for _, j := range free {
+		total, err := screen(o.d, s.slope[j])
+		if err == nil {
+			responses[j], err = o.d.respond(total)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	for {
+		hessian, load := mat.NewDense(len(free), len(free), nil), mat.NewVecDense(len(free), nil)
+		for a, i := range free {
+			for b, j := range free {
+				hessian.Set(a, b, -floats.Dot(s.slope[i], responses[j])/scales[i]/scales[j])
+			}
+			// The shift gives a direction where the statistics cannot move, or only together.
+			hessian.Set(a, a, max(0, hessian.At(a, a))*(1+1e-10)+1e-12)
+			load.SetVec(a, r[i]/scales[i])
+		}
+		_ = load.SolveVec(hessian, load) // a poor condition is expected, and harmless
+		step, reach, longest := make([]float64, len(r)), 1.0, 0.0
+		for a, i := range free {
+			step[i] = load.AtVec(a) / scales[i]
+			reach, longest = max(reach, math.Abs(s.alpha[i])*scales[i]), max(longest, math.Abs(load.AtVec(a)))
+		}
+		blocked := slices.IndexFunc(free, func(i int) bool { return s.alpha[i] == 0 && s.terms[i].sign()*step[i] < 0 })
+		if blocked < 0 || len(free) == 1 {
+			floats.Scale(min(1, 10*reach/longest), step)
+			return step, nil
+		}
+		free = slices.Delete(free, blocked, blocked+1)
+	}
+}
+
+// search moves along step to where the dual function's slope has about vanished,
+// or as far as the signs of the multipliers allow.
+func (o *dual) search(from, step []float64) error {
+	terms, t := o.d.base().terms, 1.0
+	for i, term := range terms {
+		if term.sign()*step[i] < 0 {
+			t = min(t, -from[i]/step[i])
+		}
+	}
+	at := func(t float64) []float64 {
+		alpha := floats.AddScaledTo(make([]float64, len(from)), from, t, step)
+		for i, term := range terms {
+			if term.sign()*step[i] < 0 && t >= -from[i]/step[i] {
+				alpha[i] = 0
+			}
+		}
+		return alpha
+	}
+	first, value, meshes := floats.Dot(step, o.residual()), o.value(), o.meshes
+	lo, hi, slopeLo, slopeHi := 0.0, t, first, math.Inf(-1)
+	for try := range 24 {
+		err := o.move(at(t))
+		if errors.Is(err, errEscapes) {
+			hi, slopeHi, t = t, math.Inf(-1), (lo+t)/2
+			continue
+		}
+		if err != nil {
+			return err
+		}
+		slope := floats.Dot(step, o.residual())
+		risen := o.meshes > meshes || o.value() >= value-1e-9*(1+math.Abs(value))
+		switch {
+		case slope >= 0 && (try == 0 || slope <= 0.8*first), slope < 0 && slope >= -first/2 && risen:
+			return nil
+		case slope > 0:
+			lo, slopeLo = t, slope
+		default:
+			hi, slopeHi = t, slope
+		}
+		share := 0.5
+		if finite(slopeHi) && try%2 == 0 {
+			share = min(0.9, max(0.1, slopeLo/(slopeLo-slopeHi)))
+		}
+		t = lo + share*(hi-lo)
+	}
+	if !finite(slopeHi) {
+		return errEscapes
+	}
+	return nil
+}
+
+// move settles the gas at the given multipliers, on a mesh that suits it there.
+func (o *dual) move(alpha []float64) error {
+	if o.units != nil && !o.d.base().frozen {
+		for i, scale := range o.scales() {
+			if math.Abs(alpha[i]-o.surveyed[i])*max(scale, o.units[i]) > 0.5 && o.d.base().terms[i].bit == 0 {
+				if err := o.survey(alpha); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	for remeshes := range maxRemeshes {
+		if err := settle(o.d, alpha, o.precision/10); err != nil || o.d.base().frozen {
+			return err
+		}
+		if remeshes == 12 && !slices.Equal(alpha, o.surveyed) {
+			// A region that keeps growing may be chasing a gas that escapes.
+			if err := o.survey(alpha); err != nil {
+				return err
+			}
+		}
+		next, err := o.d.adapt(o.d.base().known)
+		if next == nil || err != nil {
+			return err
+		}
+		o.d = next
+		o.meshes++
+	}
+	return &pde.ToleranceError{Limit: "no mesh was found that holds the support: its parts differ too much in size"}
+}
+
+// survey looks for the wells of the field at the given multipliers. A pair term
+// counts as if the gas sat at four points, which is right from afar.
+func (o *dual) survey(alpha []float64) error {
+	s := o.d.base()
+	var crude cloud
+	if slices.ContainsFunc(s.terms, func(t term) bool { return t.isPair() }) {
+		centre, radius := s.charged().spread()
+		for _, side := range []point{1, -1, 1i, -1i}[:2*s.dim] {
+			crude.add(centre+times(radius, side), 0.5/float64(s.dim))
+		}
+	}
+	f := s.newField(alpha, func(i int) Function { return Function{Value: crude.slope(s.terms[i].Pair.Value)} })
+	wells, err := s.wells(f.value)
+	if err == nil {
+		s.known, o.surveyed = wells, slices.Clone(alpha)
+	}
+	return err
+}

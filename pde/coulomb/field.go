@@ -1,0 +1,122 @@
+package coulomb
+
+import (
+	"math"
+
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/fempde/fempde/pde"
+)
+
+// field is the effective potential F = V − Σ αᵢ δSᵢ/δμ.
+type field struct {
+	*gas
+	alpha []float64
+	// slopes holds δS/δμ for each term. It is empty for one with a region.
+	slopes []Function
+}
+
+// newField returns the field in which pair gives the slope of each pair term.
+func (g *gas) newField(alpha []float64, pair func(i int) Function) field {
+	f := field{g, alpha, make([]Function, len(g.terms))}
+	for i, t := range g.terms {
+		if t.isPair() {
+			f.slopes[i] = pair(i)
+		} else if t.bit == 0 {
+			f.slopes[i] = t.Statistic
+		}
+	}
+	return f
+}
+
+// combine sets out to the sum that makes F, of the part of each function that pick returns.
+func (f field) combine(out []float64, x pde.Points, pick func(Function) pde.Func) {
+	pick(f.Potential)(out, x, 0)
+	var part []float64
+	for i, slope := range f.slopes {
+		if slope.Value == nil || f.alpha[i] == 0 {
+			continue
+		}
+		if part == nil {
+			part = make([]float64, len(out))
+		}
+		pick(slope)(part, x, 0)
+		floats.AddScaled(out, -f.alpha[i], part)
+	}
+}
+
+// value is F without the steps at the regions' rims.
+func (f field) value(out []float64, x pde.Points, _ float64) {
+	f.combine(out, x, func(part Function) pde.Func { return part.Value })
+}
+
+// density is ΔF/4π, which in the plane is the density wherever there is one.
+func (f field) density(out []float64, x pde.Points, _ float64) {
+	f.combine(out, x, func(part Function) pde.Func { return part.Laplacian })
+	floats.Scale(1/(4*math.Pi), out)
+}
+
+// step is what the regions add to F in a zone.
+func (f field) step(z zone) (sum float64) {
+	for i := range f.terms {
+		sum -= f.alpha[i] * f.terms[i].indicator(z)
+	}
+	return sum
+}
+
+// gapFunc is the gap 2U + F − C at any points, without the steps of F.
+type gapFunc func(zs []point) []float64
+
+// within returns the gap with its steps, which is +Inf in the zones that are not
+// allowed and where it has no value.
+func (f field) within(gap gapFunc, allowed func(zone) bool) gapFunc {
+	return func(zs []point) []float64 {
+		out, kept, places := make([]float64, len(zs)), []point(nil), []int(nil)
+		for i, z := range zs {
+			if in := f.zoneAt(z); allowed(in) {
+				out[i], kept, places = f.step(in), append(kept, z), append(places, i)
+			} else {
+				out[i] = math.Inf(1)
+			}
+		}
+		for k, value := range gap(kept) {
+			if out[places[k]] += value; !finite(value) {
+				out[places[k]] = math.Inf(1)
+			}
+		}
+		return out
+	}
+}
+
+func (g *gas) open(z zone) bool { return !g.barred(z) }
+
+// multipliers returns dE/d(bound) for each of the problem's constraints. A barrier's
+// is the least that would keep its side empty by itself: the depth of the gap there,
+// which is looked for from the given places.
+func (f field) multipliers(gap gapFunc, places []well) []float64 {
+	out := make([]float64, len(f.Constraints))
+	for i, t := range f.terms {
+		out[t.index] += f.alpha[i]
+	}
+	for i, barrier := range f.barriers {
+		alone := f.within(gap, func(z zone) bool {
+			for j := range f.barriers {
+				if f.barriers[j].bars(z) != (j == i) {
+					return false
+				}
+			}
+			return z&beyondWall == 0
+		})
+		starts := make([]point, len(places))
+		for k, place := range places {
+			starts[k] = place.at
+		}
+		depths := alone(starts)
+		if k := floats.MinIdx(depths); finite(depths[k]) {
+			if _, depth := descend(alone, f.dim, starts[k], places[k].width, 24); depth < 0 {
+				out[barrier.index] = -barrier.sign() * depth
+			}
+		}
+	}
+	return out
+}

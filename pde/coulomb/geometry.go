@@ -1,0 +1,157 @@
+package coulomb
+
+import (
+	"math"
+
+	"github.com/fempde/fempde/internal/par"
+	"github.com/fempde/fempde/pde"
+)
+
+// point is a place in the plane. The line is its real axis.
+type point = complex128
+
+func pointOf(p [2]float64) point     { return complex(p[0], p[1]) }
+func coordinates(z point) [2]float64 { return [2]float64{real(z), imag(z)} }
+func times(s float64, z point) point { return complex(s*real(z), s*imag(z)) }
+func dot(a, b point) float64         { return real(a)*real(b) + imag(a)*imag(b) }
+func cross(a, b point) float64       { return real(a)*imag(b) - imag(a)*real(b) }
+func norm(z point) float64           { return math.Sqrt(dot(z, z)) }
+func finite(x float64) bool          { return x-x == 0 }
+
+// over returns a/b, without the care for overflow that slows Go's own division.
+func over(a, b point) point { return times(1/dot(b, b), a*complex(real(b), -imag(b))) }
+
+func direction(angle float64) point {
+	sin, cos := math.Sincos(angle)
+	return complex(cos, sin)
+}
+
+type segment struct{ a, b point }
+
+func (s segment) at(t float64) point { return s.a + times(t, s.b-s.a) }
+func (s segment) middle() point      { return s.at(0.5) }
+func (s segment) length() float64    { return norm(s.b - s.a) }
+
+// normal returns the unit normal to the right of the segment.
+func (s segment) normal() point { return times(1/s.length(), -1i*(s.b-s.a)) }
+
+func (s segment) distance(z point) float64 {
+	along := s.b - s.a
+	return norm(z - s.at(min(1, max(0, dot(z-s.a, along)/dot(along, along)))))
+}
+
+// triangle runs counter-clockwise.
+type triangle [3]point
+
+func (t triangle) area() float64   { return cross(t[1]-t[0], t[2]-t[0]) / 2 }
+func (t triangle) centroid() point { return times(1.0/3, t[0]+t[1]+t[2]) }
+
+func (t triangle) at(r, s float64) point { return t[0] + times(r, t[1]-t[0]) + times(s, t[2]-t[0]) }
+
+func (t triangle) diameter() float64 { return max(norm(t[1]-t[0]), norm(t[2]-t[1]), norm(t[0]-t[2])) }
+
+// weights returns the barycentric coordinates of z.
+func (t triangle) weights(z point) [3]float64 {
+	twice := 2 * t.area()
+	r, s := cross(z-t[0], t[2]-t[0])/twice, cross(t[1]-t[0], z-t[0])/twice
+	return [3]float64{1 - r - s, r, s}
+}
+
+func (t triangle) quarters() [4]triangle {
+	a, b, c := t.at(0.5, 0.5), t.at(0, 0.5), t.at(0.5, 0)
+	return [4]triangle{{t[0], c, b}, {c, t[1], a}, {b, a, t[2]}, {a, b, c}}
+}
+
+// box is an axis-parallel box. Its zero value is empty.
+type box struct {
+	lo, hi point
+	filled bool
+}
+
+// include widens the box to hold the square of the given half-width about z.
+func (b *box) include(z point, reach float64) {
+	lo, hi := z-complex(reach, reach), z+complex(reach, reach)
+	if b.filled {
+		lo = complex(min(real(lo), real(b.lo)), min(imag(lo), imag(b.lo)))
+		hi = complex(max(real(hi), real(b.hi)), max(imag(hi), imag(b.hi)))
+	}
+	*b = box{lo, hi, true}
+}
+
+func (b box) centre() point  { return times(0.5, b.lo+b.hi) }
+func (b box) width() float64 { return max(real(b.hi-b.lo), imag(b.hi-b.lo)) }
+
+// cloud is a measure of point masses.
+type cloud struct {
+	at   []point
+	mass []float64
+}
+
+func (c *cloud) add(z point, mass float64) { c.at, c.mass = append(c.at, z), append(c.mass, mass) }
+
+func (c cloud) bounds() (b box) {
+	for _, z := range c.at {
+		b.include(z, 0)
+	}
+	return b
+}
+
+// spread returns the mean of a probability measure, and the root mean square
+// distance from it.
+func (c cloud) spread() (mean point, radius float64) {
+	for i, z := range c.at {
+		mean += times(c.mass[i], z)
+	}
+	for i, z := range c.at {
+		radius += c.mass[i] * dot(z-mean, z-mean)
+	}
+	return mean, math.Sqrt(max(radius, 0))
+}
+
+func batchOf(dim int, zs []point) pde.Points {
+	x := pde.NewPoints(dim, len(zs))
+	for i, z := range zs {
+		x[dim-1][i] = imag(z)
+		x[0][i] = real(z)
+	}
+	return x
+}
+
+func pointAt(x pde.Points, i int) point {
+	if len(x) == 1 {
+		return complex(x[0][i], 0)
+	}
+	return complex(x[0][i], x[1][i])
+}
+
+// sample returns f at the points x.
+func sample(f pde.Func, x pde.Points) []float64 {
+	out := make([]float64, x.Len())
+	par.For(len(out), 4096, func(_, lo, hi int) { f(out[lo:hi], x.Slice(lo, hi), 0) })
+	return out
+}
+
+// descend returns a local minimum of f near start by compass search, which needs no
+// derivative and respects walls, beyond which f is +Inf. It halves its step the
+// given number of times.
+func descend(f func([]point) []float64, dim int, start point, step float64, halvings int) (point, float64) {
+	best, lowest := start, f([]point{start})[0]
+	trials := make([]point, []int{2, 8}[dim-1])
+	for moves := 0; halvings > 0 && moves < 100; {
+		for k := range trials {
+			trials[k] = best + times(step, direction(2*math.Pi*float64(k)/float64(len(trials))))
+		}
+		before := lowest
+		for k, value := range f(trials) {
+			if value < lowest {
+				best, lowest = trials[k], value
+			}
+		}
+		if lowest < before {
+			moves++
+		} else {
+			step, halvings = step/2, halvings-1
+		}
+	}
+	return best, lowest
+}

@@ -1,0 +1,264 @@
+package coulomb
+
+import (
+	"math"
+	"slices"
+
+	"github.com/fempde/fempde/pde"
+)
+
+const (
+	firstFineness = 0.08
+	// growth is how fast the size of a cell of the line may grow with distance.
+	growth = 0.25
+)
+
+// feature asks for cells of size·(d/length)^power at distance d from a place, between
+// lo and hi. It asks for none smaller than their distance.
+type feature struct {
+	at, lo, hi          float64
+	size, length, power float64
+}
+
+func (f feature) smallest() float64 {
+	return f.size * math.Pow(min(1, f.size/f.length), f.power/(1-f.power))
+}
+
+func (f feature) sizeAt(x float64) float64 {
+	if x < f.lo || x > f.hi {
+		return math.Inf(1)
+	}
+	return max(f.smallest(), f.size*math.Pow(math.Abs(x-f.at)/f.length, f.power))
+}
+
+// evenly returns the feature of one size between lo and hi.
+func evenly(lo, hi, size float64) feature { return feature{lo, lo, hi, size, hi - lo, 0} }
+
+// sizing is the size wanted of the cells of the line, linear between ascending places.
+type sizing struct {
+	x, size []float64
+	// breaks are the places that must be nodes, the two ends among them.
+	breaks []float64
+}
+
+// breaks returns the walls and the ends of the regions.
+func (g *gas) breaks() (breaks []float64) {
+	for _, shape := range g.outlines() {
+		breaks = append(breaks, shape.Bounds().Min[0], shape.Bounds().Max[0])
+	}
+	return breaks
+}
+
+// newSizing covers the domain, or on the whole line the features with room to spare.
+// limit is a further bound on the size, which changes at the given places.
+func (g *gas) newSizing(features []feature, limit func(x float64) float64, places []float64) sizing {
+	var hull box
+	for _, f := range features {
+		hull.include(complex(f.lo, 0), 0)
+		hull.include(complex(f.hi, 0), 0)
+		places = append(places, f.at, f.lo, f.hi)
+		for d := f.smallest(); d < f.hi-f.lo; d *= 1.3 {
+			places = append(places, f.at-d, f.at+d)
+		}
+	}
+	spare := hull.width()
+	g.enclose(&hull)
+	lo, hi := real(hull.lo)-spare, real(hull.hi)+spare
+	if g.Domain.Shape != nil {
+		lo, hi = g.Domain.Shape.Bounds().Min[0], g.Domain.Shape.Bounds().Max[0]
+	}
+	within := func(xs []float64) []float64 {
+		xs = slices.DeleteFunc(append(xs, lo, hi), func(x float64) bool { return x < lo || x > hi })
+		slices.Sort(xs)
+		return slices.Compact(xs)
+	}
+	s := sizing{breaks: within(g.breaks())}
+	for k := range 32 {
+		places = append(places, lo+(hi-lo)*float64(k)/32)
+	}
+	for s.x = within(append(places, s.breaks...)); len(s.size) < len(s.x); {
+		x := s.x[len(s.size)]
+		size := min((hi-lo)/24, limit(x))
+		for _, f := range features {
+			size = min(size, f.sizeAt(x))
+		}
+		s.size = append(s.size, max(size, 2e-13*(math.Abs(x)+spare)))
+	}
+	for i, n := 1, len(s.x); i < n; i++ {
+		s.size[i] = min(s.size[i], s.size[i-1]+growth*(s.x[i]-s.x[i-1]))
+	}
+	for i := len(s.x) - 2; i >= 0; i-- {
+		s.size[i] = min(s.size[i], s.size[i+1]+growth*(s.x[i+1]-s.x[i]))
+	}
+	return s
+}
+
+func (s sizing) at(x float64) float64 {
+	i := cellOf(s.x, x)
+	if i < 0 {
+		return math.Inf(1)
+	}
+	return s.size[i] + (x-s.x[i])/(s.x[i+1]-s.x[i])*(s.size[i+1]-s.size[i])
+}
+
+// nodes puts the same share of ∫dx/size in each cell between two breaks.
+func (s sizing) nodes() []float64 {
+	count, slopes := make([]float64, len(s.x)), make([]float64, len(s.x))
+	for i := range len(s.x) - 1 {
+		slopes[i] = (s.size[i+1]-s.size[i])/(s.x[i+1]-s.x[i]) + 1e-30
+		count[i+1] = count[i] + math.Log1p(slopes[i]*(s.x[i+1]-s.x[i])/s.size[i])/slopes[i]
+	}
+	nodes, i := []float64{s.x[0]}, 0
+	for _, end := range s.breaks[1:] {
+		last, _ := slices.BinarySearch(s.x, end)
+		from, span := count[i], count[last]-count[i]
+		for k, n := 1.0, math.Ceil(span-1e-9); k < n && len(nodes) <= maxSegments+1; k++ {
+			share := from + span*k/n
+			for count[i+1] < share {
+				i++
+			}
+			nodes = append(nodes, s.x[i]+s.size[i]*math.Expm1(slopes[i]*(share-count[i]))/slopes[i])
+		}
+		nodes, i = append(nodes, end), last
+	}
+	return slices.Compact(nodes)
+}
+
+func unlimited(float64) float64 { return math.Inf(1) }
+
+func (w well) feature() feature {
+	return evenly(real(w.at)-w.width, real(w.at)+w.width, w.width/8)
+}
+
+// firstLine returns a mesh about the deepest well.
+func (g *gas) firstLine(wells []well) (discretisation, error) {
+	l, err := newLine(g, g.newSizing([]feature{wells[0].feature()}, unlimited, nil).nodes(), firstFineness, nil)
+	if err != nil {
+		return nil, err
+	}
+	l.known = wells
+	return l, nil
+}
+
+// cuts returns the runs of cells that carry mass, each as its first cell and the one past its last.
+func cuts(mass []float64) (runs [][2]int) {
+	for c, m := range mass {
+		if m > 0 && (c == 0 || mass[c-1] <= 0) {
+			runs = append(runs, [2]int{c, c})
+		}
+		if m > 0 {
+			runs[len(runs)-1][1]++
+		}
+	}
+	return runs
+}
+
+// sizing returns the sizes that keep the error of third order. A soft edge, where the
+// density is like √d, needs cells like √d, and a hard one, with 1/√d, cells like d^¾.
+// Elsewhere they go as 1/√|ρ′|, which finds the kinks of the field.
+func (l *line) sizing(fineness float64, wells []well) sizing {
+	var features []feature
+	for _, w := range wells {
+		features = append(features, w.feature())
+	}
+	breaks, longest := l.breaks(), 0.0
+	limits := slices.Repeat([]float64{math.Inf(1)}, len(l.cells))
+	for _, run := range cuts(l.mass) {
+		a, b, mass := l.nodes[run[0]], l.nodes[run[1]], 0.0
+		for c := run[0]; c < run[1]; c++ {
+			if mass += l.mass[c]; c >= run[0]+3 && c < run[1]-3 {
+				slope := (l.mass[c+1]/l.width[c+1] - l.mass[c-1]/l.width[c-1]) / real(l.at[c+1]-l.at[c-1])
+				limits[c] = 2 * fineness / math.Sqrt(math.Abs(slope))
+			}
+		}
+		// An end may yet move by a few of its cells.
+		lo, hi := a-2*l.width[run[0]], b+2*l.width[run[1]-1]
+		size := (b - a) * fineness / math.Cbrt(mass)
+		features = append(features, feature{a, lo, hi, size, b - a, 0.5}, feature{b, lo, hi, size, b - a, 0.5})
+		for _, wall := range breaks {
+			if wall >= a && wall <= b {
+				features = append(features, feature{wall, a, b, size, b - a, 0.75})
+			}
+		}
+		longest = max(longest, b-a)
+	}
+	for c, gap := range l.gap {
+		before, after := max(c-1, 0), min(c+1, len(l.gap)-1)
+		if gap < nearlyCharged && gap <= l.gap[before] && gap <= l.gap[after] && l.mass[before]+l.mass[c]+l.mass[after] == 0 {
+			// A new cut may be about to open here.
+			features = append(features, evenly(l.nodes[c], l.nodes[c+1], max(l.width[c]/4, longest*fineness/8)))
+		}
+	}
+	return l.newSizing(features, func(x float64) float64 {
+		if c := cellOf(l.nodes, x); c >= 0 {
+			return limits[c]
+		}
+		return math.Inf(1)
+	}, slices.Clone(l.nodes))
+}
+
+func (l *line) adapt(wells []well) (discretisation, error) {
+	const patience = 12
+	missed := missedWells(fieldOf(l), l.gapAt, wells, func(w well) bool {
+		c := cellOf(l.nodes, real(w.at))
+		return c >= 0 && l.width[c] < w.width/2
+	})
+	wanted, last := l.sizing(l.fineness, missed), len(l.cells)-1
+	escapes := l.Domain.Shape == nil && l.mass[0]+l.mass[1]+l.mass[last-1]+l.mass[last] > 0
+	coarse := false
+	for c, width := range l.width {
+		coarse = coarse || l.gap[c] < nearlyCharged && width > 3*wanted.at(real(l.at[c]))
+	}
+	if len(missed) == 0 && !escapes && (!coarse || l.remeshes >= patience) {
+		l.remeshes = 0
+		return nil, nil
+	}
+	next, err := newLine(l.gas, wanted.nodes(), l.fineness, l)
+	if err != nil {
+		return nil, err
+	}
+	next.remeshes = l.remeshes + 1
+	return next, nil
+}
+
+// missedWells returns the wells that are deep enough to draw mass but are not resolved.
+func missedWells(f field, gap gapFunc, wells []well, resolved func(well) bool) (missed []well) {
+	gap = f.within(gap, f.open)
+	for _, w := range wells {
+		if !resolved(w) && gap([]point{w.at})[0] < nearlyCharged {
+			missed = append(missed, w)
+		}
+	}
+	return missed
+}
+
+// fixed cuts the domain, or the support with room to spare, into even cells.
+func (l *line) fixed() (discretisation, bool, error) {
+	hull := l.charged().bounds()
+	lo, hi := real(hull.lo)-hull.width()/4, real(hull.hi)+hull.width()/4
+	if l.Domain.Shape != nil {
+		lo, hi = l.Domain.Shape.Bounds().Min[0], l.Domain.Shape.Bounds().Max[0]
+	}
+	size, key := l.fixedSize(hi - lo)
+	if (hi-lo)/size > maxSegments-2*maxRegions {
+		return nil, false, pde.Refuse(key, "%.3g cells are past the log-gas's limit of %d: use a coarser mesh, or none", (hi-lo)/size, maxSegments-2*maxRegions)
+	}
+	breaks := slices.DeleteFunc(append(l.breaks(), lo, hi), func(x float64) bool { return x < lo || x > hi })
+	slices.Sort(breaks)
+	breaks = slices.Compact(breaks)
+	even := sizing{breaks, slices.Repeat([]float64{size}, len(breaks)), breaks}
+	next, err := newLine(l.gas, even.nodes(), size/(hi-lo), l)
+	return next, true, err
+}
+
+// fixedSize returns the size of cell that the settings fix for a region of the given
+// width, and the key that does so.
+func (g *gas) fixedSize(width float64) (size float64, key string) {
+	switch {
+	case g.Mesh.Size > 0:
+		return g.Mesh.Size, "mesh.size"
+	case len(g.Mesh.Cells) > 0:
+		return width / float64(slices.Max(g.Mesh.Cells)) * math.Sqrt(float64(g.dim)), "mesh.cells"
+	}
+	return math.Ldexp(width/8, -*g.Mesh.Refine), "mesh.refine"
+}

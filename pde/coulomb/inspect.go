@@ -1,0 +1,224 @@
+package coulomb
+
+import (
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/fempde/fempde/mesh"
+)
+
+// seed is a disc that the support has wrongly left out or, if it is a hole, taken in.
+type seed struct {
+	at     point
+	radius float64
+	hole   bool
+	// rim, unless it is negative, is the one along which a layer of depth radius is missing.
+	rim int
+}
+
+// inspect checks the inequalities that moving the edge cannot: the density inside the
+// support and the gap outside it. It returns the places at fault, and sets the violation
+// to about the mass concerned.
+func (d *droplet) inspect() []seed {
+	d.violation = 0
+	gap := d.gapAt()
+	return slices.Concat(d.missingHoles(), d.missingPieces(gap), d.missingLayers(gap))
+}
+
+// levelAt returns a function that gives the level at a point and the size of its cell,
+// or NaN off the mesh.
+func (s sketch) levelAt() func(z point) (level, size float64) {
+	var locator *mesh.Locator
+	return func(z point) (level, size float64) {
+		if locator == nil {
+			locator = mesh.NewLocator(s.Mesh)
+		}
+		c, r, t := locator.Locate(real(z), imag(z))
+		if c < 0 {
+			return math.NaN(), math.NaN()
+		}
+		return (1-r-t)*s.level[3*c] + r*s.level[3*c+1] + t*s.level[3*c+2], s.Diameter(int(c))
+	}
+}
+
+// dips returns the knots at which values is below that at all the neighbours. NaN is no value.
+func (f *front) dips(values []float64) (dips []int) {
+	for k, knot := range f.knots {
+		lowest := !math.IsNaN(values[k])
+		for _, c := range knot.cells {
+			for _, other := range f.knot[3*c:][:3] {
+				lowest = lowest && (int(other) == k || !(values[other] <= values[k]))
+			}
+		}
+		if lowest {
+			dips = append(dips, k)
+		}
+	}
+	return dips
+}
+
+// atKnots returns f at the knots that are picked, and NaN at the rest.
+func (f *front) atKnots(fn func([]point) []float64, pick func(k int) bool) []float64 {
+	var at []point
+	var picked []int
+	for k, knot := range f.knots {
+		if pick(k) {
+			at, picked = append(at, knot.at), append(picked, k)
+		}
+	}
+	values := slices.Repeat([]float64{math.NaN()}, len(f.knots))
+	for i, value := range fn(at) {
+		values[picked[i]] = value
+	}
+	return values
+}
+
+// missingHoles follows the density down from its dips. A hole reaches about √2 times
+// as far as the density is negative.
+func (d *droplet) missingHoles() (seeds []seed) {
+	f, levelAt := d.front, d.front.levelAt()
+	density := func(zs []point) []float64 { return d.values(d.density, zs) }
+	values := f.atKnots(density, func(k int) bool { return f.knots[k].level < 0 })
+	for _, k := range f.dips(values) {
+		rise := 0.0
+		for _, c := range f.knots[k].cells {
+			for _, other := range f.knot[3*c:][:3] {
+				if step := values[other] - values[k]; step > rise {
+					rise = step
+				}
+			}
+		}
+		if values[k] > rise {
+			continue
+		}
+		at, lowest := descend(density, 2, f.knots[k].at, f.knots[k].size/2, 10)
+		if !(lowest < -d.faint()) {
+			continue
+		}
+		if level, _ := levelAt(at); level < 0 {
+			radius := f.knots[k].size
+			for floats.Max(density([]point{at + complex(radius, 0), at + complex(0, radius), at - complex(radius, 0), at - complex(0, radius)})) > 0 &&
+				radius > 1e-6*d.radius {
+				radius /= 1.5
+			}
+			seeds, d.violation = append(seeds, seed{at, 2 * radius, true, -1}), d.violation-lowest*math.Pi*radius*radius
+		}
+	}
+	return seeds
+}
+
+// missingPieces follows the gap down from its dips away from the support. These are
+// looked for among all the knots on the first meshes, and remembered. A mass q in a
+// disc of radius r raises the gap there by about 2q ln(1/r).
+func (d *droplet) missingPieces(bare gapFunc) (seeds []seed) {
+	f, levelAt, gap := d.front, d.front.levelAt(), d.within(bare, d.open)
+	if d.depth < 2 {
+		beside := make([]bool, len(f.knots))
+		for _, panel := range d.layer.panels {
+			for _, k := range f.knot[3*panel.cell:][:3] {
+				beside[k] = true
+			}
+		}
+		values := f.atKnots(gap, func(k int) bool { return f.knots[k].level >= 0 && !beside[k] })
+		for k, is := range beside {
+			if is {
+				values[k] = 0
+			}
+		}
+		for k, value := range values {
+			if value < 0 && len(d.suspects) < 200 {
+				d.suspects = append(d.suspects, well{f.knots[k].at, f.knots[k].size})
+			}
+		}
+		for k, is := range beside {
+			if is {
+				values[k] = math.Inf(-1)
+			}
+		}
+		for _, k := range f.dips(values) {
+			if !beside[k] && values[k] >= 0 && values[k] < nearlyCharged {
+				d.suspects = append(d.suspects, well{f.knots[k].at, f.knots[k].size})
+			}
+		}
+	}
+	outside := func(z point) bool {
+		level, size := levelAt(z)
+		return !(level < size/4)
+	}
+	kept := d.suspects[:0]
+	for _, w := range d.suspects {
+		if !(gap([]point{w.at})[0] < nearlyCharged) || !outside(w.at) {
+			continue
+		}
+		at, lowest := descend(gap, 2, w.at, w.width/2, 9)
+		if !outside(at) || slices.ContainsFunc(kept, func(other well) bool { return norm(other.at-at) < w.width/8 }) {
+			continue
+		}
+		kept = append(kept, well{at, w.width})
+		if rho := d.values(d.density, []point{at})[0]; lowest < -d.misfit {
+			radius := math.Sqrt(-lowest / (math.Pi * rho))
+			mass := -lowest / (1 + 2*math.Log(2+d.radius/radius))
+			if d.violation -= lowest / 3; rho > 0 {
+				seeds = append(seeds, seed{at, math.Sqrt(mass / (math.Pi * rho)), false, -1})
+			}
+		}
+	}
+	d.suspects = kept
+	return seeds
+}
+
+// missingLayers looks beside the charged rims for a gap that starts by falling. It does
+// so at the rate 4πρt if a layer of depth t is missing.
+func (d *droplet) missingLayers(gap gapFunc) (seeds []seed) {
+	const offset = 0.02
+	f := d.front
+	var at []point
+	var looked []panel
+	for p, panel := range d.layer.panels {
+		if panel.role == loose && d.outcome.mass[p] > 0 && !f.isCut(panel.cell) && !f.knots[f.knot[nextCorner(f.rims[panel.rim].corner)]].shut {
+			at, looked = append(at, panel.middle(), panel.middle()-times(offset*panel.length(), panel.normal())), append(looked, panel)
+		}
+	}
+	gaps, rho := gap(at), d.values(d.density, at)
+	for i, panel := range looked {
+		length := panel.length()
+		if depth := min(length, (gaps[2*i]-gaps[2*i+1])/(offset*length)/(4*math.Pi*rho[2*i+1])); rho[2*i+1] > 0 && depth > 0.1*length {
+			seeds, d.violation = append(seeds, seed{radius: depth, rim: panel.rim}), d.violation+rho[2*i+1]*depth*depth*length/d.radius
+		}
+	}
+	return seeds
+}
+
+// plant draws the seeds into the front, on a mesh that resolves them.
+func (d *droplet) plant(seeds []seed) {
+	var discs []seed
+	for _, s := range seeds {
+		if s.rim < 0 {
+			discs = append(discs, s)
+			continue
+		}
+		for _, corner := range ends(d.front.rims[s.rim].corner) {
+			knot := &d.front.knots[d.front.knot[corner]]
+			knot.level = min(knot.level, -s.radius)
+		}
+	}
+	d.front.commit()
+	d.front = d.newFront(d.front.refined(func(fine sketch, c, _ int) bool {
+		t := fine.triangle(c)
+		size := t.diameter()
+		return slices.ContainsFunc(discs, func(s seed) bool { return size > 0.7*s.radius && norm(t.centroid()-s.at) < s.radius+size })
+	}), d.active)
+	for k := range d.front.knots {
+		knot := &d.front.knots[k]
+		for _, s := range discs {
+			if distance := norm(knot.at-s.at) - s.radius; distance < 2*knot.size && s.hole {
+				knot.level = max(knot.level, -distance)
+			} else if distance < 2*knot.size {
+				knot.level = min(knot.level, distance)
+			}
+		}
+	}
+	d.front.commit()
+}

@@ -1,0 +1,229 @@
+package coulomb
+
+import (
+	"math"
+	"slices"
+)
+
+// strips says how far the edge is off.
+type strips struct {
+	panels []panel
+	// width is how far each panel should move outward: its charge over the density.
+	// It is zero on a rim, unless the charge there is negative.
+	width []float64
+	// shift is the same at each knot of a cell that the edge crosses, and NaN elsewhere.
+	shift []float64
+	// harm is the mass of each panel's strip times its width, over the gas's radius.
+	harm []float64
+	// misfit is their sum, and movable the part of it that the knots can remove.
+	misfit, movable float64
+	// negative marks the knots within the support at which the density is negative.
+	negative []bool
+}
+
+func (d *droplet) strips() *strips {
+	f, panels := d.front, d.layer.panels
+	s := &strips{panels: panels, width: make([]float64, len(panels)), harm: make([]float64, len(panels)), shift: make([]float64, len(f.knots))}
+	rho := sample(d.density, [][]float64{d.layer.x, d.layer.y})
+	masses, capacities := s.shift, make([]float64, len(f.knots))
+	// widthOf is the width of a strip of the given mass. Where the density is not
+	// positive, the edge must withdraw whatever its charge.
+	widthOf := func(mass, capacity float64) float64 {
+		if !(capacity > 0) {
+			return -d.radius
+		}
+		return min(d.radius, max(-d.radius, mass/capacity))
+	}
+	for p, panel := range panels {
+		mass, capacity := d.outcome.mass[p], panelMean(rho, p)*panel.length()
+		if panel.role == loose || panel.role == attached && mass >= 0 {
+			continue
+		}
+		s.width[p] = widthOf(mass, capacity)
+		s.harm[p] = math.Abs(mass*s.width[p]) / d.radius
+		if s.misfit += s.harm[p]; panel.role == attached {
+			s.movable += s.harm[p]
+			continue
+		}
+		for k, weight := range f.cell(panel.cell).weights(panel.middle()) {
+			knot := f.knot[3*panel.cell+k]
+			masses[knot], capacities[knot] = masses[knot]+weight*mass, capacities[knot]+weight*capacity+1e-300
+		}
+	}
+	var inside []point
+	for k, knot := range f.knots {
+		if mass := masses[k]; capacities[k] == 0 {
+			s.shift[k] = math.NaN()
+		} else {
+			s.shift[k] = widthOf(mass, capacities[k])
+			s.movable += math.Abs(mass*s.shift[k]) / d.radius
+		}
+		if knot.level < 0 {
+			inside = append(inside, knot.at)
+		}
+	}
+	rho, s.negative = d.values(d.density, inside), make([]bool, len(f.knots))
+	for k, knot := range f.knots {
+		if knot.level < 0 {
+			s.negative[k], rho = rho[0] < -d.faint(), rho[1:]
+		}
+	}
+	return s
+}
+
+// faint is a density that does not matter.
+func (d *droplet) faint() float64 { return d.allowed() / (d.radius * d.radius) }
+
+// move shifts the edge by the strips' widths, but by less than a cell. Knots beside the
+// edge take their distance from it. Those of the cells that it crosses keep what they
+// have learnt of its curvature, unless the mesh is fresh or the shift is large.
+func (f *front) move(s *strips, fresh bool) {
+	distance, slope, crossed := slices.Repeat([]float64{math.Inf(1)}, len(f.knots)), make([]float64, len(f.knots)), make([]float64, len(f.knots))
+	shift := slices.Clone(s.shift)
+	for _, panel := range s.panels {
+		if panel.role != free {
+			continue
+		}
+		own, mean := f.knot[3*panel.cell:][:3], 0.0
+		for k, weight := range f.cell(panel.cell).weights(panel.middle()) {
+			mean += weight * s.shift[own[k]]
+		}
+		steepness := f.steepness(panel.cell)
+		for _, k := range own {
+			slope[k], crossed[k] = slope[k]+steepness, crossed[k]+1
+			for _, c := range f.knots[k].cells {
+				for _, near := range f.knot[3*c:][:3] {
+					if d := panel.distance(f.knots[near].at); d < distance[near] {
+						if distance[near] = d; math.IsNaN(s.shift[near]) {
+							shift[near] = mean
+						}
+					}
+				}
+			}
+		}
+	}
+	for k := range f.knots {
+		knot := &f.knots[k]
+		step := min(0.8*knot.size, max(-0.8*knot.size, shift[k]))
+		switch {
+		case !finite(distance[k]):
+			knot.level = math.Copysign(knot.size, knot.level)
+		case crossed[k] > 0 && !fresh && math.Abs(step) < 0.3*knot.size:
+			knot.level -= step * slope[k] / crossed[k]
+		default:
+			knot.level = math.Copysign(distance[k], knot.level) - step
+		}
+		if s.negative[k] {
+			knot.level = max(knot.level, 0.3*knot.size)
+		}
+	}
+	for p, panel := range s.panels {
+		// A rim cannot carry negative charge: the support leaves it.
+		if panel.role == attached && s.width[p] < -0.02*panel.length() {
+			for _, corner := range ends(f.rims[panel.rim].corner) {
+				knot := &f.knots[f.knot[corner]]
+				knot.level = max(knot.level, min(-s.width[p], knot.size))
+			}
+		}
+	}
+	f.commit()
+}
+
+// steepness returns the length of the level's gradient in cell c.
+func (f *front) steepness(c int) float64 {
+	t, level := f.cell(c), f.level[3*c:]
+	return norm(times(level[1]-level[0], t[2]-t[0])-times(level[2]-level[0], t[1]-t[0])) / (2 * t.area())
+}
+
+// refinement returns the mesh with the edge and the charged rims in cells of half the
+// size. Where the error is far above the mean they shrink more, and far below it less.
+func (d *droplet) refinement() sketch {
+	f := d.front
+	areas, lengths := d.edgeAreas(), d.rimLengths()
+	return f.refined(func(fine sketch, c, origin int) bool {
+		if fine.Measure(c) > areas[origin] && fine.isCut(c) {
+			return true
+		}
+		if finite(lengths[origin]) {
+			for corner := 3 * c; corner < 3*c+3; corner++ {
+				end := ends(corner)
+				if norm(fine.vertex(fine.Cells[end[0]])-fine.vertex(fine.Cells[end[1]])) > lengths[origin] && fine.isRim(fine.Edges().OfCell[corner]) {
+					return true
+				}
+			}
+		}
+		return false
+	})
+}
+
+// edgeAreas returns the area wanted of the cells that the edge crosses within each cell.
+func (d *droplet) edgeAreas() []float64 {
+	f, s := d.front, d.strips()
+	harm, count := make([]float64, len(f.knots)), 0.0
+	for p, panel := range s.panels {
+		if panel.role == free {
+			count++
+			for _, k := range f.knot[3*panel.cell:][:3] {
+				harm[k] += s.harm[p] / 3
+			}
+		}
+	}
+	areas := slices.Repeat([]float64{math.Inf(1)}, f.NumCells())
+	for _, panel := range s.panels {
+		if k := f.knot[3*panel.cell:]; panel.role == free {
+			ratio := (harm[k[0]] + harm[k[1]] + harm[k[2]]) / 3 / (s.misfit / count)
+			bisections := 2
+			switch {
+			case ratio > 20:
+				bisections = 4
+			case ratio > 5:
+				bisections = 3
+			case ratio < 0.03:
+				bisections = 1
+			}
+			areas[panel.cell] = 1.2 * math.Ldexp(f.Measure(panel.cell), -bisections)
+		}
+	}
+	return areas
+}
+
+// rimLengths returns the length wanted of the rims' edges within each cell. The error
+// of an edge is about the square of the mass that its even charge misplaces.
+func (d *droplet) rimLengths() []float64 {
+	f, panels := d.front, d.layer.panels
+	mass, gap := make([]float64, len(f.rims)), make([]float64, len(f.rims))
+	for p, panel := range panels {
+		if panel.role != free {
+			mass[panel.rim], gap[panel.rim] = mass[panel.rim]+d.outcome.mass[p], max(gap[panel.rim], d.outcome.gap[p])
+		}
+	}
+	// spans holds the range, over the rims at each vertex, of the charge per length and of the gap.
+	spans, edges := make([]box, len(f.at)), make([]segment, len(f.rims))
+	vertices := func(i int) (a, b int32) {
+		corners := ends(f.rims[i].corner)
+		return f.Cells[corners[0]], f.Cells[corners[1]]
+	}
+	for i := range f.rims {
+		a, b := vertices(i)
+		edges[i] = segment{f.at[a], f.at[b]}
+		spans[a].include(complex(mass[i]/edges[i].length(), gap[i]), 0)
+		spans[b].include(complex(mass[i]/edges[i].length(), gap[i]), 0)
+	}
+	errors, total, count := make([]float64, len(f.rims)), 0.0, 0.0
+	for i, edge := range edges {
+		a, b := vertices(i)
+		span := spans[a].hi - spans[a].lo + spans[b].hi - spans[b].lo
+		if mass[i] != 0 || gap[i] < imag(span) {
+			errors[i] = math.Pow(edge.length()*(real(span)+mass[i]/d.radius), 2) + 1e-300
+			total, count = total+errors[i], count+1
+		}
+	}
+	lengths := slices.Repeat([]float64{math.Inf(1)}, f.NumCells())
+	for i, r := range f.rims {
+		if errors[i] > 0 {
+			halvings := min(5, max(1, 1+math.Floor(math.Log(errors[i]*count/total)/math.Log(3))))
+			lengths[r.corner/3] = min(lengths[r.corner/3], 1.1*edges[i].length()/math.Exp2(halvings))
+		}
+	}
+	return lengths
+}

@@ -1,0 +1,228 @@
+package coulomb
+
+import (
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/fempde/fempde/fem"
+	"github.com/fempde/fempde/mesh"
+	"github.com/fempde/fempde/pde"
+	"github.com/fempde/fempde/solvers"
+)
+
+// nodal is the gas in the plane as an obstacle problem with linear elements:
+// u = U − C/2 has u ≥ −F/2 and −Δu = 2πμ, so the multiplier is a mass at each vertex.
+// The exterior of the disc is eliminated exactly, with a total flux of −2π.
+type nodal struct {
+	sites
+	chart    chart
+	disc     mesh.Disc
+	obstacle *solvers.Obstacle
+	// load is the flux through the circle at each vertex, and area that of its Voronoi cell.
+	load, area []float64
+	// home is an open cell at each vertex, or −1.
+	home []int32
+	// steps counts those of the active set in the first solve on this mesh.
+	steps int
+
+	locator *mesh.Locator
+	plans   plans
+	// spacing is that of the pair terms' lattice.
+	spacing float64
+}
+
+func newNodal(g *gas, c chart, disc mesh.Disc, previous *nodal) (*nodal, error) {
+	n := &nodal{sites: sites{gas: g, at: c.vertices()}, chart: c, disc: disc, plans: plans{}, locator: mesh.NewLocator(c.Mesh)}
+	matrix, err := n.assemble()
+	if err != nil {
+		return nil, err
+	}
+	n.obstacle = solvers.NewObstacle(matrix, solvers.Options{Dim: 2, Coords: c.Points, Method: solvers.Direct})
+	count := len(n.at)
+	n.home = slices.Repeat([]int32{-1}, count)
+	open, all, some := make([]bool, count), slices.Repeat([]zone{^zone(0)}, count), make([]zone, count)
+	for corner, v := range c.Cells {
+		if z := c.zones[corner/3]; g.open(z) {
+			open[v], n.home[v], all[v], some[v] = true, int32(corner/3), all[v]&z, some[v]|z
+		}
+	}
+	inside := func(t *term, v int) float64 {
+		if t.Relation == AtLeast {
+			return t.indicator(some[v])
+		}
+		return t.indicator(all[v])
+	}
+	var before discretisation
+	if previous != nil {
+		before, n.frozen = previous, previous.frozen
+		n.obstacle.StartFrom(previous.obstacle, previous.interpolation(n.at))
+	}
+	return n, n.fill(open, n.vertexValues, inside, before)
+}
+
+// assemble returns the stiffness matrix with the exterior's energy added, and sets the
+// load and the areas. By Maue's identity, the energy of the bounded harmonic extension
+// outside a circle is the Coulomb energy of ∂u/∂s on it, over π.
+func (n *nodal) assemble() (*solvers.CSR, error) {
+	space, err := fem.NewLagrange(&mesh.Mesh{Dim: 2, Points: n.chart.Points, Cells: n.chart.Cells}, 1)
+	if err != nil {
+		return nil, err
+	}
+	stiffness, err := space.Quadrature(1).Assemble(func(b *fem.Batch) {
+		ones := b.Array()
+		floats.AddConst(1, ones)
+		b.AddDiffusion(ones)
+	})
+	if err != nil {
+		return nil, err
+	}
+	count := len(n.at)
+	n.load, n.area, n.width = make([]float64, count), make([]float64, count), make([]float64, count)
+	builder := solvers.NewBuilder(count, count)
+	for i, z := range n.at {
+		cols, vals := stiffness.Condensed.Row(i)
+		for k, j := range cols {
+			builder.Add(i, int(j), vals[k])
+			n.area[i] -= vals[k] * dot(n.at[j]-z, n.at[j]-z) / 4
+		}
+		n.width[i] = math.Sqrt(math.Abs(n.area[i]))
+	}
+	var ends [][2]int
+	var sides []segment
+	for edges, e := n.chart.Edges(), 0; e < edges.Len(); e++ {
+		if a, b := edges.Vertices[2*e], edges.Vertices[2*e+1]; edges.Cells[2*e+1] < 0 {
+			if centre := pointOf(n.disc.Center); cross(n.at[a]-centre, n.at[b]-centre) < 0 {
+				a, b = b, a
+			}
+			ends, sides = append(ends, [2]int{int(a), int(b)}), append(sides, segment{n.at[a], n.at[b]})
+		}
+	}
+	energies := newInteraction(sides)
+	for e, own := range ends {
+		for f, other := range ends {
+			energy := energies.row(e)[f] / math.Pi
+			builder.Add(own[0], other[0], energy)
+			builder.Add(own[0], other[1], -energy)
+			builder.Add(own[1], other[0], -energy)
+			builder.Add(own[1], other[1], energy)
+		}
+		n.load[own[0]] += sides[e].length()
+		n.load[own[1]] += sides[e].length()
+	}
+	floats.Scale(-2*math.Pi/floats.Sum(n.load), n.load)
+	return builder.CSR(), nil
+}
+
+// interpolation returns the matrix that takes values at the vertices to the given points.
+func (n *nodal) interpolation(to []point) *solvers.CSR {
+	x := batchOf(2, to)
+	cells, r, s := n.locator.LocateAll(x[0], x[1])
+	builder := solvers.NewBuilder(len(to), len(n.at))
+	for i, c := range cells {
+		for k, weight := range []float64{1 - r[i] - s[i], r[i], s[i]} {
+			if c >= 0 {
+				builder.Add(i, int(n.chart.Cell(int(c))[k]), weight)
+			}
+		}
+	}
+	return builder.CSR()
+}
+
+// vertexValues returns f at the open vertices, each taken a hair inside an open cell,
+// or farther inside if f is singular there.
+func (n *nodal) vertexValues(f pde.Func) []float64 {
+	out := slices.Repeat([]float64{math.NaN()}, len(n.at))
+	for _, share := range []float64{1e-11, 0.3} {
+		var at []point
+		var vertices []int
+		for v, z := range n.at {
+			if n.home[v] >= 0 && !finite(out[v]) {
+				at, vertices = append(at, z+times(share, n.chart.triangle(int(n.home[v])).centroid()-z)), append(vertices, v)
+			}
+		}
+		for k, value := range n.values(f, at) {
+			out[vertices[k]] = value
+		}
+	}
+	return out
+}
+
+func (n *nodal) minimise(f []float64) error {
+	lowest := floats.Min(f)
+	bound, u := make([]float64, len(f)), make([]float64, len(f))
+	for v := range f {
+		bound[v] = (lowest - f[v]) / 2
+	}
+	n.mass, n.gap = make([]float64, len(f)), make([]float64, len(f))
+	stats, err := n.obstacle.Solve(n.ctx, u, n.mass, n.load, bound)
+	if n.steps == 0 {
+		n.steps = stats.Iterations
+	}
+	floats.Scale(1/(2*math.Pi), n.mass)
+	floats.Scale(2, floats.SubTo(n.gap, u, bound))
+	// The mean of U on the circle is −ln R.
+	n.robin = lowest - 2*math.Log(n.disc.Radius) + floats.Dot(n.load, u)/math.Pi
+	return err
+}
+
+func (n *nodal) respond(change []float64) ([]float64, error) {
+	count := len(change)
+	mass := make([]float64, count)
+	_, err := n.obstacle.Hold(n.ctx, make([]float64, count), mass, make([]float64, count), change)
+	floats.Scale(-1/(4*math.Pi), mass)
+	return mass, err
+}
+
+// spline convolves on a lattice that is about as fine as the mesh, and no finer,
+// because it would then see the single vertices.
+func (n *nodal) spline(i int, mass []float64) *pairSpline {
+	var c cloud
+	for v, m := range mass {
+		if m != 0 {
+			c.add(n.at[v], m)
+		}
+	}
+	bounds := n.charged().bounds()
+	if n.spacing == 0 {
+		n.spacing = n.mean(n.width)
+	}
+	spacing := n.spacing
+	for bounds.width() > 4*math.Sqrt(float64(len(n.at)))*spacing {
+		spacing *= 2
+	}
+	margin := complex(2*spacing, 2*spacing) + times(0.1, bounds.hi-bounds.lo)
+	l := latticeAbout(box{bounds.lo - margin, bounds.hi + margin, true}, spacing)
+	moments := make([]float64, l.size[0]*l.size[1])
+	l.deposit(moments, c)
+	return n.plans.convolve(&n.terms[i], l, moments)
+}
+
+func (n *nodal) pairSlope(i int) Function {
+	return n.spline(i, n.mass).function(n.terms[i].Pair.Value)
+}
+
+func (n *nodal) convolve(i int, mass []float64) []float64 {
+	out := n.values(n.spline(i, mass).function(n.terms[i].Pair.Value).Value, n.at)
+	for v, value := range out {
+		if !finite(value) {
+			out[v] = 0
+		}
+	}
+	return out
+}
+
+// gapAt sums over the masses, each spread over a disc of its vertex's area.
+func (n *nodal) gapAt(zs []point) []float64 {
+	gaps := n.values(fieldOf(n).value, zs)
+	for i, z := range zs {
+		gaps[i] -= n.robin
+		for v, m := range n.mass {
+			if m > 0 {
+				gaps[i] -= m * math.Log(max(dot(z-n.at[v], z-n.at[v]), n.area[v]/8))
+			}
+		}
+	}
+	return gaps
+}

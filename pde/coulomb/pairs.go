@@ -1,0 +1,240 @@
+package coulomb
+
+import (
+	"math"
+
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/fempde/fempde/internal/convolve"
+	"github.com/fempde/fempde/internal/par"
+	"github.com/fempde/fempde/pde"
+)
+
+// slope returns 2k∗c by direct sums, for a cloud of few points.
+func (c cloud) slope(k pde.Func) pde.Func {
+	k = evenPart(k)
+	return func(out []float64, x pde.Points, t float64) {
+		differences, values := pde.NewPoints(len(x), len(c.at)), make([]float64, len(c.at))
+		for i := range out {
+			for j, source := range c.at {
+				d := pointAt(x, i) - source
+				differences[len(x)-1][j] = imag(d)
+				differences[0][j] = real(d)
+			}
+			k(values, differences, t)
+			out[i] = 2 * floats.Dot(values, c.mass)
+		}
+	}
+}
+
+// lattice is a square grid with a quintic B-spline Bᵢ on each node. In the plane a
+// pair function is replaced by Σ Bᵢ(x) Kᵢⱼ Bⱼ(x′), which is symmetric and smooth, and
+// whose sums over i − j are Fourier transforms.
+type lattice struct {
+	origin  point
+	spacing float64
+	size    [2]int
+}
+
+// splineReach is the number of nodes that a spline covers on each side.
+const splineReach = 3
+
+// latticeAbout returns a lattice that serves the box. Its nodes are multiples of the
+// spacing, so that the box does not change the kernel.
+func latticeAbout(b box, spacing float64) lattice {
+	l, lo, hi := lattice{spacing: spacing}, coordinates(b.lo), coordinates(b.hi)
+	for k := range lo {
+		first := math.Floor(lo[k]/spacing) - splineReach
+		l.size[k] = (int(hi[k]/spacing-first) + splineReach + 9) &^ 7
+		lo[k] = first * spacing
+	}
+	l.origin = pointOf(lo)
+	return l
+}
+
+// locate returns the first of the 6×6 nodes about z and z's place in its cell, or −1
+// if some of them are missing.
+func (l lattice) locate(z point) (first int, s, t float64) {
+	x, y := real(z-l.origin)/l.spacing, imag(z-l.origin)/l.spacing
+	if !(x >= splineReach-1 && y >= splineReach-1 && x < float64(l.size[0]-splineReach) && y < float64(l.size[1]-splineReach)) {
+		return -1, 0, 0
+	}
+	i, j := int(x), int(y)
+	return (j-splineReach+1)*l.size[0] + i - splineReach + 1, x - float64(i), y - float64(j)
+}
+
+func (l lattice) serves(b box) bool {
+	lo, _, _ := l.locate(b.lo)
+	hi, _, _ := l.locate(b.hi)
+	return lo >= 0 && hi >= 0
+}
+
+// splines returns the given derivative of the six splines that cover t in [0, 1].
+func splines(t float64, derivative int) (w [6]float64) {
+	for side, t := range [2]float64{t, 1 - t} {
+		var near, middle, far float64
+		switch tt := t * t; derivative {
+		case 0:
+			near, middle, far = 26+t*(50+t*(20+t*(-20+t*(-20+10*t)))), 1+5*t*(1+t*(2+t*(2+t*(1-t)))), tt*tt*t
+		case 1:
+			sign := float64(1 - 2*side)
+			near, middle, far = sign*(50+t*(40+t*(-60+t*(-80+50*t)))), sign*(5+t*(20+t*(30+t*(20-25*t)))), sign*5*tt*tt
+		default:
+			near, middle, far = 40+t*(-120+t*(-240+200*t)), 20+t*(60+t*(60-100*t)), 20*tt*t
+		}
+		w[3-side], w[4-3*side], w[5-5*side] = near*(1.0/120), middle*(1.0/120), far*(1.0/120)
+	}
+	return w
+}
+
+// deposit adds ∫Bᵢ dc to moments.
+func (l lattice) deposit(moments []float64, c cloud) {
+	for k, z := range c.at {
+		first, s, t := l.locate(z)
+		if first < 0 || !finite(c.mass[k]) {
+			continue
+		}
+		across := splines(s, 0)
+		for j, up := range splines(t, 0) {
+			row := (*[6]float64)(moments[first+j*l.size[0]:])
+			up *= c.mass[k]
+			for i, w := range across {
+				row[i] += up * w
+			}
+		}
+	}
+}
+
+// coarsen returns at most about 200 masses with the same total and mean as the moments.
+func (l lattice) coarsen(moments []float64) (c cloud) {
+	const blocks = 13
+	stride := max(l.size[0], l.size[1])/blocks + 1
+	var masses [blocks + 2][blocks + 2]float64
+	for k, m := range moments {
+		if i, j := k%l.size[0], k/l.size[0]; m != 0 {
+			s, t := float64(i%stride)/float64(stride), float64(j%stride)/float64(stride)
+			i, j = i/stride, j/stride
+			masses[i][j] += m * (1 - s) * (1 - t)
+			masses[i+1][j] += m * s * (1 - t)
+			masses[i][j+1] += m * (1 - s) * t
+			masses[i+1][j+1] += m * s * t
+		}
+	}
+	for i := range masses {
+		for j, m := range masses[i] {
+			if m != 0 {
+				c.add(l.origin+times(l.spacing*float64(stride), complex(float64(i), float64(j))), m)
+			}
+		}
+	}
+	return c
+}
+
+// plan returns the convolution with 2Kᵢⱼ. K is k averaged against a tent, which
+// integrates a kink at the origin or along an axis, and then sharpened to undo the
+// blur of the tent and of both splines through fifth order.
+func (l lattice) plan(k pde.Func) *convolve.Grid {
+	const margin = 3
+	reach := l.size[0] + margin
+	width, height := 2*reach+1, l.size[1]+2*margin+1
+	table, even := make([]float64, width*height), evenPart(k)
+	// A strip of cells adds to the rows below and above it, so strips of one parity are independent.
+	for parity := range 2 {
+		par.For((height-parity)/2, 4, func(_, lo, hi int) {
+			x, values := pde.NewPoints(2, 3*(width-1)), make([]float64, 3*(width-1))
+			for p := range values {
+				x[0][p] = (float64(p/3-reach) + gaussPoints[p%3]) * l.spacing
+			}
+			for j := 2*lo + parity; j < 2*hi; j += 2 {
+				for b, t := range gaussPoints {
+					for p := range values {
+						x[1][p] = (float64(j-margin) + t) * l.spacing
+					}
+					even(values, x, 0)
+					for p, value := range values {
+						s, at := gaussPoints[p%3], j*width+p/3
+						value *= 2 * gaussWeights[p%3] * gaussWeights[b]
+						table[at] += value * (1 - s) * (1 - t)
+						table[at+1] += value * s * (1 - t)
+						table[at+width] += value * (1 - s) * t
+						table[at+width+1] += value * s * t
+					}
+				}
+			}
+		})
+	}
+	// The blur is sinc¹⁴(ξ/2), whose inverse is 1 + as + bs² + … in s = 4 sin²(ξ/2).
+	const a, b = 7.0 / 12, 161.0 / 720
+	for _, stride := range []int{1, width} {
+		sharp := make([]float64, len(table))
+		for at := 2 * stride; at < len(table)-2*stride; at++ {
+			sharp[at] = (1+2*a+6*b)*table[at] - (a+4*b)*(table[at-stride]+table[at+stride]) + b*(table[at-2*stride]+table[at+2*stride])
+		}
+		table = sharp
+	}
+	grid := convolve.NewGrid(l.size, [2]float64{l.spacing, l.spacing})
+	grid.SetTable(func(i, j int) float64 { return table[(j+margin)*width+i+reach] })
+	return grid
+}
+
+// pairSpline is δS/δμ = 2k∗μ of a pair statistic S in the plane.
+type pairSpline struct {
+	lattice
+	coefficients []float64
+	// far stands for μ beyond the lattice.
+	far cloud
+}
+
+// plans keeps the convolutions that have been planned.
+type plans map[planKey]*convolve.Grid
+
+type planKey struct {
+	index   int
+	spacing float64
+	size    [2]int
+}
+
+// convolve returns the slope of t for the measure with the given moments.
+func (p plans) convolve(t *term, l lattice, moments []float64) *pairSpline {
+	key := planKey{t.index, l.spacing, l.size}
+	if p[key] == nil {
+		p[key] = l.plan(t.Pair.Value)
+	}
+	spline := &pairSpline{l, append([]float64(nil), moments...), l.coarsen(moments)}
+	p[key].Apply(spline.coefficients, nil)
+	return spline
+}
+
+// sum returns the coefficients about a point, weighted along each axis.
+func (p *pairSpline) sum(first int, across, up [6]float64) (sum float64) {
+	for j, w := range up {
+		row := (*[6]float64)(p.coefficients[first+j*p.size[0]:])
+		sum += w * (row[0]*across[0] + row[1]*across[1] + row[2]*across[2] + row[3]*across[3] + row[4]*across[4] + row[5]*across[5])
+	}
+	return sum
+}
+
+// function returns the spline as a function. Beyond the lattice it has only a value.
+func (p *pairSpline) function(k pde.Func) Function {
+	// derivatives returns the sum of the partial derivatives of the given orders.
+	derivatives := func(beyond pde.Func, orders ...[2]int) pde.Func {
+		scale := math.Pow(p.spacing, -float64(orders[0][0]+orders[0][1]))
+		return func(out []float64, x pde.Points, _ float64) {
+			for i := range out {
+				out[i] = 0
+				if first, s, t := p.locate(pointAt(x, i)); first >= 0 {
+					for _, order := range orders {
+						out[i] += scale * p.sum(first, splines(s, order[0]), splines(t, order[1]))
+					}
+				} else if beyond != nil {
+					beyond(out[i:i+1], x.Slice(i, i+1), 0)
+				}
+			}
+		}
+	}
+	return Function{
+		Value:     derivatives(p.far.slope(k), [2]int{0, 0}),
+		Gradient:  pde.Stack(derivatives(nil, [2]int{1, 0}), derivatives(nil, [2]int{0, 1})),
+		Laplacian: derivatives(nil, [2]int{2, 0}, [2]int{0, 2}),
+	}
+}

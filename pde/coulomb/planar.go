@@ -1,0 +1,223 @@
+package coulomb
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"sync"
+
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/fempde/fempde/mesh"
+	"github.com/fempde/fempde/pde"
+)
+
+// planar is a measure in the plane: the density of a field on a sketched region, and
+// singular charges.
+type planar struct {
+	field   field
+	sketch  sketch
+	splines []*pairSpline
+	charges []Charge
+	// locate finds points among the cells that can hold mass.
+	locate func() (*mesh.Locator, []int32)
+}
+
+func (g *gas) newPlanar(s sketch, alpha []float64, splines []*pairSpline, charges []Charge) *planar {
+	f := g.newField(slices.Clone(alpha), func(i int) Function { return splines[i].function(g.terms[i].Pair.Value) })
+	return &planar{f, s, splines, charges, sync.OnceValues(func() (*mesh.Locator, []int32) {
+		open := make([]bool, s.NumCells())
+		for c, z := range s.zones {
+			open[c] = g.open(z)
+		}
+		m, cells := s.Subset(open)
+		return mesh.NewLocator(m), cells
+	})}
+}
+
+// level returns the sketch's level at z and the cell there, or +Inf and −1.
+func (p *planar) level(z point) (float64, int) {
+	locator, cells := p.locate()
+	c, r, s := locator.Locate(real(z), imag(z))
+	if c < 0 {
+		return math.Inf(1), -1
+	}
+	level := p.sketch.level[3*cells[c]:]
+	return (1-r-s)*level[0] + r*level[1] + s*level[2], int(cells[c])
+}
+
+// bulk is the density at points of the support.
+func (p *planar) bulk(out []float64, x pde.Points, t float64) {
+	p.field.density(out, x, t)
+	for i, rho := range out {
+		if math.IsNaN(rho) {
+			rho = math.Inf(1) // a formula's Laplacian at an isolated singularity
+		}
+		out[i] = max(0, rho)
+	}
+}
+
+func (p *planar) density(out []float64, x pde.Points, t float64) {
+	var inside []point
+	var places []int
+	for i := range out {
+		out[i] = 0
+		if level, _ := p.level(pointAt(x, i)); level < 0 {
+			inside, places = append(inside, pointAt(x, i)), append(places, i)
+		}
+	}
+	values := make([]float64, len(inside))
+	p.bulk(values, batchOf(2, inside), t)
+	for k, i := range places {
+		out[i] = values[k]
+	}
+}
+
+func (p *planar) onEdge(z point) bool {
+	level, c := p.level(z)
+	if c < 0 || !p.sketch.isCut(c) {
+		return false
+	}
+	size := p.sketch.Diameter(c)
+	return math.Abs(level) < size*min(1, size/p.field.length)
+}
+
+func (p *planar) singular() []Charge { return p.charges }
+
+func (p *planar) boundary() [][]point {
+	panels, _ := p.field.newFront(p.sketch, p.field.activeTerms(p.field.alpha)).cut()
+	starting := map[point]int{}
+	for i, panel := range panels {
+		if panel.role != loose {
+			starting[panel.a] = i
+		}
+	}
+	var curves [][]point
+	for _, first := range panels {
+		curve := []point{first.a}
+		for i, more := starting[first.a]; more; i, more = starting[panels[i].b] {
+			delete(starting, panels[i].a)
+			curve = append(curve, panels[i].b)
+		}
+		if len(curve) > 1 {
+			curves = append(curves, curve)
+		}
+	}
+	return curves
+}
+
+// parts passes on the triangles of the domain, cut along the support's edge.
+func (s sketch) parts(keep func(part triangle, inside bool)) {
+	for c, z := range s.zones {
+		if z&beyondWall == 0 {
+			divide(s.triangle(c), [3]float64(s.level[3*c:]), keep)
+		}
+	}
+}
+
+func (p *planar) patches() (inside, outside *mesh.Mesh, density pde.Func) {
+	parts := map[bool][]triangle{}
+	p.sketch.parts(func(part triangle, inside bool) { parts[inside] = append(parts[inside], part) })
+	return soup(parts[true]), soup(parts[false]), p.bulk
+}
+
+// table samples the density on a mesh that is cut along the support's edge, with
+// vertices of its own on each side, and scales it to the mass that is not singular.
+func (p *planar) table() (m *mesh.Mesh, weights, density []float64) {
+	const cellsInside = 8000
+	area := 0.0
+	p.sketch.parts(func(part triangle, inside bool) {
+		if inside {
+			area += part.area()
+		}
+	})
+	fine := p.sketch.refined(func(fine sketch, c, _ int) bool {
+		return slices.Max(fine.level[3*c:][:3]) < 0 && fine.Measure(c) > area/cellsInside
+	})
+	m = &mesh.Mesh{Dim: 2}
+	numbers := map[bool]map[point]int32{false: {}, true: {}}
+	var at []point
+	var vertices []int32
+	fine.parts(func(part triangle, inside bool) {
+		for _, z := range part {
+			v, known := numbers[inside][z]
+			if !known {
+				v = int32(len(weights))
+				numbers[inside][z], m.Points, weights = v, append(m.Points, real(z), imag(z)), append(weights, 0)
+			}
+			if inside && !known {
+				at, vertices = append(at, z, (z+part.centroid())/2), append(vertices, v)
+			}
+			m.Cells, weights[v] = append(m.Cells, v), weights[v]+part.area()/3
+		}
+	})
+	density = make([]float64, len(weights))
+	values := p.field.values(p.bulk, at)
+	for k, v := range vertices {
+		// At a singularity, the value halfway to the middle of a cell stands in.
+		if density[v] = values[2*k]; !(density[v] < 4*values[2*k+1]) {
+			density[v] = values[2*k+1]
+		}
+	}
+	if mass := floats.Dot(weights, density); mass > 0 {
+		floats.Scale(max(0, 1-singularMass(p.charges))/mass, density)
+	}
+	return m, weights, density
+}
+
+func singularMass(charges []Charge) (sum float64) {
+	for _, c := range charges {
+		sum += c.Mass
+	}
+	return sum
+}
+
+func splineName(i int) string { return fmt.Sprintf("pair%d_", i) }
+
+func (p *planar) store(s pde.State) {
+	s.PutMesh("", p.sketch.Mesh)
+	s.PutFloats("level", p.sketch.level, 3)
+	s.PutFloats("field", append([]float64{p.field.length}, p.field.alpha...), 1)
+	var rows []float64
+	for _, c := range p.charges {
+		rows = append(rows, c.A[0], c.A[1], c.B[0], c.B[1], c.Mass)
+	}
+	s.PutFloats("charges", rows, 5)
+	for i, spline := range p.splines {
+		if spline != nil {
+			s.PutFloats(splineName(i)+"lattice", []float64{real(spline.origin), imag(spline.origin), spline.spacing}, 1)
+			s.PutFloats(splineName(i)+"coefficients", spline.coefficients, spline.size[0])
+		}
+	}
+}
+
+func (g *gas) restorePlanar(s pde.State) (measure, error) {
+	m, err := s.Mesh("")
+	if err != nil {
+		return nil, err
+	}
+	level, numbers := s["level"].Floats, s["field"].Floats
+	switch {
+	case m.Dim != 2 || len(level) != len(m.Cells):
+		return nil, pde.Damaged("level")
+	case len(numbers) != 1+len(g.terms):
+		return nil, pde.Damaged("field")
+	}
+	g.length = numbers[0]
+	var charges []Charge
+	for rows := s["charges"].Floats; len(rows) >= 5; rows = rows[5:] {
+		charges = append(charges, Charge{[2]float64(rows), [2]float64(rows[2:]), rows[4]})
+	}
+	splines := make([]*pairSpline, len(g.terms))
+	for i, t := range g.terms {
+		if !t.isPair() {
+			continue
+		}
+		frame, table := s[splineName(i)+"lattice"].Floats, s[splineName(i)+"coefficients"]
+		if len(frame) != 3 || len(table.Shape) != 2 || table.Shape[0]*table.Shape[1] != len(table.Floats) {
+			return nil, pde.Damaged(splineName(i) + "coefficients")
+		}
+		splines[i] = &pairSpline{lattice: lattice{complex(frame[0], frame[1]), frame[2], [2]int{table.Shape[1], table.Shape[0]}}, coefficients: table.Floats}
+	}
+	return g.newPlanar(sketch{g.newChart(m), level, make([]float64, len(level))}, numbers[1:], splines, charges), nil
+}

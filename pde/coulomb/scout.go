@@ -1,0 +1,238 @@
+package coulomb
+
+import (
+	"math"
+	"slices"
+
+	"github.com/fempde/fempde/mesh"
+	"github.com/fempde/fempde/pde"
+)
+
+const (
+	// heaviestVertex is the mass that a vertex of the first mesh may carry.
+	heaviestVertex = 1.0 / 120
+	// maxVertices bounds the meshes that the solver chooses itself, to about 1 GB.
+	maxVertices = 500_000
+)
+
+// firstNodal returns a mesh about the deepest well.
+func (g *gas) firstNodal(wells []well) (discretisation, error) {
+	c, disc, err := g.chartAbout(box{}, wells[:1])
+	if err != nil {
+		return nil, err
+	}
+	n, err := newNodal(g, c, disc, nil)
+	if err != nil {
+		return nil, err
+	}
+	n.known = wells
+	return n, nil
+}
+
+// central reports whether z is well inside the disc.
+func (n *nodal) central(z point) bool {
+	return n.Domain.Shape != nil || norm(z-pointOf(n.disc.Center)) < 0.8*n.disc.Radius
+}
+
+// adapt moves the disc to a well that it has missed, enlarges it if the support nears
+// the circle, and else refines where the mass is.
+func (n *nodal) adapt(wells []well) (discretisation, error) {
+	charged := n.charged()
+	centre, radius := charged.spread()
+	escapes := slices.ContainsFunc(charged.at, func(z point) bool { return !n.central(z) })
+	missed := missedWells(fieldOf(n), n.gapAt, wells, func(w well) bool {
+		c, _, _ := n.locator.Locate(real(w.at), imag(w.at))
+		return c >= 0 && n.central(w.at) && n.chart.Diameter(int(c)) < w.width
+	})
+	if len(missed) == 0 && !escapes {
+		return n.lighten()
+	}
+	var bounds box
+	if len(missed) == 0 || !escapes {
+		bounds = charged.bounds()
+		bounds.include(bounds.centre(), 0.6*bounds.width())
+		missed = append(missed, well{centre, max(radius, n.mean(n.width))})
+	}
+	missed = append(missed, missedWells(fieldOf(n), n.gapAt, wells, func(w well) bool { return escapes && !n.central(w.at) })...)
+	c, disc, err := n.chartAbout(bounds, missed)
+	if err != nil {
+		return nil, err
+	}
+	return newNodal(n.gas, c, disc, n)
+}
+
+// lighten refines about the vertices that carry too much mass, if there are any.
+func (n *nodal) lighten() (discretisation, error) {
+	marked := make([]bool, n.chart.NumCells())
+	for corner, v := range n.chart.Cells {
+		if n.mass[v] > heaviestVertex && n.width[v] > 1e-9*(n.length+norm(n.at[v])) {
+			marked[corner/3] = true
+		}
+	}
+	if !slices.Contains(marked, true) {
+		return nil, nil
+	}
+	return n.refined(marked)
+}
+
+// refined returns the mesh with the marked cells refined, or all if marked is nil.
+func (n *nodal) refined(marked []bool) (discretisation, error) {
+	m, err := n.chart.RefineDelaunay(marked)
+	if err != nil {
+		return nil, err
+	}
+	return newNodal(n.gas, n.newChart(m), n.disc, n)
+}
+
+func (n *nodal) finer() (level, error) {
+	if 4*len(n.at) > maxVertices {
+		return nil, &pde.ToleranceError{Limit: "the field is not smooth, so linear elements were used, and their mesh is at its limit: ask for a looser tolerance"}
+	}
+	n.frozen = true
+	next, err := n.refined(nil)
+	if err != nil {
+		return nil, err
+	}
+	return meet(next, n.precision(), false)
+}
+
+// fixed returns an even mesh of a disc about the wall or the support.
+func (n *nodal) fixed() (discretisation, bool, error) {
+	disc, bounds := n.disc, n.charged().bounds()
+	if n.Domain.Shape != nil {
+		b := n.Domain.Shape.Bounds()
+		bounds = box{pointOf(b.Min), pointOf(b.Max), true}
+	}
+	if !n.frozen {
+		disc = n.discAbout(bounds, 0.9)
+	}
+	width := math.Sqrt2 * disc.Radius
+	if n.Domain.Shape != nil {
+		width = bounds.width()
+	}
+	size, key := n.fixedSize(width)
+	// The exterior couples all the vertices on the circle.
+	if around := 2 * math.Pi * disc.Radius / size; 1.5*around > maxSegments {
+		return nil, false, pde.Refuse(key, "%.3g edges about the meshed disc are past the limit of %d: use a coarser mesh, or none", around, maxSegments*2/3)
+	}
+	step := size
+	for 2*step < min(disc.Radius/12, 0.7*n.mean(n.width)) {
+		step *= 2
+	}
+	c, err := n.generate(disc, mesh.Options{Size: step})
+	if err != nil {
+		return nil, false, err
+	}
+	next, err := newNodal(n.gas, c, disc, n)
+	return next, step == size, err
+}
+
+func (n *nodal) read() (*reading, error) {
+	r, err := readSites(n, n.gapAt, n.vertexValues)
+	if err != nil {
+		return nil, err
+	}
+	r.gain = 3
+	return r, nil
+}
+
+// densities returns ΔF/4π at the vertices, or zero where that has no value.
+func (n *nodal) densities() []float64 {
+	rho := n.vertexValues(fieldOf(n).density)
+	for v, value := range rho {
+		if !finite(value) {
+			rho[v] = 0
+		}
+	}
+	return rho
+}
+
+// onRims marks the vertices on a wall, or on the rim of a region whose bound is active.
+func (n *nodal) onRims() []bool {
+	marks, edges, separating := make([]bool, len(n.at)), n.chart.Edges(), n.separating(n.activeTerms(n.alpha))
+	for e := range edges.Len() {
+		if a, b := edges.Cells[2*e], edges.Cells[2*e+1]; b >= 0 && (n.chart.zones[a]^n.chart.zones[b])&separating != 0 {
+			marks[edges.Vertices[2*e]], marks[edges.Vertices[2*e+1]] = true, true
+		}
+	}
+	return marks
+}
+
+// sketch places the support's edge within the cells. A vertex in contact is as far
+// inside as its mass fills its cell, and the gap is 2πρd² at a distance d outside. On
+// a rim, mass says nothing of the area beside it, so the neighbours decide.
+func (n *nodal) sketch() sketch {
+	rho, onRim := n.densities(), n.onRims()
+	depth := make([]float64, len(n.at))
+	for v, m := range n.mass {
+		switch h := n.width[v]; {
+		case m > 0 && rho[v] > 0:
+			depth[v] = h * (0.5 - min(1.2, m/(rho[v]*math.Abs(n.area[v]))))
+		case m > 0:
+			depth[v] = -h / 2
+		default:
+			depth[v] = min(1.5*h, max(h/2, math.Sqrt(n.gap[v]/(2*math.Pi*max(rho[v], 1e-300)))))
+		}
+	}
+	type place struct {
+		vertex int32
+		zone   zone
+	}
+	touched := map[place]bool{}
+	for c, z := range n.chart.zones {
+		for _, v := range n.chart.Cell(c) {
+			if onRim[v] && n.mass[v] > 0 && slices.ContainsFunc(n.chart.Cell(c), func(w int32) bool { return !onRim[w] && n.mass[w] > 0 }) {
+				touched[place{v, z}] = true
+			}
+		}
+	}
+	s := sketch{n.chart, make([]float64, len(n.chart.Cells)), make([]float64, len(n.chart.Cells))}
+	for corner, v := range n.chart.Cells {
+		if s.level[corner] = depth[v]; n.mass[v] > 0 {
+			s.charged[corner] = 1
+		}
+		if z := n.chart.zones[corner/3]; touched[place{v, z}] && n.open(z) {
+			s.level[corner] = -n.width[v] / 2
+		} else if onRim[v] || !n.open(z) {
+			s.level[corner] = n.width[v] / 2
+		}
+	}
+	return s
+}
+
+// measure counts as singular what a vertex carries beyond the density about it, if it
+// lies on a rim or carries far too much, as it does on a kink.
+func (n *nodal) measure() measure {
+	rho, onRim := n.densities(), n.onRims()
+	filled, whole := make([]float64, len(n.at)), make([]float64, len(n.at))
+	for c, z := range n.chart.zones {
+		full := n.open(z) && !slices.ContainsFunc(n.chart.Cell(c), func(v int32) bool { return n.mass[v] == 0 })
+		for _, v := range n.chart.Cell(c) {
+			if whole[v] += n.chart.Measure(c); full {
+				filled[v] += n.chart.Measure(c)
+			}
+		}
+	}
+	var charges []Charge
+	for v, m := range n.mass {
+		bulk := max(0, rho[v]*n.area[v])
+		if onRim[v] {
+			bulk *= filled[v] / whole[v]
+		}
+		if m > bulk && (onRim[v] || m > 2*bulk+0.2*n.area[v]/(n.length*n.length)) {
+			charges = append(charges, Charge{coordinates(n.at[v]), coordinates(n.at[v]), m - bulk})
+		}
+	}
+	return n.newPlanar(n.sketch(), n.alpha, n.splines(), charges)
+}
+
+// splines returns the slope of each pair term.
+func (n *nodal) splines() []*pairSpline {
+	splines := make([]*pairSpline, len(n.terms))
+	for i, t := range n.terms {
+		if t.isPair() {
+			splines[i] = n.spline(i, n.mass)
+		}
+	}
+	return splines
+}

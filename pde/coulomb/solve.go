@@ -1,0 +1,198 @@
+package coulomb
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/fempde/fempde/pde"
+)
+
+// Solve finds the equilibrium measure of p. If it misses the tolerance, it returns the
+// best solution found together with a [*pde.ToleranceError].
+func Solve(ctx context.Context, p Problem) (*Solution, error) {
+	began := time.Now()
+	ctx, cancel := context.WithCancel(ctx)
+	var beside sync.WaitGroup
+	defer beside.Wait()
+	defer cancel()
+
+	g, err := newGas(ctx, p)
+	if err != nil {
+		return nil, err
+	}
+	if g.ground.Root != nil {
+		if err := p.CheckProbes(g.ground.Root); err != nil {
+			return nil, err
+		}
+	}
+	wells, err := g.freeWells()
+	if err != nil {
+		return nil, err
+	}
+	if err := g.checkConvex(); err != nil {
+		return nil, err
+	}
+	r := &run{gas: g, wells: wells}
+	if len(g.terms)+len(g.barriers) > 0 {
+		r.free = sync.OnceValues((&run{gas: g.unconstrained(), wells: wells, energyOnly: true}).solve)
+		beside.Go(func() { _, _ = r.free() })
+	}
+	best, err := r.solve()
+	if err == nil {
+		err = g.checkExact(best.reading, g.Target())
+	}
+	if err != nil {
+		return nil, err
+	}
+	s, err := r.solution(best)
+	if err != nil {
+		return nil, err
+	}
+	s.report.Seconds.Total = time.Since(began).Seconds()
+	s.report.Seconds.Solve = s.report.Seconds.Total
+	return s, s.report.Judge(p.Target(), r.limit)
+}
+
+// unconstrained returns the gas without its constraints and with nothing to report.
+func (g *gas) unconstrained() *gas {
+	free := &gas{Problem: g.Problem, ctx: g.ctx, dim: g.dim, ground: g.ground, length: g.length}
+	free.Constraints, free.Observables, free.Probes, free.Progress = nil, nil, nil, nil
+	return free
+}
+
+// precision is how closely a discretisation's constraints are met.
+func (g *gas) precision() float64 { return max(1e-12, 1e-4*g.Target()) }
+
+// run is the solve of one gas to its tolerance.
+type run struct {
+	*gas
+	wells []well
+	// free solves the unconstrained gas, if this one has constraints. energyOnly marks that run.
+	free       func() (*attempt, error)
+	energyOnly bool
+	// limit is what stopped the refinement short of the tolerance.
+	limit string
+}
+
+// solve scouts the gas on a coarse mesh, and then refines.
+func (r *run) solve() (*attempt, error) {
+	r.Tell("finding the support", 0)
+	first, precision := r.firstNodal, 1e-3
+	if r.dim == 1 {
+		first, precision = r.firstLine, r.precision()
+	}
+	d, err := first(r.wells)
+	if err == nil {
+		d, err = meet(d, precision, true)
+	}
+	switch {
+	case err != nil:
+		return nil, err
+	case r.Mesh.Fixed():
+		return r.solveFixed(d)
+	case r.dim == 1:
+		return r.refine(d)
+	}
+	return r.refinePlane(d.(*nodal))
+}
+
+// solveFixed goes from coarse to fine toward the mesh that the settings fix.
+func (r *run) solveFixed(d discretisation) (*attempt, error) {
+	for arrived := false; !arrived; {
+		var err error
+		if d, arrived, err = d.fixed(); err != nil {
+			return nil, err
+		}
+		d.base().frozen = true
+		if d, err = meet(d, 1e-10, false); err != nil {
+			return nil, err
+		}
+	}
+	return r.judge(d, nil)
+}
+
+// refinePlane follows the support's edge from the first nodal solution that shows it
+// well enough. If none does, the nodal solutions themselves are refined.
+func (r *run) refinePlane(n *nodal) (*attempt, error) {
+	const tries = 3
+	var followed *attempt
+	for try, start := 0, n; try < tries; try++ {
+		d, err := start.follow()
+		if err == nil {
+			followed, err = r.refine(d)
+		}
+		if err == nil && (followed.excess <= 1 || followed.reading.doubt < 1e-5) {
+			return followed, nil
+		}
+		if stop := (*pde.ToleranceError)(nil); err != nil && !errors.Is(err, errNoDroplet) && !errors.As(err, &stop) {
+			return nil, err
+		}
+		if err == nil || try == tries-1 {
+			break
+		}
+		finer, err := start.finer()
+		if err != nil {
+			break
+		}
+		start = finer.(*nodal)
+	}
+	limit := r.limit
+	n.frozen = true
+	d, err := meet(n, r.precision(), false)
+	if err != nil {
+		return nil, err
+	}
+	best, err := r.refine(d)
+	if followed != nil && err == nil && followed.excess < best.excess {
+		best, r.limit = followed, limit
+	}
+	return best, err
+}
+
+func (r *run) refine(l level) (*attempt, error) {
+	first, err := r.judge(l, nil)
+	if err != nil {
+		return nil, err
+	}
+	best, limit, err := pde.Converge(r.ctx, first, func(a *attempt) (*attempt, error) {
+		r.Tell("refining", 1/(1+math.Log10(max(1, a.excess))))
+		finer, err := a.level.finer()
+		if a.level = nil; err != nil {
+			return nil, err
+		}
+		return r.judge(finer, a)
+	})
+	if r.limit = limit; err != nil {
+		return nil, err
+	}
+	return best, nil
+}
+
+// compare gives an attempt its excess energy. The unconstrained run itself answers only
+// for its energy, to within a part of the least error that the excess is allowed.
+func (r *run) compare(a *attempt) error {
+	energy, excess := &a.numbers[energyPlace], &a.numbers[excessPlace]
+	if r.energyOnly {
+		energy.Error -= (a.reading.doubt + roundOff) * (energy.Scale - 1)
+		energy.Scale = 0.4
+		for i := energyPlace + 1; i < len(a.numbers); i++ {
+			a.numbers[i].Role = pde.Estimated
+		}
+	}
+	if excess.Value, excess.Error = 0, 0; !slices.ContainsFunc(a.reading.multipliers, func(alpha float64) bool { return alpha != 0 }) {
+		return nil
+	}
+	free, err := r.free()
+	if err != nil {
+		return fmt.Errorf("without the constraints: %w", err)
+	}
+	excess.Value = max(0, energy.Value-free.numbers[energyPlace].Value)
+	excess.Scale = max(1, excess.Value)
+	excess.Error = energy.Error - (a.reading.doubt+roundOff)*max(0, energy.Scale-excess.Scale) + free.numbers[energyPlace].Error
+	return nil
+}

@@ -1,0 +1,57 @@
+package problems
+
+import (
+	"github.com/fempde/fempde/internal/formula"
+	"github.com/fempde/fempde/pde"
+	"github.com/fempde/fempde/pde/coulomb"
+)
+
+func readCoulomb(r *reader) model {
+	table := r.section("potential", "constraint")
+	problem := coulomb.Problem{Settings: r.settings(r.domain(), pde.Time{})}
+	problem.Potential = r.withDerivatives(table.get("potential").expr(r.coordinates...), r.coordinates)
+	for _, entry := range table.get("constraint").items() {
+		problem.Constraints = append(problem.Constraints, readConstraint(entry))
+	}
+	return pose(&problem, &problem.Settings, coulomb.Solve, coulomb.Restore)
+}
+
+func readConstraint(table value) (c coulomb.Constraint) {
+	r := table.r
+	table.table("statistic", "pair", "inside", "at_least", "at_most", "equals")
+	switch name, entry := table.oneOf("statistic", "pair", "inside"); name {
+	case "statistic":
+		c.Statistic = r.withDerivatives(entry.expr(r.coordinates...), r.coordinates)
+	case "pair":
+		differences := []string{"dx", "dy"}[:len(r.coordinates)]
+		c.Pair = r.withDerivatives(entry.expr(differences...), differences)
+	case "inside":
+		shapes := [][]string{{"interval"}, {"rectangle", "disc", "polygon", "file"}}[len(r.coordinates)-1]
+		if entry.expect("a shape, such as { shape = \"disc\", radius = 0.5 }", tableKind) && !entry.get("shape").given() {
+			entry.get("shape").refuse("this key is missing: %s", suggest("", shapes))
+		}
+		c.Inside = entry.region(shapes...).Shape
+	default:
+		table.refuse("say what is bounded: give one of statistic, pair and inside")
+	}
+	name, bound := table.oneOf("at_least", "at_most", "equals")
+	if name == "" {
+		table.refuse("the bound is missing: give one of at_least, at_most and equals")
+	}
+	c.Relation, c.Bound = map[string]coulomb.Relation{"at_least": coulomb.AtLeast, "at_most": coulomb.AtMost}[name], bound.number()
+	return c
+}
+
+// withDerivatives compiles a formula in the given variables, with its gradient and Laplacian.
+func (r *reader) withDerivatives(e formula.Expr, variables []string) coulomb.Function {
+	gradient, laplacian := make([]formula.Expr, len(variables)), r.scope.Number(0)
+	for k, name := range variables {
+		gradient[k] = e.Derivative(name)
+		laplacian = laplacian.Add(gradient[k].Derivative(name))
+	}
+	return coulomb.Function{
+		Value:     scalar(r.compile(variables, e)),
+		Gradient:  r.compile(variables, gradient...),
+		Laplacian: scalar(r.compile(variables, laplacian)),
+	}
+}
