@@ -19,12 +19,14 @@ import (
 )
 
 type commands struct {
-	List  listCommand  `cmd:"" help:"Name the built-in problems."`
-	Init  initCommand  `cmd:"" help:"Print a built-in problem, to copy and edit."`
-	Solve solveCommand `cmd:"" help:"Solve a problem to its tolerance."`
-	Eval  evalCommand  `cmd:"" help:"Evaluate a solved problem at your points, or on a grid."`
-	Study studyCommand `cmd:"" help:"Run a convergence study, or a sweep over any key."`
-	Mesh  meshCommand  `cmd:"" help:"Build or read a mesh, and describe it."`
+	List     listCommand     `cmd:"" help:"Name the built-in problems."`
+	Init     initCommand     `cmd:"" help:"Print a built-in problem, to copy and edit."`
+	Solve    solveCommand    `cmd:"" help:"Solve a problem to its tolerance."`
+	Eval     evalCommand     `cmd:"" help:"Evaluate a solved problem at your points, or on a grid."`
+	Sample   sampleCommand   `cmd:"" help:"Run the particle method of a problem, or draw from its solution."`
+	Validate validateCommand `cmd:"" help:"Tell whether samples agree with the solution of a problem."`
+	Study    studyCommand    `cmd:"" help:"Run a convergence study, or a sweep over any key."`
+	Mesh     meshCommand     `cmd:"" help:"Build or read a mesh, and describe it."`
 
 	Version kong.VersionFlag `help:"Print the version."`
 }

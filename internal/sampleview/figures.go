@@ -1,0 +1,182 @@
+package sampleview
+
+import (
+	"fmt"
+	"image/color"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/stat"
+	"gonum.org/v1/plot/vg"
+
+	"github.com/fempde/fempde/internal/output"
+	"github.com/fempde/fempde/internal/plots"
+	"github.com/fempde/fempde/internal/report"
+	"github.com/fempde/fempde/mesh"
+	"github.com/fempde/fempde/pde"
+	"github.com/fempde/fempde/validation"
+)
+
+const mostDots = 3000
+
+// some returns at most count of the values, from all over.
+func some(values []float64, count int) (picked []float64) {
+	for _, i := range output.Spread(len(values), count) {
+		picked = append(picked, values[i])
+	}
+	return picked
+}
+
+func dots(x, y []float64, shade color.Color) plots.Over {
+	x, y = some(x, mostDots), some(y, mostDots)
+	return plots.Dots(x, y, vg.Points(min(1.8, 0.4+18/math.Sqrt(float64(len(x))))), shade)
+}
+
+// bulk returns a range that holds all but the outermost of the values, and the values sorted.
+func bulk(values []float64) (ends [2]float64, sorted []float64) {
+	sorted = slices.Sorted(slices.Values(some(values, 100_000)))
+	lo, hi := stat.Quantile(0.001, stat.Empirical, sorted, nil), stat.Quantile(0.999, stat.Empirical, sorted, nil)
+	room := 0.1 * (hi - lo)
+	if room == 0 {
+		room = max(1, math.Abs(lo))
+	}
+	return [2]float64{lo - room, hi + room}, sorted
+}
+
+// Particles returns the picture of samples in their first, middle and last frames.
+func Particles(s *validation.Samples, names []string) *plots.Figure {
+	var panels []plots.Panel
+	for _, k := range output.Spread(len(s.Frames), 3) {
+		x, chart := s.Frames[k], plots.Chart{X: names[0], Y: "density"}
+		if s.Times != nil {
+			chart.Title = fmt.Sprintf("t = %.6g", s.Times[k])
+		}
+		var sorted []float64
+		chart.XRange, sorted = bulk(x[0])
+		if other := len(x) / 2; len(x) > 1 {
+			chart.Y, chart.Over = names[other], []plots.Over{dots(x[0], x[other], plots.Colour(0))}
+			chart.YRange, _ = bulk(x[other])
+		} else {
+			edges := floats.Span(make([]float64, 10+int(2*math.Cbrt(float64(len(sorted))))), chart.XRange[0], chart.XRange[1])
+			shares := make([]float64, len(edges)-1)
+			for b := range shares {
+				lo, _ := slices.BinarySearch(sorted, edges[b])
+				hi, _ := slices.BinarySearch(sorted, edges[b+1])
+				shares[b] = float64(hi-lo) / float64(len(sorted))
+			}
+			chart.Curves = []plots.Curve{staircase("", edges, shares, 1/(edges[1]-edges[0]))}
+		}
+		panels = append(panels, chart)
+	}
+	return plots.NewFigure("particles", "The particles.", panels...)
+}
+
+// staircase returns the outline of bars of the heights scale·values.
+func staircase(label string, edges, values []float64, scale float64) plots.Curve {
+	curve := plots.Curve{Label: label}
+	for b, v := range values {
+		curve.X, curve.Y = append(curve.X, edges[b], edges[b+1]), append(curve.Y, scale*v, scale*v)
+	}
+	return curve
+}
+
+// Illustrate puts a validation's pictures on a page: the worst frame, the distance
+// over time, and each frame under the slider.
+func Illustrate(page *report.Page, result *validation.Result, s *validation.Samples, solved *plots.Solved, names []string) {
+	const mostFrames = 21
+	panels := func(k int) []plots.Panel {
+		return comparison{result.Frames[k], s.Frames[k], solved, names}.panels()
+	}
+	k := worst(result)
+	caption := fmt.Sprintf("The samples against the mesh solution at t = %.6g, and where they are too many (positive) or too few, in standard deviations of independent draws.", result.Frames[k].Time)
+	page.Figures = []*plots.Figure{plots.NewFigure("validation", caption, panels(k)...)}
+	if len(result.Frames) == 1 {
+		return
+	}
+	curves := []plots.Curve{{Label: "distance", Marks: true}, {Label: "threshold", Dashed: true}, {Label: "noise floor", Dashed: true}}
+	for _, f := range result.Frames {
+		for j, y := range []float64{f.Distance, f.Threshold, f.NoiseFloor} {
+			curves[j].X, curves[j].Y = append(curves[j].X, f.Time), append(curves[j].Y, y)
+		}
+	}
+	chart := plots.Chart{X: "t", Y: "distance", LogY: true, Curves: curves}
+	page.Figures = append(page.Figures, plots.NewFigure("distance", "The distance from the mesh solution in each frame.", chart))
+	for _, k := range output.Spread(len(result.Frames), mostFrames) {
+		label := fmt.Sprintf("t = %.6g", result.Frames[k].Time)
+		page.Frames = append(page.Frames, report.Frame{Label: label, Figure: plots.NewFigure("frame", label, panels(k)...)})
+	}
+}
+
+// comparison is one frame to draw.
+type comparison struct {
+	validation.Frame
+	x      pde.Points
+	solved *plots.Solved
+	names  []string
+}
+
+const excessLabel = "excess (standard deviations)"
+
+func (c comparison) panels() (panels []plots.Panel) {
+	switch len(c.x) {
+	case 1:
+		return c.line(c.Views[0])
+	case 2:
+		density := c.solved.Map("density", c.Index)
+		density.Title, density.Window, density.Arrows = "samples over the mesh solution", window(c.Views[0]), nil
+		density.Over = append(density.Over, dots(c.x[0], c.x[1], color.RGBA{R: 0xe6, G: 0x4b, B: 0x35, A: 0xff}))
+		panels = append(panels, density)
+	}
+	for _, v := range c.Views {
+		panels = append(panels, c.excessMap(v))
+	}
+	return panels
+}
+
+// excess returns the surplus of samples in each bin, on a scale on which the noise
+// of a count is one whatever its mean (Anscombe's).
+func (c comparison) excess(v validation.View) []float64 {
+	z := make([]float64, len(v.Found))
+	for b, found := range v.Found {
+		z[b] = 2 * (math.Sqrt(c.Effective*found+3./8) - math.Sqrt(c.Effective*v.Expected[b]+3./8))
+	}
+	return z
+}
+
+func (c comparison) line(v validation.View) []plots.Panel {
+	edges := v.Edges[0]
+	ends, height := [2]float64{edges[0], edges[len(edges)-1]}, 1/(edges[1]-edges[0])
+	density := c.solved.Profiles("density", c.Index)
+	density.Title, density.XRange, density.Bar = "samples and the mesh solution", ends, nil
+	density.YRange = [2]float64{0, 1.3 * height * max(floats.Max(v.Found), floats.Max(v.Expected))}
+	density.Curves[0].Label, density.Curves[0].Colour = "mesh", plots.Colour(0)
+	bars := staircase("samples", edges, v.Found, height)
+	bars.Colour = plots.Colour(1)
+	density.Curves = append(density.Curves, bars)
+	band := plots.Curve{X: ends[:], Y: []float64{0, 0}, Low: []float64{-2, -2}, High: []float64{2, 2}}
+	excess := plots.Chart{Title: "too many or too few", X: c.names[0], Y: excessLabel, XRange: ends, Curves: []plots.Curve{band, staircase("", edges, c.excess(v), 1)}}
+	return []plots.Panel{density, excess}
+}
+
+func window(v validation.View) (box mesh.Box) {
+	for j, edges := range v.Edges {
+		box.Min[j], box.Max[j] = edges[0], edges[len(edges)-1]
+	}
+	return box
+}
+
+func (c comparison) excessMap(v validation.View) plots.Map {
+	// Each bin is a square of one colour, with corners of its own.
+	z, bins := c.excess(v), len(v.Edges[0])-1
+	m := plots.Map{Title: "too many or too few", X: c.names[v.Axes[0]], Y: c.names[v.Axes[1]], Mesh: &mesh.Mesh{Dim: 2}, Window: window(v)}
+	for b, value := range z {
+		x, y, first := v.Edges[0][b%bins:], v.Edges[1][b/bins:], int32(4*b)
+		m.Mesh.Points = append(m.Mesh.Points, x[0], y[0], x[1], y[0], x[1], y[1], x[0], y[1])
+		m.Mesh.Cells = append(m.Mesh.Cells, first, first+1, first+2, first, first+2, first+3)
+		m.Values = append(m.Values, value, value, value, value)
+	}
+	reach := max(5, floats.Norm(z, math.Inf(1)))
+	m.Scale = plots.Scale{Label: excessLabel, Min: -reach, Max: reach, Signed: true}
+	return m
+}

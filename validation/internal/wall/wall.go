@@ -1,0 +1,160 @@
+// Package wall reflects moving points at the boundary of a shape. On the line, a
+// point's second coordinate is zero.
+package wall
+
+import (
+	"math"
+
+	"gonum.org/v1/gonum/spatial/r2"
+
+	"github.com/fempde/fempde/mesh"
+	"github.com/fempde/fempde/pde"
+)
+
+// Wall is the boundary of a shape. It is safe for concurrent use.
+type Wall struct {
+	// Size is the diagonal of the shape's box.
+	Size float64
+
+	disc    *mesh.Disc
+	sides   *sides
+	locator *mesh.Locator
+	// hair is a length that is negligible, but well above round-off.
+	hair float64
+}
+
+// New returns the boundary of shape, or nil for the whole space.
+func New(shape mesh.Shape) (*Wall, error) {
+	if shape == nil {
+		return nil, nil
+	}
+	box := shape.Bounds()
+	w := &Wall{Size: r2.Norm(r2.Sub(vec(box.Max[:]), vec(box.Min[:])))}
+	w.hair = 1e-10*w.Size + 1e-14*r2.Norm(vec(box.Max[:]))
+	if disc, ok := shape.(mesh.Disc); ok {
+		w.disc = &disc
+		return w, nil
+	}
+	m, err := shape.Triangulate(math.Inf(1))
+	if err != nil {
+		return nil, pde.ShapeError(err)
+	}
+	w.sides, w.locator = newSides(m), mesh.NewLocator(m)
+	return w, nil
+}
+
+func vec(x []float64) r2.Vec { return r2.Vec{X: x[0], Y: x[1]} }
+
+// At returns point i of x.
+func At(x pde.Points, i int) r2.Vec {
+	if len(x) == 1 {
+		return r2.Vec{X: x[0][i]}
+	}
+	return r2.Vec{X: x[0][i], Y: x[1][i]}
+}
+
+// Put sets point i of x.
+func Put(x pde.Points, i int, p r2.Vec) {
+	if x[0][i] = p.X; len(x) > 1 {
+		x[1][i] = p.Y
+	}
+}
+
+// Contains reports whether p lies in the shape.
+func (w *Wall) Contains(p r2.Vec) bool {
+	if w.disc != nil {
+		return r2.Norm2(r2.Sub(p, vec(w.disc.Center[:]))) <= w.disc.Radius*w.disc.Radius
+	}
+	cell, _, _ := w.locator.Locate(p.X, p.Y)
+	return cell >= 0
+}
+
+// Nearest returns the point of the wall that is nearest to p, and the outward
+// normal there.
+func (w *Wall) Nearest(p r2.Vec) (foot, normal r2.Vec) {
+	if w.disc == nil {
+		return w.sides.nearest(p)
+	}
+	center, normal := vec(w.disc.Center[:]), r2.Vec{X: 1}
+	if p != center {
+		normal = r2.Unit(r2.Sub(p, center))
+	}
+	return r2.Add(center, r2.Scale(w.disc.Radius, normal)), normal
+}
+
+// Distance returns how far p is from the wall.
+func (w *Wall) Distance(p r2.Vec) float64 {
+	foot, _ := w.Nearest(p)
+	return r2.Norm(r2.Sub(p, foot))
+}
+
+// Side is the side of a wall that reflects.
+type Side float64
+
+// Inner keeps points in, and Outer keeps them out.
+const (
+	Inner Side = 1
+	Outer Side = -1
+)
+
+// Mirror is one side of a wall.
+type Mirror struct {
+	*Wall
+	Side Side
+}
+
+// hit returns the first share of the move from p at which it meets the mirror,
+// which is above 1 if it never does, and the normal that points into the mirror.
+func (m Mirror) hit(p, move r2.Vec) (share float64, normal r2.Vec) {
+	if m.disc == nil {
+		return m.sides.hit(p, move, float64(m.Side), m.hair/2)
+	}
+	from := r2.Sub(p, vec(m.disc.Center[:]))
+	a, b, c := r2.Norm2(move), r2.Dot(from, move), r2.Norm2(from)-m.disc.Radius*m.disc.Radius
+	if m.Side == Inner && a+2*b+c <= 0 || m.Side == Outer && (c < 0 || b >= 0) || b*b <= a*c {
+		return math.Inf(1), normal
+	}
+	if m.Side == Inner && c > m.hair*m.disc.Radius && b > 0 {
+		return math.Inf(1), normal
+	}
+	share = max(0, (-b+float64(m.Side)*math.Sqrt(b*b-a*c))/a)
+	return share, r2.Scale(float64(m.Side), r2.Unit(r2.Add(from, r2.Scale(share, move))))
+}
+
+// Bounce moves p as a billiard ball between the mirrors. It returns the end of the
+// path, and the move turned as it is there. The map keeps volume and is undone by
+// the opposite of the turned move.
+func Bounce(p, move r2.Vec, mirrors ...Mirror) (end, turned r2.Vec) {
+	const mostBounces = 200
+	left := 1.0
+	for range mostBounces {
+		rest := r2.Scale(left, move)
+		first, normal, hair := math.Inf(1), r2.Vec{}, 0.0
+		for _, m := range mirrors {
+			if share, n := m.hit(p, rest); share < first {
+				first, normal, hair = share, n, m.hair
+			}
+		}
+		if !(first <= 1) {
+			return r2.Add(p, rest), move
+		}
+		// Stepping back by a hair keeps round-off from carrying the point through.
+		p = r2.Sub(r2.Add(p, r2.Scale(first, rest)), r2.Scale(hair, normal))
+		move = r2.Sub(move, r2.Scale(2*r2.Dot(move, normal), normal))
+		left *= 1 - first
+	}
+	return p, move
+}
+
+// Keep turns the straight moves between the points from and to into paths that the
+// wall reflects, and puts their ends in to. A nil wall reflects nothing.
+func (w *Wall) Keep(from, to pde.Points) {
+	if w == nil {
+		return
+	}
+	for i := range from.Len() {
+		p := At(from, i)
+		end, _ := Bounce(p, r2.Sub(At(to, i), p), Mirror{w, Inner})
+		Put(to, i, end)
+	}
+}

@@ -1,0 +1,133 @@
+package validation
+
+import (
+	"math"
+
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/stat"
+
+	"github.com/fempde/fempde/validation/internal/battery"
+)
+
+// replicas is the noise of the built-in method, measured on replicas of one system.
+//
+// A finite system is biased, so a statistic is judged by how far it lies outside the
+// stretch from the mesh's value to the replicas' mean.
+type replicas struct {
+	*target
+	cloud *cloud
+	count float64
+	// means and variances hold those of each feature over the replicas.
+	means, variances []float64
+	// share is the variance of the mean over the cloud's systems, as a share of that for one.
+	share   float64
+	systems *batches
+	spreads []float64 // of the observables
+	law     distanceLaw
+}
+
+// newReplicas measures the systems of simulated, which have as many particles as c's.
+func newReplicas(t *target, c, simulated *cloud) *replicas {
+	r := &replicas{target: t, cloud: c, count: float64(simulated.systems), share: 1}
+	n, each := simulated.particles(), make([]battery.Histogram, simulated.systems)
+	for j := range each {
+		each[j] = t.NewHistogram()
+		each[j].Add(simulated.sorted, simulated.shares, j*n, (j+1)*n)
+		for p := range each[j] {
+			floats.Scale(r.count, each[j][p][:])
+		}
+	}
+	values := make([]float64, len(each))
+	for _, f := range t.Features {
+		for j, h := range each {
+			values[j] = f.Of(h)
+		}
+		mean, variance := stat.MeanVariance(values, nil)
+		r.means, r.variances = append(r.means, mean), append(r.variances, variance)
+	}
+	for _, o := range t.observables {
+		all := o.values(simulated.x)
+		for j := range values {
+			values[j] = stat.Mean(all[j*n:(j+1)*n], nil)
+		}
+		r.spreads = append(r.spreads, stat.StdDev(values, nil))
+	}
+	if c.systems > 1 {
+		r.measureSystems()
+	}
+	r.measureDistance(each, t.Gaps(simulated.histogram))
+	return r
+}
+
+// measureSystems finds how alike the cloud's systems are, since snapshots of one run
+// are worth less than replicas. A long series shows it by its correlation, and a
+// short one by varying less than replicas do.
+func (r *replicas) measureSystems() {
+	r.systems = batchSystems(r.target, r.cloud)
+	m := float64(r.cloud.systems)
+	r.share = 1 / m
+	var within, features float64
+	for j, f := range r.Features {
+		if f.Family != battery.Smooth || r.variances[j] == 0 {
+			continue
+		}
+		series := r.systems.ofFeature(f)
+		within, features = within+min(1, floats.Dot(series, series)*m/r.variances[j]), features+1
+		if f.Broad {
+			r.share = max(r.share, correlatedScatter(series).variance/r.floored(j))
+		}
+	}
+	if r.cloud.systems <= mostBatches && features > 0 {
+		r.share = max(r.share, 1-1.5*within/features)
+	}
+	r.share = min(r.share, 1)
+}
+
+// floored returns the variance of feature j for one system. A few replicas may all
+// have the same count in a cell, though one particle more or less is no surprise.
+func (r *replicas) floored(j int) float64 {
+	step := 1 / float64(r.cloud.particles())
+	if f := r.Features[j]; f.Family == battery.Smooth {
+		step *= math.Sqrt(f.Variance) / 2
+	}
+	return r.variances[j] + step*step/4
+}
+
+func (r *replicas) measureDistance(each []battery.Histogram, bias battery.Gaps) {
+	distances, spread := make([]float64, len(each)), make(battery.Gaps, len(bias))
+	for j, h := range each {
+		gaps := r.Gaps(h)
+		distances[j] = r.Distance(gaps)
+		for k, gap := range gaps {
+			spread[k] += (gap - bias[k]) * (gap - bias[k]) / (r.count - 1)
+		}
+	}
+	if r.cloud.systems == 1 {
+		r.law = fitDistances(distances)
+		return
+	}
+	for k, variance := range spread {
+		spread[k] = math.Sqrt(variance * (r.share + 1/r.count))
+	}
+	r.law = boundDistances(r.Distance(bias), r.Distance(spread), r.count-1)
+}
+
+func (r *replicas) effective() float64    { return float64(r.cloud.particles()) / r.share }
+func (r *replicas) distance() distanceLaw { return r.law }
+
+func (r *replicas) chance(j int, got float64) float64 {
+	f := r.Features[j]
+	deviation := beyond(got, min(f.Mean-f.Error, r.means[j]), max(f.Mean+f.Error, r.means[j]))
+	s := scatter{r.floored(j) * r.share, r.count - 1}
+	if r.systems != nil && deviation != 0 {
+		s = wider(s, correlatedScatter(r.systems.ofFeature(f)))
+		s.variance = min(s.variance, r.floored(j))
+	}
+	s.variance += r.floored(j) / r.count
+	// One straggler moves a feature by up to its range over n, which Bernstein's term allows for.
+	jump := max(f.High-f.Mean, f.Mean-f.Low) * r.share / float64(r.cloud.particles())
+	s.variance += math.Abs(deviation) * min(jump, math.Sqrt(s.variance)) / 6
+	return 2 * deviate(s.freedom).CDF(-math.Abs(deviation)/math.Sqrt(s.variance))
+}
+
+func (r *replicas) observable(j int, _ []float64) float64 { return r.spreads[j] * math.Sqrt(r.share) }

@@ -1,0 +1,205 @@
+package validation
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/fempde/fempde/internal/output"
+	"github.com/fempde/fempde/pde"
+	"github.com/fempde/fempde/problems"
+	"github.com/fempde/fempde/validation/internal/law"
+	"github.com/fempde/fempde/validation/internal/random"
+	"github.com/fempde/fempde/validation/particles"
+)
+
+// Method is a way to make samples.
+type Method string
+
+const (
+	// Builtin is the particle method of the problem's equation.
+	Builtin Method = "builtin"
+	// Exact draws independently from each frame of the mesh solution.
+	Exact Method = "exact"
+)
+
+// MaxValues bounds the coordinates of all the points in all the frames of one call of [Sample].
+const MaxValues = 250_000_000
+
+// SampleOptions says what [Sample] makes. The rest is in the problem's [problems.Sampler].
+type SampleOptions struct {
+	// Particles is the number in each system. Read the problem with the same number, if
+	// its formulas use it.
+	Particles int
+	Seed      uint64
+	// Steps, if positive, fixes the number of steps, any warm-up included.
+	Steps int
+	// Method is Builtin by default.
+	Method Method
+	// From, if given, is one frame of points at which the particles start. Its weights are carried along.
+	From *Samples
+	// Reference, if given, is the problem's solution. Otherwise the problem is solved
+	// if the method needs that.
+	Reference *Reference
+}
+
+// Run is the content of sample.json.
+type Run struct {
+	Format   int    `json:"format"`
+	Equation string `json:"equation"`
+	Method   Method `json:"method"`
+	Seed     uint64 `json:"seed"`
+	// Converged is false if the samples rest on a mesh solution that missed its tolerance.
+	Converged bool `json:"converged"`
+	Particles int  `json:"particles"`
+	Systems   int  `json:"systems"`
+	particles.Work
+	Seconds float64 `json:"seconds"`
+}
+
+// DefaultParticles returns a number of particles that suits p's method.
+func DefaultParticles(p *problems.Problem) int {
+	return cmp.Or(map[string]int{"coulomb": 300, "svgd": 1000}[p.Equation], 10_000)
+}
+
+// Sample runs the particle method of p, or draws from its mesh solution.
+func Sample(ctx context.Context, p *problems.Problem, o SampleOptions) (*Samples, *Run, error) {
+	began := time.Now()
+	if err := p.Check(); err != nil {
+		return nil, nil, err
+	}
+	j := &job{problem: p, reference: o.Reference, Options: particles.Options{
+		Particles: cmp.Or(o.Particles, DefaultParticles(p)), Replicas: max(1, p.Sampler.Replicas),
+		Steps: o.Steps, Step: p.Sampler.Step, Seed: o.Seed, Progress: p.Settings().Progress}}
+	if err := j.take(o); err != nil {
+		return nil, nil, p.Locate(err)
+	}
+	method, maker := j.builtin, makerOf(p)
+	if o.Method == Exact {
+		method, maker = j.exact, exactDraws
+	}
+	result, err := method(ctx)
+	if err != nil {
+		return nil, nil, p.Locate(err)
+	}
+	s := &Samples{Times: result.Times, Frames: result.Frames, Systems: result.Systems, LogJacobian: result.LogJacobian}
+	if o.From == nil {
+		s.maker = maker
+	} else if o.From.Weights != nil {
+		weights := slices.Repeat(o.From.Weights[0], s.Frames[0].Len()/len(o.From.Weights[0]))
+		s.Weights = slices.Repeat([][]float64{weights}, len(s.Frames))
+	}
+	return s, &Run{Format: output.Format, Equation: p.Equation, Method: cmp.Or(o.Method, Builtin), Seed: o.Seed,
+		Converged: j.reference == nil || j.reference.solution.Report().Converged,
+		Particles: j.Particles, Systems: s.systems(), Work: result.Work, Seconds: time.Since(began).Seconds()}, nil
+}
+
+// job is one run of a method.
+type job struct {
+	particles.Options
+	problem   *problems.Problem
+	reference *Reference
+	// single asks a chain for independent snapshots, as many as Replicas.
+	single bool
+}
+
+// take checks the options, and takes the start from them.
+func (j *job) take(o SampleOptions) error {
+	switch {
+	case o.Method != "" && o.Method != Builtin && o.Method != Exact:
+		return pde.Refuse("method", "it is %q or %q, not %q", Builtin, Exact, o.Method)
+	case o.Particles < 0 || o.Steps < 0:
+		return pde.Refuse("", "the numbers of particles and steps must be positive")
+	case o.Method == Exact && (o.From != nil || o.Steps > 0):
+		return pde.Refuse("method", "exact draws have no start and take no steps")
+	}
+	if from := o.From; from != nil {
+		if err := from.check(len(j.problem.Coordinates)); err != nil {
+			return err
+		}
+		switch {
+		case len(from.Frames) > 1:
+			return pde.Refuse("from", "it holds %d times, but the particles start at one", len(from.Frames))
+		case o.Particles > 0 && o.Particles != from.Particles():
+			return pde.Refuse("from", "it holds %d points, but %d particles are asked for", from.Particles(), o.Particles)
+		case from.systems() > 1 && j.Replicas > 1 && j.Replicas != from.systems():
+			return pde.Refuse("from", "it holds %d systems, but %d replicas are asked for", from.systems(), j.Replicas)
+		}
+		j.Particles, j.Replicas = from.Particles(), max(j.Replicas, from.systems())
+		j.From = law.Join(slices.Repeat(from.Frames, j.Replicas/from.systems())...)
+	}
+	frames := len(j.problem.Settings().Time.Frames())
+	if values := float64(j.Particles) * float64(j.Replicas) * float64(frames*len(j.problem.Coordinates)); values > MaxValues {
+		return pde.Refuse("", "%.3g coordinates are past the limit of %d: use fewer particles, replicas or frames", values, MaxValues)
+	}
+	return nil
+}
+
+// solved returns the mesh solution, which it computes on first use.
+func (j *job) solved(ctx context.Context) (r *Reference, err error) {
+	if j.reference == nil {
+		j.reference, err = solveReference(ctx, j.problem)
+	}
+	return j.reference, err
+}
+
+func (j *job) exact(ctx context.Context) (*particles.Result, error) {
+	r, err := j.solved(ctx)
+	if err != nil {
+		return nil, err
+	}
+	result, rng := &particles.Result{Times: r.times(), Systems: j.Replicas}, random.New(j.Seed, random.Sampling)
+	for frame := range result.Times {
+		j.problem.Settings().Tell("drawing", float64(frame)/float64(len(result.Times)))
+		l, err := r.law(ctx, frame)
+		if err != nil {
+			return nil, err
+		}
+		x, err := l.Draw(ctx, j.Particles*j.Replicas, rng)
+		if err != nil {
+			return nil, err
+		}
+		result.Frames = append(result.Frames, x)
+	}
+	if len(result.Frames) == 0 {
+		return nil, errNoFrames
+	}
+	if j.problem.Equation == "coulomb" {
+		result.Times = nil
+	}
+	return result, nil
+}
+
+// simulate returns independent systems of n particles from the built-in method, in
+// the given frames.
+func (r *Reference) simulate(ctx context.Context, n int, frames []int, rng *rand.Rand) (*Samples, error) {
+	p, err := r.problem.With(problems.Options{Particles: n})
+	if err != nil {
+		return nil, err
+	}
+	const least, most, budget = 24, 160, 3000
+	j := &job{problem: p, reference: r, single: true, Options: particles.Options{
+		Particles: n, Replicas: int(min(max(budget/math.Sqrt(float64(n)), least), most)),
+		Step: p.Sampler.Step, Seed: rng.Uint64(), Progress: r.problem.Settings().Progress}}
+	times := r.times()
+	j.Times = make([]float64, len(frames))
+	for k, frame := range frames {
+		j.Times[k] = times[frame]
+	}
+	j.Times = slices.Compact(slices.Sorted(slices.Values(j.Times)))
+	if err := j.take(SampleOptions{}); err != nil {
+		return nil, err
+	}
+	result, err := j.builtin(ctx)
+	if err != nil {
+		return nil, p.Locate(err)
+	}
+	s := &Samples{Systems: result.Systems}
+	for _, frame := range frames {
+		s.Frames = append(s.Frames, result.Frames[slices.Index(j.Times, times[frame])])
+	}
+	return s, nil
+}

@@ -1,0 +1,210 @@
+package validation
+
+import (
+	"context"
+	"math/rand/v2"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/fempde/fempde/internal/output"
+	"github.com/fempde/fempde/internal/par"
+	"github.com/fempde/fempde/pde"
+	"github.com/fempde/fempde/pde/svgd"
+	"github.com/fempde/fempde/problems"
+	"github.com/fempde/fempde/validation/internal/random"
+)
+
+// Null says what a right sampler is.
+type Null string
+
+const (
+	// Independent is as many independent draws as the samples are worth.
+	Independent Null = "independent"
+	// Particles is the problem's built-in method, with as many particles and systems.
+	Particles Null = "particles"
+)
+
+// MinSamples is the least effective number of samples that gets a verdict.
+const MinSamples = 20
+
+// Options says how samples are compared.
+type Options struct {
+	// Null is by default Particles for a nonlocal SVGD or a Coulomb gas, and otherwise
+	// Independent, as it is for weighted samples and for those that [Sample] has made.
+	Null Null
+	// Chain says that the rows are successive states of a Markov chain.
+	Chain bool
+	// Seed starts the simulation of the null.
+	Seed uint64
+}
+
+// Result is the content of validation.json.
+type Result struct {
+	Format   int    `json:"format"`
+	Equation string `json:"equation"`
+	// Consistent says that the samples are no farther from the solution than a right
+	// sampler's would be, at the 1% level over all frames together.
+	Consistent bool    `json:"consistent"`
+	PValue     float64 `json:"p_value"`
+	Null       Null    `json:"null"`
+	// Replicas is the number of systems that were simulated for the null Particles.
+	Replicas  int     `json:"replicas,omitempty"`
+	Chain     bool    `json:"chain"`
+	Particles int     `json:"particles"`
+	Systems   int     `json:"systems"`
+	Seed      uint64  `json:"seed"`
+	Frames    []Frame `json:"frames"`
+}
+
+// Frame is the comparison at one time.
+type Frame struct {
+	Time       float64 `json:"time"`
+	Consistent bool    `json:"consistent"`
+	// Distance is that of [Reference.Distance]. NoiseFloor is a right sampler's, and
+	// MeshError is the solution's own.
+	Distance   float64 `json:"distance"`
+	NoiseFloor float64 `json:"noise_floor"`
+	MeshError  float64 `json:"mesh_error"`
+	// Threshold is the largest distance that passes, the mesh's error included. Where a
+	// sharper check fails at a distance that would pass, it is the noise floor or
+	// half the distance, whichever is less.
+	Threshold float64 `json:"threshold"`
+	// PValue is the least of the checks'.
+	PValue float64 `json:"p_value"`
+	Checks []Check `json:"checks"`
+	// Effective is the number of independent draws, or of particles, that the samples are worth.
+	Effective float64 `json:"effective_samples"`
+	// Outside counts the points where the solution has no density, and Far those that
+	// the check of that name objects to. All of them take part in every statistic.
+	Outside     int                   `json:"outside"`
+	Far         int                   `json:"far"`
+	Explanation *Explanation          `json:"explanation,omitempty"`
+	Observables map[string]Observable `json:"observables"`
+	// Index is the number of the solution's frame.
+	Index int    `json:"-"`
+	Views []View `json:"-"`
+}
+
+// interacts reports whether the particles of p's method depend on each other.
+func interacts(p *problems.Problem) bool {
+	return slices.Contains([]string{"svgd", "projected-langevin", "coulomb"}, p.Equation)
+}
+
+func (r *Reference) chooseNull(s *Samples, o Options) (Null, error) {
+	weighted := slices.ContainsFunc(s.Weights, func(w []float64) bool { return floats.Min(w) < floats.Max(w) })
+	rowsAreStates := o.Chain && s.systems() == 1
+	switch o.Null {
+	case Independent:
+		return Independent, nil
+	case Particles:
+		if weighted || rowsAreStates {
+			return "", pde.Refuse("null", "the built-in method has no weights, and its rows are no chain: use the null %q", Independent)
+		}
+		return Particles, nil
+	case "":
+	default:
+		return "", pde.Refuse("null", "it is %q or %q, not %q", Independent, Particles, o.Null)
+	}
+	stein, isStein := problems.As[svgd.Problem](r.problem)
+	rigid := r.problem.Equation == "coulomb" || isStein && stein.Kernel != svgd.Local
+	if own := s.maker == exactDraws || s.maker == makerOf(r.problem); rigid && !own && !weighted && !rowsAreStates {
+		return Particles, nil
+	}
+	return Independent, nil
+}
+
+// Validate tells whether the samples agree with the solution. Samples without times
+// belong to the last frame. Too few of them are refused with a [*pde.InputError].
+func (r *Reference) Validate(ctx context.Context, s *Samples, o Options) (*Result, error) {
+	frames, err := r.framesOf(s)
+	if err != nil {
+		return nil, err
+	}
+	if o.Null, err = r.chooseNull(s, o); err != nil {
+		return nil, err
+	}
+	if total := s.Frames[0].Len(); total < MinSamples {
+		return nil, tooFew(total, float64(total))
+	}
+	result := &Result{Format: output.Format, Equation: r.problem.Equation, Consistent: true, PValue: 1, Null: o.Null, Chain: o.Chain,
+		Particles: s.Particles(), Systems: s.systems(), Seed: o.Seed, Frames: make([]Frame, len(frames))}
+	rng := random.New(o.Seed, random.Null)
+	var simulated *Samples
+	if o.Null == Particles {
+		if simulated, err = r.simulate(ctx, s.Particles(), frames, rng); err != nil {
+			return nil, err
+		}
+		result.Replicas = simulated.Systems
+	}
+	streams := random.Forks(rng, len(frames))
+	err = par.Each(len(frames), func(k int) (err error) {
+		r.problem.Settings().Tell("comparing", float64(k)/float64(len(frames)))
+		result.Frames[k], err = r.compareFrame(ctx, s, simulated, k, frames[k], o.Chain, streams[k])
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	for _, frame := range result.Frames {
+		result.Consistent, result.PValue = result.Consistent && frame.Consistent, min(result.PValue, frame.PValue)
+	}
+	return result, nil
+}
+
+func tooFew(points int, effective float64) error {
+	if effective+0.5 < float64(points) {
+		return pde.Refuse("samples", "too few to decide anything: the %d points are worth %.3g independent draws, and at least %d are needed", points, effective, MinSamples)
+	}
+	return pde.Refuse("samples", "too few to decide anything: there are %d, and at least %d are needed", points, MinSamples)
+}
+
+// compareFrame compares frame k of s with the given frame of the solution. simulated
+// is nil under the null Independent.
+func (r *Reference) compareFrame(ctx context.Context, s, simulated *Samples, k, frame int, chain bool, rng *rand.Rand) (Frame, error) {
+	t, err := r.target(ctx, frame, s.Particles(), s.Frames[k].Len())
+	if err != nil {
+		return Frame{}, err
+	}
+	c, err := t.sortCloud(ctx, s.Frames[k], s.shares(k), s.systems())
+	if err != nil {
+		return Frame{}, err
+	}
+	j := judge{target: t, frames: len(s.Frames)}
+	if simulated == nil {
+		j.noise = newIndependent(t, c, interacts(r.problem), chain, rng)
+	} else {
+		others, err := t.sortCloud(ctx, simulated.Frames[k], simulated.shares(k), simulated.systems())
+		if err != nil {
+			return Frame{}, err
+		}
+		j.noise = newReplicas(t, c, others)
+	}
+	f := j.report(c)
+	if f.Time = r.times()[frame]; f.Effective < MinSamples && f.Far == 0 {
+		return Frame{}, tooFew(len(c.shares), f.Effective)
+	}
+	if !f.Consistent {
+		f.Explanation, err = j.explain(ctx, c, f.Distance)
+	}
+	return f, err
+}
+
+func (j judge) report(c *cloud) Frame {
+	f := Frame{Index: j.frame, NoiseFloor: j.noise.distance().typical, MeshError: j.Error(), Threshold: j.threshold(),
+		Effective: j.noise.effective(), Observables: map[string]Observable{}, Views: slices.Clone(j.views)}
+	f.Distance, f.Checks, f.Far = j.compare(c)
+	f.PValue = leastPValue(f.Checks)
+	if f.Consistent = f.PValue >= level; !f.Consistent && f.Distance <= f.Threshold {
+		f.Threshold = min(f.NoiseFloor, f.Distance/2)
+	}
+	f.Outside = floats.Count(func(rho float64) bool { return rho == 0 }, c.density)
+	for k, o := range j.observables {
+		values := o.values(c.x)
+		f.Observables[o.Name] = Observable{output.Number(average(values, c.shares)), output.Number(j.noise.observable(k, values)), output.Number(o.mean), output.Number(o.error)}
+	}
+	for k := range f.Views {
+		f.Views[k].Found = f.Views[k].count(c.x, c.shares)
+	}
+	return f
+}

@@ -1,0 +1,131 @@
+package validation
+
+import (
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/fempde/fempde/internal/output"
+	"github.com/fempde/fempde/internal/par"
+	"github.com/fempde/fempde/pde"
+	"github.com/fempde/fempde/validation/internal/law"
+)
+
+// View holds the samples and the solution on an even grid over one or two
+// coordinates, to show where the samples are too many or too few.
+type View struct {
+	// Axes holds the numbers of the coordinates, and Edges the ends of the bins on each.
+	Axes  []int
+	Edges [][]float64
+	// Expected and Found hold the shares of the solution and of the samples in each
+	// bin. The first axis runs fastest.
+	Expected, Found []float64
+}
+
+// newViews returns a view of each pair of coordinates, with the solution's shares.
+func (t *target) newViews(rules [2]*law.Rule, draws int) (views []View) {
+	dim, bins := t.law.Dim, int(min(max(math.Sqrt(float64(draws)/8), 6), 32))
+	if dim == 1 {
+		bins, views = int(min(max(3*math.Cbrt(float64(draws)), 10), 80)), []View{{Axes: []int{0}}}
+	}
+	for a := range dim {
+		for b := a + 1; b < dim; b++ {
+			views = append(views, View{Axes: []int{a, b}})
+		}
+	}
+	for j := range views {
+		v := &views[j]
+		for _, k := range v.Axes {
+			// Heavy tails would leave the bulk in one bin.
+			q := t.Quantiles(k, []float64{0.001, 0.1, 0.9, 0.999})
+			lo, hi := max(q[0], q[1]-2*(q[2]-q[1])), min(q[3], q[2]+2*(q[2]-q[1]))
+			room := max(0.12*(hi-lo), t.Spread()[k]/4)
+			v.Edges = append(v.Edges, floats.Span(make([]float64, bins+1), lo-room, hi+room))
+		}
+		v.Expected = v.count(rules[0].X, rules[0].Weights)
+		floats.Add(v.Expected, v.count(rules[1].X, rules[1].Weights))
+		floats.Scale(0.5, v.Expected)
+	}
+	return views
+}
+
+func (v *View) count(x pde.Points, shares []float64) []float64 {
+	bins := len(v.Edges[0]) - 1
+	counts := make([]float64, int(math.Pow(float64(bins), float64(len(v.Axes)))))
+points:
+	for i, share := range shares {
+		bin := 0
+		for j, k := range slices.Backward(v.Axes) {
+			edges := v.Edges[j]
+			place := (x[k][i] - edges[0]) / (edges[1] - edges[0])
+			if !(place >= 0 && place < float64(bins)) {
+				continue points
+			}
+			bin = bin*bins + int(place)
+		}
+		counts[bin] += share
+	}
+	return counts
+}
+
+// Observable is an expectation under the samples beside that under the solution.
+type Observable struct {
+	Sample output.Number `json:"sample"`
+	// Noise is the standard deviation of Sample for a right sampler.
+	Noise output.Number `json:"noise"`
+	Mesh  output.Number `json:"mesh"`
+	Error output.Number `json:"error"`
+}
+
+// observable is a function with its moments under the solution.
+type observable struct {
+	pde.Observable
+	time, mean, error, variance float64
+}
+
+func (o observable) values(x pde.Points) []float64 {
+	values := make([]float64, x.Len())
+	par.For(len(values), 4096, func(_, lo, hi int) { o.Func(values[lo:hi], x.Slice(lo, hi), o.time) })
+	return values
+}
+
+// average returns the mean of values, which may be undefined where their share is zero.
+func average(values, shares []float64) (mean float64) {
+	for i, share := range shares {
+		if share > 0 {
+			mean += share * values[i]
+		}
+	}
+	return mean
+}
+
+// observables returns the problem's observables or, if it has none, the first two
+// moments of each coordinate.
+func (r *Reference) observables(frame int, rules [2]*law.Rule) (all []observable) {
+	report, listed := r.solution.Report(), r.problem.Settings().Observables
+	if len(listed) == 0 {
+		for k, name := range r.problem.Coordinates {
+			listed = append(listed,
+				pde.Observable{Name: name, Func: func(out []float64, x pde.Points, _ float64) { copy(out, x[k]) }},
+				pde.Observable{Name: name + "^2", Func: func(out []float64, x pde.Points, _ float64) { floats.MulTo(out, x[k], x[k]) }})
+		}
+	}
+	for _, named := range listed {
+		o := observable{Observable: named, time: report.Frames[frame].Time}
+		values := o.values(rules[0].X)
+		first, second := average(values, rules[0].Weights), average(o.values(rules[1].X), rules[1].Weights)
+		o.mean = (first + second) / 2
+		floats.AddConst(-o.mean, values)
+		o.variance = average(floats.MulTo(values, values, values), rules[0].Weights)
+		o.error = math.Abs(first-second) + r.problem.Settings().Target()*math.Sqrt(o.variance+o.mean*o.mean)
+		if q, ok := report.Frames[frame].Find(pde.Observables + "." + o.Name); ok {
+			o.mean, o.error = q.Value, q.Error
+		}
+		if !report.HasErrors {
+			o.error = math.NaN()
+		}
+		all = append(all, o)
+	}
+	return all
+}
