@@ -148,10 +148,17 @@ func (p *Problem) Files() map[string][]byte {
 	return files
 }
 
-// Digest returns a hash that changes with the problem's text, settings, number
-// of particles and input files.
+// Digest returns a hash that changes with the problem's text, settings and input
+// files, and with the number of particles if the solution may depend on that.
 func (p *Problem) Digest() string {
-	files := p.Files()
-	files[particles] = fmt.Append(nil, p.options.Particles)
+	files, names := p.Files(), map[string]bool{}
+	for _, n := range p.reader.root.node.children {
+		if n.name != "sampler" {
+			collectNames(n, names)
+		}
+	}
+	if names[particles] {
+		files[particles] = fmt.Append(nil, p.options.Particles)
+	}
 	return digest(files)
 }

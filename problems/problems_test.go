@@ -128,8 +128,13 @@ func TestParticles(t *testing.T) {
 		t.Fatal(err)
 	}
 	sampling, err := p.With(Options{Particles: 8})
-	if err != nil || p.Sampler.Step != 0 || sampling.Sampler.Step != 0.125 || p.Digest() == sampling.Digest() {
-		t.Errorf("got %+v, %v", sampling, err)
+	if err != nil || p.Sampler.Step != 0 || sampling.Sampler.Step != 0.125 || p.Digest() != sampling.Digest() {
+		t.Fatalf("got %+v, %v", sampling, err)
+	}
+	few, _ := sampling.With(Options{Set: []string{"time.end=1/particles"}})
+	many, _ := few.With(Options{Particles: 16})
+	if many.Settings().Time.End != 0.0625 || few.Digest() == many.Digest() {
+		t.Error("a solution that depends on the number of particles must change with it")
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/fempde/fempde/internal/report"
 	"github.com/fempde/fempde/internal/studyview"
 	"github.com/fempde/fempde/pde"
+	"github.com/fempde/fempde/validation"
 	"github.com/fempde/fempde/validation/study"
 )
 
@@ -21,6 +22,11 @@ type studyCommand struct {
 	Shard     string   `placeholder:"K/N" help:"Do only share K of N, counted from 1. The plain command then gathers."`
 	Jobs      uint16   `placeholder:"N" help:"The most runs at a time (default: one a core, up to 4). Use 1 for clean timings."`
 	Overwrite bool     `help:"Replace another study in the folder."`
+	Samples   string   `placeholder:"FILES" help:"Your own samples, with {} for the value, as in 'run_{}.npy'."`
+	Time      *float64 `placeholder:"T" help:"The frame in which to compare particles (default: all that they have)."`
+	Chain     bool     `help:"The rows of your samples are successive states of a Markov chain."`
+	Null      string   `placeholder:"KIND" help:"What a right sampler is: independent or particles."`
+	samplerFlags
 	outputFlags
 }
 
@@ -73,7 +79,11 @@ func (c *studyCommand) Run(s *session) error {
 }
 
 func (c *studyCommand) plan() (study.Plan, error) {
-	plan := study.Plan{Problem: c.Problem, Set: c.Set, Against: c.Against}
+	o, err := c.options()
+	plan := study.Plan{Problem: c.Problem, Set: c.Set, Against: c.Against, Sampling: study.Sampling{
+		Files: c.Samples, Particles: o.Particles, Steps: o.Steps, Seed: o.Seed, Method: o.Method,
+		Time: c.Time, Null: validation.Null(c.Null), Chain: c.Chain,
+	}}
 	for _, text := range c.Vary {
 		axis, err := study.ParseAxis(text)
 		if err != nil {
@@ -81,7 +91,7 @@ func (c *studyCommand) plan() (study.Plan, error) {
 		}
 		plan.Vary = append(plan.Vary, axis)
 	}
-	return plan, nil
+	return plan, err
 }
 
 // execute does the runs behind a progress bar.

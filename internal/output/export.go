@@ -65,7 +65,7 @@ func LaTeXText(phrase string) string {
 func latexWord(text string) string {
 	symbols := map[rune]string{
 		'\\': `\textbackslash{}`, '^': `\textasciicircum{}`, '~': `\textasciitilde{}`, '<': `$<$`, '>': `$>$`, '|': `$|$`,
-		'±': `$\pm$`, '¹': `$^1$`, '²': `$^2$`, 'ρ': `$\rho$`,
+		'±': `$\pm$`, '¹': `$^1$`, '²': `$^2$`, '₁': `$_1$`, 'ρ': `$\rho$`,
 	}
 	var w strings.Builder
 	for _, r := range text {

@@ -77,7 +77,7 @@ func (v View) mainPaths(all []study.Convergence) (paths []string) {
 	rank := func(c study.Convergence) int {
 		frame, rest := splitFrame(c.Path)
 		switch {
-		case frame >= 0 && frame < last, strings.HasPrefix(rest, pde.Probes+"."):
+		case frame >= 0 && (frame < last || rest == study.Distance), strings.HasPrefix(rest, pde.Probes+"."):
 			return 4
 		case !changes(c):
 			return 3
@@ -123,6 +123,7 @@ func (v View) title(path string) string {
 	title := cmp.Or(map[string]string{
 		"exact_errors.density":  "density error in L¹",
 		"exact_errors.velocity": "velocity error in L²(ρ)",
+		study.Distance:          "sliced W₁ distance to the mesh solution",
 		study.DensityDistance:   "density's L¹ distance to the limit",
 	}[name], strings.TrimPrefix(strings.TrimPrefix(name, "results."), pde.Observables+"."))
 	var times []float64

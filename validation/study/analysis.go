@@ -136,7 +136,11 @@ func (s *Study) analyseSeries(series *Series, runs []Run) {
 	byPath, limits := map[string][]measure{}, map[string]measure{}
 	for k, i := range series.Runs {
 		series.Positions, series.Steps = append(series.Positions, positionOf(key, runs[i].Values[s.along])), append(series.Steps, step(i))
-		for _, m := range slices.Concat(runs[i].measures, measuresOf(runs[i].Report)) {
+		measures := runs[i].measures
+		if !s.sampled() {
+			measures = slices.Concat(measures, measuresOf(runs[i].Report))
+		}
+		for _, m := range measures {
 			if byPath[m.Path] == nil {
 				paths = append(paths, m.Path)
 				byPath[m.Path] = slices.Repeat([]measure{{Value: output.Number(math.NaN()), IsError: m.IsError}}, len(series.Runs))

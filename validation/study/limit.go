@@ -2,6 +2,7 @@ package study
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"math"
 	"path/filepath"
@@ -12,6 +13,7 @@ import (
 	"github.com/fempde/fempde/mesh"
 	"github.com/fempde/fempde/pde"
 	"github.com/fempde/fempde/problems"
+	"github.com/fempde/fempde/validation"
 )
 
 // limit is a problem that runs are measured against. It is solved once, when the
@@ -23,8 +25,14 @@ type limit struct {
 	number int
 
 	lock   sync.Mutex
-	solved pde.Solution
+	solved *solvedLimit
 	err    error
+}
+
+type solvedLimit struct {
+	solution  pde.Solution
+	summary   json.RawMessage
+	reference *validation.Reference
 }
 
 func (s *Study) limitOf(p *problems.Problem) *limit {
@@ -36,43 +44,45 @@ func (s *Study) limitOf(p *problems.Problem) *limit {
 	return s.limits[len(s.limits)-1]
 }
 
-func (l *limit) solution(ctx context.Context, st *store) (pde.Solution, error) {
+func (l *limit) solve(ctx context.Context, st *store) (*solvedLimit, error) {
 	l.lock.Lock()
 	defer l.lock.Unlock()
 	if l.solved != nil || l.err != nil {
 		return l.solved, l.err
 	}
-	solved, err := l.obtain(ctx, st)
-	if err != nil {
-		err = fmt.Errorf("the limit: %w", err)
+	solution, summary, err := l.obtain(ctx, st)
+	switch {
+	case ctx.Err() != nil:
+		return nil, ctx.Err()
+	case err != nil:
+		l.err = fmt.Errorf("the solution to measure against: %w", err)
+	default:
+		l.solved = &solvedLimit{solution, summary, validation.NewReference(l.problem, solution)}
 	}
-	if ctx.Err() == nil {
-		l.solved, l.err = solved, err
-	}
-	return solved, err
+	return l.solved, l.err
 }
 
 // obtain reopens the limit's folder, or solves it. Shards do not store it, so
 // that no two processes write in one folder.
-func (l *limit) obtain(ctx context.Context, st *store) (pde.Solution, error) {
+func (l *limit) obtain(ctx context.Context, st *store) (pde.Solution, json.RawMessage, error) {
 	run := Run{Label: "the limit", Folder: folderOf(fmt.Sprint("limit-", l.number))}
 	if st.read(&run, l.digest) {
 		if _, solution, err := problems.Open(filepath.Join(st.dir, run.Folder)); err == nil {
-			return solution, nil
+			return solution, run.Summary, nil
 		}
 	}
 	solution, summary, err := solve(ctx, l.problem)
 	if err != nil || st.options.Shards > 0 {
-		return solution, err
+		return solution, summary, err
 	}
 	folder, err := st.folder(run.Folder)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	if run.Report, run.Summary = solution.Report(), summary; !st.options.NoFields {
 		l.problem.Store(solution, folder.Add)
 	}
-	return solution, st.write(ctx, folder, l.problem, &run, l.digest)
+	return solution, summary, st.write(ctx, folder, l.problem, &run, l.digest)
 }
 
 // densityDistances returns the L¹ distance between two solutions' densities in
@@ -93,7 +103,8 @@ func densityDistances(ctx context.Context, solution, limit pde.Solution, toleran
 			continue
 		}
 		difference := make([]float64, len(weights))
-		for sign, s := range map[float64]pde.Solution{1: solution, -1: limit} {
+		for which, s := range []pde.Solution{solution, limit} {
+			sign := float64(1 - 2*which)
 			values, err := s.Evaluate(ctx, x, frame.Time)
 			if err != nil {
 				return nil, err

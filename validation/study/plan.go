@@ -22,6 +22,10 @@ import (
 const (
 	// Problem varies the problem itself, over files or built-in names.
 	Problem = "problem"
+	// Particles varies the number of particles.
+	Particles = "particles"
+	// Samples varies over the user's own files. Its values are their method's h.
+	Samples = "samples"
 )
 
 // MaxRuns is the most runs that a study may have.
@@ -51,7 +55,8 @@ type Plan struct {
 	Vary []Axis
 	// Against holds the settings that turn a run into the limit it is measured
 	// against.
-	Against []string
+	Against  []string
+	Sampling Sampling
 }
 
 // Study is a plan whose runs have all been read and checked.
@@ -74,6 +79,9 @@ type job struct {
 	problem *problems.Problem
 	// limit is nil unless the run is measured against a solution.
 	limit *limit
+	// particles is zero unless the run is sampled, and file unless by the user.
+	particles        int
+	file, fileDigest string
 }
 
 // New checks a plan. It refuses an unknown key, or a value that its key cannot
@@ -84,12 +92,20 @@ func New(plan Plan) (*Study, error) {
 	}
 	s := &Study{plan: plan}
 	s.along = max(0, slices.IndexFunc(plan.Vary, func(a Axis) bool { return Refines(a.Key) && len(a.Values) > 1 }))
+	if err := s.checkSampling(); err != nil {
+		return nil, err
+	}
 	for _, values := range grid(plan.Vary) {
 		j, err := s.newJob(values)
 		if err != nil {
 			return nil, fmt.Errorf("with %s: %w", s.label(values, -1), err)
 		}
 		s.jobs = append(s.jobs, j)
+	}
+	for _, j := range s.jobs {
+		if err := s.findLimit(j); err != nil {
+			return nil, fmt.Errorf("against %s: %w", strings.Join(plan.Against, ", "), err)
+		}
 	}
 	s.Base = s.jobs[0].problem
 	return s, nil
@@ -147,21 +163,40 @@ func (s *Study) label(values []string, skip int) string {
 	return strings.Join(parts, ", ")
 }
 
+// newJob returns the job at one point of the grid, without its limit.
 func (s *Study) newJob(values []string) (j *job, err error) {
 	j = &job{values: values}
-	if j.problem, err = s.load(values); err != nil || len(s.plan.Against) == 0 {
-		return j, err
+	if s.sampled() {
+		if err := s.findParticles(j); err != nil {
+			return nil, err
+		}
 	}
-	// All runs along the axis share one limit: the finest of them, with the
-	// settings of Against.
-	towards := slices.Clone(values)
-	towards[s.along] = s.plan.Vary[s.along].Values[s.finest()]
-	against, err := s.load(towards, s.plan.Against...)
-	if err != nil {
-		return nil, fmt.Errorf("against %s: %w", strings.Join(s.plan.Against, ", "), err)
+	j.problem, err = s.load(values, j.particles)
+	return j, err
+}
+
+// findLimit sets what a job is measured against. With Against, all runs along
+// the axis share the finest of them under those settings. Without it, samples
+// are measured against their own problem.
+func (s *Study) findLimit(j *job) error {
+	if len(s.plan.Against) == 0 && !s.sampled() {
+		return nil
 	}
-	j.limit = s.limitOf(against)
-	return j, nil
+	values := slices.Clone(j.values)
+	if len(s.plan.Against) > 0 {
+		values[s.along] = s.plan.Vary[s.along].Values[s.finest()]
+	}
+	for i, axis := range s.plan.Vary {
+		if strings.HasPrefix(axis.Key, "sampler.") {
+			values[i] = axis.Values[0] // one solve serves them all
+		}
+	}
+	model := s.jobs[slices.IndexFunc(s.jobs, func(other *job) bool { return slices.Equal(other.values, values) })]
+	p, err := s.load(values, model.particles, s.plan.Against...)
+	if err == nil {
+		j.limit = s.limitOf(p)
+	}
+	return err
 }
 
 // finest returns the place of the smallest step along the axis of the orders.
@@ -173,12 +208,13 @@ func (s *Study) finest() int {
 }
 
 // load reads the problem at one point of the grid, with further settings.
-func (s *Study) load(values []string, more ...string) (*problems.Problem, error) {
-	name, options := s.plan.Problem, problems.Options{Set: slices.Clone(s.plan.Set)}
+func (s *Study) load(values []string, particles int, more ...string) (*problems.Problem, error) {
+	name, options := s.plan.Problem, problems.Options{Set: slices.Clone(s.plan.Set), Particles: particles}
 	for i, axis := range s.plan.Vary {
 		switch axis.Key {
 		case Problem:
 			name = values[i]
+		case Particles, Samples:
 		default:
 			options.Set = append(options.Set, axis.Key+"="+values[i])
 		}
@@ -194,7 +230,7 @@ func (s *Study) load(values []string, more ...string) (*problems.Problem, error)
 // Refines reports whether a key sets how fine an approximation is, so that
 // results are expected to converge along it.
 func Refines(key string) bool {
-	return slices.Contains([]string{"mesh.cells", "mesh.size", "mesh.refine", "time.step", "sampler.step", "svgd.bandwidth", "particles", "samples"}, key)
+	return slices.Contains([]string{"mesh.cells", "mesh.size", "mesh.refine", "time.step", "sampler.step", "svgd.bandwidth", Particles, Samples}, key)
 }
 
 // numberIn returns the value of a number or a constant formula, or else NaN.
@@ -223,7 +259,7 @@ func positionOf(key, value string) float64 {
 func stepOf(key, value string) float64 {
 	h := positionOf(key, value)
 	switch key {
-	case "mesh.cells", "particles":
+	case "mesh.cells", Particles:
 		h = 1 / h
 	case "mesh.refine":
 		h = math.Exp2(-h)

@@ -132,22 +132,30 @@ func (s *Study) perform(ctx context.Context, st *store, j *job, run *Run) (err e
 			err = fmt.Errorf("internal error: %v", cause)
 		}
 	}()
+	var limit *solvedLimit
+	if j.particles > 0 {
+		if limit, err = j.limit.solve(ctx, st); err != nil {
+			return err
+		}
+		began := time.Now()
+		err = s.performSampling(ctx, j, limit, run)
+		run.Seconds = time.Since(began).Seconds()
+		return err
+	}
 	j.problem.Settings().NumbersOnly = j.limit == nil
 	began := time.Now()
 	solution, summary, err := solve(ctx, j.problem)
 	if err != nil {
 		return err
 	}
-	run.Seconds, run.Report, run.Summary = time.Since(began).Seconds(), solution.Report(), summary
-	if j.limit == nil {
+	if run.Seconds, run.Report, run.Summary = time.Since(began).Seconds(), solution.Report(), summary; j.limit == nil {
 		return nil
 	}
-	limit, err := j.limit.solution(ctx, st)
-	if err != nil {
+	if limit, err = j.limit.solve(ctx, st); err != nil {
 		return err
 	}
-	run.limit = limit.Report()
-	run.measures, err = densityDistances(ctx, solution, limit, j.problem.Settings().Target())
+	run.limit = limit.solution.Report()
+	run.measures, err = densityDistances(ctx, solution, limit.solution, j.problem.Settings().Target())
 	return err
 }
 

@@ -1,6 +1,7 @@
 package study
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
@@ -13,6 +14,7 @@ import (
 	"github.com/fempde/fempde/internal/output"
 	"github.com/fempde/fempde/pde"
 	"github.com/fempde/fempde/problems"
+	"github.com/fempde/fempde/validation"
 )
 
 // File is the name of a study's JSON document.
@@ -36,12 +38,22 @@ func (s *Study) identity() string {
 	for _, setting := range s.plan.Against {
 		words = append(words, "--against", setting)
 	}
+	if o := s.plan.Sampling; o.Files != "" {
+		words = append(words, "--samples", o.Files)
+	} else if o.Method == validation.Exact {
+		words = append(words, "--method", string(o.Method))
+	}
 	return strings.Join(words, " ")
 }
 
 // digest changes with whatever a job's numbers depend on.
 func (s *Study) digest(j *job) string {
 	parts := []string{j.problem.Digest()}
+	if o := s.plan.Sampling; j.particles > 0 {
+		o.Method = cmp.Or(o.Method, validation.Builtin)
+		options, _ := json.Marshal(o) // a time that is not finite fails its runs, which are then not stored
+		parts = append(parts, fmt.Sprint(j.particles), j.fileDigest, string(options))
+	}
 	if j.limit != nil {
 		parts = append(parts, j.limit.digest)
 	}
@@ -129,7 +141,7 @@ func (st *store) read(run *Run, digest string) bool {
 	}
 	if stored.Digest != digest {
 		if st.options.Notice != nil {
-			st.options.Notice(run.Label + ": its problem or inputs have changed since it was stored, so it runs again")
+			st.options.Notice(run.Label + ": its problem, inputs or options have changed since it was stored, so it runs again")
 		}
 		return false
 	}

@@ -88,6 +88,35 @@ func TestResuming(t *testing.T) {
 	}
 }
 
+func TestBiasOfTheUsersSamples(t *testing.T) {
+	dir := t.TempDir()
+	plan := Plan{Problem: filepath.Join(dir, "p.toml"), Vary: []Axis{{Samples, []string{"0.8", "0.4", "0.01"}}}}
+	plan.Sampling.Files = filepath.Join(dir, "run_{}.txt")
+	writeProblem(t, plan.Problem, "-(x - t)^2/2")
+	write := func(step string, shift float64) {
+		const n = 4000
+		var text []byte
+		for i := range n {
+			text = fmt.Appendln(text, shift+math.Sqrt2*math.Erfinv((2*float64(i)+1)/n-1))
+		}
+		if err := os.WriteFile(strings.ReplaceAll(plan.Sampling.Files, "{}", step), text, 0o666); err != nil {
+			t.Fatal(err)
+		}
+	}
+	for _, step := range plan.Vary[0].Values {
+		write(step, math.Pow(numberIn(step), 2))
+	}
+	c, _ := run(t, plan, Options{Dir: dir}).Series[0].Find(Distance)
+	if !(math.Abs(c.Order-2) < 0.05) || c.Caveats[1] != OtherError {
+		t.Errorf("got %+v", c)
+	}
+	write("0.4", 0.32)
+	result := run(t, plan, Options{Dir: dir})
+	if c, _ = result.Series[0].Find(Distance); !result.Runs[0].Reused || result.Runs[1].Reused || !(math.Abs(c.Order-1) < 0.05) {
+		t.Errorf("after a file has changed: %+v", c)
+	}
+}
+
 // Quadratic elements give the kinetic energy to fourth order.
 func Example() {
 	dir, err := os.MkdirTemp("", "study")

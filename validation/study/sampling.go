@@ -1,0 +1,222 @@
+package study
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"math"
+	"os"
+	"slices"
+	"strings"
+
+	"gonum.org/v1/gonum/stat"
+	"gonum.org/v1/gonum/stat/distuv"
+
+	"github.com/fempde/fempde/internal/output"
+	"github.com/fempde/fempde/pde"
+	"github.com/fempde/fempde/validation"
+)
+
+// Distance is the path of the samples' distance from the mesh solution, in the
+// last frame compared. Earlier frames have it under their own paths.
+const Distance = "distance"
+
+// Sampling says how a study of particles makes or finds them, and compares them.
+// A study is one if it varies [Particles], [Samples] or a key of [sampler], or if
+// it names files, a number of particles or exact draws.
+type Sampling struct {
+	// Files names the user's own samples. {} in it stands for each value of
+	// [Samples], or else of the key that orders are taken along.
+	Files string
+	// Particles, Steps, Seed and Method are as in [validation.SampleOptions].
+	Particles, Steps int
+	Seed             uint64
+	Method           validation.Method
+	// Time, if set, is the one frame to compare.
+	Time  *float64
+	Null  validation.Null
+	Chain bool
+}
+
+func ofSampler(key string) bool {
+	return key == Particles || key == Samples || strings.HasPrefix(key, "sampler.")
+}
+
+func (s *Study) axisOf(key string) int {
+	return slices.IndexFunc(s.plan.Vary, func(a Axis) bool { return a.Key == key })
+}
+
+func (s *Study) sampled() bool {
+	o := s.plan.Sampling
+	return o.Files != "" || o.Particles > 0 || o.Method == validation.Exact ||
+		slices.ContainsFunc(s.plan.Vary, func(a Axis) bool { return ofSampler(a.Key) })
+}
+
+func (s *Study) checkSampling() error {
+	o := s.plan.Sampling
+	switch makes := o.Particles > 0 || o.Steps > 0 || o.Method == validation.Exact; {
+	case s.axisOf(Samples) >= 0 && !strings.Contains(o.Files, "{}"):
+		return pde.Refuse(Samples, "name one file for each value, with {} in its place, as in --samples 'run_{}.npy'")
+	case o.Files != "" && makes:
+		return pde.Refuse("--samples", "-n, --steps and --method make samples, so they do not go with files of them")
+	case s.axisOf(Particles) >= 0 && o.Particles > 0:
+		return pde.Refuse("-n", "the number of particles is varied already")
+	case !s.sampled() && (o.Steps > 0 || o.Time != nil || o.Null != "" || o.Chain):
+		return pde.Refuse("", "--steps, --time, --null and --chain are for particles: vary particles, or give -n or --samples")
+	case !slices.Contains([]validation.Null{"", validation.Independent, validation.Particles}, o.Null):
+		return pde.Refuse("--null", "it is %s or %s, not %s", validation.Independent, validation.Particles, o.Null)
+	}
+	return nil
+}
+
+// findParticles sets a job's number of particles, and its file if it has one.
+func (s *Study) findParticles(j *job) error {
+	const somewhere = 1000 // a number with which any problem can be read
+	p, err := s.load(j.values, somewhere)
+	if err != nil {
+		return err
+	}
+	j.particles = cmp.Or(s.plan.Sampling.Particles, validation.DefaultParticles(p))
+	if axis := s.axisOf(Particles); axis >= 0 {
+		n := numberIn(j.values[axis])
+		if n != math.Round(n) || n < validation.MinSamples || n > validation.MaxValues {
+			return pde.Refuse(Particles, "give a whole number from %d up to the limit of %d", validation.MinSamples, validation.MaxValues)
+		}
+		j.particles = int(n)
+	}
+	if s.plan.Sampling.Files == "" {
+		return nil
+	}
+	axis := s.axisOf(Samples)
+	if axis < 0 {
+		axis = s.along
+	}
+	j.file = strings.ReplaceAll(s.plan.Sampling.Files, "{}", j.values[axis])
+	samples, err := validation.ReadSamples(j.file, p.Coordinates)
+	if err != nil {
+		return err
+	}
+	data, err := os.ReadFile(j.file)
+	j.particles, j.fileDigest = samples.Particles(), fmt.Sprintf("%x", sha256.Sum256(data))
+	return err
+}
+
+// replicas returns the number of independent systems that a job samples. Exact
+// draws are cheap, so they get enough to pin an order to a few hundredths.
+func (s *Study) replicas(j *job) int {
+	values := j.particles * len(j.problem.Settings().Time.Frames()) * len(j.problem.Coordinates)
+	wanted := 8
+	if s.plan.Sampling.Method == validation.Exact {
+		wanted = min(max(8_000_000/values, 16), 200)
+	} else if j.problem.Equation == "coulomb" {
+		wanted = 4 // each chain gives many snapshots
+	}
+	return cmp.Or(j.problem.Sampler.Replicas, max(1, min(wanted, validation.MaxValues/4/values)))
+}
+
+// performSampling makes or reads a job's samples, and compares them with its limit.
+func (s *Study) performSampling(ctx context.Context, j *job, limit *solvedLimit, run *Run) error {
+	o := s.plan.Sampling
+	run.Report, run.Summary = limit.solution.Report(), limit.summary
+	samples, err := s.samples(ctx, j, limit, run)
+	if err == nil && o.Time != nil {
+		samples, err = samples.At(*o.Time)
+	}
+	if err != nil {
+		return err
+	}
+	// Of the study's own replicas, the first gets a verdict and all get a distance.
+	judged, options := samples, validation.Options{Null: o.Null, Chain: o.Chain, Seed: o.Seed}
+	if j.file == "" {
+		judged, options.Null = samples.System(0), cmp.Or(o.Null, validation.Independent)
+	}
+	verdict, err := limit.reference.Validate(ctx, judged, options)
+	if err != nil {
+		return err
+	}
+	if run.Validation, err = json.Marshal(verdict); err != nil {
+		return err
+	}
+	distances := make([][]float64, len(verdict.Frames))
+	if j.file == "" {
+		if distances, err = replicaDistances(ctx, limit.reference, samples, j.problem.Sampler.Replicas); err != nil {
+			return err
+		}
+	}
+	for k, frame := range verdict.Frames {
+		m := s.distanceMeasure(frame, distances[k])
+		if k == len(verdict.Frames)-1 {
+			m.Path = Distance
+		}
+		run.measures = append(run.measures, m)
+	}
+	return nil
+}
+
+func (s *Study) samples(ctx context.Context, j *job, limit *solvedLimit, run *Run) (*validation.Samples, error) {
+	if j.file != "" {
+		return validation.ReadSamples(j.file, j.problem.Coordinates)
+	}
+	o := s.plan.Sampling
+	options := validation.SampleOptions{Particles: j.particles, Steps: o.Steps, Seed: o.Seed, Method: o.Method}
+	if len(s.plan.Against) == 0 {
+		options.Reference = limit.reference
+	}
+	j.problem.Sampler.Replicas = s.replicas(j)
+	samples, work, err := validation.Sample(ctx, j.problem, options)
+	if err != nil {
+		return nil, err
+	}
+	if run.Sample, err = json.Marshal(work); err != nil {
+		return nil, err
+	}
+	var chain struct{ Rejection map[string]output.Number }
+	err = json.Unmarshal(run.Sample, &chain)
+	for _, cause := range slices.Sorted(maps.Keys(chain.Rejection)) {
+		run.measures = append(run.measures, measure{Path: "sample.rejection." + cause, Value: chain.Rejection[cause], Scale: 1, IsError: true})
+	}
+	return samples, err
+}
+
+// replicaDistances returns, for each frame, the distance of each replica. That of
+// a chain is the mean over its snapshots.
+func replicaDistances(ctx context.Context, reference *validation.Reference, samples *validation.Samples, replicas int) ([][]float64, error) {
+	systems := max(1, samples.Systems)
+	distances := make([][]float64, len(samples.Frames))
+	for k := range distances {
+		distances[k] = make([]float64, replicas)
+	}
+	for i := range systems {
+		each, err := reference.Distance(ctx, samples.System(i))
+		if err = cmp.Or(err, ctx.Err()); err != nil {
+			return nil, err
+		}
+		for k, d := range each {
+			distances[k][i*replicas/systems] += d * float64(replicas) / float64(systems)
+		}
+	}
+	return distances, nil
+}
+
+func (s *Study) distanceMeasure(frame validation.Frame, replicas []float64) measure {
+	value, spread, band := frame.Distance, 0.0, 0.0
+	if n := float64(len(replicas)); n > 1 {
+		mean, deviation := stat.MeanStdDev(replicas, nil)
+		value, spread = mean, deviation/math.Sqrt(n)
+		band = spread * distuv.StudentsT{Sigma: 1, Nu: n - 1}.Quantile(0.975)
+	}
+	// Sampling noise hides a bias, unless the noise is what is being studied.
+	floor := frame.MeshError
+	if s.plan.Vary[s.along].Key != Particles {
+		floor += 2 * frame.NoiseFloor
+	} else if len(replicas) < 2 {
+		spread = frame.NoiseFloor / 3 // about that of one draw's distance
+	}
+	return measure{
+		Path: fmt.Sprintf("frames.%d.%s", frame.Index, Distance), IsError: true, Scale: 1,
+		Value: output.Number(value), Uncertainty: output.Number(band), Spread: output.Number(spread), Floor: output.Number(floor),
+	}
+}
