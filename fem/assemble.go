@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 
 	"github.com/fempde/fempde/internal/dense"
+	"github.com/fempde/fempde/internal/huge"
 	"github.com/fempde/fempde/internal/par"
 	"github.com/fempde/fempde/solvers"
 )
@@ -37,7 +38,7 @@ func (q *Quadrature) Assemble(body func(b *Batch)) (*Matrix, error) {
 	if entries := float64(V.Mesh.NumCells()) * math.Pow(float64(e.n-e.interior), 2); entries > math.MaxInt32 {
 		return nil, fmt.Errorf("fem: a matrix of %.3g entries is past the limit of %d", entries, math.MaxInt32)
 	}
-	A := &Matrix{Condensed: V.newMatrix(), space: V, factors: make([]float64, V.Mesh.NumCells()*e.interior*e.n)}
+	A := &Matrix{Condensed: V.newMatrix(), space: V, factors: huge.Make[float64](V.Mesh.NumCells() * e.interior * e.n)}
 	var failure atomic.Pointer[CellError]
 	q.ForBatches(func(b *Batch) {
 		b.matrices = b.zeros(b.Cells * e.packed())
@@ -130,7 +131,7 @@ func (A *Matrix) scatter(local []float64, unknowns []int32) {
 func (A *Matrix) reduce(load []float64) []float64 {
 	V := A.space
 	n, k := V.element.n, V.element.interior
-	reduced := append([]float64(nil), load...)
+	reduced := huge.Clone(load)
 	var buffer [maxNodes]float64
 	var unknowns []int32
 	for c := 0; c < V.Mesh.NumCells() && k > 0; c++ {

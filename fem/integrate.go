@@ -168,34 +168,57 @@ func (g *integrator) integrate(sums []Integral, c int) error {
 	} else {
 		g.across(sums, 0, 1)
 	}
+	if math.IsInf(g.allowed[0], 1) {
+		g.sharpen(sums)
+	}
 	return g.undefined
 }
 
-// sample integrates along u from a to b, on each of the lines at heights s.
-func (g *integrator) sample(sums []Integral, s []float64, a, b float64) {
-	count := len(s) * panelPoints
-	x0, y0, j := g.m.Map(g.cell, 0, 0)
-	curved, ys := g.m.Curved(g.cell), g.x[g.m.Dim-1]
-	if g.m.Dim == 1 {
-		j = [4]float64{j[0], 0, 0, 1}
-	}
-	for line, s := range s {
-		for k, u := range g.rule.X {
-			i, r := line*panelPoints+k, (a+(b-a)*u)*(1-s)
-			x, y := x0+(j[0]*r+j[1]*s), y0+(j[2]*r+j[3]*s)
-			if curved {
-				x, y, j = g.m.Map(g.cell, r, s)
-			}
-			ys[i] = y
-			g.x[0][i], g.det[i] = x, (j[0]*j[3]-j[1]*j[2])*(b-a)
+// sharpen lowers the errors of a cell that was not bisected. For a smooth
+// integrand they are thousands of times too large, which a Gauss rule of about
+// the same accuracy shows by agreeing far more closely. At a jump or a kink the
+// two rules differ by about the error, and only by rare chance by much less.
+func (g *integrator) sharpen(sums []Integral) {
+	gauss := ruleOf(g.m.Dim, MaxOrder)
+	g.place(len(gauss.w), func(i int) (r, s float64) { return gauss.r[i], gauss.s[i] })
+	for k, values := range g.out {
+		other := 0.0
+		for i, w := range gauss.w {
+			other += w * g.det[i] * values[i]
+		}
+		if difference := math.Abs(other - sums[k].Value); difference < 2e-3*sums[k].Error {
+			sums[k].Error = 2*difference + 1e-5*sums[k].Error
 		}
 	}
+}
+
+// place evaluates the integrands and the Jacobian at count points of the cell.
+func (g *integrator) place(count int, at func(i int) (r, s float64)) {
 	for _, arrays := range [][][]float64{g.x, g.out} {
 		for k := range arrays {
 			arrays[k] = arrays[k][:count]
 		}
 	}
+	x0, y0, j := g.m.Map(g.cell, 0, 0)
+	curved, xs, ys := g.m.Curved(g.cell), g.x[0], g.x[g.m.Dim-1]
+	for i := range count {
+		r, s := at(i)
+		x, y := x0+(j[0]*r+j[1]*s), y0+(j[2]*r+j[3]*s)
+		if curved {
+			x, y, j = g.m.Map(g.cell, r, s)
+		}
+		ys[i] = y
+		xs[i], g.det[i] = x, j[0]*j[3]-j[1]*j[2]
+	}
 	g.f(g.out, g.x)
+}
+
+// sample integrates along u from a to b, on each of the lines at heights s.
+func (g *integrator) sample(sums []Integral, s []float64, a, b float64) {
+	g.place(len(s)*panelPoints, func(i int) (float64, float64) {
+		height := s[i/panelPoints]
+		return (a + (b-a)*g.rule.X[i%panelPoints]) * (1 - height), height
+	})
 	for k, values := range g.out {
 		g.weigh(k, values, b-a == 1)
 		for line := range s {
@@ -203,11 +226,8 @@ func (g *integrator) sample(sums []Integral, s []float64, a, b float64) {
 			for i, w := range g.rule.W {
 				size += w * math.Abs(f[i])
 			}
-			sums[line*len(g.out)+k] = Integral{g.rule.Sum(f), g.rule.Error(f), size}
+			sums[line*len(g.out)+k] = Integral{(b - a) * g.rule.Sum(f), (b - a) * g.rule.Error(f), (b - a) * size}
 		}
-	}
-	for k := range g.x {
-		g.x[k] = g.x[k][:len(g.det)]
 	}
 }
 

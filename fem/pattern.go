@@ -1,6 +1,7 @@
 package fem
 
 import (
+	"github.com/fempde/fempde/internal/huge"
 	"github.com/fempde/fempde/internal/par"
 	"github.com/fempde/fempde/solvers"
 )
@@ -14,7 +15,7 @@ const patternGrain = 4096
 // for each pair that shares a cell.
 func (V *Space) newMatrix() *solvers.CSR {
 	a := *V.pattern()
-	a.Val = make([]float64, len(a.Col))
+	a.Val = huge.Make[float64](len(a.Col))
 	return &a
 }
 
@@ -36,7 +37,7 @@ func (V *Space) findPattern() *solvers.CSR {
 	a := &solvers.CSR{Rows: V.skeleton, Cols: V.skeleton, Start: make([]int32, V.skeleton+1)}
 	neighbours := make([][]int32, par.Chunks(entities, patternGrain))
 	par.For(entities, patternGrain, func(_, lo, hi int) {
-		list := make([]int32, 0, 9*(hi-lo))
+		list := huge.Make[int32](9 * (hi - lo))[:0]
 		for entity := int32(lo); entity < int32(hi); entity++ {
 			from := len(list)
 			if entity < vertices {
@@ -60,7 +61,7 @@ func (V *Space) findPattern() *solvers.CSR {
 		a.Start[row+1] += a.Start[row]
 	}
 
-	a.Col = make([]int32, a.Start[V.skeleton])
+	a.Col = huge.Make[int32](int(a.Start[V.skeleton]))
 	par.For(entities, patternGrain, func(_, lo, hi int) {
 		list := neighbours[lo/patternGrain]
 		for entity := int32(lo); entity < int32(hi); entity++ {
@@ -83,7 +84,7 @@ func (V *Space) findPattern() *solvers.CSR {
 
 // cellsAround lists the cells at vertex v in around[start[v]:start[v+1]].
 func cellsAround(cells []int32, corners, vertices int) (start, around []int32) {
-	start, around = make([]int32, vertices+2), make([]int32, len(cells))
+	start, around = huge.Make[int32](vertices+2), huge.Make[int32](len(cells))
 	for _, v := range cells {
 		start[v+2]++
 	}

@@ -23,8 +23,10 @@ type Quadrature struct {
 
 // Quadrature returns a rule that is exact to the given degree, at most
 // [MaxOrder], on each straight cell.
-func (V *Space) Quadrature(order int) *Quadrature {
-	q := &Quadrature{space: V, rule: ruleOf(V.Mesh.Dim, order)}
+func (V *Space) Quadrature(order int) *Quadrature { return V.quadrature(ruleOf(V.Mesh.Dim, order)) }
+
+func (V *Space) quadrature(r *rule) *Quadrature {
+	q := &Quadrature{space: V, rule: r}
 	q.cells = max(12, batchPoints/len(q.rule.w))
 	q.rounds = colour(V.Mesh.Cells, q.cells*(V.Mesh.Dim+1), V.Mesh.NumVertices())
 	return q

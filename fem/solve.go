@@ -3,6 +3,7 @@ package fem
 import (
 	"context"
 
+	"github.com/fempde/fempde/internal/huge"
 	"github.com/fempde/fempde/solvers"
 )
 
@@ -17,8 +18,8 @@ func (A *Matrix) options(o solvers.Options) solvers.Options {
 	vertices, shares := m.NumVertices(), lobatto(V.Degree)[1:V.Degree]
 	entries := 2*V.skeleton - vertices
 	coarse := &solvers.CSR{Rows: V.skeleton, Cols: vertices,
-		Start: make([]int32, 1, V.skeleton+1), Col: make([]int32, 0, entries), Val: make([]float64, 0, entries)}
-	o.Coords = append(make([]float64, 0, 2*V.skeleton), m.Points...)
+		Start: make([]int32, 1, V.skeleton+1), Col: huge.Make[int32](entries)[:0], Val: huge.Make[float64](entries)[:0]}
+	o.Coords = append(huge.Make[float64](2 * V.skeleton)[:0], m.Points...)
 	for v := range int32(vertices) {
 		coarse.Start, coarse.Col, coarse.Val = append(coarse.Start, v+1), append(coarse.Col, v), append(coarse.Val, 1)
 	}

@@ -5,6 +5,7 @@ import (
 	"math"
 	"sync"
 
+	"github.com/fempde/fempde/internal/huge"
 	"github.com/fempde/fempde/internal/par"
 	"github.com/fempde/fempde/mesh"
 	"github.com/fempde/fempde/solvers"
@@ -45,7 +46,7 @@ func NewLagrange(m *mesh.Mesh, degree int) (*Space, error) {
 func (V *Space) Len() int { return V.skeleton + V.element.interior*V.Mesh.NumCells() }
 
 // NewVector returns a zero for each unknown.
-func (V *Space) NewVector() []float64 { return make([]float64, V.Len()) }
+func (V *Space) NewVector() []float64 { return huge.Make[float64](V.Len()) }
 
 // CellUnknowns appends the numbers of the unknowns of cell c to dst.
 func (V *Space) CellUnknowns(dst []int32, c int) []int32 {

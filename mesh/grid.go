@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/fempde/fempde/internal/huge"
 	"github.com/fempde/fempde/internal/par"
 )
 
@@ -111,7 +112,7 @@ func (s Rectangle) Triangulate(size float64) (*Mesh, error) {
 // b = j·(len(xs)−1) + i.
 func NewGrid(xs, ys []float64) *Mesh {
 	nx, ny := len(xs)-1, len(ys)-1
-	m := &Mesh{Dim: 2, Points: make([]float64, 2*len(xs)*len(ys)), Cells: make([]int32, 6*nx*ny)}
+	m := &Mesh{Dim: 2, Points: huge.Make[float64](2 * len(xs) * len(ys)), Cells: huge.Make[int32](6 * nx * ny)}
 	par.For(len(ys), 1+grain/len(xs), func(_, lo, hi int) {
 		for j := lo; j < hi; j++ {
 			points := m.Points[2*j*len(xs):]

@@ -102,10 +102,13 @@ func both(first, second func()) {
 
 // cutByPlane gives each node a side of a plane through the part's centre, across
 // the axis that meets the fewest edges. It returns the nodes whose edges may cross
-// the plane, or nil if no plane gives two fair sides.
+// the plane, or nil if no plane gives two fair sides and a short cut.
 func (d *dissector) cutByPlane(part, scratch []int32) (near []int32) {
 	var best axis
 	cut, fewest := 0.0, math.Inf(1)
+	// A plane that meets many more nodes than a cross-section has runs along
+	// stretched cells, or along a line of refinement.
+	most := 20 + 8*math.Pow(float64(len(part)), 1-1/float64(len(d.axes)))
 	for _, x := range d.axes {
 		centre := 0.0
 		for _, v := range part {
@@ -123,7 +126,7 @@ func (d *dissector) cutByPlane(part, scratch []int32) (near []int32) {
 		}
 		above := len(part) - below
 		cost := float64(crossing+1) / float64(below*above)
-		if 16*min(below, above) >= len(part) && cost < fewest {
+		if 16*min(below, above) >= len(part) && cost < fewest && float64(crossing) < most {
 			best, cut, fewest = x, centre, cost
 		}
 	}

@@ -3,6 +3,7 @@ package solvers
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"sync"
 
@@ -27,6 +28,9 @@ type multifrontal struct {
 	vectors sync.Pool
 }
 
+// maxFactorEntries keeps a factor within 16 GB.
+const maxFactorEntries = 2_000_000_000
+
 func newMultifrontal(a *CSR, o Options, symmetric bool) (*multifrontal, error) {
 	m := &multifrontal{}
 	if !symmetric {
@@ -36,6 +40,9 @@ func newMultifrontal(a *CSR, o Options, symmetric bool) (*multifrontal, error) {
 		return nil, err
 	}
 	m.symbolic = analyse(a, o)
+	if m.root.weight > maxFactorEntries {
+		return nil, &MatrixError{Row: -1, Reason: fmt.Sprintf("its factor of %.3g entries is past the limit of %.3g", float64(m.root.weight), float64(maxFactorEntries))}
+	}
 	m.factors = [][]float64{huge.Make[float64](m.root.weight)}
 	if !symmetric {
 		m.factors = append(m.factors, huge.Make[float64](m.root.weight))

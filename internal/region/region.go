@@ -49,6 +49,9 @@ type cell struct {
 // Top returns the highest log-density met in cell c of the region's mesh.
 func (r *Region) Top(c int) float64 { return r.cells[r.kept[c]].top }
 
+// Size returns the number of cells, counting those that are left out.
+func (r *Region) Size() int { return len(r.cells) }
+
 // Whole reports whether the region is all of a bounded domain.
 func (r *Region) Whole() bool { return r.survey.ground.Root != nil && len(r.kept) == len(r.cells) }
 

@@ -156,6 +156,14 @@ func (g *Ground) survey(d Density, hints []Mode, thorough bool) (*Survey, error)
 // log-density is s.Top.
 func (s *Survey) Heart() []float64 { return s.heart[:s.ground.Dim] }
 
+// RoundOff returns the relative error that no sum over a mesh of this density is
+// trusted to beat. Rounding in h is as large as h is, and rounding in the
+// coordinates is as large as the mass is far from the origin.
+func (s *Survey) RoundOff() float64 {
+	mode := s.Modes[0]
+	return 2e-14 + 4e-17*math.Abs(s.Top) + 1e-15*distance(mode.At, point{})/mode.Width
+}
+
 func (s *Survey) refuse(format string, args ...any) error {
 	return pde.Refuse(s.density.Key, "at t = %g, %s", s.density.Time, fmt.Sprintf(format, args...))
 }

@@ -2,14 +2,19 @@ package transport
 
 import (
 	"context"
+	"fmt"
 	"math"
+	"os"
 
 	"github.com/fempde/fempde/fem"
 	"github.com/fempde/fempde/internal/par"
 	"github.com/fempde/fempde/internal/region"
 	"github.com/fempde/fempde/pde"
 	"github.com/fempde/fempde/solvers"
+	"gonum.org/v1/gonum/floats"
 )
+
+var dbg = os.Getenv("DBG") != ""
 
 // attempt is the solves of one ladder on one mesh, with their error estimates.
 type attempt struct {
@@ -20,7 +25,9 @@ type attempt struct {
 	rungs     [3]rung
 	// samples holds the coefficients at the top rung's points.
 	samples coefficients
-	probed  []probe
+	// roughness holds, for each cell, how far a jump or a kink may spoil its sums.
+	roughness []float64
+	probed    []probe
 
 	estimates
 }
@@ -58,13 +65,20 @@ func (a *attempt) fieldExcess() float64 {
 
 func (in *instant) attempt(ctx context.Context, r *region.Region, l ladder) (*attempt, error) {
 	a := &attempt{instant: in, region: r, ladder: l, weighting: in.weighting(r.Level)}
-	if err := par.Each(3, func(i int) error { return a.climb(ctx, 2-i) }); err != nil {
-		return nil, err
-	}
-	if err := a.probe(ctx); err != nil {
+	err := a.weighting.retry(func() error {
+		if err := par.Each(3, func(i int) error { return a.climb(ctx, 2-i) }); err != nil {
+			return err
+		}
+		return a.probe(ctx)
+	})
+	if err != nil {
 		return nil, err
 	}
 	a.estimate()
+	if dbg {
+		w, e := a.numbers.Worst(a.tolerance)
+		fmt.Printf("t=%.4f cells %d %v depth %.0f contrast %g excess %.2g %s field %.2g blame %.2g deepen %.1f tail %.1g\n", a.time, r.Mesh.NumCells(), l.degrees, a.survey.Top-r.Level, a.weighting.contrast, e, w.Path(), a.fieldExcess(), floats.Sum(a.blame), a.deepen, a.energyTail) //DBG
+	}
 	for i := range a.rungs {
 		a.rungs[i].solver, a.rungs[i].adjoints = nil, nil
 	}
@@ -80,7 +94,11 @@ func (a *attempt) climb(ctx context.Context, i int) error {
 		return err
 	}
 	q, r := V.Quadrature(2*V.Degree+4), &a.rungs[i]
+	if i == 2 {
+		q, a.roughness = V.ClosedQuadrature(2*V.Degree+4), make([]float64, n*m.NumCells())
+	}
 	nq := q.PerCell()
+	*r = rung{}
 	r.sums = make([]float64, n*m.NumCells())
 	if a.features != nil {
 		r.moments = make([]moments, m.NumCells())
@@ -105,6 +123,7 @@ func (a *attempt) climb(ctx context.Context, i int) error {
 			a.features.add(r.moments[b.First:][:b.Cells], b, c)
 		}
 		if i == 2 {
+			measureRoughness(a.roughness[n*b.First:], b, c)
 			copy(a.samples.rho[b.First*nq:], c.rho)
 			copy(a.samples.conductance[b.First*nq:], c.conductance)
 			for k, rate := range c.rates {
@@ -114,4 +133,24 @@ func (a *attempt) climb(ctx context.Context, i int) error {
 	}
 	r.system, err = solveSystem(ctx, V, q, a.weighting, options)
 	return err
+}
+
+// measureRoughness estimates the errors that jumps and kinks leave in the
+// integrals of the weight and of the weight times each rate. An integrand is
+// smooth if it is so itself, as x² is, or if its logarithm is, as exp(−20x) is.
+func measureRoughness(errs []float64, b *fem.Batch, c coefficients) {
+	n, product := 1+len(c.rates), b.Array()
+	// The minimum is taken so that a view that is NaN loses.
+	keep := func(k int, direct, factored []float64) {
+		for cell := range b.Cells {
+			if errs[n*cell+k] = direct[cell]; factored[cell] < direct[cell] {
+				errs[n*cell+k] = factored[cell]
+			}
+		}
+	}
+	keep(0, b.Roughness(c.rho, nil), b.Roughness(c.h, c.rho))
+	for k, rate := range c.rates {
+		floats.MulTo(product, c.rho, rate)
+		keep(1+k, b.Roughness(product, nil), b.Roughness(rate, c.rho))
+	}
 }

@@ -14,33 +14,33 @@ type change struct {
 	speed float64
 	// shells holds that square near the region's level.
 	shells shells
-	// largest is the greatest length of the second difference, and largestFirst
-	// that of the first, in a cell that has a probe.
-	largest, largestFirst float64
+	// floored is the part of speed that the floor on the weight adds.
+	floored float64
 }
 
 // ratio returns the factor by which the error falls from rung to rung.
 func (c change) ratio() float64 {
 	if q := math.Sqrt(c.second / c.first); q < 0.9 {
-		return max(q, 0.02)
+		return max(q, 0.05)
 	}
 	return 0.9
 }
 
 // remaining returns the top rung's error as a multiple of the second difference.
 // Differences that go on falling by q, and are orthogonal, sum to q/√(1 − q²).
-// At a corner they fall ever more slowly, which the factor 1.6 allows for.
+// At a corner they fall ever more slowly, which the factor 2 allows for. A
+// slow part can also hide under a fast one, hence the least value.
 func (c change) remaining() float64 {
 	q := c.ratio()
-	return 1.6 * q / math.Sqrt(1-q*q)
+	return max(0.35, 2*q/math.Sqrt(1-q*q))
 }
 
 // differences is what one pass over the top rung's points finds in each cell.
 type differences struct {
 	// changes holds a list for each rate.
 	changes [][]change
-	// adjoint is the square of the norm of the adjoints' last difference.
-	adjoint []float64
+	// adjoint holds second and floored, summed over the adjoints.
+	adjoint []change
 	// mass and source hold ρ and ρ|ξ − E ξ| near the level; spread is the latter in all.
 	mass, source []shells
 	spread       []float64
@@ -48,7 +48,7 @@ type differences struct {
 
 func (a *attempt) differences() *differences {
 	top, cells := &a.rungs[2], a.region.Mesh.NumCells()
-	d := &differences{adjoint: make([]float64, cells), spread: make([]float64, cells), mass: make([]shells, cells), source: make([]shells, cells)}
+	d := &differences{adjoint: make([]change, cells), spread: make([]float64, cells), mass: make([]shells, cells), source: make([]shells, cells)}
 	for range top.potentials {
 		d.changes = append(d.changes, make([]change, cells))
 	}
@@ -87,13 +87,14 @@ func (a *attempt) differences() *differences {
 					}
 					w := b.W[i] * conductance[i]
 					c.first, c.second, c.speed = c.first+w*first, c.second+w*second, c.speed+w*speed
+					c.floored += b.W[i] * (conductance[i] - rho[i]) * speed
 					if window != nil {
 						c.shells.add(window[i], b.W[i]*rho[i]*speed)
 					}
 				}
 			}
 			if k == 0 {
-				a.nearProbes(changes, b, gradients, rho)
+				a.nearProbes(b, gradients, rho)
 			}
 		}
 		for k, adjoint := range top.adjoints {
@@ -103,7 +104,9 @@ func (a *attempt) differences() *differences {
 			for i, w := range b.W {
 				for axis := range b.X {
 					difference := gradients[1][axis][i] - gradients[0][axis][i]
-					d.adjoint[b.First+i/nq] += w * conductance[i] * difference * difference
+					c, slope := &d.adjoint[b.First+i/nq], gradients[1][axis][i]
+					c.second += w * conductance[i] * difference * difference
+					c.floored += w * (conductance[i] - rho[i]) * slope * slope
 				}
 			}
 		}
@@ -118,19 +121,25 @@ func squareApart(u, v [][]float64, i int) (square float64) {
 	return square
 }
 
-// nearProbes finds the largest differences around each probe in the batch, as
-// the difference at the probe itself can vanish by chance. Points much lighter
-// than the probe are left out: errors are far larger there.
-func (a *attempt) nearProbes(changes []change, b *fem.Batch, gradients [3][][]float64, rho []float64) {
+// nearProbes finds the root mean square differences in the cell of each probe in
+// the batch, as the difference at the probe itself can vanish by chance. Points
+// lighter than the probe count for less: errors are far larger there.
+func (a *attempt) nearProbes(b *fem.Batch, gradients [3][][]float64, rho []float64) {
 	nq := len(b.W) / b.Cells
-	for _, p := range a.probed {
-		if cell := p.cell - b.First; cell >= 0 && cell < b.Cells {
-			c, weight := &changes[p.cell], math.Exp(p.height-a.weighting.shift)
-			for i := cell * nq; i < (cell+1)*nq; i++ {
-				share := min(1, rho[i]/weight)
-				c.largestFirst = max(c.largestFirst, math.Sqrt(share*squareApart(gradients[1], gradients[0], i)))
-				c.largest = max(c.largest, math.Sqrt(share*squareApart(gradients[2], gradients[1], i)))
-			}
+	for j := range a.probed {
+		p := &a.probed[j]
+		cell := p.cell - b.First
+		if cell < 0 || cell >= b.Cells {
+			continue
+		}
+		var measure, first, second float64
+		weight := math.Exp(p.height - a.weighting.shift)
+		for i := cell * nq; i < (cell+1)*nq; i++ {
+			w := b.W[i] * min(1, rho[i]/weight)
+			measure, first, second = measure+w, first+w*squareApart(gradients[1], gradients[0], i), second+w*squareApart(gradients[2], gradients[1], i)
+		}
+		if measure > 0 {
+			p.around = [2]float64{math.Sqrt(first / measure), math.Sqrt(second / measure)}
 		}
 	}
 }

@@ -1,10 +1,11 @@
 package transport
 
 import (
+	"fmt"
 	"math"
 
-	"github.com/fempde/fempde/fem"
 	"github.com/fempde/fempde/pde"
+	"gonum.org/v1/gonum/floats"
 )
 
 // estimates is what an attempt knows of its errors.
@@ -73,20 +74,18 @@ func (a *attempt) energyError(k int, changes []change, massTail float64) float64
 	if energy == 0 {
 		return 0
 	}
-	quadrature, ratio := a.quadratureErrors(k, top.potentials[k], changes)
-	var space, step, squares float64
+	rules := a.ruleErrors(k, top.potentials[k], changes)
+	var space, step float64
 	var outside shells
-	for c, change := range changes {
-		quadrature[c] /= top.mass
+	for _, change := range changes {
 		space, step = space+a.cellError(change)/top.mass, step+change.second/top.mass
-		squares = math.Hypot(squares, quadrature[c])
 		outside.add(change.shells, 1/top.mass)
 	}
 	// With exact integrals the energy would rise by just the square of the last
 	// difference. What it did besides is the error of the lower rung's rule.
-	rules := max(squares, math.Abs(energy-a.rungs[1].energy(k)-step)) * ratio
+	rules.smooth = max(rules.smooth, math.Abs(energy-a.rungs[1].energy(k)-step)*rules.ratio)
 	if a.ladder.reported == 0 {
-		rules += math.Abs(energy - a.rungs[0].energy(k) - space)
+		rules.smooth += math.Abs(energy - a.rungs[0].energy(k) - space)
 	}
 	tail := outside.tail(a.region) + massTail*energy
 	allowed := a.tolerance * energy
@@ -94,8 +93,11 @@ func (a *attempt) energyError(k int, changes []change, massTail float64) float64
 		a.deepen = max(a.deepen, outside.deepening(tail/(tailShare*allowed)))
 	}
 
+	if dbg {
+		fmt.Printf("   E %.12g space %.1g step %.1g smooth %.1g rough %.1g\n", energy, space/energy, step/energy, rules.smooth/energy, floats.Sum(rules.rough)/energy)
+	}
 	weight := 0.0
-	if space+rules > 0.5*allowed {
+	if space+rules.total() > 0.5*allowed {
 		weight = 1 / allowed
 	}
 	spaceWeight := weight
@@ -106,41 +108,9 @@ func (a *attempt) energyError(k int, changes []change, massTail float64) float64
 		}
 	}
 	for c, change := range changes {
-		a.blame[c] += spaceWeight * a.cellError(change) / top.mass
-		if squares > 0 {
-			a.blame[c] += weight * rules * (quadrature[c] / squares) * (quadrature[c] / squares)
-		}
+		a.blame[c] += spaceWeight*a.cellError(change)/top.mass + weight*rules.in(c)
 	}
-	return space + rules + tail + (5*roundOff+1e-17*math.Abs(a.survey.Top))*energy
-}
-
-// quadratureErrors returns, for each cell, how much the last change of rule
-// changed the equation of rate k as tested with u, and the top rung's error as a
-// multiple of such a change.
-func (a *attempt) quadratureErrors(k int, u *fem.Function, changes []change) (errs []float64, ratio float64) {
-	top, m, n := &a.rungs[2], a.region.Mesh, 1+len(a.rates.keys)
-	mean := top.mean(u)
-	errs = make([]float64, m.NumCells())
-	var totals [2]float64
-	for c := range errs {
-		height := 0.0
-		for _, v := range m.Cell(c) {
-			height += math.Abs(u.Node(v)-mean) / float64(m.Dim+1)
-		}
-		for j := range totals {
-			lower, upper := a.rungs[j].sums[n*c:], a.rungs[j+1].sums[n*c:]
-			mass := upper[0] - lower[0]
-			errs[c] = 2 * height * math.Abs(upper[1+k]-lower[1+k]-top.means[k]*mass)
-			if mass != 0 {
-				errs[c] += math.Abs(mass) / max(upper[0], lower[0]) * changes[c].speed
-			}
-			totals[j] = math.Hypot(totals[j], errs[c])
-		}
-	}
-	if ratio = 4 * totals[1] / totals[0]; !(ratio < 1.5) {
-		ratio = 1.5
-	}
-	return errs, max(ratio, 0.1)
+	return space + rules.total() + tail + a.survey.RoundOff()*energy
 }
 
 // probeErrors estimates the errors of the probed velocities, and blames the
@@ -149,24 +119,35 @@ func (a *attempt) probeErrors(d *differences) {
 	if len(a.probed) == 0 {
 		return
 	}
+	top := &a.rungs[2]
+	// parts holds each cell's effect on the probes, relative to their scales.
+	parts, rough := make([]float64, len(d.adjoint)), 0.0
+	for _, adjoint := range top.adjoints {
+		rules := a.ruleErrors(0, adjoint, nil)
+		rough += floats.Sum(rules.rough) * top.mass / adjointSamples
+		for c := range parts {
+			parts[c] += rules.in(c) * top.mass / adjointSamples
+		}
+	}
 	var source shells
-	spread := 0.0
-	for c := range d.source {
+	for c, change := range d.changes[0] {
+		floored := math.Sqrt(change.floored) * math.Sqrt(d.adjoint[c].floored/adjointSamples)
+		parts[c] += math.Sqrt(a.cellError(change))*math.Sqrt(d.adjoint[c].second/adjointSamples) + floored
+		rough += floored / 2
 		source.add(d.source[c], 1)
-		spread += d.spread[c]
 	}
 	// A source that is cut off is a flux that is missing, and the lighter the
 	// probe, the more velocity that is.
-	missing := source.tail(a.region) / spread
-	rms, worst := math.Sqrt(a.rungs[2].energy(0)), 0.0
+	missing := source.tail(a.region) / floats.Sum(d.spread)
+	rms, worst := math.Sqrt(top.energy(0)), 0.0
 	for i := range a.probed {
 		p := &a.probed[i]
 		var uncertainty float64
 		if p.cell >= 0 && p.scale > 0 && !p.massless() {
-			c, v := d.changes[0][p.cell], p.velocities
-			uncertainty = max(0.4, c.remaining()) * max(apart(v[2], v[1]), 0.3*c.largest)
+			v := p.velocities
+			uncertainty = d.changes[0][p.cell].remaining()*max(apart(v[2], v[1]), 0.5*p.around[1]) + rough*p.scale
 			if a.ladder.reported == 0 {
-				uncertainty += 1.2 * max(apart(v[2], v[0]), 0.1*c.largestFirst)
+				uncertainty += 1.2 * max(apart(v[2], v[0]), 0.2*p.around[0])
 			}
 			allowed := a.tolerance * p.scale
 			worst = max(worst, uncertainty/allowed)
@@ -174,30 +155,12 @@ func (a *attempt) probeErrors(d *differences) {
 			if tail > tailShare*allowed {
 				a.deepen = max(a.deepen, source.deepening(tail/(tailShare*allowed)))
 			}
-			uncertainty += tail + p.noise + 20*roundOff*p.scale
+			uncertainty += tail + p.noise + 4*a.survey.RoundOff()*p.scale
 		}
 		a.numbers = append(a.numbers, p.quantities(i, a.Domain.Dim, p.velocities[a.ladder.reported], uncertainty)...)
 	}
-	if worst > 0.5 {
-		a.blameForProbes(d, worst)
-	}
-}
-
-func (a *attempt) blameForProbes(d *differences, excess float64) {
-	changes := d.changes[0]
-	parts, total := make([]float64, len(changes)), 0.0
-	for _, adjoint := range a.rungs[2].adjoints {
-		errs, ratio := a.quadratureErrors(0, adjoint, make([]change, len(changes)))
-		for c := range parts {
-			parts[c] += ratio * errs[c] / 2
-		}
-	}
-	for c, change := range changes {
-		parts[c] += math.Sqrt(a.cellError(change)) * math.Sqrt(d.adjoint[c])
-		total += parts[c]
-	}
-	// The products bound the sum of all errors, so they are scaled to the one found.
-	for c := 0; c < len(parts) && total > 0; c++ {
-		a.blame[c] += parts[c] / total * excess * math.Sqrt(min(4, max(1, total/(a.tolerance*excess))))
+	// The parts bound the sum of all errors, so they are scaled to the one found.
+	if total := floats.Sum(parts); worst > 0.5 && total > 0 {
+		floats.AddScaled(a.blame, worst/total, parts)
 	}
 }

@@ -12,8 +12,9 @@ import (
 	"github.com/fempde/fempde/pde"
 )
 
-// roundOff is the relative error that no sum over a mesh is trusted to beat.
-const roundOff = 4e-15
+// expectationMargin is the least depth of the expectations' region. Depth is
+// cheap without a solve, and the error of a cut is hard to estimate closely.
+const expectationMargin = 26
 
 // expectations are the integrals of exp(h − shift), alone and then times each
 // observable. They need the formulas only, and no solve.
@@ -84,9 +85,9 @@ func (p *Problem) expect(ctx context.Context, s *region.Survey, t float64) (*exp
 		if e.integrals, err = p.integrate(ctx, r.Mesh, s, t); err != nil {
 			return nil, err
 		}
-		return e, p.addTails(e, t)
+		return e, p.addTails(e, t, s.RoundOff()/4)
 	}
-	first, err := at(s.Level(marginFor(p.Target())))
+	first, err := at(s.Level(max(expectationMargin, marginFor(p.Target()))))
 	if err != nil {
 		return nil, "", err
 	}
@@ -98,7 +99,7 @@ func (p *Problem) expect(ctx context.Context, s *region.Survey, t float64) (*exp
 	})
 }
 
-func (p *Problem) addTails(e *expectations, t float64) error {
+func (p *Problem) addTails(e *expectations, t, roundOff float64) error {
 	V, err := fem.NewLagrange(e.region.Mesh, 1)
 	if err != nil {
 		return err
@@ -125,8 +126,7 @@ func (p *Problem) addTails(e *expectations, t float64) error {
 	for k := range e.integrals {
 		integral, shells := &e.integrals[k], shells{sums[3*k], sums[3*k+1], sums[3*k+2]}
 		tail := shells.tail(e.region)
-		// Rounding in h is as large as h is.
-		integral.Error += tail + (roundOff+1e-17*math.Abs(e.shift))*integral.Size
+		integral.Error += tail + roundOff*integral.Size
 		if excess := tail / (0.1 * e.target * integral.Size); excess > 1 {
 			e.deepen = max(e.deepen, shells.deepening(excess))
 		}

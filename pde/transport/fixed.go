@@ -103,7 +103,11 @@ func (r *run) solveFixed(ctx context.Context, survey *region.Survey, rates rates
 		options.Tolerance = 1e-5
 	}
 	w := in.weighting(level)
-	s, err := solveSystem(ctx, r.fixed.space, r.fixed.q, w, options)
+	var s *system
+	err := w.retry(func() (err error) {
+		s, err = solveSystem(ctx, r.fixed.space, r.fixed.q, w, options)
+		return err
+	})
 	if err != nil {
 		return nil, nil, err
 	}

@@ -37,11 +37,15 @@ func NewForm(ctx context.Context, V *fem.Space, t float64, logDensity pde.Func, 
 		}
 	}
 	w := newWeighting(r, t, h[heaviest], math.Inf(1), nodes.At(heaviest))
-	s, err := solveSystem(ctx, V, V.Quadrature(2*V.Degree+4), w, solveOptions{clock: new(clock)})
+	f := &Form{weighting: w}
+	err := w.retry(func() (err error) {
+		f.system, err = solveSystem(ctx, V, V.Quadrature(2*V.Degree+4), w, solveOptions{clock: new(clock)})
+		return err
+	})
 	if err != nil {
 		return nil, err
 	}
-	return &Form{s, w}, nil
+	return f, nil
 }
 
 // Matrix returns g(ξₖ, ξₗ) for the rates.

@@ -171,8 +171,14 @@ func (in *instant) improve(ctx context.Context, a *attempt, maxUnknowns int) (*a
 	if err != nil {
 		return nil, err
 	}
-	if r.Mesh.NumCells() == a.region.Mesh.NumCells() && ladder == a.ladder {
+	if r.Size() == a.region.Size() && ladder == a.ladder {
 		return nil, &pde.ToleranceError{Limit: "refinement cannot lower it: it comes from round-off, or from a probe that is too far from the mass"}
+	}
+	// Refinement can show that a cell between two modes lies below the level.
+	if len(in.pieces(r)) != len(in.pieces(a.region)) {
+		if r, err = in.connect(ctx, r.Level, r); err != nil {
+			return nil, err
+		}
 	}
 	dim := float64(r.Mesh.Dim)
 	if float64(r.Mesh.NumCells())*math.Pow(float64(ladder.degrees[2]), dim)/dim > float64(maxUnknowns) {

@@ -11,6 +11,9 @@ import (
 	"github.com/fempde/fempde/pde"
 )
 
+// adjointSamples is the number of adjoint problems.
+const adjointSamples = 3
+
 // probe is the velocity at one point.
 type probe struct {
 	// cell is −1 if the point is outside the region.
@@ -20,6 +23,8 @@ type probe struct {
 	height float64
 	// velocities holds each rung's.
 	velocities [3][2]float64
+	// around holds the typical first and second difference in the probe's cell.
+	around [2]float64
 	// scale is what the tolerance is relative to, and noise what rounding in the
 	// flow between modes could add.
 	scale, noise float64
@@ -66,8 +71,8 @@ func (p *probe) quantities(i, dim int, v [2]float64, uncertainty float64) (qs pd
 }
 
 // probe reads the velocities, and solves the adjoint problems on the two upper
-// rungs. One adjoint for each component serves all probes, with random signs so
-// that they do not cancel.
+// rungs. A few adjoints serve all probes: each is a random combination, so its
+// mean square is the sum of the probes' own.
 func (a *attempt) probe(ctx context.Context) error {
 	a.probed = locateProbes(a.region.Mesh, a.probes, a.logDensities(a.probes))
 	if len(a.probed) == 0 {
@@ -91,12 +96,12 @@ func (a *attempt) probe(ctx context.Context) error {
 		}
 	}
 	return par.Each(2, func(j int) error {
-		rung, signs := &a.rungs[2-j], rand.New(rand.NewPCG(1, 1))
-		for k := range a.Domain.Dim {
+		rung, random := &a.rungs[2-j], rand.New(rand.NewPCG(1, 1))
+		for range adjointSamples {
 			load := rung.space.NewVector()
 			for _, p := range a.probed {
-				var direction [2]float64
-				direction[k] = math.Copysign(1/p.scale, signs.NormFloat64())
+				sin, cos := math.Sincos(2 * math.Pi * random.Float64())
+				direction := [2]float64{cos / p.scale, sin / p.scale}
 				if p.cell >= 0 && p.scale > 0 && !p.massless() {
 					rung.space.AddDipole(load, p.cell, p.r, p.s, direction)
 				}

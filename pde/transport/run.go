@@ -121,7 +121,12 @@ func (r *run) explore(frames []float64) error {
 	slices.Sort(times)
 	times = slices.Compact(times)
 	surveys, errs := make([]*region.Survey, len(times)), make([]error, len(times))
-	par.For(len(times), 1, func(_, k, _ int) { surveys[k], errs[k] = r.ground.Survey(r.density(times[k])) })
+	// Users put probes near the mass, which helps if it is zero nearly everywhere.
+	probes := make([]region.Mode, min(r.Probes.Len(), 16))
+	for i := range probes {
+		copy(probes[i].At[:], r.Probes.At(i))
+	}
+	par.For(len(times), 1, func(_, k, _ int) { surveys[k], errs[k] = r.ground.Survey(r.density(times[k]), probes...) })
 	for k, t := range times {
 		// An end of the run that is no frame may be singular.
 		if errs[k] != nil && (t > r.Time.Start && t < r.Time.End || slices.Contains(frames, t)) {

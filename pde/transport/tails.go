@@ -63,7 +63,14 @@ func (s shells) tail(r *region.Region) float64 {
 }
 
 // deepening returns how much lower the level must be to divide the tail by factor.
-func (s shells) deepening(factor float64) float64 { return min(60, 2+math.Log(factor)/s.decay()) }
+// An integrand that does not decay yet, as in the gap between two modes, gets a
+// moderate step.
+func (s shells) deepening(factor float64) float64 {
+	if s.decay() < 0.05 {
+		return 22
+	}
+	return min(60, 2+math.Log(factor)/s.decay())
+}
 
 // marginFor returns how far below its top a density is first meshed.
 func marginFor(tolerance float64) float64 { return max(leastMargin, 6-math.Log(tolerance)) }

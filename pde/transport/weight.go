@@ -1,18 +1,24 @@
 package transport
 
 import (
+	"errors"
 	"math"
 
 	"github.com/fempde/fempde/fem"
 	"github.com/fempde/fempde/internal/region"
 	"github.com/fempde/fempde/internal/simd"
 	"github.com/fempde/fempde/pde"
+	"github.com/fempde/fempde/solvers"
 )
 
 const (
-	// contrast is the least share of its cell's largest weight that a point
+	// firstContrast is the least share of its cell's largest weight that a point
 	// conducts with. Below that, a matrix of high degree is singular to rounding.
-	contrast = 1e-12
+	// If it is so all the same, the share is raised, as far as lastContrast.
+	firstContrast, lastContrast = 1e-11, 1e-5
+	// rimContrast is that share in a cell through which the edge of the support
+	// runs. The few points with weight could not hold a polynomial still.
+	rimContrast = 0.02
 	// leastWeight is where weights stop, short of underflow.
 	leastWeight = 1e-265
 	// shallow is the depth below the top down to which weights need no shift.
@@ -24,16 +30,17 @@ const (
 // constant in h nor one in a rate costs digits.
 type weighting struct {
 	rates
-	time    float64
-	shift   float64
-	typical []float64
+	time     float64
+	shift    float64
+	typical  []float64
+	contrast float64
 	// tabulated, if set, holds h and the rates at all the points, in place of eval.
 	tabulated [][]float64
 }
 
 // newWeighting returns a weighting that is right down to the log-density level.
 func newWeighting(r rates, t float64, top, level float64, heart []float64) *weighting {
-	w := &weighting{rates: r, time: t, shift: min(top, level+shallow), typical: make([]float64, len(r.keys))}
+	w := &weighting{rates: r, time: t, contrast: firstContrast, shift: min(top, level+shallow), typical: make([]float64, len(r.keys))}
 	values := pde.NewPoints(len(r.keys), 1)
 	r.eval(make([]float64, 1), values, pde.PointsOf(heart))
 	for k, value := range values {
@@ -50,17 +57,30 @@ func finite(x float64) bool { return x-x == 0 }
 type coefficients struct {
 	// rho is the weight, and conductance the same with its floors.
 	rho, conductance []float64
-	rates            [][]float64
+	// h is the logarithm of rho.
+	h     []float64
+	rates [][]float64
+}
+
+// retry calls solve with ever less contrast, for as long as elimination breaks down.
+func (w *weighting) retry(solve func() error) error {
+	for {
+		err := solve()
+		if w.contrast >= lastContrast || !errors.As(err, new(*fem.CellError)) && !errors.As(err, new(*solvers.PivotError)) && !errors.As(err, new(*solvers.AccuracyError)) {
+			return err
+		}
+		w.contrast *= 100
+	}
 }
 
 // on evaluates the coefficients on a batch. It refuses a function that is
 // undefined at several points of a cell that has mass.
 func (w *weighting) on(b *fem.Batch) (c coefficients, err error) {
-	c = coefficients{rho: b.Array(), conductance: b.Array(), rates: make([][]float64, len(w.keys))}
+	c = coefficients{rho: b.Array(), conductance: b.Array(), h: b.Array(), rates: make([][]float64, len(w.keys))}
 	for k := range c.rates {
 		c.rates[k] = b.Array()
 	}
-	h := c.conductance
+	h := c.h
 	if w.tabulated == nil {
 		w.eval(h, c.rates, b.X)
 	}
@@ -80,13 +100,16 @@ func (w *weighting) on(b *fem.Batch) (c coefficients, err error) {
 	}
 	n := len(h) / b.Cells
 	for lo := 0; lo < len(h); lo += n {
-		rho, floor := c.rho[lo:lo+n], leastWeight/contrast
+		rho, top, share := c.rho[lo:lo+n], 0.0, w.contrast
 		for _, value := range rho {
-			if value > floor {
-				floor = value
+			if value > top {
+				top = value
+			}
+			if value == 0 {
+				share = rimContrast
 			}
 		}
-		floor *= contrast
+		floor := max(share*top, leastWeight)
 		for i, value := range rho {
 			if value < floor {
 				value = floor
@@ -109,6 +132,8 @@ func (w *weighting) mend(b *fem.Batch, k int, values, rho []float64) error {
 			case finite(values[i]) && rho == nil:
 				heaviest = max(heaviest, values[i])
 			case finite(values[i]):
+			case b.W[i] == 0:
+				values[i] = 0
 			case rho == nil:
 				values[i], bad, last = 0, bad+1, i
 			case rho[i] > 0:
