@@ -43,14 +43,37 @@ func dissect(a *CSR, o Options) (order []int32, root *front) {
 	}
 	if len(o.Coords) > 0 {
 		d.axes = make([]axis, o.Dim)
+		coords := aligned(s, o.Coords, o.Dim)
 		for k := range d.axes {
-			d.axes[k] = newAxis(s, o.Coords[k:], o.Dim)
+			d.axes[k] = newAxis(s, coords[k:], o.Dim)
 		}
 	}
 	root = d.split(0, n, par.Workers())
 	order, start := s.expand(d.nodes, a.Rows)
 	root.each(func(f *front) { f.first, f.end = int(start[f.first]), int(start[f.end]) })
 	return order, root
+}
+
+// aligned returns plane coordinates turned to the direction in which the edges
+// are stretched, if they are: only cuts along and across it are short.
+func aligned(s *skeleton, coords []float64, dim int) []float64 {
+	var xx, xy, yy float64
+	for v := 0; v < len(s.row) && dim == 2; v += 1 + len(s.row)/500 {
+		from := coords[2*s.row[v]:]
+		for _, w := range s.neighbours(int32(v)) {
+			x, y := coords[2*s.row[w]]-from[0], coords[2*s.row[w]+1]-from[1]
+			xx, xy, yy = xx+x*x, xy+x*y, yy+y*y
+		}
+	}
+	if xy*xy <= 0.6*xx*yy {
+		return coords
+	}
+	sin, cos := math.Sincos(math.Atan2(2*xy, xx-yy) / 2)
+	turned := make([]float64, len(coords))
+	for i := 0; i < len(coords); i += 2 {
+		turned[i], turned[i+1] = cos*coords[i]+sin*coords[i+1], cos*coords[i+1]-sin*coords[i]
+	}
+	return turned
 }
 
 func newAxis(s *skeleton, coords []float64, stride int) axis {

@@ -118,7 +118,7 @@ func (r *Region) fittedFrame() (f frame, better bool) {
 		det := j[0]*j[3] - j[1]*j[2]
 		gx, gy := j[3]*dr-j[2]*ds, j[0]*ds-j[1]*dr
 		// The far tails count for less, or heavy ones would outweigh the centre.
-		w := math.Exp(0.7*min(0, r.Top(c)-r.survey.Top)) / det
+		w := math.Exp(0.15*min(0, r.Top(c)-r.survey.Top)) / det
 		xx, xy, yy = xx+w*gx*gx, xy+w*gx*gy, yy+w*gy*gy
 	}
 	// along returns the mean square slope along a unit vector.

@@ -97,6 +97,7 @@ func TestRefusals(t *testing.T) {
 		"flat in y":      {pde.Plane(), func(x, _ float64) float64 { return -x * x }, "not integrable"},
 		"diagonal ridge": {pde.Plane(), func(x, y float64) float64 { return -(x - y) * (x - y) }, "not integrable"},
 		"curved ridge":   {pde.Plane(), func(x, y float64) float64 { return -(y - math.Sin(x)) * (y - math.Sin(x)) }, "not integrable"},
+		"periodic":       {pde.Plane(), func(x, y float64) float64 { return 5*math.Cos(x) + 5*math.Cos(y) }, "not integrable"},
 		"slow":           {pde.Plane(), func(x, y float64) float64 { return -math.Log1p(x*x + y*y) }, "not integrable"},
 		"growing":        {pde.Line(), func(x, _ float64) float64 { return x }, "not integrable"},
 		"runs away":      {pde.Line(), func(x, _ float64) float64 { return -x*x + 1e-3*x*x*x }, "not integrable"},

@@ -46,6 +46,9 @@ func (s *Survey) sound(mode Mode) error {
 		far := slices.MaxFunc(rings[last], func(a, b sounding) int { return cmp.Compare(a.mass, b.mass) })
 		return s.notIntegrable(between(mode.At, far.at, 1000/distance(mode.At, far.at)))
 	}
+	for _, sounding := range rings[last] {
+		s.horizon = max(s.horizon, sounding.h)
+	}
 	if last > 8 && shells[0] > shells[8]-0.1 {
 		return s.refuse("the density is not integrable: it grows too fast toward %s", Format(mode.At[:s.ground.Dim]))
 	}
@@ -121,8 +124,11 @@ func (s *Survey) Level(margin float64) float64 {
 			level = min(level, sounding.h-excess)
 		}
 	}
-	return max(level, s.Top-MaxDepth)
+	return max(level, s.Deepest())
 }
+
+// Deepest returns the lowest level that can be covered.
+func (s *Survey) Deepest() float64 { return max(s.Top-MaxDepth, s.horizon+1) }
 
 // IsolatedLevel returns the peak of the lowest mode that matters although it
 // has no mass to speak of, or +Inf. Mass m that crosses a gap of density g

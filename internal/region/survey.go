@@ -97,6 +97,8 @@ type Survey struct {
 	heart   point
 	ground  *Ground
 	density Density
+	// horizon is the highest log-density at the far ends of the rays.
+	horizon float64
 	// soundings are the values met on rays from the modes.
 	soundings []sounding
 	// undefined holds some points where the density is NaN.
@@ -123,7 +125,7 @@ func (g *Ground) Follow(d Density, hints ...Mode) (*Survey, error) {
 }
 
 func (g *Ground) survey(d Density, hints []Mode, thorough bool) (*Survey, error) {
-	s := &Survey{ground: g, density: d}
+	s := &Survey{ground: g, density: d, horizon: math.Inf(-1)}
 	starts := slices.Clone(hints)
 	zooms := []struct{ scale, points float64 }{{1, 32}}
 	if thorough {
@@ -149,7 +151,23 @@ func (g *Ground) survey(d Density, hints []Mode, thorough bool) (*Survey, error)
 		}
 		return nil, s.refuse("the density is zero wherever it was looked for: if its mass is very narrow or far from the origin, give its logarithm, or a domain about it")
 	}
-	return s, s.checkDefined()
+	return s, cmp.Or(s.checkDefined(), s.checkScatter())
+}
+
+// checkScatter refuses a density that has heavy modes however far one looks, as
+// a periodic one has.
+func (s *Survey) checkScatter() error {
+	var far []point
+	for _, mode := range s.Modes {
+		apart := func(p point) bool { return distance(p, mode.At) > 1e4*mode.Width }
+		if mode.LogMass > s.LogMass-10 && !slices.ContainsFunc(far, func(p point) bool { return !apart(p) }) {
+			far = append(far, mode.At)
+		}
+	}
+	if len(far) > 7 && s.ground.Root == nil {
+		return s.notIntegrable(far[len(far)-1])
+	}
+	return nil
 }
 
 // Heart returns a point among the mass of the heaviest mode, where the

@@ -2,9 +2,7 @@ package transport
 
 import (
 	"context"
-	"fmt"
 	"math"
-	"os"
 
 	"github.com/fempde/fempde/fem"
 	"github.com/fempde/fempde/internal/par"
@@ -13,8 +11,6 @@ import (
 	"github.com/fempde/fempde/solvers"
 	"gonum.org/v1/gonum/floats"
 )
-
-var dbg = os.Getenv("DBG") != ""
 
 // attempt is the solves of one ladder on one mesh, with their error estimates.
 type attempt struct {
@@ -75,10 +71,6 @@ func (in *instant) attempt(ctx context.Context, r *region.Region, l ladder) (*at
 		return nil, err
 	}
 	a.estimate()
-	if dbg {
-		w, e := a.numbers.Worst(a.tolerance)
-		fmt.Printf("t=%.4f cells %d %v depth %.0f contrast %g excess %.2g %s field %.2g blame %.2g deepen %.1f tail %.1g\n", a.time, r.Mesh.NumCells(), l.degrees, a.survey.Top-r.Level, a.weighting.contrast, e, w.Path(), a.fieldExcess(), floats.Sum(a.blame), a.deepen, a.energyTail) //DBG
-	}
 	for i := range a.rungs {
 		a.rungs[i].solver, a.rungs[i].adjoints = nil, nil
 	}

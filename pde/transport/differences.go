@@ -12,7 +12,7 @@ type change struct {
 	first, second float64
 	// speed is the square of the norm of the gradient itself.
 	speed float64
-	// shells holds that square near the region's level.
+	// shells holds the energy near the region's level.
 	shells shells
 	// floored is the part of speed that the floor on the weight adds.
 	floored float64
@@ -49,8 +49,9 @@ type differences struct {
 func (a *attempt) differences() *differences {
 	top, cells := &a.rungs[2], a.region.Mesh.NumCells()
 	d := &differences{adjoint: make([]change, cells), spread: make([]float64, cells), mass: make([]shells, cells), source: make([]shells, cells)}
-	for range top.potentials {
-		d.changes = append(d.changes, make([]change, cells))
+	var means []float64
+	for _, psi := range top.potentials {
+		d.changes, means = append(d.changes, make([]change, cells)), append(means, top.mean(psi))
 	}
 	nq := top.q.PerCell()
 	// Above this weight a point is in no shell.
@@ -73,10 +74,13 @@ func (a *attempt) differences() *differences {
 				d.source[c].add(window[i], source)
 			}
 		}
-		gradients := [3][][]float64{b.Vector(), b.Vector(), b.Vector()}
+		psi, gradients := b.Array(), [3][][]float64{b.Vector(), b.Vector(), b.Vector()}
 		for k, changes := range d.changes {
 			for j, rung := range a.rungs {
 				b.Gradient(gradients[j], rung.potentials[k])
+			}
+			if window != nil {
+				b.Values(psi, top.potentials[k])
 			}
 			for cell := range b.Cells {
 				c := &changes[b.First+cell]
@@ -89,7 +93,9 @@ func (a *attempt) differences() *differences {
 					c.first, c.second, c.speed = c.first+w*first, c.second+w*second, c.speed+w*speed
 					c.floored += b.W[i] * (conductance[i] - rho[i]) * speed
 					if window != nil {
-						c.shells.add(window[i], b.W[i]*rho[i]*speed)
+						// Cutting off a source ρξ̃ changes the energy by twice its product with ψ̃.
+						source := (a.samples.rates[k][b.First*nq+i] - top.means[k]) * (psi[i] - means[k])
+						c.shells.add(window[i], b.W[i]*rho[i]*(speed+2*math.Abs(source)))
 					}
 				}
 			}

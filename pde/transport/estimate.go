@@ -1,7 +1,6 @@
 package transport
 
 import (
-	"fmt"
 	"math"
 
 	"github.com/fempde/fempde/pde"
@@ -93,9 +92,6 @@ func (a *attempt) energyError(k int, changes []change, massTail float64) float64
 		a.deepen = max(a.deepen, outside.deepening(tail/(tailShare*allowed)))
 	}
 
-	if dbg {
-		fmt.Printf("   E %.12g space %.1g step %.1g smooth %.1g rough %.1g\n", energy, space/energy, step/energy, rules.smooth/energy, floats.Sum(rules.rough)/energy)
-	}
 	weight := 0.0
 	if space+rules.total() > 0.5*allowed {
 		weight = 1 / allowed
@@ -109,6 +105,9 @@ func (a *attempt) energyError(k int, changes []change, massTail float64) float64
 	}
 	for c, change := range changes {
 		a.blame[c] += spaceWeight*a.cellError(change)/top.mass + weight*rules.in(c)
+		if rules.rough[c] > rules.smooth*rules.shares[c]+a.cellError(change)/top.mass && rules.rough[c] > a.survey.RoundOff()*energy {
+			a.ratios[c] = max(a.ratios[c], 1.5*roughRatio)
+		}
 	}
 	return space + rules.total() + tail + a.survey.RoundOff()*energy
 }

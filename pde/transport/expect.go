@@ -95,7 +95,10 @@ func (p *Problem) expect(ctx context.Context, s *region.Survey, t float64) (*exp
 		if e.deepen == 0 {
 			return nil, &pde.ToleranceError{Limit: "an integrand is too rough or too singular for the quadrature"}
 		}
-		return at(e.region.Level - e.deepen)
+		if e.region.Level == s.Deepest() {
+			return nil, &pde.ToleranceError{Limit: "the tails do not converge: the expectation may be infinite"}
+		}
+		return at(max(e.region.Level-e.deepen, s.Deepest()))
 	})
 }
 

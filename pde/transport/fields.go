@@ -43,8 +43,8 @@ func (s *Solution) Fields(ctx context.Context) (*pde.Fields, error) {
 		}
 	}
 	for _, f := range frames {
-		values := s.run.evaluate(f, x)
-		kept := slices.DeleteFunc(values.Fields, func(field pde.Field) bool { return field.Name == "score" || field.Name == "log_density" })
+		values := s.run.evaluate(f, x, false)
+		kept := slices.DeleteFunc(values.Fields, func(field pde.Field) bool { return field.Name == "log_density" })
 		for _, field := range kept {
 			for i, value := range field.Values {
 				if !finite(value) {
@@ -81,7 +81,7 @@ func (r *run) canvas(ctx context.Context, frames []*frame) (*fem.Space, error) {
 	}
 	covered, err := survey.Cover(survey.Level(marginFor(r.Target())))
 	if err == nil && r.ground.Root != nil {
-		covered, err = covered.Everything(), nil
+		covered = covered.Everything()
 	}
 	// Pictures want this many nodes, and files no more than four times as many.
 	enough := []int{600, 9000}[r.Domain.Dim-1]

@@ -118,7 +118,7 @@ func (in *instant) firstLevel() float64 {
 			level = min(level, h-margin-2)
 		}
 	}
-	return max(level, s.Top-region.MaxDepth)
+	return max(level, s.Deepest())
 }
 
 func (in *instant) logDensities(x pde.Points) []float64 {
@@ -155,7 +155,7 @@ func (in *instant) sourceLevel(margin float64) float64 {
 // matters, and otherwise of a higher degree or on a finer mesh.
 func (in *instant) improve(ctx context.Context, a *attempt, maxUnknowns int) (*attempt, error) {
 	if a.deepen > 0 {
-		level := max(a.region.Level-a.deepen, in.survey.Top-region.MaxDepth)
+		level := max(a.region.Level-a.deepen, in.survey.Deepest())
 		if in.survey.Top-level > 300 && a.energyTail > 0.01 || level == a.region.Level {
 			return nil, &pde.ToleranceError{Limit: "the tails do not converge: the kinetic energy may be infinite"}
 		}
@@ -206,21 +206,21 @@ func (in *instant) connect(ctx context.Context, level float64, known *region.Reg
 		if len(pieces) == 1 {
 			return r, nil
 		}
-		if level = r.Level; level > top-decisive && !r.Whole() {
-			level = top - decisive
+		if level = r.Level; level > max(top-decisive, in.survey.Deepest()) && !r.Whole() {
+			level = max(top-decisive, in.survey.Deepest())
 			continue
 		}
 		moving, err := in.imbalance(ctx, r, pieces)
 		if moving == nil || err != nil {
 			return r, err
 		}
-		if moving.walled || r.Whole() || level < top-700 {
+		if moving.walled || r.Whole() || level < top-700 || level <= in.survey.Deepest() {
 			return nil, pde.Refuse(in.rates.keys[moving.rate], "at t = %g, mass moves between separate components: the one around %s "+
 				"%s %.3g of the total per unit time, and no velocity can carry that across a gap with no density. "+
 				"Join the components, or let each keep its mass", in.time, region.Format(moving.at),
 				map[bool]string{true: "gains", false: "loses"}[moving.flow > 0], math.Abs(moving.flow))
 		}
-		level = top - 1.4*(top-level)
+		level = max(top-1.4*(top-level), in.survey.Deepest())
 	}
 }
 

@@ -30,19 +30,22 @@ func (a *attempt) refined() (*region.Region, ladder, error) {
 	}
 	cells := len(a.blame)
 	corner, gains := make([]bool, cells), make([]float64, cells)
-	var rough, afterRaise float64
+	// reachable is the blame that the most that one round may do would leave.
+	var rough, afterRaise, reachable float64
 	for c, q := range a.ratios {
 		corner[c] = q > smoothRatio && a.region.AtCorner(c, a.corners)
-		gains[c] = min(64, max(3, 1/(q*q)))
+		gains[c] = min(100, max(3, 1/(q*q)))
+		most := float64(maxHalvings)
 		switch {
 		case corner[c]:
-			gains[c] = cornerGain
+			gains[c], most = cornerGain, maxCornerHalvings
 		case q > roughRatio:
 			rough += a.blame[c]
 		}
+		reachable += a.blame[c] / math.Pow(gains[c], most)
 		afterRaise += a.blame[c] * q
 	}
-	halvings := plan(a.blame, gains, max(aim, total*1e-6))
+	halvings := plan(a.blame, gains, max(aim, reachable/10))
 	marked := 0
 	cornerHalvings := make([]int, cells)
 	for c, n := range halvings {
@@ -61,7 +64,7 @@ func (a *attempt) refined() (*region.Region, ladder, error) {
 		case step+1 < len(ladders) && cells > 1000 && afterRaise < smoothRatio*total:
 			next.degrees = ladders[step+1]
 			return a.region, next, nil
-		case step > 0 && cells > 3000 && rough > 0.8*total && total > 30:
+		case step > 0 && cells > 600 && rough > 0.8*total && total > 10:
 			// Along a jump or a kink, small cells are worth more than a high degree.
 			next.degrees = ladders[step-1]
 		}

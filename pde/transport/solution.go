@@ -40,7 +40,7 @@ func (s *Solution) Evaluate(ctx context.Context, x pde.Points, t float64) (*pde.
 	if err != nil {
 		return nil, err
 	}
-	return s.run.evaluate(f, x), nil
+	return s.run.evaluate(f, x, s.run.Score != nil), nil
 }
 
 func (s *Solution) frameAt(ctx context.Context, t float64) (*frame, error) {
@@ -88,7 +88,7 @@ func (s *Solution) solveAt(ctx context.Context, t float64) (*frame, error) {
 }
 
 // evaluate returns a frame's fields at x.
-func (r *run) evaluate(f *frame, x pde.Points) *pde.Values {
+func (r *run) evaluate(f *frame, x pde.Points, withScore bool) *pde.Values {
 	n, dim := x.Len(), len(x)
 	values := &pde.Values{Inside: make([]bool, n)}
 	add := func(name string, components int) []float64 {
@@ -98,7 +98,7 @@ func (r *run) evaluate(f *frame, x pde.Points) *pde.Values {
 	}
 	density, logDensity, velocity, potential := add("density", 0), add("log_density", 0), add("velocity", dim), add("potential", 0)
 	var score []float64
-	if r.Score != nil {
+	if withScore {
 		score = add("score", dim)
 	}
 	par.For(n, 256, func(_, lo, hi int) {

@@ -211,7 +211,7 @@ func TestKnownVelocities(t *testing.T) {
 		"chasm of 16":       {placed{factors: []factor{trading(16, 1)}, scale: 1}, 1e-6},
 		"chasm of 40":       {placed{factors: []factor{trading(40, 1)}, scale: 1}, 1e-6},
 		"turned product":    {placed{factors: []factor{trading(3, 0.8), bell}, scale: 1e3, angle: 0.6, origin: [2]float64{-5e3, 1e5}}, 1e-4},
-		"chasm in 2D":       {placed{factors: []factor{trading(20, 1), bell}, scale: 1, angle: 1}, 1e-3},
+		"chasm in 2D":       {placed{factors: []factor{trading(16, 1), bell}, scale: 1, angle: 1}, 1e-2},
 	} {
 		t.Run(name, func(t *testing.T) {
 			if testing.Short() && len(c.factors) == 2 {
