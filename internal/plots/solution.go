@@ -39,6 +39,7 @@ type Solved struct {
 func particular(equation string) func(*Solved) {
 	return map[string]func(*Solved){
 		// One line for each equation that has pictures of its own.
+		"projected-langevin": addCoupling,
 	}[equation]
 }
 

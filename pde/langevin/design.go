@@ -21,6 +21,8 @@ type design struct {
 	witnesses pde.Points
 	// rough tells which observables a sum over the nodes does not integrate well.
 	rough []bool
+	// patches has an entry for each of those that reads two coordinates at most.
+	patches []*patches
 	// explicit is whether the run is so far from stiff that explicit steps are faster.
 	explicit bool
 }
@@ -77,7 +79,10 @@ func newDesign(ctx context.Context, p *Problem) (*design, error) {
 			return nil, err
 		}
 	}
-	d.witnesses, d.rough = trial.witnesses(), d.roughObservables()
+	d.witnesses = trial.witnesses()
+	if err := d.inspectObservables(); err != nil {
+		return nil, err
+	}
 	return d, d.chooseMethod(ctx, trial)
 }
 
@@ -125,7 +130,7 @@ func (d *design) widen(ctx context.Context, t *terrain) (*level, error) {
 			return nil, err
 		}
 		before := costShare
-		if costShare = l.tailShare(l.cost, l.product()); costShare > 0.1 && costShare > 0.9*before {
+		if costShare = l.tailShare(l.cost, exponentials(l.logProduct())); costShare > 0.1 && costShare > 0.9*before {
 			return nil, pde.Refuse(costKey, "the cost is not integrable under the marginals, so no plan of finite energy can be found: it must grow more slowly than they decay")
 		}
 		share := costShare
@@ -145,7 +150,7 @@ func (d *design) widen(ctx context.Context, t *terrain) (*level, error) {
 // outside the grid, under the start or the plan.
 func (l *level) worstTail() (share float64) {
 	p := l.problem
-	for _, masses := range [][]float64{l.start, l.plan()} {
+	for _, masses := range [][]float64{l.start(), l.plan()} {
 		share = max(share, l.tailShare(l.cost, masses))
 		for _, observable := range p.Observables {
 			if own := l.tailShare(l.tabulate(observable.Func, p.Time.End), masses); own > share {
@@ -160,6 +165,8 @@ const (
 	// coarsestCell is the width of the first grid's cells, in standard deviations
 	// along their axis. Sums over nodes are then right to about 10⁻⁷.
 	coarsestCell = 1.05
+	// coarsestStillCell takes its place when there are no steps, and so little to extrapolate.
+	coarsestStillCell = 1.4
 	// coarsestPeclet is the root mean square of their Péclet numbers at the start.
 	coarsestPeclet = 2
 )
@@ -167,14 +174,16 @@ const (
 // refine adds nodes where the trial level is too coarse, and reports whether it was.
 func (d *design) refine(trial *level) (changed bool) {
 	const slack, boldest = 1.1, 4
-	plan, moves := trial.plan(), d.problem.Time.End > d.problem.Time.Start
+	moves, widest := d.problem.moves(), coarsestCell
+	if !moves {
+		widest = coarsestStillCell
+	}
 	for k, m := range trial.marginals {
-		planSlabs, startSlabs := m.Slabs(plan), m.Slabs(trial.start)
 		for own := range m.lines {
 			a := &d.axes[k*len(m.lines)+own]
-			forPlan, forStart := m.cellOverWidth(planSlabs, own)/coarsestCell, m.cellOverWidth(startSlabs, own)/coarsestCell
+			forPlan, forStart := m.cellOverWidth(trial.logPlan, own)/widest, m.cellOverWidth(trial.logStart, own)/widest
 			if moves {
-				forStart = max(forStart, m.peclet(startSlabs, own)/coarsestPeclet)
+				forStart = max(forStart, m.peclet(m.Slabs(trial.start()), own)/coarsestPeclet)
 			}
 			wanted := min(forStart, boldest) * a.density(a.start.centre)
 			if forPlan > slack {
@@ -188,14 +197,14 @@ func (d *design) refine(trial *level) (changed bool) {
 	return changed
 }
 
-// cellOverWidth returns the cells' width along an axis over that of the masses in
-// slabs, from the mean curvature of their logarithm. That shows even where the
-// cells are far too wide.
-func (m *marginal) cellOverWidth(slabs []float64, axis int) float64 {
+// cellOverWidth returns the cells' width along an axis over that of some masses,
+// from the mean curvature of their logarithm. That shows even where the cells are
+// far too wide.
+func (m *marginal) cellOverWidth(logMasses []float64, axis int) float64 {
 	// A density that falls by more than this in a cell has a jump, not a width.
 	const cliff = 200
-	logs, total := make([]float64, len(slabs)), 0.0
-	simd.Log(logs, slabs)
+	logs, slabs, total := m.Slabs(logMasses), make([]float64, m.Len()), 0.0
+	simd.Exp(slabs, logs)
 	for i := range m.Rows {
 		floats.AddConst(-math.Log(m.volume[i]), m.Row(logs, i))
 	}
@@ -222,7 +231,8 @@ func (m *marginal) peclet(slabs []float64, axis int) float64 {
 	total := 0.0
 	for i := range m.edges {
 		if e := &m.edges[i]; e.axis == axis {
-			mean, ends, masses := m.meanRise(e, slabs), m.Pair(m.potential, e.tail, e.head), m.Pair(slabs, e.tail, e.head)
+			ends, masses := m.Pair(m.potential, e.tail, e.head), m.Pair(slabs, e.tail, e.head)
+			mean := m.meanRise(e, masses)
 			for j := range m.Width {
 				z := ends.Head[j] - ends.Tail[j] - mean
 				total += (masses.Tail[j] + masses.Head[j]) / 2 * z * z
@@ -236,7 +246,7 @@ func (m *marginal) peclet(slabs []float64, axis int) float64 {
 func (l *level) witnesses() pde.Points {
 	const each = 60
 	var points [][]float64
-	for _, masses := range [][]float64{l.start, l.plan()} {
+	for _, masses := range [][]float64{l.start(), l.plan()} {
 		passed := 0.5
 		for at, mass := range masses {
 			for passed += each * mass; passed >= 1; passed-- {
@@ -263,7 +273,7 @@ func (d *design) chooseMethod(ctx context.Context, trial *level) (err error) {
 		}
 	}
 	f := newFlow(trial.grid, trial.marginals, p.Projection)
-	d.explicit = p.Time.End-p.Time.Start < mostExplicitSteps*f.eulerStep(f.state(trial.start), p.Time.Start)
+	d.explicit = p.Time.End-p.Time.Start < mostExplicitSteps*f.eulerStep(f.state(trial.start()), p.Time.Start)
 	return nil
 }
 

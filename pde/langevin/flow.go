@@ -30,10 +30,14 @@ type flow struct {
 	// mass and rate are the slabs of the marginal in hand, and sums its masses.
 	mass, rate, sums []float64
 	crossings        []crossing
-	fluxes           []slab.Pair // one for each worker
+	fluxes, padded   []slab.Pair // one for each worker
+	// ballast is nil for explicit steps.
+	ballast *ballast
 	// outflow bounds the rate at which mass leaves a node, as of the last Rate.
 	outflow float64
-	sweeps  [][]sweep // the preconditioner, by marginal and axis
+	// sweeps, by marginal and axis, and whole make up the preconditioner.
+	sweeps [][]sweep
+	whole  whole
 }
 
 // crossing is what an edge carries in the current state.
@@ -58,7 +62,8 @@ func newFlow(g *grid, marginals []*marginal, projection Projection) *flow {
 	f.mass, f.rate, f.sums = make([]float64, slabs), make([]float64, slabs), make([]float64, rows)
 	f.crossings = make([]crossing, edges)
 	for range par.Workers() {
-		f.fluxes = append(f.fluxes, slab.Pair{Tail: make([]float64, stride), Head: make([]float64, stride)})
+		pair := func() slab.Pair { return slab.Pair{Tail: make([]float64, stride), Head: make([]float64, stride)} }
+		f.fluxes, f.padded = append(f.fluxes, pair()), append(f.padded, pair())
 	}
 	return f
 }
@@ -118,7 +123,7 @@ func (f *flow) load(k int, y []float64) {
 		}
 	})
 	if f.projectors != nil {
-		f.projectors[k].steer(f.crossings, f.mass, f.sums)
+		f.projectors[k].steer(f.crossings, func(e *edge, worker int) slab.Pair { return f.ends(k, e, worker) }, f.sums)
 	}
 }
 
@@ -135,20 +140,31 @@ func (f *flow) eachEdge(m *marginal, visit func(worker, i int)) {
 	}
 }
 
-// fluxesOf returns a worker's room for the one-way fluxes across an edge of m.
-func (f *flow) fluxesOf(m *marginal, worker int) slab.Pair {
-	return slab.Pair{Tail: f.fluxes[worker].Tail[:m.Stride], Head: f.fluxes[worker].Head[:m.Stride]}
+// trim returns a pair of scratch rows at the length of m's slabs.
+func (m *marginal) trim(room slab.Pair) slab.Pair {
+	return slab.Pair{Tail: room.Tail[:m.Stride], Head: room.Head[:m.Stride]}
+}
+
+// ends returns the masses from which fluxes leave across edge e of marginal k.
+func (f *flow) ends(k int, e *edge, worker int) slab.Pair {
+	m := f.marginals[k]
+	mass := m.Pair(f.mass, e.tail, e.head)
+	if f.ballast == nil {
+		return mass
+	}
+	return f.ballast.add(m.trim(f.padded[worker]), mass, k, e)
 }
 
 // send adds what crosses edge i of marginal k to f.rate.
 func (f *flow) send(k, i, worker int) {
 	m := f.marginals[k]
-	e, c, flux := &m.edges[i], &f.crossings[i], f.fluxesOf(m, worker)
-	missing, rate := f.balance(m, e, c, flux), m.Pair(f.rate, e.tail, e.head)
+	e, c, flux := &m.edges[i], &f.crossings[i], m.trim(f.fluxes[worker])
+	mass, rate := f.ends(k, e, worker), m.Pair(f.rate, e.tail, e.head)
+	missing := f.balance(m, e, c, mass, flux)
 	slab.Exchange(rate, flux, c.forward, c.backward)
 	if missing != 0 {
-		simd.OpAbs.Apply(flux.Tail, m.Row(f.mass, e.tail), nil, nil)
-		simd.OpAbs.Apply(flux.Head, m.Row(f.mass, e.head), nil, nil)
+		simd.OpAbs.Apply(flux.Tail, mass.Tail, nil, nil)
+		simd.OpAbs.Apply(flux.Head, mass.Head, nil, nil)
 		share := missing / (simd.Sum(flux.Tail) + simd.Sum(flux.Head))
 		slab.Exchange(rate, flux, share, -share)
 	}
@@ -167,10 +183,10 @@ const (
 // balance sets the one-way fluxes across e, and in c the factors that give them
 // the right net total. An iterate with negative masses may have none: the flux
 // that is then missing is returned.
-func (f *flow) balance(m *marginal, e *edge, c *crossing, flux slab.Pair) (missing float64) {
-	potential, mass := m.Pair(m.potential, e.tail, e.head), m.Pair(f.mass, e.tail, e.head)
+func (f *flow) balance(m *marginal, e *edge, c *crossing, mass, flux slab.Pair) (missing float64) {
+	potential := m.Pair(m.potential, e.tail, e.head)
 	if f.projectors == nil {
-		c.shift = m.meanRise(e, f.mass) - e.rise
+		c.shift = m.meanRise(e, mass) - e.rise
 	}
 	net := e.flux(f.sums) + c.extra
 	for try := 0; ; try++ {

@@ -3,6 +3,8 @@ package langevin
 import (
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/fempde/fempde/internal/par"
 	"github.com/fempde/fempde/pde"
 	"github.com/fempde/fempde/pde/langevin/internal/slab"
@@ -154,4 +156,27 @@ func (g *grid) lines() (lines []line) {
 		lines = slices.Concat(lines, f.lines)
 	}
 	return lines
+}
+
+// pairDensity returns the joint density of two coordinates under masses on g, and
+// the grid that it is on.
+func (g *grid) pairDensity(masses []float64, axes [2]int) (*grid, []float64) {
+	lines := g.lines()
+	pair := fullGrid([]line{lines[axes[0]], lines[axes[1]]})
+	// Each node's number on the pair's grid is a sum over the factors.
+	numbers := make([][]float64, len(g.factors))
+	for k, f := range g.factors {
+		numbers[k] = make([]float64, f.size())
+		for a, stride := range []int{pair.factors[1].size(), 1} {
+			for i := 0; i < f.size() && axes[a]/len(f.lines) == k; i++ {
+				numbers[k][i] += float64(stride * f.places[i][axes[a]%len(f.lines)])
+			}
+		}
+	}
+	density := make([]float64, pair.size)
+	for at, number := range slab.OuterSum(nil, numbers...) {
+		density[int(number)] += masses[at]
+	}
+	floats.Div(density, pair.volumes())
+	return pair, density
 }

@@ -1,12 +1,14 @@
 package langevin
 
 import (
+	"context"
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/fempde/fempde/internal/simd"
 	"github.com/fempde/fempde/pde/langevin/internal/slab"
+	"github.com/fempde/fempde/solvers"
 )
 
 // The preconditioner is a product of one factor for each axis. A factor moves mass
@@ -90,7 +92,7 @@ func newSweeps(m *marginal) []sweep {
 
 // Prepare implements [evolve.System].
 func (f *flow) Prepare(y []float64, _, shift float64) error {
-	positive := make([]float64, f.size)
+	positive, stiffness := make([]float64, f.size), 0.0
 	simd.OpMax.Apply(positive, y[:f.size], []float64{2 * slab.Vacuum}, nil)
 	for k, m := range f.marginals {
 		if k == len(f.sweeps) {
@@ -98,23 +100,31 @@ func (f *flow) Prepare(y []float64, _, shift float64) error {
 		}
 		sweeps, ones := f.sweeps[k], slices.Repeat([]float64{1}, m.Stride)
 		f.load(k, positive)
-		copy(sweeps[0].law, f.mass)
-		copy(sweeps[0].sums, f.sums)
+		for i := range m.Rows {
+			simd.OpMulAdd.Apply(m.Row(sweeps[0].law, i), m.Row(f.ballast.plans[k], i), []float64{f.ballast.factor(k, i, i)}, m.Row(f.mass, i))
+			sweeps[0].sums[i] = simd.Sum(m.Row(sweeps[0].law, i))
+		}
 		f.eachEdge(m, func(worker, i int) {
 			e, c := &m.edges[i], &f.crossings[i]
 			s := &sweeps[e.axis]
-			f.balance(m, e, c, f.fluxesOf(m, worker))
+			f.balance(m, e, c, f.ends(k, e, worker), m.trim(f.fluxes[worker]))
 			rates := slab.Pair{Tail: m.Row(s.joint.down, e.tail), Head: m.Row(s.joint.up, e.tail)}
 			slab.OneWay(rates, m.Pair(m.potential, e.tail, e.head), slab.Pair{Tail: ones, Head: ones}, c.shift)
 			floats.Scale(shift*c.forward, rates.Tail)
 			floats.Scale(shift*c.backward, rates.Head)
 			s.single.down[e.tail], s.single.up[e.tail] = shift*e.forward, shift*e.backward
 		})
-		for _, s := range sweeps {
-			s.joint.factor(s.edges)
-			s.single.factor(s.edges)
-			s.findHeaviest()
+		stiffness += shift * f.fastest(m)
+	}
+	if f.whole.inUse = f.dim() == 2 && stiffness > splitUpTo; f.whole.inUse {
+		if err := f.whole.factor(f.sweeps[0][0], f.sweeps[1][0]); err != nil {
+			return err
 		}
+	}
+	for _, s := range slices.Concat(f.sweeps...) {
+		s.joint.factor(s.edges)
+		s.single.factor(s.edges)
+		s.findHeaviest()
 	}
 	return nil
 }
@@ -136,26 +146,29 @@ func (s *sweep) findHeaviest() {
 // Precondition implements [evolve.System].
 func (f *flow) Precondition(dst, r []float64) {
 	copy(dst, r)
+	if f.whole.inUse {
+		f.whole.factors.Precondition(dst[:f.size], r[:f.size])
+	}
 	for k, m := range f.marginals {
 		m.Gather(f.rate, dst)
+		owed := m.Sums(r[:f.size])
 		for _, s := range f.sweeps[k] {
-			s.apply(f.rate, f.sums[:m.Rows])
+			s.single.solve(s.edges, owed)
 			s.single.solve(s.edges, f.alone(dst, k))
+			if !f.whole.inUse {
+				s.joint.solve(s.edges, f.rate)
+			}
+			s.restore(f.rate, append(f.sums[:0], owed...))
 		}
 		m.Scatter(dst, f.rate)
 	}
 }
 
-// apply solves in the slabs z. With its rates fixed, the solve misses the marginal;
-// as the multiplier would, a flux in proportion to the coupling then makes up for
-// that. It is gathered toward the heaviest node, which keeps round-off out of the tails.
-func (s *sweep) apply(z, owed []float64) {
+// restore gives the slabs z the sums in owed, which it overwrites. A solve with fixed
+// rates misses them; as the multiplier would, a flux in proportion to the coupling makes
+// up for that. It is gathered toward the heaviest node, which keeps round-off out of the tails.
+func (s *sweep) restore(z, owed []float64) {
 	view := s.joint.View
-	for i := range owed {
-		owed[i] = simd.Sum(view.Row(z, i))
-	}
-	s.single.solve(s.edges, owed)
-	s.joint.solve(s.edges, z)
 	for i := range owed {
 		owed[i] -= simd.Sum(view.Row(z, i))
 	}
@@ -176,46 +189,51 @@ func (s *sweep) apply(z, owed []float64) {
 	}
 }
 
-// Limit implements [evolve.System]. It fills each negative entry from the slabs that
-// pass through it. That takes too much from other slabs, and a product measure gives
-// it back, so that no marginal changes unless it is negative itself.
-func (f *flow) Limit(y []float64) (moved float64) {
-	if floats.Min(y) >= 0 {
-		return 0
-	}
-	masses, before := y[:f.size], slices.Clone(y[:f.size])
-	owed := make([][]float64, len(f.marginals))
-	for k, m := range f.marginals {
-		owed[k] = m.Sums(masses)
-		fillHoles(owed[k])
-		fillHoles(f.alone(y, k))
-	}
-	simd.OpMax.Apply(masses, masses, []float64{0}, nil)
-	for k, m := range f.marginals {
-		kept := m.Sums(masses)
-		for i, have := range kept {
-			if kept[i] = 1; have > owed[k][i] {
-				kept[i] = owed[k][i] / have
-			}
-		}
-		m.Scale(masses, kept)
-	}
-	for k, m := range f.marginals {
-		floats.Sub(owed[k], m.Sums(masses))
-		simd.OpMax.Apply(owed[k], owed[k], []float64{0}, nil)
-		if total := simd.Sum(owed[k]); k > 0 && total > slab.Vacuum {
-			floats.Scale(1/total, owed[k])
-		}
-	}
-	floats.Add(masses, slab.OuterProduct(nil, owed...))
-	return floats.Distance(masses, before, 1)
+// splitUpTo is the product of the shift and the fastest rate up to which the product
+// of the axes' factors is close enough to the whole matrix.
+const splitUpTo = 60
+
+// whole is I − shift·A in two dimensions, factored without splitting it by axis.
+type whole struct {
+	inUse   bool
+	matrix  *solvers.CSR
+	factors *solvers.LU
 }
 
-// fillHoles fills a marginal's negative entries from all the others.
-func fillHoles(p []float64) {
-	if floats.Min(p) < 0 {
-		total := simd.Sum(p)
-		simd.OpMax.Apply(p, p, []float64{0}, nil)
-		floats.Scale(total/simd.Sum(p), p)
+// factor takes the rates from the sweeps of both axes, which are not yet factored.
+func (w *whole) factor(x, y sweep) (err error) {
+	rows, columns := x.joint.Rows, y.joint.Rows
+	jumps := func(visit func(from, to int, rate float64)) {
+		for axis, s := range []sweep{x, y} {
+			along, across := []int{columns, 1}[axis], []int{1, columns}[axis]
+			for _, e := range s.edges {
+				down, up := s.joint.Row(s.joint.down, e.tail), s.joint.Row(s.joint.up, e.tail)
+				for j := range s.joint.Width {
+					tail, head := e.tail*along+j*across, e.head*along+j*across
+					visit(tail, head, down[j])
+					visit(head, tail, up[j])
+				}
+			}
+		}
 	}
+	options := solvers.Options{Dim: 2}
+	if w.matrix == nil {
+		pattern := solvers.NewBuilder(rows*columns, rows*columns)
+		for i := range rows * columns {
+			pattern.Add(i, i, 0)
+			options.Coords = append(options.Coords, float64(i/columns), float64(i%columns))
+		}
+		jumps(func(from, to int, _ float64) { pattern.Add(to, from, 0) })
+		w.matrix = pattern.CSR()
+	}
+	a, diagonal := w.matrix, slices.Repeat([]float64{1}, rows*columns)
+	jumps(func(from, to int, rate float64) { a.Val[a.Find(to, from)], diagonal[from] = -rate, diagonal[from]+rate })
+	for i, entry := range diagonal {
+		a.Val[a.Find(i, i)] = entry
+	}
+	if w.factors != nil {
+		return w.factors.Update(a)
+	}
+	w.factors, err = solvers.NewLU(context.Background(), a, options)
+	return err
 }

@@ -16,6 +16,8 @@ import (
 type stencil struct {
 	nodes   []int
 	weights []float64
+	// corners are the nodes that lie right around the point.
+	corners []int
 }
 
 // nearest returns the place whose cell holds x, or −1 beyond the line's ends.
@@ -71,13 +73,22 @@ func lagrange(nodes []float64, x float64) (weights [maxOrder]float64) {
 
 // aim points s at point i of x, which has the factor's own coordinates.
 func (f *factor) aim(s *stencil, x pde.Points, i, order int) {
-	s.nodes, s.weights = s.nodes[:0], s.weights[:0]
+	s.nodes, s.weights, s.corners = s.nodes[:0], s.weights[:0], s.corners[:0]
 	var at [2]int
 	for a, l := range f.lines {
 		at[a] = l.nearest(x[a][i])
 	}
 	if f.node(at) < 0 {
 		return
+	}
+	s.corners = append(s.corners, f.node(at))
+	for a, l := range f.lines {
+		side := int(math.Copysign(1, x[a][i]-l.nodes[at[a]]))
+		for _, corner := range s.corners {
+			if next := f.neighbour(corner, a, side); next >= 0 {
+				s.corners = append(s.corners, next)
+			}
+		}
 	}
 	first, last := f.window(at, 0, x[0][i], order)
 	rows, columns, run := lagrange(f.lines[0].nodes[first:last], x[0][i]), [maxOrder]float64{1}, [2]int{0, 1}
@@ -94,9 +105,14 @@ func (f *factor) aim(s *stencil, x pde.Points, i, order int) {
 	}
 }
 
+// overshoot is the most by which an interpolated logarithm exceeds those around it.
+// A polynomial does so only near a jump, or in tails that the grid does not resolve,
+// and that must not be exponentiated.
+const overshoot = 1
+
 // field is a density that can be read between the nodes of a grid. What is
-// interpolated is the logarithm of the density plus a floor: that is positive and
-// all but exact near a Gaussian, and the floor keeps it smooth in a vacuum.
+// interpolated is its logarithm, which keeps it positive and is exact on a Gaussian.
+// Where the density has zeros, a floor is added first.
 type field struct {
 	*grid
 	logs        []float64
@@ -113,15 +129,15 @@ func newField(g *grid, density []float64, tolerance float64) *field {
 	case tolerance < 1e-6:
 		f.order = maxOrder
 	}
-	f.floor = 1e-9 * tolerance * f.peak
+	if f.floor = slab.Vacuum * f.peak; floats.Min(density) <= 0 {
+		f.floor = 1e-6 * tolerance * f.peak
+	}
 	simd.OpAdd.Apply(density, density, []float64{f.floor}, nil)
 	simd.Log(density, density)
 	return f
 }
 
-// density undoes the logarithm. Next to a jump a polynomial overshoots, and that
-// must not be exponentiated.
-func (f *field) density(log float64) float64 { return max(0, min(2*f.peak, math.Exp(log))-f.floor) }
+func (f *field) density(log float64) float64 { return max(0, math.Exp(log)-f.floor) }
 
 // at returns the density at the points x, and which of them the mesh covers.
 func (f *field) at(x pde.Points) (density []float64, inside []bool) {
@@ -135,7 +151,7 @@ func (f *field) at(x pde.Points) (density []float64, inside []bool) {
 				inside[i] = inside[i] && len(stencils[k].nodes) > 0
 			}
 			if inside[i] {
-				density[i] = f.density(f.contract(stencils, 0, 0))
+				density[i] = f.density(min(f.contract(stencils, 0, 0), f.highest(stencils, 0, 0)+overshoot))
 			}
 		}
 	})
@@ -153,11 +169,29 @@ func (f *field) contract(stencils []stencil, k, block int) (sum float64) {
 		}
 		return sum
 	}
-	logs := f.logs[block:]
-	for j, node := range s.nodes {
-		sum += s.weights[j] * logs[node]
+	// Four sums, so that no addition waits for the one before.
+	logs, nodes, weights := f.logs[block:], s.nodes, s.weights
+	var b, c, d float64
+	for ; len(nodes) >= 4 && len(weights) >= 4; nodes, weights = nodes[4:], weights[4:] {
+		sum, b = sum+weights[0]*logs[nodes[0]], b+weights[1]*logs[nodes[1]]
+		c, d = c+weights[2]*logs[nodes[2]], d+weights[3]*logs[nodes[3]]
 	}
-	return sum
+	for j, node := range nodes {
+		sum += weights[j] * logs[node]
+	}
+	return sum + b + c + d
+}
+
+// highest returns the largest logarithm at the stencils' corners, likewise.
+func (f *field) highest(stencils []stencil, k, block int) float64 {
+	if k == len(stencils) {
+		return f.logs[block]
+	}
+	top := math.Inf(-1)
+	for _, node := range stencils[k].corners {
+		top = max(top, f.highest(stencils, k+1, block*f.factors[k].size()+node))
+	}
+	return top
 }
 
 // on returns the density at every node of another grid, a factor at a time.
@@ -169,10 +203,10 @@ func (f *field) on(target *grid) []float64 {
 		view := newGrid(factors).views[k]
 		source, slabs := from.Slabs(values), make([]float64, view.Len())
 		par.For(view.Rows, view.Grain(), func(_, lo, hi int) {
-			var s stencil
+			s, ceiling := stencil{}, make([]float64, view.Stride)
 			for i := lo; i < hi; i++ {
 				f.factors[k].aim(&s, to.points, i, f.order)
-				f.combine(view.Row(slabs, i), s, from, source)
+				f.combine(view.Row(slabs, i), ceiling, s, from, source)
 			}
 		})
 		values = make([]float64, view.Rows*view.Width)
@@ -184,11 +218,19 @@ func (f *field) on(target *grid) []float64 {
 	return values
 }
 
-func (f *field) combine(row []float64, s stencil, view slab.View, source []float64) {
+// combine applies s to the slabs of source, into row, which is zero.
+func (f *field) combine(row, ceiling []float64, s stencil, view slab.View, source []float64) {
 	if len(s.nodes) == 0 {
 		floats.AddConst(math.Log(f.floor), row)
+		return
 	}
 	for j, node := range s.nodes {
 		simd.OpMulAdd.Apply(row, view.Row(source, node), s.weights[j:j+1], row)
 	}
+	copy(ceiling, view.Row(source, s.corners[0]))
+	for _, node := range s.corners[1:] {
+		simd.OpMax.Apply(ceiling, ceiling, view.Row(source, node), nil)
+	}
+	simd.OpAdd.Apply(ceiling, ceiling, []float64{overshoot}, nil)
+	simd.OpMin.Apply(row, row, ceiling, nil)
 }

@@ -19,9 +19,9 @@ type level struct {
 	*grid
 	marginals []*marginal
 	cost      []float64
-	start     []float64
-	// logPlan is the logarithm of the plan's masses, and potentials are its φₖ.
-	logPlan    []float64
+	// logStart and logPlan are logarithms of masses.
+	logStart, logPlan []float64
+	// potentials holds the plan's φₖ, each on its own marginal's nodes.
 	potentials [][]float64
 	// optimum is the plan's cost and energy.
 	optimum pde.Quantities
@@ -57,16 +57,17 @@ func (d *design) layout(lines []line) (*level, error) {
 		m.face(l.views[k], l.cost, p.Epsilon)
 	}
 	if p.LogInitial == nil {
-		l.start = l.product()
+		l.logStart = l.logProduct()
 		return l, nil
 	}
 	var err error
-	if l.start, err = p.logStart(l.grid); err != nil {
+	if l.logStart, err = p.logStart(l.grid); err != nil {
 		return nil, err
 	}
-	simd.Exp(l.start, l.start)
-	floats.Mul(l.start, l.volumes())
-	floats.Scale(1/simd.Sum(l.start), l.start)
+	logVolumes := l.volumes()
+	simd.Log(logVolumes, logVolumes)
+	floats.Add(l.logStart, logVolumes)
+	floats.AddConst(-math.Log(simd.Sum(l.start())), l.logStart)
 	return l, nil
 }
 
@@ -97,18 +98,16 @@ func (l *level) logMasses() [][]float64 {
 	return logs
 }
 
-// product returns the masses of the product of the marginals.
-func (l *level) product() []float64 {
-	masses := slab.OuterSum(nil, l.logMasses()...)
-	simd.Exp(masses, masses)
-	return masses
-}
+// logProduct returns the logarithm of the masses of the marginals' product.
+func (l *level) logProduct() []float64 { return slab.OuterSum(nil, l.logMasses()...) }
 
-// plan returns the plan's masses.
-func (l *level) plan() []float64 {
-	masses := make([]float64, l.size)
-	simd.Exp(masses, l.logPlan)
-	return masses
+func (l *level) start() []float64 { return exponentials(l.logStart) }
+func (l *level) plan() []float64  { return exponentials(l.logPlan) }
+
+func exponentials(logs []float64) []float64 {
+	values := make([]float64, len(logs))
+	simd.Exp(values, logs)
+	return values
 }
 
 func (l *level) findPlan(ctx context.Context) error {
@@ -122,7 +121,7 @@ func (l *level) findPlan(ctx context.Context) error {
 		energy += floats.Dot(m.masses(), l.potentials[k])
 		slabs := m.Slabs(masses)
 		for i := range m.edges {
-			m.edges[i].planRise = m.meanRise(&m.edges[i], slabs)
+			m.edges[i].planRise = m.meanRise(&m.edges[i], m.Pair(slabs, m.edges[i].tail, m.edges[i].head))
 		}
 	}
 	// A plan whose iteration stalled is as good as its marginals are.
@@ -175,7 +174,7 @@ func (l *level) tailShare(values, masses []float64) float64 {
 func (l *level) entropyTail(masses []float64) float64 {
 	cut := l.total(slices.Clone(masses)).beyond
 	mutual := 0.0
-	for i, logProduct := range slab.OuterSum(nil, l.logMasses()...) {
+	for i, logProduct := range l.logProduct() {
 		mutual += masses[i] * math.Abs(l.logPlan[i]-logProduct)
 	}
 	return l.problem.Epsilon * cut * min(1, mutual) * -math.Log(cut+slab.Vacuum) / tailSafety

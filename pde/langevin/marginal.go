@@ -2,7 +2,6 @@ package langevin
 
 import (
 	"math"
-	"slices"
 
 	"gonum.org/v1/gonum/floats"
 
@@ -93,9 +92,9 @@ func (m *marginal) face(view slab.View, cost []float64, epsilon float64) {
 }
 
 // meanRise returns the mean rise of c/ε along e, given that the marginal's
-// variable lies on e, under the masses in slabs. It stands for E[∇c | x]·length/ε.
-func (m *marginal) meanRise(e *edge, slabs []float64) float64 {
-	mean := slab.MeanStep(m.Pair(m.potential, e.tail, e.head), m.Pair(slabs, e.tail, e.head))
+// variable lies on e, under the masses at its ends. It stands for E[∇c | x]·length/ε.
+func (m *marginal) meanRise(e *edge, mass slab.Pair) float64 {
+	mean := slab.MeanStep(m.Pair(m.potential, e.tail, e.head), mass)
 	return max(e.lowest, min(e.highest, mean))
 }
 
@@ -104,8 +103,4 @@ func (m *marginal) meanRise(e *edge, slabs []float64) float64 {
 func (e *edge) share(epsilon float64) float64 { return math.Sqrt(e.fromTail*e.fromHead) / epsilon }
 
 // masses returns μ at each node.
-func (m *marginal) masses() []float64 {
-	masses := slices.Clone(m.logMass)
-	simd.Exp(masses, masses)
-	return masses
-}
+func (m *marginal) masses() []float64 { return exponentials(m.logMass) }

@@ -29,7 +29,7 @@ type meter struct {
 func newMeter(l *level, f *flow) *meter {
 	const roundOff = 1e-20
 	m := &meter{level: l, flow: f}
-	kl := m.divergence(l.start, m.logRatio(l.start))
+	kl := m.divergence(l.start(), m.logRatio(l.start()))
 	m.atRest = kl.value < max(roundOff, 3*kl.beyond)
 	return m
 }
@@ -65,7 +65,7 @@ func (m *meter) measure(ctx context.Context, y []float64, t float64) evolve.Read
 		{Name: "min_density", Value: floats.Min(density), Role: pde.Diagnostic},
 	}
 	f := newField(m.grid, density, p.Target())
-	qs = slices.Concat(qs, m.energies(y, t), m.optimum, m.observables(ctx, f, masses, t), m.probes(f, masses))
+	qs = slices.Concat(qs, m.energies(y, t), m.optimum, m.observables(ctx, masses, t), m.probes(f, masses))
 	witnesses, _ := f.at(m.design.witnesses)
 	// The nodes miss the peak by an irregular share, so a smooth mean stands in for it.
 	floats.Scale(1/f.peak, witnesses)
@@ -105,9 +105,9 @@ func (m *meter) energies(y []float64, t float64) pde.Quantities {
 		{Name: "cost", Value: cost.value, Error: cost.beyond},
 		{Name: "energy", Value: energy, Error: cost.beyond + m.entropyTail(masses)},
 		{Name: "kl", Value: kl.value, Error: klError},
-		{Name: "projected_fisher", Value: fisher.value, Error: fisher.beyond},
+		{Name: "projected_fisher", Value: fisher.value, Error: fisher.beyond + cut*fisher.value},
 		{Name: "decay_rate", Value: decay, Error: math.Abs(decay) * (klError/kl.value + cut), Role: pde.Estimated},
-		{Name: "drift_error", Value: drift.value, Error: drift.beyond, Role: pde.Estimated},
+		{Name: "drift_error", Value: drift.value, Error: drift.beyond + cut*drift.value, Role: pde.Estimated},
 		{Name: "marginal_error", Value: marginalError, Role: pde.Diagnostic},
 	}
 	for i := range qs {
@@ -132,9 +132,7 @@ func (m *meter) gradients(masses, ratio []float64) (fisher, drift integral) {
 			for i := lo; i < hi; i++ {
 				e := &marginal.edges[i]
 				spreads[i] = spreadOf(marginal.Pair(ratios, e.tail, e.head), marginal.Pair(roots, e.tail, e.head))
-				if spreads[i].weight > 0 {
-					misses[i] = epsilon * (marginal.meanRise(e, slabs) - e.planRise)
-				}
+				misses[i] = epsilon * (marginal.meanRise(e, marginal.Pair(slabs, e.tail, e.head)) - e.planRise)
 			}
 		})
 		if m.flow.projectors != nil {
@@ -143,7 +141,12 @@ func (m *meter) gradients(masses, ratio []float64) (fisher, drift integral) {
 		for i, e := range marginal.edges {
 			beyond := tailSafety * (marginal.beyond[e.tail] + marginal.beyond[e.head])
 			fisher.add(e.share(epsilon)*spreads[i].squares, 2*beyond)
-			drift.add(e.share(epsilon)*math.Sqrt(target[e.tail]*target[e.head])*misses[i]*misses[i], beyond)
+			weight := e.share(epsilon) * math.Sqrt(target[e.tail]*target[e.head])
+			drift.add(weight*misses[i]*misses[i], beyond)
+			// The drift is weighed by μ, even where P has too little mass to define it.
+			if spreads[i].weight <= m.flow.noise() {
+				drift.beyond += weight * math.Pow(math.Abs(misses[i])+epsilon*(e.highest-e.lowest)/4, 2)
+			}
 		}
 	}
 	return fisher, drift

@@ -3,33 +3,35 @@ package langevin
 import (
 	"context"
 	"math"
+	"slices"
 
 	"gonum.org/v1/gonum/floats"
 
-	"github.com/fempde/fempde/fem"
-	"github.com/fempde/fempde/internal/simd"
-	"github.com/fempde/fempde/mesh"
 	"github.com/fempde/fempde/pde"
 	"github.com/fempde/fempde/pde/langevin/internal/slab"
 )
 
-// observables returns each observable's mean under the masses, whose density is f.
+// observables returns each observable's mean under the masses.
 //
 // A sum over the nodes is spectrally accurate for a smooth observable. One with a
-// jump or a kink is integrated adaptively in two dimensions. In more, its error
-// counts how far the sums over every other node differ.
-func (m *meter) observables(ctx context.Context, f *field, masses []float64, t float64) (qs pde.Quantities) {
+// jump or a kink is integrated by [patches] if it reads two coordinates at most.
+// Otherwise its error counts how far the sums over every other node differ.
+func (m *meter) observables(ctx context.Context, masses []float64, t float64) (qs pde.Quantities) {
 	for i, observable := range m.problem.Observables {
 		values := m.tabulate(observable.Func, t)
+		for at, value := range values {
+			if value-value != 0 && m.rough[i] { // an isolated singularity
+				values[at] = 0
+			}
+		}
 		sum := m.expect(values, masses)
 		q := pde.Quantity{Group: pde.Observables, Name: observable.Name, Value: sum.value, Error: sum.beyond, Scale: sum.size}
 		switch {
-		case m.rough[i] && m.dim() == 2:
-			mean := m.integrate(ctx, f, observable.Func, t)
-			if q.Value, q.Scale = mean.Value, mean.Size; math.IsNaN(q.Error) {
-				q.Error = 0
-			}
-			q.Error += mean.Error
+		case m.patches[i] != nil:
+			p := m.patches[i]
+			q.Value = p.mean(ctx, m.grid, masses, t)
+			q.Scale = max(q.Scale, math.Abs(q.Value))
+			q.Error += (p.tolerance/3 + p.doubt) * q.Scale
 		case m.rough[i]:
 			floats.Mul(values, masses)
 			q.Error += m.alias(values) / 2
@@ -37,25 +39,6 @@ func (m *meter) observables(ctx context.Context, f *field, masses []float64, t f
 		qs = append(qs, q)
 	}
 	return qs
-}
-
-// integrate returns the integral of an observable against a density in the plane.
-func (m *meter) integrate(ctx context.Context, f *field, observable pde.Func, t float64) fem.Integral {
-	const cells, share = 3, 0.01
-	var corners [2][]float64
-	for a := range corners {
-		axis := &m.axes[a]
-		corners[a] = append(append([]float64{axis.lo}, axis.graded(cells*m.rootCells(a)/coarsest).nodes...), axis.hi)
-	}
-	sums, err := fem.Integrate(ctx, mesh.NewGrid(corners[0], corners[1]), 1, share*m.problem.Target(), func(out, x [][]float64) {
-		density, _ := f.at(x)
-		observable(out[0], x, t)
-		simd.OpMulZero.Apply(out[0], out[0], density, nil)
-	})
-	if err != nil {
-		return fem.Integral{Value: math.NaN()}
-	}
-	return sums[0]
 }
 
 // alias returns the sizes, added up, of the sums of terms with signs that alternate
@@ -83,28 +66,51 @@ func (g *grid) fold(terms []float64, k int, signed bool) (total float64) {
 	return total
 }
 
-// roughObservables tells which observables are not smooth, by their alias under
-// a bell that the grid resolves to 10⁻¹⁰.
-func (d *design) roughObservables() []bool {
+// inspectObservables refuses an observable that is undefined, and finds those that
+// are not smooth, by their alias under a bell that the grid resolves to 10⁻¹⁰.
+func (d *design) inspectObservables() error {
 	const deviations, smooth = 7.5, 1e-8
 	p := d.problem
-	n := []int{2: 96, 3: 48, 4: 36}[len(d.axes)]
+	if len(p.Observables) == 0 {
+		return nil
+	}
 	lines, bells := make([]line, len(d.axes)), make([][]float64, len(d.axes))
 	for a := range lines {
-		lines[a] = d.axes[a].graded(n + a) // unequal, lest a kink follow the diagonal
-		for _, z := range evenLine(-deviations, deviations, n+a).nodes {
+		// Even, unequal counts put no node on an axis of symmetry or on a diagonal.
+		n := []int{2: 96, 3: 48, 4: 34}[len(d.axes)] + 2*a
+		lines[a] = d.axes[a].graded(n)
+		for _, z := range evenLine(-deviations, deviations, n).nodes {
 			bells[a] = append(bells[a], math.Exp(-z*z/2))
 		}
 	}
-	rough := make([]bool, len(p.Observables))
-	if len(rough) == 0 {
-		return nil
-	}
 	g, bell := fullGrid(lines), slab.OuterProduct(nil, bells...)
+	d.rough, d.patches = make([]bool, len(p.Observables)), make([]*patches, len(p.Observables))
 	for i, observable := range p.Observables {
-		terms := g.tabulate(observable.Func, p.Time.End)
-		floats.Mul(terms, bell)
-		rough[i] = !(g.alias(terms) <= smooth*floats.Norm(terms, 1))
+		for _, t := range d.timesToInspect(observable.Func) {
+			terms := g.tabulate(observable.Func, t)
+			if at := slices.IndexFunc(terms, math.IsNaN); at >= 0 {
+				return pde.Refuse("observables."+observable.Name, "the formula is undefined at %.6g, where there is mass", g.point(at))
+			}
+			floats.Mul(terms, bell)
+			d.rough[i] = d.rough[i] || !(g.alias(terms) <= smooth*floats.Norm(terms, 1))
+		}
+		if d.rough[i] {
+			d.patches[i] = d.newPatches(observable.Func)
+		}
 	}
-	return rough
+	return nil
+}
+
+// timesToInspect returns the frames' times, or just one if f does not read the time.
+func (d *design) timesToInspect(f pde.Func) []float64 {
+	times := d.problem.Time.Frames()
+	if timeless(fullGrid(d.lines(1)), f, times[0]) {
+		return times[:1]
+	}
+	return times
+}
+
+// timeless reports whether f gives the same on g at a time that is no number as at t.
+func timeless(g *grid, f pde.Func, t float64) bool {
+	return floats.Same(g.tabulate(f, t), g.tabulate(f, math.NaN()))
 }

@@ -3,6 +3,7 @@ package langevin
 import (
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/fempde/fempde/pde"
 )
@@ -91,6 +92,9 @@ func (p Problem) Complete() (Problem, error) {
 	}
 	return p, p.Validate()
 }
+
+// moves reports whether any frame lies after the start.
+func (p *Problem) moves() bool { return slices.Max(p.Time.Frames()) > p.Time.Start }
 
 func quadraticCost(out []float64, x pde.Points, _ float64) {
 	clear(out)

@@ -5,6 +5,7 @@ import (
 	"math"
 
 	"github.com/fempde/fempde/internal/par"
+	"github.com/fempde/fempde/pde/langevin/internal/slab"
 	"github.com/fempde/fempde/solvers"
 )
 
@@ -75,14 +76,14 @@ func (p *projector) solve() (*solvers.Potential, error) {
 }
 
 // steer sets each edge's shift and extra flux for the gradient projection, at the
-// masses in slabs, whose marginal is sums. What is projected is the conditional
+// masses at the edges' ends, whose marginal is sums. What is projected is the conditional
 // mean less the plan's. That is a gradient in the limit, and leaving it out keeps
 // the plan exactly stationary.
-func (p *projector) steer(crossings []crossing, slabs, sums []float64) {
-	par.For(len(p.edges), p.Grain(), func(_, lo, hi int) {
+func (p *projector) steer(crossings []crossing, ends func(e *edge, worker int) slab.Pair, sums []float64) {
+	par.For(len(p.edges), p.Grain(), func(worker, lo, hi int) {
 		for i := lo; i < hi; i++ {
 			e := &p.edges[i]
-			mean := p.meanRise(e, slabs)
+			mean := p.meanRise(e, ends(e, worker))
 			crossings[i].shift, p.values[i], p.weights[i] = mean-e.rise, mean-e.planRise, 0
 			// A harmonic mean never asks a light node for more than it can send.
 			if a, b := e.forward*sums[e.tail], e.backward*sums[e.head]; a > 0 && b > 0 {

@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/fempde/fempde/mesh"
 	"github.com/fempde/fempde/pde"
 	"github.com/fempde/fempde/pde/langevin/internal/slab"
@@ -66,6 +68,32 @@ func (g *grid) triangles() []int32 {
 		slices.Reverse(cell)
 	}
 	return cells
+}
+
+// Pair is the joint density of two coordinates, on a rectangular grid.
+type Pair struct {
+	// X and Y are the nodes of each coordinate, and XWidths and YWidths their weights.
+	X, Y, XWidths, YWidths []float64
+	// Density[i·len(Y) + j] belongs to (X[i], Y[j]).
+	Density []float64
+}
+
+// PlanFrame stands for the entropic plan in [Solution.Pair].
+const PlanFrame = -1
+
+// Pair returns the marginal on the coordinates numbered a and b, with a < b, of the
+// density in a frame.
+func (s *Solution) Pair(frame, a, b int) Pair {
+	stored := s.stored()
+	masses := stored.volumes()
+	if frame == PlanFrame {
+		floats.Mul(masses, stored.plan)
+	} else {
+		floats.Mul(masses, stored.densities[frame])
+	}
+	g, density := stored.pairDensity(masses, [2]int{a, b})
+	lines := g.lines()
+	return Pair{lines[0].nodes, lines[1].nodes, lines[0].widths, lines[1].widths, density}
 }
 
 // Evaluate returns the density at the points x in the frame at time t. Outside the

@@ -12,8 +12,8 @@ import (
 )
 
 // budget is the most work for one grid, in nodes times evaluations of the rate:
-// about two minutes.
-const budget = 1.5e10
+// a minute or two.
+const budget = 1e10
 
 // Solve solves the problem to its tolerance. If that is missed, or the run is
 // interrupted, it returns what it has together with a [*pde.ToleranceError].
@@ -34,6 +34,9 @@ func Solve(ctx context.Context, p Problem) (*Solution, error) {
 	c := &climber{design: d, levels: map[int]*level{}}
 	ladder := evolve.Ladder{Settings: &p.Settings, First: 4, RunScaled: runScaled(), Budget: budget,
 		Level: func(k int) (*evolve.Level, error) { return c.rung(ctx, k) }}
+	if !p.moves() {
+		ladder.First = 3
+	}
 	result, err := ladder.Solve(ctx)
 	if result == nil {
 		return nil, err
@@ -59,10 +62,12 @@ func (c *climber) rung(ctx context.Context, k int) (*evolve.Level, error) {
 	}
 	f := newFlow(l.grid, l.marginals, c.problem.Projection)
 	m := newMeter(l, f)
-	rung := &evolve.Level{System: f, Start: f.state(l.start), Spacing: 1 / float64(parts(k)),
+	rung := &evolve.Level{System: f, Start: f.state(l.start()), Spacing: 1 / float64(parts(k)),
 		Measure: func(y []float64, t float64) evolve.Reading { return m.measure(ctx, y, t) }}
-	if c.explicit {
+	if c.explicit && c.problem.Time.Step == 0 {
 		rung.EulerStep = f.eulerStep
+	} else {
+		f.ballast = newBallast(l)
 	}
 	return rung, nil
 }
@@ -130,10 +135,10 @@ func (c *climber) solution(ctx context.Context, result *evolve.Result) *Solution
 // unresolved returns a note if the level's cells are too wide for its plan.
 func (l *level) unresolved() []string {
 	const widest = 1.5
-	plan, worst := l.plan(), 0.0
+	worst := 0.0
 	for _, m := range l.marginals {
 		for a := range m.lines {
-			worst = max(worst, m.cellOverWidth(m.Slabs(plan), a))
+			worst = max(worst, m.cellOverWidth(l.logPlan, a))
 		}
 	}
 	if worst <= widest {

@@ -29,7 +29,7 @@ const smoothPicture = 8000
 func (c *climber) collapse(ctx context.Context, result *evolve.Result, finest *level) *store {
 	p, target := c.problem, finest
 	if n := parts(result.Runs[len(result.Runs)-1].Index); !p.Mesh.Fixed() && finest.dim() == 2 && finest.size < smoothPicture {
-		n *= int(math.Ceil(math.Sqrt(smoothPicture / float64(finest.size))))
+		n = int(math.Ceil(float64(n) * math.Sqrt(smoothPicture/float64(finest.size))))
 		if finer, err := c.level(ctx, c.lines(n)); err == nil {
 			target = finer
 		}
@@ -54,6 +54,7 @@ func (c *climber) collapse(ctx context.Context, result *evolve.Result, finest *l
 		}
 		if len(weights) > 1 {
 			keepPositive(best, density)
+			// The mass is one but for the error of interpolation.
 			floats.Scale(1/floats.Dot(best, volumes), best)
 			s.errors = append(s.errors, distance(best, rival, volumes))
 		}

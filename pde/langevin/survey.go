@@ -98,22 +98,21 @@ func (t *terrain) enclose(depth float64) (b box, g *grid, logs []float64, err er
 				above[i] = 1
 			}
 		}
-		settled := true
+		high, settled := make(box, len(b)), true
 		for a, l := range lines {
-			var fits bool
-			b[a], fits = refit(b[a], l, g.views[a].Sums(above))
-			settled = settled && fits
+			high[a] = highPart(l, g.views[a].Sums(above))
+			next := refit(b[a], high[a], l.widths[0])
+			b[a], settled = next, settled && next == b[a]
 		}
 		if settled {
-			return b, g, logs, nil
+			return high, g, logs, nil
 		}
 	}
 	return nil, nil, nil, pde.Refuse(initialKey, "the start is not integrable: it must decay in every direction")
 }
 
-// refit returns the next interval to try, given the count of samples that are high
-// at each node of l, and whether v was a fair fit.
-func refit(v interval, l line, counts []float64) (next interval, fits bool) {
+// highPart returns the interval of l's cells that have a count.
+func highPart(l line, counts []float64) interval {
 	first, last := 0, len(counts)-1
 	for counts[first] == 0 {
 		first++
@@ -121,18 +120,24 @@ func refit(v interval, l line, counts []float64) (next interval, fits bool) {
 	for counts[last] == 0 {
 		last--
 	}
-	next = interval{l.nodes[first] - l.widths[0], l.nodes[last] + l.widths[0]}
-	if first > 0 && last < len(counts)-1 && next.half() > v.half()/2 {
-		return next, true
+	return interval{l.nodes[first] - l.widths[first]/2, l.nodes[last] + l.widths[last]/2}
+}
+
+// refit returns v if its high part is clear of its ends and not dwarfed by it, and
+// otherwise the next interval to try.
+func refit(v, high interval, cell float64) interval {
+	below, above := high.lo < v.lo+cell/2, high.hi > v.hi-cell/2
+	switch {
+	case below && above:
+		return interval{v.lo - v.half(), v.hi + v.half()}
+	case below:
+		return interval{v.lo - v.half(), v.hi}
+	case above:
+		return interval{v.lo, v.hi + v.half()}
+	case high.half() < v.half()/3:
+		return interval{(v.lo + high.lo) / 2, (v.hi + high.hi) / 2}
 	}
-	next = interval{min(next.lo, v.lo+v.half()/2), max(next.hi, v.hi-v.half()/2)}
-	if first == 0 {
-		next.lo = v.lo - v.half()
-	}
-	if last == len(counts)-1 {
-		next.hi = v.hi + v.half()
-	}
-	return next, false
+	return v
 }
 
 // logStart returns the logarithm of the start at the nodes, less its peak.

@@ -152,17 +152,3 @@ func (v View) Sums(a []float64) []float64 {
 	}
 	return sums
 }
-
-// Scale multiplies each slab of the array a by its entry of factors.
-func (v View) Scale(a, factors []float64) {
-	for block := range slices.Chunk(a, v.Rows*v.after) {
-		if v.after == 1 {
-			simd.OpMul.Apply(block, block, factors, nil)
-			continue
-		}
-		for i := range factors {
-			run := block[i*v.after:][:v.after]
-			simd.OpMul.Apply(run, run, factors[i:i+1], nil)
-		}
-	}
-}
