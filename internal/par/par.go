@@ -6,7 +6,9 @@
 package par
 
 import (
+	"fmt"
 	"runtime"
+	"runtime/debug"
 	"sync"
 	"sync/atomic"
 )
@@ -18,7 +20,8 @@ func Workers() int { return runtime.GOMAXPROCS(0) }
 func Chunks(n, grain int) int { return (n + grain - 1) / grain }
 
 // For calls body on the chunks [k·grain, min(n, (k+1)·grain)) of [0, n). Calls
-// with the same worker number never overlap, so it can index scratch space.
+// with the same worker number never overlap, so it can index scratch space. A
+// panic in body reaches the caller, on whichever goroutine it began.
 func For(n, grain int, body func(worker, lo, hi int)) {
 	chunks := Chunks(n, grain)
 	workers := 1
@@ -33,11 +36,20 @@ func For(n, grain int, body func(worker, lo, hi int)) {
 	}
 	var next atomic.Int64
 	var pending sync.WaitGroup
+	var failure atomic.Pointer[string]
 	pending.Add(chunks)
+	chunk := func(worker, k int) {
+		defer pending.Done()
+		defer func() {
+			if cause := recover(); cause != nil {
+				failure.CompareAndSwap(nil, new(fmt.Sprintf("%v\n%s", cause, debug.Stack())))
+			}
+		}()
+		body(worker, k*grain, min(n, (k+1)*grain))
+	}
 	work := func(worker int) {
 		for k := int(next.Add(1)) - 1; k < chunks; k = int(next.Add(1)) - 1 {
-			body(worker, k*grain, min(n, (k+1)*grain))
-			pending.Done()
+			chunk(worker, k)
 		}
 	}
 	for worker := 1; worker < workers; worker++ {
@@ -45,6 +57,9 @@ func For(n, grain int, body func(worker, lo, hi int)) {
 	}
 	work(0)
 	pending.Wait()
+	if cause := failure.Load(); cause != nil {
+		panic(*cause)
+	}
 }
 
 // Sum adds up body over the chunks of [0, n), in order.

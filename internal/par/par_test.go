@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"runtime"
+	"strings"
 	"testing"
 )
 
@@ -33,4 +34,14 @@ func TestEachReturnsTheFirstError(t *testing.T) {
 	if err == nil || err.Error() != "3" {
 		t.Errorf("got %v, want 3", err)
 	}
+}
+
+func TestPanicReachesTheCaller(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(4))
+	defer func() {
+		if cause := recover(); !strings.Contains(fmt.Sprint(cause), "broken") {
+			t.Errorf("recovered %v", cause)
+		}
+	}()
+	For(100, 1, func(_, _, _ int) { panic("broken") })
 }

@@ -154,18 +154,18 @@ func (g *Ground) survey(d Density, hints []Mode, thorough bool) (*Survey, error)
 	return s, cmp.Or(s.checkDefined(), s.checkScatter())
 }
 
-// checkScatter refuses a density that has heavy modes however far one looks, as
-// a periodic one has.
+// checkScatter refuses a density whose modes go on for ever, as those of a
+// periodic one or an endless ridge do: climbing from far beyond them then leads
+// to yet another.
 func (s *Survey) checkScatter() error {
-	var far []point
-	for _, mode := range s.Modes {
-		apart := func(p point) bool { return distance(p, mode.At) > 1e4*mode.Width }
-		if mode.LogMass > s.LogMass-10 && !slices.ContainsFunc(far, func(p point) bool { return !apart(p) }) {
-			far = append(far, mode.At)
-		}
+	if len(s.Modes) < 4 || s.ground.Root != nil {
+		return nil
 	}
-	if len(far) > 7 && s.ground.Root == nil {
-		return s.notIntegrable(far[len(far)-1])
+	first := s.Modes[0].At
+	last := slices.MaxFunc(s.Modes, func(a, b Mode) int { return cmp.Compare(distance(a.At, first), distance(b.At, first)) })
+	found := s.climb(Mode{At: between(first, last.At, 1000), Width: last.Width})
+	if found.Peak > s.Top-5 && distance(found.At, first) > 100*distance(last.At, first) {
+		return s.notIntegrable(last.At)
 	}
 	return nil
 }
