@@ -15,6 +15,8 @@ type estimates struct {
 	fieldError float64
 	// energyTail is the share of the kinetic energy that the region leaves out.
 	energyTail float64
+	// rounding is the relative error that round-off leaves.
+	rounding float64
 	// deepen, if positive, is how much lower the region's level must be.
 	deepen float64
 	// blame gives each cell's part of the errors that are too large, in units of
@@ -55,6 +57,10 @@ func (a *attempt) estimate() {
 		}
 	}
 	a.probeErrors(d)
+	// A coarse mesh can fake energy in the tails, the more so the heavier they are.
+	if a.energyTail > 1e-3 && floats.Sum(a.blame) > 0 {
+		a.deepen = 0
+	}
 }
 
 // cellError returns the square of the reported rung's error in a cell.
@@ -74,10 +80,11 @@ func (a *attempt) energyError(k int, changes []change, massTail float64) float64
 		return 0
 	}
 	rules := a.ruleErrors(k, top.potentials[k], changes)
-	var space, step float64
+	var space, step, speed float64
 	var outside shells
 	for _, change := range changes {
 		space, step = space+a.cellError(change)/top.mass, step+change.second/top.mass
+		speed += change.speed / top.mass
 		outside.add(change.shells, 1/top.mass)
 	}
 	// With exact integrals the energy would rise by just the square of the last
@@ -109,7 +116,10 @@ func (a *attempt) energyError(k int, changes []change, massTail float64) float64
 			a.ratios[c] = max(a.ratios[c], 1.5*roughRatio)
 		}
 	}
-	return space + rules.total() + tail + a.survey.RoundOff()*energy
+	// The energy is also ∫ρ|∇ψ|², unless rounding has spoilt the matrix, as it
+	// does when cells are stretched a millionfold.
+	a.rounding = max(a.rounding, a.survey.RoundOff(), 2*math.Abs(speed/energy-1))
+	return space + rules.total() + tail + a.rounding*energy
 }
 
 // probeErrors estimates the errors of the probed velocities, and blames the
@@ -154,7 +164,7 @@ func (a *attempt) probeErrors(d *differences) {
 			if tail > tailShare*allowed {
 				a.deepen = max(a.deepen, source.deepening(tail/(tailShare*allowed)))
 			}
-			uncertainty += tail + p.noise + 4*a.survey.RoundOff()*p.scale
+			uncertainty += tail + p.noise + 4*a.rounding*p.scale
 		}
 		a.numbers = append(a.numbers, p.quantities(i, a.Domain.Dim, p.velocities[a.ladder.reported], uncertainty)...)
 	}

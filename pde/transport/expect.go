@@ -6,6 +6,8 @@ import (
 	"math"
 
 	"github.com/fempde/fempde/fem"
+	"github.com/fempde/fempde/internal/huge"
+	"github.com/fempde/fempde/internal/par"
 	"github.com/fempde/fempde/internal/region"
 	"github.com/fempde/fempde/internal/simd"
 	"github.com/fempde/fempde/mesh"
@@ -188,22 +190,31 @@ func densities(logDensity pde.Func, x pde.Points, t, logZ float64) []float64 {
 	return rho
 }
 
-// lowest returns the least log-density at the vertices of m.
-func (p *Problem) lowest(m *mesh.Mesh, t float64) float64 {
+// atVertices returns the log-density at the vertices of m.
+func (p *Problem) atVertices(m *mesh.Mesh, t float64) []float64 {
 	const chunk = 2048
-	x, h, lowest := pde.NewPoints(m.Dim, chunk), make([]float64, chunk), math.Inf(1)
-	for lo := 0; lo < m.NumVertices(); lo += chunk {
-		n := min(chunk, m.NumVertices()-lo)
+	h, scratch := huge.Make[float64](m.NumVertices()), make([]pde.Points, par.Workers())
+	par.For(len(h), chunk, func(worker, lo, hi int) {
+		if scratch[worker] == nil {
+			scratch[worker] = pde.NewPoints(m.Dim, min(chunk, len(h)))
+		}
+		x := scratch[worker].Slice(0, hi-lo)
 		for k := range x {
-			for i := range n {
+			for i := range x[k] {
 				x[k][i] = m.Points[(lo+i)*m.Dim+k]
 			}
 		}
-		p.logDensity(h[:n], x.Slice(0, n), t)
-		for _, value := range h[:n] {
-			if value < lowest {
-				lowest = value
-			}
+		p.logDensity(h[lo:hi], x, t)
+	})
+	return h
+}
+
+// lowest returns the least log-density at the vertices of m.
+func (p *Problem) lowest(m *mesh.Mesh, t float64) float64 {
+	lowest := math.Inf(1)
+	for _, h := range p.atVertices(m, t) {
+		if h < lowest {
+			lowest = h
 		}
 	}
 	return lowest

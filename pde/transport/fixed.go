@@ -17,7 +17,8 @@ const defaultDegree = 2
 // fixedMesh is the one space on which all times are solved, one after another.
 type fixedMesh struct {
 	space *fem.Space
-	q     *fem.Quadrature
+	// q is the rule for a density that varies little in a cell.
+	q *fem.Quadrature
 	// solver is kept from time to time for its symbolic work.
 	solver *fem.Neumann
 	// separate is true if the mesh has several components.
@@ -99,13 +100,16 @@ func (r *run) solveFixed(ctx context.Context, survey *region.Survey, rates rates
 	}
 	// An energy is good to the square of the solver's tolerance.
 	options := solveOptions{clock: &r.clock, recycle: r.fixed.solver}
+	q := r.fixed.q
 	if !precise {
 		options.Tolerance = 1e-5
+	} else if steepness := r.steepness(t, min(level, survey.Top-15)); steepness > 4 {
+		q = r.fixed.space.Quadrature(min(fem.MaxOrder, 2*r.fixed.space.Degree+2+int(min(steepness, 100))))
 	}
 	w := in.weighting(level)
 	var s *system
 	err := w.retry(func() (err error) {
-		s, err = solveSystem(ctx, r.fixed.space, r.fixed.q, w, options)
+		s, err = solveSystem(ctx, r.fixed.space, q, w, options)
 		return err
 	})
 	if err != nil {
@@ -118,6 +122,25 @@ func (r *run) solveFixed(ctx context.Context, survey *region.Survey, rates rates
 	return s, w, nil
 }
 
+// steepness returns the most that the log-density varies over the vertices of a
+// cell that reaches above level. A rule needs about that many more degrees.
+func (r *run) steepness(t, level float64) (steepness float64) {
+	m := r.fixed.space.Mesh
+	h := r.atVertices(m, t)
+	for c := range m.NumCells() {
+		bottom, top := math.Inf(1), math.Inf(-1)
+		for _, v := range m.Cell(c) {
+			if finite(h[v]) {
+				bottom, top = min(bottom, h[v]), max(top, h[v])
+			}
+		}
+		if top > level {
+			steepness = max(steepness, top-bottom)
+		}
+	}
+	return steepness
+}
+
 func (r *run) fillFixed(ctx context.Context, f *frame, survey *region.Survey) (*system, error) {
 	precise := !r.NumbersOnly || r.Probes.Len() > 0 || len(r.Directions) > 0 || r.Exact.Velocity != nil
 	s, w, err := r.solveFixed(ctx, survey, r.frameRates(f.time), f.time, precise)
@@ -126,7 +149,7 @@ func (r *run) fillFixed(ctx context.Context, f *frame, survey *region.Survey) (*
 	}
 	e := &expectations{shift: w.shift, integrals: []fem.Integral{{Value: s.mass}}}
 	if len(r.Observables) > 0 {
-		if e.integrals, err = r.integrateFixed(f.time, w.shift); err != nil {
+		if e.integrals, err = r.integrateFixed(s.q, f.time, w.shift); err != nil {
 			return nil, err
 		}
 	}
@@ -149,11 +172,11 @@ func (r *run) fillFixed(ctx context.Context, f *frame, survey *region.Survey) (*
 	return s, nil
 }
 
-// integrateFixed returns the expectations' integrals by the fixed mesh's rule.
-func (r *run) integrateFixed(t, shift float64) ([]fem.Integral, error) {
+// integrateFixed returns the expectations' integrals by the rule q.
+func (r *run) integrateFixed(q *fem.Quadrature, t, shift float64) ([]fem.Integral, error) {
 	integrals := make([]fem.Integral, 1+len(r.Observables))
 	var refusal firstError
-	sums := r.fixed.q.Integrate(2*len(integrals), func(b *fem.Batch, sums []float64) {
+	sums := q.Integrate(2*len(integrals), func(b *fem.Batch, sums []float64) {
 		values := pde.NewPoints(len(integrals), len(b.W))
 		r.integrands(values, b.X, t, shift)
 		for k, f := range values {

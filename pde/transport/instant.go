@@ -6,7 +6,6 @@ import (
 	"math"
 	"time"
 
-	"github.com/fempde/fempde/fem"
 	"github.com/fempde/fempde/internal/region"
 	"github.com/fempde/fempde/pde"
 )
@@ -33,6 +32,11 @@ type instant struct {
 	maxUnknowns int
 	// features is nil unless their means are wanted.
 	features *features
+	// record is the last attempt that halved the error.
+	record struct {
+		excess float64
+		cells  int
+	}
 }
 
 // ladder is three degrees that are solved on the same mesh. Their differences
@@ -165,6 +169,12 @@ func (in *instant) improve(ctx context.Context, a *attempt, maxUnknowns int) (*a
 		}
 		return in.attempt(ctx, r, a.ladder)
 	}
+	// Errors that come from round-off grow with the mesh.
+	if cells := a.region.Mesh.NumCells(); a.Excess() <= 1 || a.Excess() < in.record.excess/2 || in.record.cells == 0 {
+		in.record.excess, in.record.cells = a.Excess(), cells
+	} else if cells > max(12*in.record.cells, 2000) {
+		return nil, &pde.ToleranceError{Limit: "refinement no longer lowers it, because of round-off: ask for a looser tolerance, or rescale the axes"}
+	}
 	began := time.Now()
 	r, ladder, err := a.refined()
 	charge(&in.clock.mesh, &began)
@@ -185,115 +195,6 @@ func (in *instant) improve(ctx context.Context, a *attempt, maxUnknowns int) (*a
 		return nil, &pde.ToleranceError{Limit: fmt.Sprintf("a finer mesh would be past the limit of %d unknowns: ask for a looser tolerance", maxUnknowns)}
 	}
 	return in.attempt(ctx, r, ladder)
-}
-
-// connect returns a region of at most the given level on which the problem has
-// a solution: one whose separate pieces, if it has any, each keep their mass.
-func (in *instant) connect(ctx context.Context, level float64, known *region.Region) (*region.Region, error) {
-	began := time.Now()
-	defer charge(&in.clock.mesh, &began)
-	// Down to this depth, what is cut off hides whether a piece keeps its mass.
-	const decisive = 40
-	for top := in.survey.Top; ; {
-		r := known
-		if r == nil || r.Level > level {
-			var err error
-			if r, err = in.survey.Cover(level); err != nil {
-				return nil, err
-			}
-		}
-		pieces := in.pieces(r)
-		if len(pieces) == 1 {
-			return r, nil
-		}
-		if level = r.Level; level > max(top-decisive, in.survey.Deepest()) && !r.Whole() {
-			level = max(top-decisive, in.survey.Deepest())
-			continue
-		}
-		moving, err := in.imbalance(ctx, r, pieces)
-		if moving == nil || err != nil {
-			return r, err
-		}
-		if moving.walled || r.Whole() || level < top-700 || level <= in.survey.Deepest() {
-			return nil, pde.Refuse(in.rates.keys[moving.rate], "at t = %g, mass moves between separate components: the one around %s "+
-				"%s %.3g of the total per unit time, and no velocity can carry that across a gap with no density. "+
-				"Join the components, or let each keep its mass", in.time, region.Format(moving.at),
-				map[bool]string{true: "gains", false: "loses"}[moving.flow > 0], math.Abs(moving.flow))
-		}
-		level = max(top-1.4*(top-level), in.survey.Deepest())
-	}
-}
-
-// pieces returns the cells of each piece of r that reaches well above its level.
-func (in *instant) pieces(r *region.Region) (pieces [][]bool) {
-	ofCell, count := r.Mesh.Components()
-	numbers := make([]int, count)
-	for c, component := range ofCell {
-		if numbers[component] == 0 && (count == 1 || r.Top(c) > r.Level+leastMargin/2) {
-			pieces = append(pieces, make([]bool, len(ofCell)))
-			numbers[component] = len(pieces)
-		}
-	}
-	for c, component := range ofCell {
-		if numbers[component] > 0 {
-			pieces[numbers[component]-1][c] = true
-		}
-	}
-	return pieces
-}
-
-// transfer is a net flow of mass into the piece around a point.
-type transfer struct {
-	rate int
-	flow float64
-	at   []float64
-	// walled is true if the piece is alone in its component of the domain.
-	walled bool
-}
-
-// imbalance returns a net flow into one of the pieces, or nil if there is none.
-func (in *instant) imbalance(ctx context.Context, r *region.Region, pieces [][]bool) (*transfer, error) {
-	w, n := in.weighting(in.survey.Top), len(in.rates.keys)
-	sums, places := make([][]fem.Integral, len(pieces)), make([][]float64, len(pieces))
-	total := make([]fem.Integral, 1+n)
-	for i, piece := range pieces {
-		m, _ := r.Mesh.Subset(piece)
-		centroid := m.Centroid(m.NumCells() / 2)
-		var err error
-		if sums[i], err = fem.Integrate(ctx, m, 1+n, 1e-12, w.integrands); err != nil {
-			return nil, err
-		}
-		places[i] = centroid[:m.Dim]
-		for k, sum := range sums[i] {
-			total[k] = fem.Integral{Value: total[k].Value + sum.Value, Error: total[k].Error + sum.Error, Size: total[k].Size + sum.Size}
-		}
-	}
-	var found *transfer
-	for i, sum := range sums {
-		walled, share := in.alone(places, i), sum[0].Value/total[0].Value
-		for k := 1; k <= n; k++ {
-			size := sum[k].Size + share*(total[k].Size+1e-3*(w.units[k-1]+math.Abs(w.typical[k-1]))*total[0].Value)
-			allowed := 3*(sum[k].Error+share*total[k].Error) + 1e-11*size
-			if walled {
-				// Nothing can cross a wall, so a flow far below the tolerance is no flow.
-				allowed += 1e-3 * in.tolerance * total[k].Size
-			}
-			if flow := sum[k].Value - share*total[k].Value; math.Abs(flow) > allowed && (found == nil || walled && !found.walled) {
-				found = &transfer{k - 1, flow / total[0].Value, places[i], walled}
-			}
-		}
-	}
-	return found, nil
-}
-
-// alone reports whether no other of the places shares a component of the domain with place i.
-func (in *instant) alone(places [][]float64, i int) bool {
-	for j, place := range places {
-		if j != i && in.ground.Component(place) == in.ground.Component(places[i]) {
-			return false
-		}
-	}
-	return true
 }
 
 func (in *instant) weighting(level float64) *weighting {

@@ -25,6 +25,8 @@ type run struct {
 	hints   []region.Mode
 	// fixed is nil unless the problem fixes the mesh.
 	fixed *fixedMesh
+	// nodeUnknowns bounds each solve of the action.
+	nodeUnknowns int
 
 	clock    clock
 	lock     sync.Mutex
@@ -50,6 +52,10 @@ func Solve(ctx context.Context, p Problem) (*Solution, error) {
 	})
 	if err != nil {
 		return nil, err
+	}
+	// If a frame has met a limit, so will the action's many solves: they get less room.
+	if r.nodeUnknowns = nodeUnknowns; slices.ContainsFunc(s.frames, func(f *frame) bool { return f.limit != "" }) {
+		r.nodeUnknowns /= 8
 	}
 	var limit string
 	if !p.FramesOnly {
@@ -199,7 +205,7 @@ func (r *run) node(ctx context.Context, t float64) (*node, error) {
 		return n, err
 	}
 	in := &instant{run: r, time: t, survey: survey, rates: rates, features: newFeatures(r.hints),
-		tolerance: nodeShare * r.Target(), maxUnknowns: nodeUnknowns}
+		tolerance: nodeShare * r.Target(), maxUnknowns: r.nodeUnknowns}
 	a, limit, err := in.solve(ctx, nil)
 	if err != nil {
 		return nil, err

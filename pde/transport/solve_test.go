@@ -70,6 +70,31 @@ func TestVelocityFarInTheTail(t *testing.T) {
 	near(t, s.Report().Frames[0].Quantities, "probes.velocity.1.0", 3, 3e-7)
 }
 
+func TestVelocityInTheTailOnAFixedMesh(t *testing.T) {
+	s := solve(t, Problem{Path: drifting, Settings: pde.Settings{Domain: pde.Within(mesh.Interval{Min: -60, Max: 60}),
+		Mesh: pde.Resolution{Degree: 2, Cells: []int{150}}, Probes: pde.Points{{16.3}}}})
+	near(t, s.Report().Frames[0].Quantities, "probes.velocity.0.0", 3, 1e-3)
+}
+
+func TestMovingCauchyDensity(t *testing.T) {
+	s := solve(t, Problem{Settings: pde.Settings{Domain: pde.Line(), Tolerance: 1e-6, Time: pde.Time{End: 1, Outputs: []float64{0}}, Probes: pde.Points{{30}}},
+		Path: pathOf(func(x, _, t float64) (float64, float64) {
+			return -math.Log1p((x - t) * (x - t)), 2 * (x - t) / (1 + (x-t)*(x-t))
+		})})
+	near(t, s.Report().Results, "action", 1, 1e-6)
+	near(t, s.Report().Frames[0].Quantities, "probes.velocity.0.0", 1, 1e-6)
+}
+
+func TestRoundOffInAStretchedDensityIsCounted(t *testing.T) {
+	s, err := Solve(t.Context(), Problem{Settings: pde.Settings{Domain: pde.Plane(), Tolerance: 1e-2, NumbersOnly: true},
+		Path: pathOf(func(x, y, t float64) (float64, float64) { return -(1e12*x*x + (y-t)*(y-t)) / 2, y - t })})
+	if err != nil {
+		t.Fatal(err)
+	}
+	energy, _ := s.Report().Frames[0].Find("kinetic_energy")
+	near(t, s.Report().Frames[0].Quantities, "kinetic_energy", 1, 3*energy.Error)
+}
+
 func TestModesThatKeepTheirMass(t *testing.T) {
 	for _, half := range []float64{7, 10, 500} {
 		apart := pathOf(func(x, _, t float64) (float64, float64) {

@@ -66,7 +66,7 @@ type coefficients struct {
 func (w *weighting) retry(solve func() error) error {
 	for {
 		err := solve()
-		if w.contrast >= lastContrast || !errors.As(err, new(*fem.CellError)) && !errors.As(err, new(*solvers.PivotError)) && !errors.As(err, new(*solvers.AccuracyError)) {
+		if w.contrast > lastContrast/2 || !errors.As(err, new(*fem.CellError)) && !errors.As(err, new(*solvers.PivotError)) && !errors.As(err, new(*solvers.AccuracyError)) {
 			return err
 		}
 		w.contrast *= 100
