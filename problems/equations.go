@@ -18,6 +18,7 @@ type equation struct {
 func equations() []equation {
 	return []equation{
 		{name: "transport", read: readTransport},
+		{name: "inverse", read: readInverse},
 		{name: "coulomb", read: readCoulomb, variables: []string{"dx", "dy"}},
 		{name: "projected-langevin", read: readLangevin, variables: langevinVariables()},
 		{name: "fokker-planck", read: readFokkerPlanck},

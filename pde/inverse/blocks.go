@@ -1,0 +1,148 @@
+package inverse
+
+import (
+	"slices"
+
+	"github.com/fempde/fempde/internal/dense"
+	"gonum.org/v1/gonum/floats"
+)
+
+// blocks is a symmetric matrix on the paths of a small family. It is the sum of a
+// dense matrix for each element of time, and so is block tridiagonal.
+type blocks struct {
+	line timeline
+	// size is the number of coefficients at a node, and width that in an element.
+	size, width int
+	values      []float64
+}
+
+func newBlocks(line timeline, size int) *blocks {
+	width := (line.degree + 1) * size
+	return &blocks{line, size, width, make([]float64, line.elements()*width*width)}
+}
+
+func (b *blocks) element(e int) []float64 { return b.values[e*b.width*b.width:][:b.width*b.width] }
+
+// add adds factor·left[i]·right[j]·local between nodes i and j of element e. The
+// rows of local are stride apart.
+func (b *blocks) add(e int, factor float64, left, right, local []float64, stride int) {
+	for i, l := range left {
+		for k := range b.size {
+			row := b.element(e)[(i*b.size+k)*b.width:]
+			for j, r := range right {
+				floats.AddScaled(row[j*b.size:][:b.size], factor*l*r, local[k*stride:][:b.size])
+			}
+		}
+	}
+}
+
+// addStation adds factor times the integrand of a form on the value and the rate
+// together, whose matrix is local.
+func (b *blocks) addStation(at station, factor float64, local []float64) {
+	n, shapes := b.size, [2][]float64{at.value, at.slope}
+	for i, left := range shapes {
+		for j, right := range shapes {
+			b.add(at.element, factor*at.weight, left, right, local[i*2*n*n+j*n:], 2*n)
+		}
+	}
+}
+
+// addNode adds a matrix at one node.
+func (b *blocks) addNode(node int, local []float64) {
+	e := min(node/b.line.degree, b.line.elements()-1)
+	only := unit(b.line.degree+1, node-e*b.line.degree)
+	b.add(e, 1, only, only, local, b.size)
+}
+
+// addNorms adds the integral of aᵀ·value·a + ȧᵀ·rate·ȧ.
+func (b *blocks) addNorms(value, rate []float64) {
+	for _, at := range b.line.quadrature(b.line.degree + 1) {
+		b.add(at.element, at.weight, at.value, at.value, value, b.size)
+		b.add(at.element, at.weight, at.slope, at.slope, rate, b.size)
+	}
+}
+
+// plus returns b + factor·other.
+func (b *blocks) plus(factor float64, other *blocks) *blocks {
+	sum := *b
+	sum.values = slices.Clone(b.values)
+	floats.AddScaled(sum.values, factor, other.values)
+	return &sum
+}
+
+// times returns the matrix times a path.
+func (b *blocks) times(x []float64) []float64 {
+	y := make([]float64, len(x))
+	for e := range b.line.elements() {
+		first := e * (b.width - b.size)
+		for i := range b.width {
+			y[first+i] += floats.Dot(b.element(e)[i*b.width:][:b.width], x[first:][:b.width])
+		}
+	}
+	return y
+}
+
+// pivots returns how many of an element's unknowns are eliminated in it: all but
+// those that it shares with the next.
+func (b *blocks) pivots(e int) int {
+	if e == b.line.elements()-1 {
+		return b.width
+	}
+	return b.width - b.size
+}
+
+// factor overwrites b with its Cholesky factor, if it is positive definite.
+func (b *blocks) factor() (ok bool) {
+	for e := range b.line.elements() {
+		front, k := b.element(e), b.pivots(e)
+		if !dense.Eliminate(b.width, k, front, b.width) {
+			return false
+		}
+		for i := range b.width - k {
+			floats.Add(b.element(e + 1)[i*b.width:][i:b.size], front[(k+i)*b.width+k:][i:b.size])
+		}
+	}
+	return true
+}
+
+// solve returns the solution for a load. b must have been factored.
+func (b *blocks) solve(load []float64) []float64 {
+	x := slices.Clone(load)
+	for e := range b.line.elements() {
+		front, local := b.element(e), x[e*(b.width-b.size):][:b.width]
+		for i := range b.pivots(e) {
+			row := front[i*b.width:][:b.width]
+			local[i] /= row[i]
+			floats.AddScaled(local[i+1:], -local[i], row[i+1:])
+		}
+	}
+	for e := b.line.elements() - 1; e >= 0; e-- {
+		front, local := b.element(e), x[e*(b.width-b.size):][:b.width]
+		for i := b.pivots(e) - 1; i >= 0; i-- {
+			row := front[i*b.width:][:b.width]
+			local[i] = (local[i] - floats.Dot(row[i+1:], local[i+1:])) / row[i]
+		}
+	}
+	return x
+}
+
+// gram returns Σ weight(j)·rows[j]·rows[j]ᵀ.
+func gram(rows [][]float64, weight func(j int) float64) []float64 {
+	n := len(rows[0])
+	sum := make([]float64, n*n)
+	for j, row := range rows {
+		w := weight(j)
+		for k, value := range row {
+			floats.AddScaled(sum[k*n:][:n], w*value, row)
+		}
+	}
+	return sum
+}
+
+// quadratic returns xᵀ·matrix·x.
+func quadratic(matrix, x []float64) (sum float64) {
+	for k, value := range x {
+		sum += value * floats.Dot(matrix[k*len(x):][:len(x)], x)
+	}
+	return sum
+}

@@ -1,0 +1,154 @@
+package inverse
+
+import (
+	"math"
+	"sync"
+
+	"github.com/fempde/fempde/internal/simd"
+	"github.com/fempde/fempde/pde"
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/integrate/quad"
+)
+
+// blurred returns E f(x + σZ) for a standard normal Z, to about the given
+// relative accuracy. It takes the smallest Gauss–Hermite rule that a larger one
+// confirms at the trial points, and else a [tiling], which serves any f. extra
+// raises the order of either, so that two solves show the error.
+func blurred(f pde.Func, sigma float64, trial pde.Points, accuracy float64, extra int) pde.Func {
+	dim := len(trial)
+	previous, current := make([]float64, trial.Len()), make([]float64, trial.Len())
+	orders := []int{2, 5, 8, 13, 20, 29}
+	for i, order := range orders {
+		hermite(f, sigma, dim, order)(current, trial, 0)
+		agree, typical := i > 0, floats.Norm(current, 1)/float64(len(current))
+		for k, value := range current {
+			agree = agree && math.Abs(value-previous[k]) <= (accuracy+1e-14)*(math.Abs(value)+1e-2*typical)
+		}
+		if agree {
+			return hermite(f, sigma, dim, orders[i-1]+extra)
+		}
+		previous, current = current, previous
+	}
+	nodes := 10 + extra
+	if accuracy < 1e-7 {
+		nodes += 4
+	}
+	t := &tiling{f: f, sigma: sigma, origin: trial.At(0), rule: newProduct(dim, nodes), accuracy: accuracy}
+	return t.evaluate
+}
+
+// hermite returns the blur of f by the tensor rule of n points along each axis.
+func hermite(f pde.Func, sigma float64, dim, n int) pde.Func {
+	z, w := make([]float64, n), make([]float64, n)
+	quad.Hermite{}.FixedLocations(z, w, math.Inf(-1), math.Inf(1))
+	floats.Scale(math.Sqrt2*sigma, z)
+	floats.Scale(1/floats.Sum(w), w)
+	return func(out []float64, x pde.Points, t float64) {
+		moved, values := pde.NewPoints(dim, len(out)), make([]float64, len(out))
+		clear(out)
+		for node := range []int{n, n * n}[dim-1] {
+			weight := 1.0
+			for k, i := range []int{node % n, node / n}[:dim] {
+				simd.OpAdd.Apply(moved[k], x[k], z[i:i+1], nil)
+				weight *= w[i]
+			}
+			f(values, moved, t)
+			floats.AddScaled(out, weight, values)
+		}
+	}
+}
+
+const (
+	// A tile's side, and how far the kernel is followed, in units of σ.
+	tileSide, blurReach = 2.0, 8.0
+	// tilesAcross is the most tiles that the kernel meets along one axis.
+	tilesAcross = 2*blurReach/tileSide + 1
+)
+
+// tiling blurs a rough function. On each tile of a grid, a [product] rule
+// integrates it against the kernel, which is smooth there. A tile is prepared
+// when it is first needed.
+type tiling struct {
+	f               pde.Func
+	sigma, accuracy float64
+	origin          []float64
+	rule            *product
+	tiles           sync.Map
+}
+
+// tile returns the values that stand for f on a tile, or NaN if f is undefined on part of it.
+func (t *tiling) tile(index [2]int) []float64 {
+	if known, ok := t.tiles.Load(index); ok {
+		return known.([]float64)
+	}
+	dim, n := t.rule.dim, len(t.rule.weights)
+	x := pde.NewPoints(dim, len(t.rule.check.X))
+	f := func(out, u []float64, s float64) {
+		for i := range u {
+			for k, share := range []float64{u[i], s}[:dim] {
+				x[k][i] = t.origin[k] + (float64(index[k])+share)*tileSide*t.sigma
+			}
+		}
+		t.f(out, x.Slice(0, len(u)), 0)
+	}
+	values, size, bad := make([]float64, []int{n, n * n}[dim-1]), 0.0, 0
+	for row := range len(values) / n {
+		f(values[row*n:][:n], t.rule.basis.nodes, t.rule.basis.nodes[row])
+	}
+	for _, value := range values {
+		if finite(value) {
+			size = max(size, math.Abs(value))
+		} else {
+			bad++
+		}
+	}
+	if t.rule.means(values, f, t.accuracy*size); bad > 1 {
+		values[0] = math.NaN()
+	}
+	t.tiles.Store(index, values)
+	return values
+}
+
+func (t *tiling) evaluate(out []float64, x pde.Points, _ float64) {
+	dim, n := t.rule.dim, len(t.rule.weights)
+	kernel, row := pde.NewPoints(2, tilesAcross*n), make([]float64, n)
+	// Neighbouring points mostly meet the same tiles.
+	var tiles [tilesAcross * tilesAcross][]float64
+	var first, known [2]int
+	for i := range out {
+		for k := range dim {
+			first[k] = t.weigh(kernel[k], (x[k][i]-t.origin[k])/t.sigma)
+		}
+		count := []int{tilesAcross, len(tiles)}[dim-1]
+		for j := 0; j < count && (i == 0 || first != known); j++ {
+			tiles[j] = t.tile([2]int{first[0] + j%tilesAcross, first[1] + j/tilesAcross})
+		}
+		known, out[i] = first, 0
+		for j, values := range tiles[:count] {
+			if dim == 2 {
+				clear(row)
+				for b, weight := range kernel[1][j/tilesAcross*n:][:n] {
+					floats.AddScaled(row, weight, values[b*n:][:n])
+				}
+				values = row
+			}
+			out[i] += floats.Dot(values, kernel[0][j%tilesAcross*n:][:n])
+		}
+	}
+}
+
+// weigh sets weights to the kernel about z, in units of σ, times the rule's
+// weights along one axis. It returns the first of the tiles that they cover.
+func (t *tiling) weigh(weights []float64, z float64) (first int) {
+	n := len(t.rule.weights)
+	first = int(math.Floor((z - blurReach) / tileSide))
+	for i := range weights {
+		apart := (float64(first+i/n)+t.rule.basis.nodes[i%n])*tileSide - z
+		weights[i] = -apart * apart / 2
+	}
+	simd.Exp(weights, weights)
+	for i := range weights {
+		weights[i] *= t.rule.weights[i%n] * tileSide / math.Sqrt(2*math.Pi)
+	}
+	return first
+}

@@ -1,0 +1,116 @@
+package inverse
+
+import (
+	"context"
+	"fmt"
+	"math"
+
+	"github.com/fempde/fempde/pde"
+)
+
+// attempt is the optimum at two levels, and the finer one's numbers with their errors.
+type attempt struct {
+	// coarse is nil if no errors are estimated.
+	coarse, fine *optimum
+	*reading
+	report    *pde.Report
+	tolerance float64
+}
+
+// Excess is the largest error over what the tolerance allows.
+func (a *attempt) Excess() float64 {
+	_, excess := a.report.Worst(a.tolerance)
+	return excess
+}
+
+// conclude reports on the fine optimum. coarse may be nil.
+func (r *run) conclude(ctx context.Context, coarse, fine *optimum) (a *attempt, err error) {
+	a = &attempt{coarse: coarse, fine: fine, tolerance: r.Target()}
+	if a.reading, err = r.read(ctx, fine, r.NumbersOnly); err != nil {
+		return nil, err
+	}
+	if coarse != nil {
+		other, err := r.read(ctx, coarse, true)
+		if err != nil {
+			return nil, err
+		}
+		a.estimate(other)
+	}
+	a.report = &pde.Report{Equation: "inverse", HasErrors: coarse != nil, Notes: r.notes(fine)}
+	a.report.Unknowns = len(fine.values)
+	if !r.ambient() {
+		a.report.Unknowns = max(a.report.Unknowns, a.frames.Report().Unknowns)
+	}
+	for k, list := range a.lists {
+		qs := make(pde.Quantities, len(list))
+		for i, n := range list {
+			qs[i] = n.Quantity
+		}
+		if k == 0 {
+			a.report.Results = qs
+		} else {
+			a.report.Frames = append(a.report.Frames, pde.Frame{Time: r.Data[k-1].Time, Quantities: qs})
+		}
+	}
+	phrase, _ := a.report.Worst(r.Target())
+	debugf("concluded: %s", phrase)
+	return a, nil
+}
+
+func (r *run) notes(o *optimum) []string {
+	notes := r.unseen(o)
+	if h, ok := o.model.(*hessian); ok && h.pinned > 0 {
+		notes = append(notes, fmt.Sprintf("To the tolerance, the objective is flat in %d direction(s), so this path is one of many that minimise it, "+
+			"and the errors are those of this one. A positive mu picks one.", h.pinned))
+	}
+	return notes
+}
+
+// kind names the numbers that are one quantity at different times.
+type kind struct {
+	group, name string
+	index       int
+}
+
+func kindOf(q pde.Quantity) kind {
+	k := kind{group: q.Group, name: q.Name}
+	if len(q.Index) > 0 {
+		k.index = q.Index[0]
+	}
+	return k
+}
+
+// The two levels may agree on one number by chance, but not on all of its kind,
+// nor on all numbers. These shares of those differences are the least errors.
+const kindShare, commonShare = 0.3, 0.03
+
+// estimate adds to each number's error its difference from the coarse level's,
+// which differs in the mesh's degree, the quadrature and the degree in time, and
+// adds what the optimiser has left.
+func (a *attempt) estimate(coarse *reading) {
+	differences := make([][]float64, len(a.lists))
+	ofKind, common := map[kind]float64{}, 0.0
+	for k, list := range a.lists {
+		for i := range list {
+			n := &list[i]
+			difference := math.Abs(n.Value - coarse.lists[k][i].Value)
+			if n.Scale < 3*(difference+n.Error)+1e-10*n.unit && difference < a.tolerance*n.unit {
+				n.Scale = max(n.Scale, n.unit)
+			}
+			if relative := difference / n.Scale; n.Role == pde.Held && finite(relative) {
+				ofKind[kindOf(n.Quantity)] = max(ofKind[kindOf(n.Quantity)], relative)
+				common = max(common, min(relative, 10*a.tolerance))
+			}
+			differences[k] = append(differences[k], difference)
+		}
+	}
+	const roundOff = 2e-14
+	shared := a.fine.slack + a.fine.family.norms().doubt + roundOff
+	for k, list := range a.lists {
+		for i := range list {
+			if n := &list[i]; n.Role != pde.Diagnostic {
+				n.Error += max(differences[k][i], n.Scale*max(kindShare*ofKind[kindOf(n.Quantity)], commonShare*common)) + n.Scale*shared
+			}
+		}
+	}
+}

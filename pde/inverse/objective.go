@@ -1,0 +1,247 @@
+package inverse
+
+import (
+	"context"
+	"errors"
+	"math"
+
+	"github.com/fempde/fempde/internal/par"
+	"github.com/fempde/fempde/mesh"
+	"github.com/fempde/fempde/pde/transport"
+	"gonum.org/v1/gonum/floats"
+)
+
+// level is how finely one solve discretises, apart from its mesh and its breaks.
+type level struct {
+	// space and time are the degrees.
+	space, time int
+	// surplusPoints is how many more points than the degree the sensors have
+	// along each axis, and extraBlur how many more than needed the blur has.
+	surplusPoints, extraBlur int
+	// accuracy is the relative error to which inner work is taken.
+	accuracy float64
+	// flatness is the relative change of the objective, for a change of one
+	// standard deviation in the log-density, that counts as none.
+	flatness float64
+	// searching is true while the path is still far from its place.
+	searching bool
+}
+
+// margin returns how far below its top a density is followed.
+func (l level) margin() float64 { return 9 - math.Log(l.accuracy) }
+
+// scheme is the objective, discretised.
+type scheme struct {
+	*run
+	level
+	mesh     *mesh.Mesh
+	stations []station
+	sensors  *sensors
+	penalty  penalty
+	// whole is the patch on all of the mesh, with the family on it. Where each
+	// density has its own support instead, heights has the family on the lattice.
+	whole          *patch
+	table, heights table
+	// inverse is the ambient problem's preconditioner, once it has one.
+	inverse *preconditioner
+}
+
+// newScheme discretises for paths near x, which must be on the level's timeline
+// and, if ambient, on its space.
+func (r *run) newScheme(ctx context.Context, m *mesh.Mesh, x path, l level) (s *scheme, err error) {
+	defer r.clock.charge(&r.clock.Assemble)()
+	s = &scheme{run: r, level: l, mesh: m, stations: x.line.quadrature(x.line.degree), penalty: newPenalty(x.family.norms(), x.line)}
+	if s.sensors, err = r.newSensors(ctx, m, x, l); err != nil {
+		return nil, err
+	}
+	if r.follows() {
+		s.heights = x.family.tabulate(newCloud(m, lattice(m.Dim)))
+		return s, nil
+	}
+	if s.whole, err = newPatch(m, l.space); err != nil {
+		return nil, err
+	}
+	s.table = x.family.tabulate(s.whole.cloud)
+	return s, nil
+}
+
+// follows reports whether the mesh follows the densities.
+func (r *run) follows() bool { return !r.ambient() && !r.Mesh.Fixed() }
+
+func (s *scheme) relief(a []float64) *relief {
+	return newRelief(s.mesh, s.heights.logDensity(a), s.margin())
+}
+
+// resolves reports whether the mesh suits the density of each of the coefficients.
+func (s *scheme) resolves(coefficients [][]float64) bool {
+	// slack lets a density drift a little before the mesh is made anew.
+	const slack = 2.5
+	return par.Sum(len(coefficients), 1, func(i, _ int) float64 {
+		steep := make([]bool, s.mesh.NumCells())
+		s.relief(coefficients[i]).markSteep(steep, slack)
+		for c := range steep {
+			if steep[c] && s.divisible(s.mesh, c) {
+				return 1
+			}
+		}
+		return 0
+	}) == 0
+}
+
+// energy solves for the potential of a rate. It also returns the family at the
+// energy's points.
+func (s *scheme) energy(ctx context.Context, f family, a, rate []float64) (*transport.Energy, table, error) {
+	p, t := s.whole, s.table
+	if s.follows() {
+		m, _, err := s.relief(a).support()
+		if err == nil {
+			p, err = newPatch(m, s.space)
+		}
+		if err != nil {
+			return nil, t, err
+		}
+		t = f.tabulate(p.cloud)
+	}
+	e, err := transport.NewEnergy(ctx, p.space, p.q, t.logDensity(a), t.direction(rate))
+	return e, t, err
+}
+
+// iterate is a path with the objective's terms and their gradients there.
+type iterate struct {
+	path
+	scheme                       *scheme
+	objective, misfit, action    float64
+	gradient, ofMisfit, ofAction []float64
+	// signal is the misfit that residuals as large as the features would have.
+	signal float64
+	// curvature is nil unless it was asked for.
+	curvature curvature
+}
+
+// curvature is the objective's second derivative at an iterate. It is given every
+// station and frame, from several goroutines, and then asked for steps.
+type curvature interface {
+	addStation(ctx context.Context, i int, e *transport.Energy, t table) error
+	// addFrame takes the misfit's derivative in each expectation.
+	addFrame(k int, v *view, pulls []float64)
+	// step returns a step that lowers the model with the given gradient, and
+	// whose size is at most about radius.
+	step(ctx context.Context, gradient []float64, radius float64) (*step, error)
+}
+
+func (s *scheme) evaluate(ctx context.Context, x path, curved bool) (*iterate, error) {
+	it := &iterate{path: x, scheme: s, ofMisfit: make([]float64, len(x.values)), ofAction: make([]float64, len(x.values))}
+	if s.ambient() {
+		it.curvature = newOperator(s, x)
+	} else if curved {
+		it.curvature = newHessian(it)
+	}
+	it.addMisfit()
+	if err := it.addAction(ctx); err != nil {
+		return nil, err
+	}
+	it.objective, it.gradient = s.penalty.evaluate(x.values)
+	it.objective += it.misfit + s.Lambda/2*it.action
+	floats.Add(it.gradient, it.ofMisfit)
+	floats.AddScaled(it.gradient, s.Lambda/2, it.ofAction)
+	if !finite(it.objective + floats.Sum(it.gradient)) {
+		return nil, errors.New("the objective overflows")
+	}
+	return it, nil
+}
+
+func (it *iterate) addMisfit() {
+	s := it.scheme
+	misfits, signals := make([]float64, len(s.Data)), make([]float64, len(s.Data))
+	par.For(len(s.Data), 1, func(_, k, _ int) {
+		node := it.line.node(s.Data[k].Time)
+		v, pulls := s.sensors.view(it.node(node)), make([]float64, len(s.Features))
+		for j, d := range s.Data[k].Values {
+			if w := s.weight(k, j); w > 0 {
+				pulls[j] = w * (v.fitted[j] - d)
+				misfits[k] += pulls[j] * (v.fitted[j] - d) / 2
+				signals[k] += w * math.Pow(meanSize(v.features[j], v.mass), 2) / 2
+			}
+		}
+		copy(it.ofMisfit[node*v.table.size:], v.table.project(covariate(v.combined(pulls), v.mass)))
+		if it.curvature != nil {
+			it.curvature.addFrame(k, v, pulls)
+		}
+	})
+	it.misfit, it.signal = floats.Sum(misfits), floats.Sum(signals)
+}
+
+func (it *iterate) addAction(ctx context.Context) error {
+	s := it.scheme
+	type part struct {
+		energy          float64
+		ofValue, ofRate []float64
+	}
+	parts := make([]part, len(s.stations))
+	// One failure is enough, and the stations after it are skipped.
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	par.For(len(parts), 1, func(_, i, _ int) {
+		if ctx.Err() != nil {
+			return
+		}
+		a, rate := it.read(s.stations[i])
+		e, t, err := s.energy(ctx, it.family, a, rate)
+		if err == nil && it.curvature != nil {
+			err = it.curvature.addStation(ctx, i, e, t)
+		}
+		if err != nil {
+			cancel(err)
+			return
+		}
+		gradient := newCovector(len(e.Mass))
+		e.Gradient(gradient)
+		parts[i] = part{e.Value, t.project(gradient.H), t.project(gradient.Rate)}
+	})
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	for i, at := range s.stations {
+		it.action += at.weight * parts[i].energy
+		at.spread(it.ofAction, at.weight, parts[i].ofValue, parts[i].ofRate)
+	}
+	return nil
+}
+
+func newCovector(points int) transport.Covector {
+	return transport.Covector{H: make([]float64, points), Rate: make([]float64, points)}
+}
+
+// visited returns the coefficients at which a solve of each degree in time looks at x.
+func (r *run) visited(x path, degrees ...int) (coefficients [][]float64) {
+	for _, observation := range r.Data {
+		coefficients = append(coefficients, x.frame(observation.Time))
+	}
+	for _, degree := range degrees {
+		for _, at := range x.line.quadrature(degree) {
+			a, _ := x.read(at)
+			coefficients = append(coefficients, a)
+		}
+	}
+	return coefficients
+}
+
+// follow evaluates at x, on a new mesh if this one does not resolve it.
+func (s *scheme) follow(ctx context.Context, x path, curved bool) (*iterate, error) {
+	visited, m := s.visited(x, x.line.degree), s.mesh
+	if !s.follows() || s.resolves(visited) {
+		return s.evaluate(ctx, x, curved)
+	}
+	if s.searching {
+		m = s.root
+	}
+	m, err := s.fitMesh(ctx, m, x.family, visited, s.margin())
+	if err != nil {
+		return nil, err
+	}
+	fitted, err := s.newScheme(ctx, m, x, s.level)
+	if err != nil {
+		return nil, err
+	}
+	return fitted.evaluate(ctx, x, curved)
+}

@@ -1,0 +1,164 @@
+package inverse
+
+import (
+	"context"
+	"errors"
+	"math"
+	"slices"
+
+	"github.com/fempde/fempde/internal/par"
+	"github.com/fempde/fempde/pde/transport"
+	"gonum.org/v1/gonum/floats"
+)
+
+// operator is the curvature of an ambient problem. It is never assembled: a
+// product with it takes one solve at each station, with the factors that the
+// objective left. Its steps come from conjugate gradients.
+type operator struct {
+	*scheme
+	line     timeline
+	size     int
+	energies []*transport.Energy
+	frames   []sighting
+	// full is the step that no radius limits, once it is known.
+	full *step
+}
+
+// sighting is the misfit's curvature at one frame.
+type sighting struct {
+	*view
+	jacobian [][]float64
+	// pull is the sum of the features, each times the misfit's derivative in it.
+	pull []float64
+}
+
+func newOperator(s *scheme, x path) *operator {
+	return &operator{scheme: s, line: x.line, size: x.family.size(), energies: make([]*transport.Energy, len(s.stations)), frames: make([]sighting, len(s.Data))}
+}
+
+func (o *operator) addStation(_ context.Context, i int, e *transport.Energy, _ table) error {
+	o.energies[i] = e
+	return nil
+}
+
+func (o *operator) addFrame(k int, v *view, pulls []float64) {
+	o.frames[k] = sighting{v, v.jacobian(), v.combined(pulls)}
+}
+
+// atFrame returns the part of a path at frame k.
+func (o *operator) atFrame(x []float64, k int) []float64 {
+	return x[o.line.node(o.Data[k].Time)*o.size:][:o.size]
+}
+
+// apply sets dst to Gauss–Newton's matrix times x, or to Newton's.
+func (o *operator) apply(ctx context.Context, dst, x []float64, newton bool) error {
+	o.penalty.apply(dst, x)
+	par.For(len(o.frames), 1, func(_, k, _ int) {
+		f, in, out := o.frames[k], o.atFrame(x, k), o.atFrame(dst, k)
+		for j, row := range f.jacobian {
+			floats.AddScaled(out, o.weight(k, j)*floats.Dot(row, in), row)
+		}
+		if newton {
+			floats.Add(out, f.bend(f.pull, in))
+		}
+	})
+	parts := make([][2][]float64, len(o.stations))
+	scratch := make([][2]transport.Covector, par.Workers())
+	errs := make([]error, len(parts))
+	par.For(len(parts), 1, func(worker, i, _ int) {
+		e, t := o.energies[i], o.table
+		if scratch[worker][0].H == nil {
+			scratch[worker] = [2]transport.Covector{newCovector(len(e.Mass)), newCovector(len(e.Mass))}
+		}
+		out, rest := scratch[worker][0], scratch[worker][1]
+		value, rate := o.stations[i].read(x, o.size)
+		eta, zeta := t.direction(value), t.direction(rate)
+		if errs[i] = e.Curvature(ctx, out, eta, zeta); newton {
+			e.Remainder(rest, eta, zeta)
+			floats.Add(out.H, rest.H)
+			floats.Add(out.Rate, rest.Rate)
+		}
+		parts[i] = [2][]float64{t.project(out.H), t.project(out.Rate)}
+	})
+	for i, at := range o.stations {
+		if errs[i] != nil {
+			return errs[i]
+		}
+		at.spread(dst, o.Lambda/2*at.weight, parts[i][0], parts[i][1])
+	}
+	return ctx.Err()
+}
+
+// measure returns the largest standard deviation of a step's change of log-density.
+func (o *operator) measure(move []float64) (size float64) {
+	for k, f := range o.frames {
+		size = max(size, deviation(f.table.direction(o.atFrame(move, k)), f.mass))
+	}
+	for i, at := range o.stations {
+		change, _ := at.read(move, o.size)
+		size = max(size, deviation(o.table.direction(change), o.energies[i].Mass))
+	}
+	return size
+}
+
+const (
+	// forcing is the share of the residual that a linear solve may leave.
+	forcing = 0.03
+	// maxProducts bounds its iterations. After staleProducts, the next one gets
+	// a new coarse model.
+	maxProducts, staleProducts = 150, 20
+	// nearSize is the size of step below which the next is Newton's.
+	nearSize = 0.3
+)
+
+var errIndefinite = errors.New("the curvature is not positive")
+
+func (o *operator) step(ctx context.Context, gradient []float64, radius float64) (*step, error) {
+	if o.full == nil {
+		if err := o.prepare(ctx); err != nil {
+			return nil, err
+		}
+		newton := o.inverse.near
+		move, err := o.solve(ctx, gradient, newton)
+		if newton && errors.Is(err, errIndefinite) {
+			move, err = o.solve(ctx, gradient, false)
+		}
+		if err != nil {
+			return nil, err
+		}
+		o.full = &step{move: move, size: o.measure(move)}
+		o.inverse.near = o.full.size < nearSize
+	}
+	if o.full.size <= radius {
+		return o.full, nil
+	}
+	return &step{move: floats.ScaleTo(make([]float64, len(gradient)), radius/o.full.size, o.full.move), size: radius, damped: true}, nil
+}
+
+// solve is the preconditioned conjugate gradient method. Unlike that of package
+// solvers it looks out for negative curvature, and measures the residual through
+// the preconditioner, as the rows' sizes differ by many orders.
+func (o *operator) solve(ctx context.Context, gradient []float64, newton bool) ([]float64, error) {
+	x, product := make([]float64, len(gradient)), make([]float64, len(gradient))
+	residual := floats.ScaleTo(make([]float64, len(gradient)), -1, gradient)
+	z := o.inverse.apply(residual)
+	direction, square := slices.Clone(z), floats.Dot(residual, z)
+	count := 0
+	for target := forcing * forcing * square; square > target && count < maxProducts; count++ {
+		if err := o.apply(ctx, product, direction, newton); err != nil {
+			return nil, err
+		}
+		length := square / floats.Dot(direction, product)
+		if !(length > 0) || math.IsInf(length, 1) {
+			return nil, errIndefinite
+		}
+		floats.AddScaled(x, length, direction)
+		floats.AddScaled(residual, -length, product)
+		z = o.inverse.apply(residual)
+		before := square
+		square = floats.Dot(residual, z)
+		floats.AddScaledTo(direction, z, square/before, direction)
+	}
+	o.inverse.products = count
+	return x, nil
+}

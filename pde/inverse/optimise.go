@@ -1,0 +1,145 @@
+package inverse
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"math/rand/v2"
+
+	"github.com/fempde/fempde/pde"
+	"gonum.org/v1/gonum/floats"
+)
+
+// step is a change of a path.
+type step struct {
+	move []float64
+	// size is the largest standard deviation of the change in a log-density.
+	size float64
+	// damped is true if the radius cut it short.
+	damped bool
+}
+
+// optimum is where the optimiser stopped.
+type optimum struct {
+	*iterate
+	// left is the step that was not taken, and slack bounds the relative change
+	// that going on would make in any number.
+	left  []float64
+	slack float64
+	// stall says why it stopped, if it had not converged.
+	stall string
+	// model is the latest curvature.
+	model curvature
+}
+
+// Below these shares of their natural sizes, the roots of the misfit and of the
+// action count as zero.
+const quietResidual, quietMotion = 1e-9, 1e-8
+
+func (it *iterate) misfitScale() float64 {
+	return max(it.misfit, quietResidual*quietResidual*it.signal)
+}
+
+func (it *iterate) actionScale() float64 {
+	return max(it.action, math.Pow(quietMotion*it.scheme.width, 2)/it.scheme.span())
+}
+
+// change returns how much a step would change the densities, the misfit, the
+// action and the velocities, each relative to its size.
+func (it *iterate) change(s *step) float64 {
+	decrease, motion := math.Abs(floats.Dot(it.gradient, s.move)), it.scheme.Lambda*it.actionScale()
+	if motion == 0 {
+		motion = it.objective + it.misfitScale()
+	}
+	return max(s.size, math.Sqrt(decrease/motion),
+		math.Abs(floats.Dot(it.ofMisfit, s.move))/it.misfitScale(), math.Abs(floats.Dot(it.ofAction, s.move))/it.actionScale())
+}
+
+// accepts reports whether a trial is better, or so near that noise decides.
+func (it *iterate) accepts(trial *iterate, s *step) bool {
+	promised := -floats.Dot(it.gradient, s.move)
+	noise := 1e-7*it.objective + 1e-14*math.Sqrt(it.misfit*it.signal) + 1e-28*it.signal
+	return it.objective-trial.objective > 0.02*promised || !s.damped && promised < noise && trial.objective < it.objective+noise
+}
+
+// optimise minimises from x by a trust region, until what is left is below the
+// level's accuracy.
+func (s *scheme) optimise(ctx context.Context, x path) (*optimum, error) {
+	it, err := s.follow(ctx, x, true)
+	if err != nil {
+		return nil, err
+	}
+	const patience = 5
+	o := &optimum{iterate: it, model: it.curvature, left: make([]float64, len(x.values)), slack: math.Inf(1)}
+	radius, previous, best, idle := 1.0, math.Inf(1), math.Inf(1), 0
+	for range s.mostSteps() {
+		next, err := o.model.step(ctx, o.gradient, radius)
+		if err != nil {
+			o.stall = err.Error()
+			return o, ctx.Err()
+		}
+		// If each step is a share of the last, all that follow sum to a multiple of this one.
+		change := o.change(next)
+		share := min(change/previous, 0.95)
+		if o.left, o.slack = next.move, 1.5*change/(1-share); next.damped {
+			o.slack = max(o.slack, 1)
+		}
+		if idle++; change < 0.7*best || change > 1e-3 {
+			best, idle = change, 0
+		}
+		s.trace(o, next, change)
+		if o.slack <= s.accuracy || idle >= patience {
+			return o, nil
+		}
+
+		// Near the end the curvature hardly changes, and the last one serves.
+		trial, err := o.scheme.follow(ctx, o.plus(1, next.move), next.size > 3e-3 || share > 0.1)
+		switch {
+		case ctx.Err() != nil || isFeatureError(err):
+			return nil, cmp.Or(ctx.Err(), err)
+		case err == nil && o.accepts(trial, next):
+			if o.objective-trial.objective > -0.35*floats.Dot(o.gradient, next.move) {
+				radius = max(radius, 2*next.size)
+			}
+			if o.iterate, previous = trial, change; trial.curvature != nil {
+				o.model = trial.curvature
+			}
+			if next.damped {
+				previous = math.Inf(1)
+			}
+		case next.size < 1e-7:
+			o.stall = "no step lowers the objective"
+			if err != nil {
+				o.stall += fmt.Sprintf(", because %v", err)
+			}
+			return o, nil
+		default:
+			radius = next.size / 3
+		}
+	}
+	o.stall = fmt.Sprintf("it was still moving after %d steps", s.mostSteps())
+	return o, nil
+}
+
+func isFeatureError(err error) bool {
+	refusal, ok := errors.AsType[*pde.InputError](err)
+	return ok && refusal.Key == "inverse.features"
+}
+
+func (s *scheme) mostSteps() int {
+	if s.searching {
+		return []int{600, 200}[s.mesh.Dim-1]
+	}
+	return []int{100, 40}[s.mesh.Dim-1]
+}
+
+// noise returns n numbers with no pattern, the same for each seed.
+func noise(n int, seed uint64) []float64 {
+	random, x := rand.New(rand.NewPCG(seed, 1)), make([]float64, n)
+	for i := range x {
+		x[i] = random.NormFloat64()
+	}
+	return x
+}

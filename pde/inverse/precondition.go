@@ -1,0 +1,243 @@
+package inverse
+
+import (
+	"context"
+	"errors"
+	"math"
+	"slices"
+
+	"github.com/fempde/fempde/internal/dense"
+	"github.com/fempde/fempde/internal/par"
+	"github.com/fempde/fempde/solvers"
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
+)
+
+// preconditioner approximates the inverse of an ambient problem's curvature.
+//
+// The norms hold the highest derivatives in space and in time, and all else is
+// compact beside them, so inverting them keeps the iterations level under
+// refinement. In the modes of time they fall apart into one sparse system
+// value + θ·rate for each mode.
+//
+// The data and the action outweigh the norms on a few dozen smooth functions that
+// live where the mass is. On their span, the norms' inverse is replaced by that of
+// a block-tridiagonal model of the whole curvature.
+type preconditioner struct {
+	nodes, size int
+	// modes has a column for each mode of time. It has the θ in thetas, rounded
+	// so that a few factorisations serve all, and is solved by systems.
+	modes, thetas []float64
+	systems       []*solvers.SPD
+
+	// coarse has a row for each smooth function. In it, rate is the identity and
+	// value is the diagonal stiffness.
+	coarse, stiffness []float64
+	model             *blocks
+
+	// products is how many iterations the last solve took, and near whether its
+	// step was small.
+	products int
+	near     bool
+}
+
+// prepare gives the scheme a preconditioner that suits this operator.
+func (o *operator) prepare(ctx context.Context) (err error) {
+	if o.inverse == nil {
+		if o.inverse, err = newPreconditioner(ctx, o); err != nil {
+			return err
+		}
+	} else if o.inverse.products <= staleProducts {
+		return nil
+	}
+	if err := o.inverse.findCoarse(o); err != nil {
+		return err
+	}
+	return o.inverse.assembleModel(ctx, o)
+}
+
+var errRounding = errors.New("rounding has made the norms indefinite: the cells are too small for the H² norm")
+
+func newPreconditioner(ctx context.Context, o *operator) (*preconditioner, error) {
+	p := &preconditioner{nodes: o.line.nodes(), size: o.size, near: !o.searching}
+	thetas, modes, ok := eigenpairs(mat.DenseCopyOf(o.penalty.stiffness), mat.DenseCopyOf(o.penalty.mass))
+	if !ok {
+		return nil, errRounding
+	}
+	p.modes = modes.RawMatrix().Data
+	for _, theta := range thetas {
+		p.thetas = append(p.thetas, math.Exp2(math.Round(math.Log2(1+max(0, theta))))-1)
+	}
+	options := solvers.Options{Method: solvers.Direct, Dim: o.mesh.Dim, Coords: interleave(o.whole.space.Nodes())}
+	distinct := slices.Compact(slices.Clone(p.thetas))
+	systems := make([]*solvers.SPD, len(distinct))
+	if par.Each(len(distinct), func(i int) (err error) {
+		a := o.penalty.value.Clone()
+		floats.AddScaled(a.Val, distinct[i], o.penalty.rate.Val)
+		systems[i], err = solvers.NewSPD(ctx, a, options)
+		return err
+	}) != nil {
+		return nil, errRounding
+	}
+	for _, theta := range p.thetas {
+		p.systems = append(p.systems, systems[slices.Index(distinct, theta)])
+	}
+	return p, nil
+}
+
+// interleave returns coordinates point after point.
+func interleave(x [][]float64) (flat []float64) {
+	for i := range x[0] {
+		for k := range x {
+			flat = append(flat, x[k][i])
+		}
+	}
+	return flat
+}
+
+// eigenpairs solves a·v = θ·b·v for symmetric a and positive b. The values ascend,
+// and the vectors are columns, orthonormal under b.
+func eigenpairs(a, b *mat.Dense) (values []float64, vectors *mat.Dense, ok bool) {
+	n, _ := a.Dims()
+	var cholesky mat.Cholesky
+	var root mat.TriDense
+	if !cholesky.Factorize(mat.NewSymDense(n, b.RawMatrix().Data)) {
+		return nil, nil, false
+	}
+	cholesky.UTo(&root)
+	// A warning of ill conditioning leaves the inverse in place.
+	_ = root.InverseTri(&root)
+	var reduced, inner mat.Dense
+	reduced.Product(root.T(), a, &root)
+	var eigen mat.EigenSym
+	if !finite(mat.Sum(&reduced)) || !eigen.Factorize(mat.NewSymDense(n, reduced.RawMatrix().Data), true) {
+		return nil, nil, false
+	}
+	eigen.VectorsTo(&inner)
+	vectors = new(mat.Dense)
+	vectors.Mul(&root, &inner)
+	return eigen.Values(nil), vectors, true
+}
+
+// findCoarse finds the functions with the most variance under the densities for
+// their norm, by two rounds of subspace iteration.
+func (p *preconditioner) findCoarse(o *operator) error {
+	mass, t := make([]float64, len(o.energies[0].Mass)), o.table
+	for _, e := range o.energies {
+		floats.Add(mass, e.Mass)
+	}
+	functions := make([][]float64, min(p.size, []int{64, 96}[o.mesh.Dim-1]))
+	for k := range functions {
+		functions[k] = noise(p.size, uint64(k))
+	}
+	// This mode turns about once between two observations.
+	system := p.systems[min(len(o.Data), p.nodes)-1]
+	for range 2 {
+		par.For(len(functions), 1, func(_, k, _ int) {
+			values := t.direction(functions[k])
+			floats.Mul(values, mass)
+			system.Precondition(functions[k], t.project(values))
+		})
+		functions = orthonormalise(functions, o.penalty.rate)
+	}
+	n, flat := len(functions), slices.Concat(functions...)
+	products := func(a *solvers.CSR) *mat.Dense {
+		images, sums := make([]float64, len(flat)), make([]float64, n*n)
+		for k, f := range functions {
+			a.MulVec(images[k*p.size:][:p.size], f)
+		}
+		dense.GemmNT(n, n, p.size, 1, flat, p.size, images, p.size, sums, n)
+		return mat.NewDense(n, n, sums)
+	}
+	stiffness, turn, ok := eigenpairs(products(o.penalty.value), products(o.penalty.rate))
+	if !ok {
+		return errRounding
+	}
+	p.stiffness, p.coarse = stiffness, make([]float64, len(flat))
+	dense.GemmTN(n, p.size, n, 1, turn.RawMatrix().Data, n, flat, p.size, p.coarse, p.size)
+	return nil
+}
+
+// orthonormalise is Gram and Schmidt's method under a product. It drops the
+// vectors that depend on those before them.
+func orthonormalise(vectors [][]float64, product *solvers.CSR) (kept [][]float64) {
+	var images [][]float64
+	for _, v := range vectors {
+		before := floats.Norm(v, 2)
+		for l := range 2 * len(kept) {
+			floats.AddScaled(v, -floats.Dot(v, images[l%len(kept)]), kept[l%len(kept)])
+		}
+		if !(floats.Norm(v, 2) > 1e-12*before) {
+			continue
+		}
+		image := make([]float64, len(v))
+		product.MulVec(image, v)
+		scale := 1 / math.Sqrt(floats.Dot(v, image))
+		floats.Scale(scale, v)
+		floats.Scale(scale, image)
+		kept, images = append(kept, v), append(images, image)
+	}
+	return kept
+}
+
+// restrict returns the products of some vectors with the coarse functions.
+func (p *preconditioner) restrict(vectors []float64) []float64 {
+	n, count := len(p.stiffness), len(vectors)/p.size
+	products := make([]float64, count*n)
+	dense.GemmNT(count, n, p.size, 1, vectors, p.size, p.coarse, p.size, products, n)
+	return products
+}
+
+// assembleModel factors the curvature on the coarse functions. Of the action it
+// keeps the transport form, taken at the middle of each element.
+func (p *preconditioner) assembleModel(ctx context.Context, o *operator) error {
+	n, perElement := len(p.stiffness), o.line.degree
+	p.model = newBlocks(o.line, n)
+	value, rate := make([]float64, n*n), make([]float64, n*n)
+	for k, stiffness := range p.stiffness {
+		value[k*(n+1)], rate[k*(n+1)] = stiffness, 1
+	}
+	p.model.addNorms(value, rate)
+	for k, f := range o.frames {
+		rows := slices.Collect(slices.Chunk(p.restrict(slices.Concat(f.jacobian...)), n))
+		p.model.addNode(o.line.node(o.Data[k].Time), gram(rows, func(j int) float64 { return o.weight(k, j) }))
+	}
+	err := par.Each(o.line.elements(), func(element int) error {
+		e, t := o.energies[element*perElement+perElement/2], o.table
+		out, zero, images := newCovector(len(e.Mass)), make([]float64, len(e.Mass)), make([]float64, len(p.coarse))
+		for k := range n {
+			if err := e.Curvature(ctx, out, zero, t.direction(p.coarse[k*p.size:][:p.size])); err != nil {
+				return err
+			}
+			t.AddTransposed(images[k*p.size:][:p.size], out.Rate)
+		}
+		form := p.restrict(images)
+		for _, at := range o.stations[element*perElement:][:perElement] {
+			p.model.add(element, o.Lambda/2*at.weight, at.slope, at.slope, form, n)
+		}
+		return nil
+	})
+	if err == nil && !p.model.factor() {
+		return errRounding
+	}
+	return err
+}
+
+func (p *preconditioner) apply(residual []float64) []float64 {
+	n := len(p.stiffness)
+	loads, solved := make([]float64, len(residual)), make([]float64, len(residual))
+	dense.GemmTN(p.nodes, p.size, p.nodes, 1, p.modes, p.nodes, residual, p.size, loads, p.size)
+	par.For(p.nodes, 1, func(_, i, _ int) {
+		p.systems[i].Precondition(solved[i*p.size:][:p.size], loads[i*p.size:][:p.size])
+	})
+	// The norms' own answer on the coarse functions is taken out, and the model's put in.
+	own := p.restrict(loads)
+	for i := range own {
+		own[i] /= p.stiffness[i%n] + p.thetas[i/n]
+	}
+	dense.Gemm(p.nodes, p.size, n, -1, own, n, p.coarse, p.size, solved, p.size)
+	clear(loads)
+	dense.Gemm(p.nodes, p.size, p.nodes, 1, p.modes, p.nodes, solved, p.size, loads, p.size)
+	dense.Gemm(p.nodes, p.size, n, 1, p.model.solve(p.restrict(residual)), n, p.coarse, p.size, loads, p.size)
+	return loads
+}

@@ -1,0 +1,110 @@
+package inverse
+
+import (
+	"math"
+
+	"github.com/fempde/fempde/internal/quad"
+	"gonum.org/v1/gonum/floats"
+)
+
+// product is Gauss's rule on the unit interval or square, for a product f·g of
+// which only g is smooth. In place of f at a node it puts the mean of f against
+// that node's Lagrange polynomial, found once by adaptive quadrature. The rule is
+// then exact for polynomial g, whatever jumps, kinks or spikes f has.
+type product struct {
+	dim     int
+	basis   lagrange
+	weights []float64
+	// check is the rule that finds where f is rough.
+	check *quad.Rule
+}
+
+// maxPanels bounds the bisections along one line.
+const maxPanels = 300
+
+func newProduct(dim, n int) *product {
+	x, w := gauss(n)
+	// On the line it costs nothing to look far more closely for a narrow feature.
+	return &product{dim, newLagrange(x), w, quad.ClenshawCurtis([]int{16, 2}[dim-1] * max(n, 6))}
+}
+
+// smooth reports whether values at the tensor product of the check's points are
+// those of a polynomial, to within allowed.
+func (p *product) smooth(values []float64, allowed float64) bool {
+	n := len(p.check.X)
+	allowed += 1e-14 * floats.Norm(values, math.Inf(1))
+	column := make([]float64, n)
+	for line := range len(values) / n {
+		for i := 0; p.dim == 2 && i < n; i++ {
+			column[i] = values[i*n+line]
+		}
+		if !(p.check.Error(values[line*n:]) <= allowed && p.check.Error(column) <= allowed) {
+			return false
+		}
+	}
+	return true
+}
+
+// means sets dst to the values that stand for f, with the first coordinate
+// running fastest. f fills in its values at the points (u[i], s). allowed is the
+// error that the mean of f may have.
+func (p *product) means(dst []float64, f func(out, u []float64, s float64), allowed float64) {
+	along := func(dst []float64, s, allowed float64) {
+		p.line(dst, allowed, func(out, u []float64) {
+			f(out, u, s)
+			mend(out)
+		})
+	}
+	if p.dim == 1 {
+		along(dst, 0, allowed)
+		return
+	}
+	n := len(p.weights)
+	p.line(dst, allowed, func(out, heights []float64) {
+		for i, s := range heights {
+			along(out[i*n:][:n], s, allowed/100)
+		}
+	})
+}
+
+// line is means in one variable, for a function with len(dst)/n components, which
+// run fastest.
+func (p *product) line(dst []float64, allowed float64, f func(out, u []float64)) {
+	n, points := len(p.weights), len(p.check.X)
+	width := len(dst) / n
+	u, values := make([]float64, points), make([]float64, points*width)
+	column, basis := make([]float64, points), make([]float64, n)
+	clear(dst)
+	// Panels are halved in turn, so a limit on their number leaves none far behind.
+	panels := [][2]float64{{0, 1}}
+	for next := 0; next < len(panels); next++ {
+		a, b := panels[next][0], panels[next][1]
+		for i, x := range p.check.X {
+			u[i] = a + (b-a)*x
+		}
+		f(values, u)
+		rough := 0.0
+		for k := range width {
+			for i := range column {
+				column[i] = values[i*width+k]
+			}
+			rough += p.check.Error(column) / float64(width)
+		}
+		if rough*(b-a) > allowed && rough > 1e-14*floats.Norm(values, math.Inf(1)) && len(panels) < maxPanels && b-a > 1e-14 {
+			panels = append(panels, [2]float64{a, (a + b) / 2}, [2]float64{(a + b) / 2, b})
+			continue
+		}
+		for i, w := range p.check.W {
+			p.basis.values(basis, u[i])
+			for k, value := range values[i*width:][:width] {
+				value *= w * (b - a)
+				for node, l := range basis {
+					dst[node*width+k] += value * l
+				}
+			}
+		}
+	}
+	for node, w := range p.weights {
+		floats.Scale(1/w, dst[node*width:][:width])
+	}
+}

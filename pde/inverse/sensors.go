@@ -1,0 +1,199 @@
+package inverse
+
+import (
+	"context"
+	"math"
+	"slices"
+
+	"github.com/fempde/fempde/internal/par"
+	"github.com/fempde/fempde/internal/region"
+	"github.com/fempde/fempde/mesh"
+	"github.com/fempde/fempde/pde"
+	"gonum.org/v1/gonum/floats"
+)
+
+// sensors is the quadrature by which the features are observed.
+type sensors struct {
+	*cloud
+	table table
+	// features holds each one's blurred values, or those that stand for them in a
+	// cell where it is rough.
+	features [][]float64
+}
+
+// survey holds what the tabulation of every feature needs.
+type survey struct {
+	*Problem
+	mesh  *mesh.Mesh
+	cloud *cloud
+	rule  *product
+	// masses holds some frames' masses at the points, and heaviest each cell's
+	// largest mass in any frame.
+	masses   [][]float64
+	heaviest []float64
+	// trial holds some of the points that matter.
+	trial    pde.Points
+	accuracy float64
+	extra    int
+}
+
+// newSensors tabulates the features on m, accurately for densities near those of
+// the path x.
+func (p *Problem) newSensors(ctx context.Context, m *mesh.Mesh, x path, l level) (*sensors, error) {
+	rule := newProduct(m.Dim, l.space+l.surplusPoints)
+	s := &sensors{cloud: newCloud(m, collapsed(m.Dim, rule.basis.nodes, rule.weights)), features: make([][]float64, len(p.Features))}
+	s.table = x.family.tabulate(s.cloud)
+	v := &survey{Problem: p, mesh: m, cloud: s.cloud, rule: rule, accuracy: 0.3 * l.accuracy, extra: l.extraBlur}
+	v.weigh(s.table, x)
+	return s, par.Each(len(p.Features), func(j int) (err error) {
+		s.features[j], err = v.tabulate(ctx, j)
+		return err
+	})
+}
+
+func (v *survey) weigh(t table, x path) {
+	const sampledFrames, trialPoints = 8, 1500
+	v.heaviest = make([]float64, v.mesh.NumCells())
+	for k, observation := range v.Data {
+		mass := v.cloud.masses(t.logDensity(x.frame(observation.Time)))
+		for c, part := range v.cloud.perCell(mass) {
+			v.heaviest[c] = max(v.heaviest[c], part)
+		}
+		if k%par.Chunks(len(v.Data), sampledFrames) == 0 {
+			v.masses = append(v.masses, mass)
+		}
+	}
+	var points [][]float64
+	for i := 0; v.Blur > 0 && i < v.cloud.x.Len(); i += par.Chunks(v.cloud.x.Len(), trialPoints) | 1 {
+		if v.heaviest[i/len(v.cloud.r)] > 1e-3*v.accuracy || points == nil {
+			points = append(points, v.cloud.x.At(i))
+		}
+	}
+	v.trial = pde.PointsOf(points...)
+}
+
+func (v *survey) tabulate(ctx context.Context, j int) ([]float64, error) {
+	f := v.Features[j].Value
+	if v.Blur > 0 {
+		f = blurred(f, v.Blur, v.trial, v.accuracy, v.extra)
+	}
+	values := make([]float64, v.cloud.x.Len())
+	par.For(len(values), 1024, func(_, lo, hi int) {
+		if ctx.Err() == nil {
+			f(values[lo:hi], v.cloud.x.Slice(lo, hi), 0)
+		}
+	})
+	if x := v.cloud.undefinedAt(values, notFinite); x != nil {
+		where := "on a region around"
+		if v.Blur > 0 {
+			where = "within the blur's reach, which goes past the walls, of"
+		}
+		return nil, pde.Refuse("inverse.features", "%s is undefined %s %s", nameOf(v.Features, j), where, region.Format(x))
+	}
+	mend(values)
+	v.replaceRough(ctx, values, f, v.scale(j, values))
+	return values, ctx.Err()
+}
+
+// scale returns the size to which feature j's error is relative: its least in a
+// frame, but not far below what was observed.
+func (v *survey) scale(j int, values []float64) float64 {
+	sizes := make([]float64, len(v.masses))
+	for k, mass := range v.masses {
+		sizes[k] = meanSize(values, mass)
+	}
+	largest := floats.Max(sizes)
+	for _, observation := range v.Data {
+		if d := observation.Values[j]; finite(d) {
+			largest = max(largest, math.Abs(d))
+		}
+	}
+	return max(slices.Min(sizes), 1e-4*largest)
+}
+
+// replaceRough puts the values of the product rule in each cell where f is rough.
+func (v *survey) replaceRough(ctx context.Context, values []float64, f pde.Func, scale float64) {
+	// leastMass allows for a density that is still on its way.
+	const leastMass = 1e-4
+	m, n := v.mesh, len(v.cloud.r)
+	grid := collapsed(m.Dim, v.rule.check.X, v.rule.check.W)
+	par.For(m.NumCells(), 8, func(_, lo, hi int) {
+		x, seen := pde.NewPoints(m.Dim, len(grid.r)), make([]float64, len(grid.r))
+		line := pattern{r: make([]float64, len(v.rule.check.X)), s: make([]float64, len(v.rule.check.X))}
+		for c := lo; c < hi && ctx.Err() == nil; c++ {
+			if m.Diameter(c) < 4*v.Blur {
+				continue
+			}
+			allowed := v.accuracy * scale / math.Sqrt(max(v.heaviest[c], leastMass*leastMass))
+			place(x, nil, m, c, grid)
+			if f(seen, x, 0); finite(floats.Sum(seen)) && v.rule.smooth(seen, allowed) {
+				continue
+			}
+			v.rule.means(values[c*n:][:n], func(out, u []float64, s float64) {
+				for i := range u {
+					line.r[i], line.s[i] = u[i]*(1-s), s
+				}
+				place(x, nil, m, c, line)
+				f(out, x.Slice(0, len(u)), 0)
+			}, allowed)
+		}
+	})
+}
+
+// view is what the sensors see of one density.
+type view struct {
+	*sensors
+	mass   []float64
+	fitted []float64
+}
+
+func (s *sensors) view(a []float64) *view {
+	v := &view{sensors: s, mass: s.masses(s.table.logDensity(a))}
+	for _, f := range s.features {
+		v.fitted = append(v.fitted, floats.Dot(f, v.mass))
+	}
+	return v
+}
+
+// jacobian returns the derivative of each expectation, a row for each: the
+// feature's covariance with the family.
+func (v *view) jacobian() (rows [][]float64) {
+	for _, f := range v.features {
+		rows = append(rows, v.table.project(covariate(f, v.mass)))
+	}
+	return rows
+}
+
+// combined returns the centred sum of the features with the given factors.
+func (v *view) combined(factors []float64) []float64 {
+	sum := make([]float64, len(v.mass))
+	for j, f := range v.features {
+		floats.AddScaled(sum, factors[j], f)
+	}
+	centre(sum, v.mass)
+	return sum
+}
+
+// bend applies to a direction the second derivative of the expectation of a
+// centred function f, which is their third cumulant.
+func (v *view) bend(f, direction []float64) []float64 {
+	eta := v.table.direction(direction)
+	centre(eta, v.mass)
+	floats.Mul(eta, f)
+	return v.table.project(covariate(eta, v.mass))
+}
+
+// fisher returns the covariance matrix of a small family under mass.
+func fisher(t table, mass []float64) (matrix []float64) {
+	for k := range t.size {
+		eta := t.direction(unit(t.size, k))
+		matrix = append(matrix, t.project(covariate(eta, mass))...)
+	}
+	return matrix
+}
+
+func unit(n, k int) []float64 {
+	e := make([]float64, n)
+	e[k] = 1
+	return e
+}

@@ -1,0 +1,103 @@
+package problems
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/fempde/fempde/internal/formula"
+	"github.com/fempde/fempde/internal/table"
+	"github.com/fempde/fempde/pde"
+	"github.com/fempde/fempde/pde/inverse"
+)
+
+func readInverse(r *reader) model {
+	section := r.section("features", "blur", "noise", "data", "basis", "offset", "start", "lambda", "mu", "gamma")
+	domain := r.domain()
+	problem := inverse.Problem{
+		Blur:   section.get("blur").numberOr(0),
+		Noise:  section.get("noise").numbers(),
+		Start:  section.get("start").numbers(),
+		Lambda: section.get("lambda").number(),
+		Mu:     section.get("mu").numberOr(0),
+		Gamma:  section.get("gamma").numberOr(0),
+	}
+	for _, item := range section.get("features").items() {
+		problem.Features = append(problem.Features, inverse.Function{Name: item.spelling(), Value: r.function(item.expr(r.coordinates...))})
+	}
+	if basis := section.get("basis"); basis.given() && len(basis.items()) == 0 {
+		basis.refuse("the list is empty: give its functions, or leave the key out to use the whole space")
+	}
+	for _, item := range section.get("basis").items() {
+		problem.Basis = append(problem.Basis, item.logDensityTerm(problem.Gamma > 0))
+	}
+	if offset := section.get("offset"); offset.given() {
+		problem.Offset = offset.logDensityTerm(problem.Gamma > 0)
+	}
+	if len(problem.Noise) == 1 {
+		problem.Noise = slices.Repeat(problem.Noise, len(problem.Features))
+	}
+	problem.Data = section.get("data").observations(len(problem.Features))
+
+	span := r.root.get("time").table("start", "end", "outputs", "step")
+	for _, name := range []string{"start", "end", "outputs"} {
+		if entry := span.get(name); entry.given() {
+			entry.refuse("the frames of an inverse problem are the times in its data: remove this key, and use fempde eval --time for other times")
+		}
+	}
+	problem.Settings = r.settings(domain, pde.Time{Step: span.get("step").positiveOr(0)})
+	if exact := r.root.get("exact"); exact.hasDensity("density") {
+		problem.ExactScore = r.vectorFunc(r.gradient(exact.logDensity("density", r.spaceTime()...))...)
+	}
+	if r.err == nil {
+		r.fail(problem.Complete())
+	}
+	return pose(&problem, &problem.Settings, inverse.Solve, inverse.Restore)
+}
+
+// spelling returns a formula as it was typed.
+func (v value) spelling() string {
+	if v.node.kind == numberKind {
+		return fmt.Sprint(v.number())
+	}
+	return v.node.text
+}
+
+// logDensityTerm reads a formula with its gradient and, if asked, its Hessian.
+func (v value) logDensityTerm(curved bool) inverse.Function {
+	r, e := v.r, v.expr(v.r.coordinates...)
+	gradient := r.gradient(e)
+	f := inverse.Function{Name: v.spelling(), Value: r.function(e), Gradient: r.vectorFunc(gradient...)}
+	if curved {
+		var hessian []formula.Expr
+		for k, slope := range gradient {
+			hessian = append(hessian, r.gradient(slope)[k:]...)
+		}
+		f.Hessian = r.vectorFunc(hessian...)
+	}
+	return f
+}
+
+// observations reads a table of a time and then one column for each feature.
+func (v value) observations(features int) (data []inverse.Observation) {
+	file := v.tableFile(table.Options{Missing: true})
+	if file == nil {
+		return nil
+	}
+	_, columns, err := file.Columns()
+	if omitted := file.Omitted(); err == nil && len(omitted) > 0 && len(columns) <= features {
+		err = omitted[slices.Min(slices.Collect(maps.Keys(omitted)))]
+	}
+	if err != nil {
+		v.refuse("%v", err)
+		return nil
+	}
+	for i, t := range columns[0] {
+		row := inverse.Observation{Time: t}
+		for _, column := range columns[1:] {
+			row.Values = append(row.Values, column[i])
+		}
+		data = append(data, row)
+	}
+	return data
+}
