@@ -102,8 +102,8 @@ type job struct {
 	particles.Options
 	problem   *problems.Problem
 	reference *Reference
-	// single asks a chain for independent snapshots, as many as Replicas.
-	single bool
+	// null says that the systems are to be independent replicas, for the null Particles.
+	null bool
 }
 
 // take checks the options, and takes the start from them.
@@ -181,9 +181,9 @@ func (r *Reference) simulate(ctx context.Context, n int, frames []int, rng *rand
 		return nil, err
 	}
 	const least, most, budget = 24, 160, 3000
-	j := &job{problem: p, reference: r, single: true, Options: particles.Options{
+	j := &job{problem: p, reference: r, null: true, Options: particles.Options{
 		Particles: n, Replicas: int(min(max(budget/math.Sqrt(float64(n)), least), most)),
-		Step: p.Sampler.Step, Seed: rng.Uint64(), Progress: r.problem.Settings().Progress}}
+		Step: p.Sampler.Step, Plain: true, Seed: rng.Uint64(), Progress: r.problem.Settings().Progress}}
 	times := r.times()
 	j.Times = make([]float64, len(frames))
 	for k, frame := range frames {

@@ -18,7 +18,7 @@ import (
 	"github.com/fempde/fempde/validation"
 )
 
-const mostDots = 3000
+const mostDots = 1000
 
 // some returns at most count of the values, from all over.
 func some(values []float64, count int) (picked []float64) {

@@ -74,6 +74,9 @@ func Describe(page *report.Page, result *validation.Result, converged bool) {
 	if !f.Consistent {
 		page.Notes = findings(f)
 	}
+	if !f.Consistent && result.Null == validation.Independent && result.Equation == "projected-langevin" {
+		page.Notes = append(page.Notes, "Particles that estimate their own drift can be noisier than independent draws across a sharp coupling: --null particles allows for that.")
+	}
 	if f.Outside > 0 {
 		page.Notes = append(page.Notes, fmt.Sprintf("At t = %.6g, %d of the %d points lie where the solution has no density. They are counted like the rest.",
 			f.Time, f.Outside, result.Particles*result.Systems))

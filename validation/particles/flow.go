@@ -231,7 +231,7 @@ func (f *flow) advance(ctx context.Context, l leg) error {
 		if !finite(end) {
 			return diverged(at(0), l)
 		}
-		addScaled(f.x, end, 0, end)
+		assign(f.x, end)
 		f.stepped += f.x.Len()
 	}
 	if l.steps > 0 {

@@ -38,6 +38,9 @@ type Options struct {
 	Steps int
 	Step  float64
 	Seed  uint64
+	// Plain asks for the method as others would write it, to measure its noise. It has
+	// no reduction of variance, and follows paths only to a small part of that noise.
+	Plain bool
 	// Progress, if set, is as in [pde.Settings].
 	Progress func(stage string, done float64)
 }
@@ -253,17 +256,23 @@ func finite(x pde.Points) bool {
 	})
 }
 
+// sortedSample returns a few hundred of the values, from all over, in order.
+func sortedSample(values []float64) (some []float64) {
+	const mostPoints = 512
+	for i := 0; i < len(values); i += par.Chunks(len(values), mostPoints) {
+		some = append(some, values[i])
+	}
+	slices.Sort(some)
+	return some
+}
+
 // bulkSpread returns a length typical of x: the interquartile range of its narrowest
 // coordinate, scaled to be a Gaussian's standard deviation. It is zero for one point.
 func bulkSpread(x pde.Points) float64 {
-	const mostPoints, normalRange = 512, 1.349
+	const normalRange = 1.349
 	least := math.Inf(1)
 	for _, coordinate := range x {
-		var some []float64
-		for i := 0; i < len(coordinate); i += par.Chunks(len(coordinate), mostPoints) {
-			some = append(some, coordinate[i])
-		}
-		slices.Sort(some)
+		some := sortedSample(coordinate)
 		if width := stat.Quantile(0.75, stat.Empirical, some, nil) - stat.Quantile(0.25, stat.Empirical, some, nil); width > 0 {
 			least = min(least, width/normalRange)
 		}
@@ -277,4 +286,10 @@ func bulkSpread(x pde.Points) float64 {
 // evaluate calls f on all cores.
 func evaluate(f pde.VectorFunc, out, x pde.Points, t float64) {
 	par.For(x.Len(), 4096, func(_, lo, hi int) { f(out.Slice(lo, hi), x.Slice(lo, hi), t) })
+}
+
+func assign(dst, src pde.Points) {
+	for k := range dst {
+		copy(dst[k], src[k])
+	}
 }

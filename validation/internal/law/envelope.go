@@ -25,7 +25,8 @@ type simplices struct {
 
 func newSimplices(dim int, points []float64, cells []int32, density []float64) *simplices {
 	s := &simplices{dim: dim, points: points, masses: []float64{0}}
-	for cell := range slices.Chunk(cells, dim+1) {
+	for _, c := range alongCurve(dim, points, cells) {
+		cell := cells[c*(dim+1):][:dim+1]
 		height := 0.0
 		for _, v := range cell {
 			if density[v] > height && !math.IsInf(density[v], 1) {
@@ -43,6 +44,36 @@ func newSimplices(dim int, points []float64, cells []int32, density []float64) *
 		}
 	}
 	return s
+}
+
+// alongCurve returns the cells in the order of a Z-shaped curve, so that a run of them
+// lies close together. That is what keeps a lattice evenly spread.
+func alongCurve(dim int, points []float64, cells []int32) []int {
+	const bits = 16
+	lo, hi := [2]float64{math.Inf(1), math.Inf(1)}, [2]float64{math.Inf(-1), math.Inf(-1)}
+	for i, v := range points {
+		lo[i%dim], hi[i%dim] = min(lo[i%dim], v), max(hi[i%dim], v)
+	}
+	keys := make([]uint64, len(cells)/(dim+1))
+	for c := range keys {
+		for k := range dim {
+			center := 0.0
+			for _, v := range cells[c*(dim+1):][:dim+1] {
+				center += points[dim*int(v)+k] / float64(dim+1)
+			}
+			place := uint64((center - lo[k]) / (hi[k] - lo[k]) * (1<<bits - 1))
+			for bit := range bits {
+				keys[c] |= place >> bit & 1 << (32 + 2*bit + k)
+			}
+		}
+		keys[c] |= uint64(c)
+	}
+	slices.Sort(keys)
+	order := make([]int, len(keys))
+	for j, key := range keys {
+		order[j] = int(uint32(key))
+	}
+	return order
 }
 
 func (s *simplices) mass() float64 { return s.masses[len(s.masses)-1] }

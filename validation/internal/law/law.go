@@ -258,6 +258,9 @@ func (r *Rule) Thin(n int, rng *rand.Rand) []int {
 			next = float64(len(picked)) + rng.Float64()
 		}
 	}
+	for len(picked) < n { // round-off has lost the last
+		picked = append(picked, picked[len(picked)-1])
+	}
 	return picked
 }
 

@@ -1,0 +1,179 @@
+// Command gen writes the AVX2 and AVX-512 kernels of package pairs. Each has a plain
+// twin there, which says what it does.
+package main
+
+import (
+	"math"
+
+	"github.com/mmcloughlin/avo/build"
+	"github.com/mmcloughlin/avo/gotypes"
+	"github.com/mmcloughlin/avo/operand"
+	"github.com/mmcloughlin/avo/reg"
+
+	"github.com/fempde/fempde/internal/simd/gen/vec"
+)
+
+// width is that of a window, and the most lanes in two vectors.
+const width = 16
+
+func main() {
+	build.ConstraintExpr("amd64,!noasm")
+	ramp, mask := table("ramp", width, func(j int) float64 { return float64(j) }), table("mask", 2*width, func(j int) float64 { return float64(1 - j/width) })
+	for _, b := range vec.Builders() {
+		logRow(b, mask)
+		b = b.Bundled(width / b.Lanes)
+		windows(b, ramp)
+		spread(b, ramp)
+		gather(b)
+	}
+	build.Generate()
+}
+
+func table(name string, n int, entry func(int) float64) operand.Mem {
+	m := build.GLOBL(name, build.RODATA|build.NOPTR)
+	for j := range n {
+		build.DATA(8*j, operand.U64(math.Float64bits(entry(j))))
+	}
+	return m
+}
+
+func begin(b vec.Builder, name, signature string) {
+	build.TEXT(name+b.Name, build.NOSPLIT, "func"+signature)
+	build.Pragma("noescape")
+}
+
+func end(b vec.Builder, sums ...vec.Vec) {
+	for k, sum := range sums {
+		build.VMOVSD(b.Total(sum), address(build.ReturnIndex(k).Resolve()))
+	}
+	build.VZEROUPPER()
+	build.RET()
+}
+
+func base(name string) operand.Mem {
+	return operand.Mem{Base: build.Load(build.Param(name).Base(), build.GP64())}
+}
+
+func length(name string) reg.Register { return build.Load(build.Param(name).Len(), build.GP64()) }
+
+func scalar(b vec.Builder, name string) vec.Vec {
+	return b.Broadcast(address(build.Param(name).Resolve()))
+}
+
+func address(value *gotypes.Basic, err error) operand.Mem {
+	if err != nil {
+		panic(err)
+	}
+	return value.Addr
+}
+
+// repeat emits body count times, which is at least once.
+func repeat(count reg.Register, body func()) {
+	build.Label("loop")
+	body()
+	build.DECQ(count)
+	build.JNZ(operand.LabelRef("loop"))
+}
+
+// logRow takes two vectors at a time, which share one division and one step of the product.
+func logRow(one vec.Builder, mask operand.Mem) {
+	begin(one, "logRow", "(x, y, fx, fy []float64, xi, yi float64, p *[17]uint64) (sx, sy float64)")
+	b, j, left := one.Bundled(2), build.GP64(), length("x")
+	at := map[string]operand.Mem{}
+	for _, name := range []string{"x", "y", "fx", "fy"} {
+		at[name] = base(name).Idx(j, 8)
+	}
+	state := operand.Mem{Base: build.Load(build.Param("p"), build.GP64())}
+	mantissa, exponent := one.Copy(one.At(state)), one.Copy(one.At(state.Offset(64)))
+	xi, yi, sx, sy := scalar(b, "xi"), scalar(b, "yi"), one.Copy(one.Const(0)), one.Copy(one.Const(0))
+	body := func(dx, dy, squared vec.Vec) {
+		b.Accumulate(squared, dy, dy)
+		both := one.Mul(squared[:1], squared[1:])
+		inverse, high := one.Div(one.Const(1), both), one.Register()
+		build.VMULPD(both[0], mantissa[0], mantissa[0])
+		build.VPSRLQ(operand.U8(52), mantissa[0], high)
+		build.VPADDQ(high, exponent[0], exponent[0])
+		build.VANDPD(one.Bits(1<<52 - 1)[0], mantissa[0], mantissa[0])
+		build.VORPD(one.Const(1)[0], mantissa[0], mantissa[0])
+		for k := range 2 {
+			own := one.Mul(inverse, squared[1-k:])
+			for axis, d := range []vec.Vec{dx, dy} {
+				force := at[[]string{"fx", "fy"}[axis]].Offset(k * one.Bytes())
+				one.Accumulate([]vec.Vec{sx, sy}[axis], d[k:], own)
+				one.Store(force, one.NegMulAdd(d[k:], own, one.At(force)))
+			}
+		}
+	}
+	step := operand.U8(2 * b.Lanes)
+	build.XORQ(j, j)
+	build.Label("loop")
+	build.CMPQ(left, step)
+	build.JL(operand.LabelRef("tail"))
+	dx, dy := b.Sub(xi, b.At(at["x"])), b.Sub(yi, b.At(at["y"]))
+	body(dx, dy, b.Mul(dx, dx))
+	build.ADDQ(step, j)
+	build.SUBQ(step, left)
+	build.JMP(operand.LabelRef("loop"))
+
+	// Past the end, lanes are given no difference and a squared distance of one.
+	build.Label("tail")
+	ones := build.GP64()
+	build.LEAQ(mask.Offset(8*width), ones)
+	build.NEGQ(left)
+	live := b.At(operand.Mem{Base: ones, Index: left, Scale: 8})
+	dx, dy = b.Mul(b.Sub(xi, b.At(at["x"])), live), b.Mul(b.Sub(yi, b.At(at["y"])), live)
+	squared := b.Sub(b.Const(1), live)
+	b.Accumulate(squared, dx, dx)
+	body(dx, dy, squared)
+	one.Store(state, mantissa)
+	one.Store(state.Offset(64), exponent)
+	build.MOVQ(j, left)
+	build.SHRQ(operand.U8(math.Ilogb(float64(step))), left)
+	build.INCQ(left)
+	build.IMUL3Q(operand.U32(1023*b.Lanes), left, left)
+	build.ADDQ(left, state.Offset(128))
+	end(one, sx, sy)
+}
+
+func windows(b vec.Builder, ramp operand.Mem) {
+	begin(b, "windows", "(dst, places []float64, scale float64)")
+	dst, places, scale := base("dst"), base("places"), scalar(b, "scale")
+	repeat(length("places"), func() {
+		d := b.Sub(b.At(ramp), b.Broadcast(places))
+		b.Store(dst, b.Exp(b.Mul(b.Mul(d, d), scale)))
+		build.ADDQ(operand.U8(8), places.Base)
+		build.ADDQ(operand.U32(8*width), dst.Base)
+	})
+	end(b)
+}
+
+// rows emits the loop down a window, given the grid's row and the column's entry.
+func rows(b vec.Builder, body func(line operand.Mem, entry vec.Vec)) {
+	grid, column, stride := base("grid"), base("column"), build.Load(build.Param("stride"), build.GP64())
+	repeat(length("column"), func() {
+		body(grid, b.Broadcast(column))
+		build.ADDQ(operand.U8(8), column.Base)
+		build.LEAQ(grid.Idx(stride, 8), grid.Base)
+	})
+}
+
+func spread(b vec.Builder, ramp operand.Mem) {
+	begin(b, "spread", "(grid []float64, stride int, row, column []float64, first, perRow, perColumn float64)")
+	row := b.Copy(b.At(base("row")))
+	tilted := b.Mul(b.MulAdd(scalar(b, "perRow"), b.At(ramp), scalar(b, "first")), row)
+	rise := b.Mul(scalar(b, "perColumn"), row)
+	rows(b, func(line operand.Mem, entry vec.Vec) {
+		b.Store(line, b.MulAdd(entry, tilted, b.At(line)))
+		for k := range tilted {
+			build.VADDPD(rise[k], tilted[k], tilted[k])
+		}
+	})
+	end(b)
+}
+
+func gather(b vec.Builder) {
+	begin(b, "gather", "(grid []float64, stride int, row, column []float64) float64")
+	sum := b.Copy(b.Const(0))
+	rows(b, func(line operand.Mem, entry vec.Vec) { b.Accumulate(sum, entry, b.At(line)) })
+	end(b, b.Mul(sum, b.At(base("row"))))
+}

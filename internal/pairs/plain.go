@@ -1,0 +1,86 @@
+// Package pairs sums interactions over all pairs of particles on the line or in the
+// plane: the Coulomb energy and force, and the fields of Gaussian and Bessel kernels.
+//
+// The cost is near linear in the number of particles when that is large. Results do
+// not depend on the number of threads.
+package pairs
+
+import "math"
+
+//go:generate go run ./gen -out kernels_amd64.s -stubs kernels_amd64.go -pkg pairs
+
+// width is the number of nodes in a window, and the spare room that rows need at their end.
+const width = 16
+
+// product multiplies squared distances in eight lanes, which spares a logarithm for
+// each pair. It holds the bits of the lanes' mantissas, then the sums of their biased
+// exponents, and last the sum of those biases.
+type product = [17]uint64
+
+const lanes, oneBits = 8, 0x3ff << 52
+
+func newProduct() (p product) {
+	for k := range lanes {
+		p[k] = oneBits
+	}
+	return p
+}
+
+func logOf(p *product) float64 {
+	mantissa, exponent := 1.0, -int64(p[2*lanes])
+	for k := range lanes {
+		mantissa, exponent = mantissa*math.Float64frombits(p[k]), exponent+int64(p[lanes+k])
+	}
+	return math.Log(mantissa) + math.Ln2*float64(exponent)
+}
+
+// logRowPlain returns the sum of d/|d|², where d runs from each point to (xi, yi). It
+// takes each term from that point's (fx, fy), and multiplies p by |d|². The vector
+// twins read and rewrite up to width finite numbers past the ends.
+func logRowPlain(x, y, fx, fy []float64, xi, yi float64, p *product) (sx, sy float64) {
+	mantissa, exponent := p[0], p[lanes]
+	for j := range x {
+		dx, dy := xi-x[j], yi-y[j]
+		squared := dx*dx + dy*dy
+		bits := math.Float64bits(math.Float64frombits(mantissa) * squared)
+		mantissa, exponent = bits&(1<<52-1)|oneBits, exponent+bits>>52
+		inverse := 1 / squared
+		sx, sy = sx+dx*inverse, sy+dy*inverse
+		fx[j], fy[j] = fx[j]-dx*inverse, fy[j]-dy*inverse
+	}
+	p[0], p[lanes], p[2*lanes] = mantissa, exponent, p[2*lanes]+1023*uint64(len(x))
+	return sx, sy
+}
+
+// windowsPlain sets entry j of the window for each place to exp(scale·(j − place)²).
+func windowsPlain(dst, places []float64, scale float64) {
+	for i, place := range places {
+		for j := range width {
+			d := float64(j) - place
+			dst[i*width+j] = math.Exp(scale * d * d)
+		}
+	}
+}
+
+// spreadPlain adds row[j]·column[r]·(first + j·perRow + r·perColumn) to node j of the
+// grid's row r.
+func spreadPlain(grid []float64, stride int, row, column []float64, first, perRow, perColumn float64) {
+	for r, c := range column {
+		line := grid[r*stride:][:width]
+		for j, v := range row[:width] {
+			line[j] += v * c * (first + float64(j)*perRow + float64(r)*perColumn)
+		}
+	}
+}
+
+// gatherPlain returns the sum of row[j]·column[r] times node j of the grid's row r.
+func gatherPlain(grid []float64, stride int, row, column []float64) (sum float64) {
+	for r, c := range column {
+		line, inner := grid[r*stride:][:width], 0.0
+		for j, v := range row[:width] {
+			inner += v * line[j]
+		}
+		sum += c * inner
+	}
+	return sum
+}

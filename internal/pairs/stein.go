@@ -1,0 +1,182 @@
+package pairs
+
+import (
+	"math"
+	"slices"
+
+	"github.com/fempde/fempde/internal/convolve"
+	"github.com/fempde/fempde/internal/par"
+)
+
+// Stein sums the fields by which particles of Stein variational gradient descent move
+// each other. It keeps its memory from call to call, and is not safe for concurrent use.
+//
+// Where the particles are dense, a grid carries the smooth part of the kernel, which
+// for a Gaussian is all of it. The rest, and any pair with a stray particle, is summed
+// directly over the pairs within reach. The error is below 10⁻⁵ of the typical field.
+type Stein struct {
+	// Bessel chooses the Green's function of 1 − σ²Δ instead of the density of N(0, σ²I).
+	Bessel bool
+
+	sources []source
+	out     [][2]float64
+	grid    grid
+	// convolution is the Bessel kernel's, for a grid of that size and spacing.
+	convolution *convolve.Grid
+	size        [2]int
+	spacing     float64
+}
+
+// Sum sets field to Σⱼ k(xᵢ − xⱼ) aⱼ − wⱼ ∇k(xᵢ − xⱼ) at each of the points x, which are
+// finite. A nil w stands for ones. The plane's Bessel kernel, being singular, leaves out j = i.
+func (s *Stein) Sum(field, x, a [][]float64, w []float64, sigma float64) {
+	const grain = 1 << 14
+	dim, n := len(x), len(x[0])
+	s.sources, s.out = slices.Grow(s.sources[:0], n)[:n], slices.Grow(s.out[:0], n)[:n]
+	par.For(n, grain, func(_, lo, hi int) {
+		clear(s.out[lo:hi])
+		for i := lo; i < hi; i++ {
+			p := source{x: (x[0][i] - x[0][0]) / sigma, ax: a[0][i], w: 1 / sigma, number: i}
+			if dim == 2 {
+				p.y, p.ay = (x[1][i]-x[1][0])/sigma, a[1][i]
+			}
+			if w != nil {
+				p.w *= w[i]
+			}
+			s.sources[i] = p
+		}
+	})
+	factor := math.Pow(sigma, -float64(dim))
+	switch {
+	case !s.Bessel:
+		factor /= gaussianMass(dim)
+		s.gaussian(dim)
+	case dim == 1:
+		exponentials(s.out, s.sources)
+	default:
+		s.bessel()
+	}
+	par.For(n, grain, func(_, lo, hi int) {
+		for k := range field {
+			for i := lo; i < hi; i++ {
+				field[k][i] = factor * s.out[i][k]
+			}
+		}
+	})
+}
+
+func gaussianMass(dim int) float64 { return math.Pow(2*math.Pi, float64(dim)/2) }
+
+type box struct{ lo, hi [2]float64 }
+
+// split moves the stray particles to the end: those far from the bulk, in units of its
+// width. It returns the box of the others.
+func split(all []source, slack float64) (core, strays []source, b box) {
+	const sample, outermost = 256, 0.02
+	var allowed box
+	for k := range 2 {
+		var some []float64
+		for i := 0; i < len(all); i += par.Chunks(len(all), sample) {
+			some = append(some, [2]float64{all[i].x, all[i].y}[k])
+		}
+		first := int(outermost * float64(len(some)))
+		partition(some, first, identity)
+		lo := some[first]
+		partition(some, len(some)-1-first, identity)
+		hi := some[len(some)-1-first]
+		allowed.lo[k], allowed.hi[k] = lo-(hi-lo)-slack, hi+(hi-lo)+slack
+	}
+	b, count := box{allowed.hi, allowed.lo}, 0
+	for i := range all {
+		x, y := all[i].x, all[i].y
+		if x < allowed.lo[0] || x > allowed.hi[0] || y < allowed.lo[1] || y > allowed.hi[1] {
+			continue
+		}
+		if x < b.lo[0] || x > b.hi[0] || y < b.lo[1] || y > b.hi[1] {
+			b = box{[2]float64{min(b.lo[0], x), min(b.lo[1], y)}, [2]float64{max(b.hi[0], x), max(b.hi[1], y)}}
+		}
+		if i != count {
+			all[i], all[count] = all[count], all[i]
+		}
+		count++
+	}
+	return all[:count], all[count:], b
+}
+
+// fewParticles is the most for which it is fastest to take every pair.
+const fewParticles = 48
+
+// withStrays adds the pairs of which one or both are strays.
+func (s *Stein) withStrays(core, strays []source, p *profile) {
+	near(s.out, core, strays, p)
+	near(s.out, strays, strays, p)
+	if len(strays) > fewParticles {
+		near(s.out, strays, core, p)
+		return
+	}
+	// Sorting the core would cost more than trying all of it.
+	for _, stray := range strays {
+		var within []source
+		for i := range core {
+			if dx, dy := core[i].x-stray.x, core[i].y-stray.y; dx*dx+dy*dy < p.reach {
+				within = append(within, core[i])
+			}
+		}
+		near(s.out, []source{stray}, within, p)
+	}
+}
+
+// addOwn adds each particle's field at itself, for a kernel that is k at the origin.
+func (s *Stein) addOwn(some []source, k float64) {
+	for _, p := range some {
+		s.out[p.number][0] += k * p.ax
+		s.out[p.number][1] += k * p.ay
+	}
+}
+
+func (s *Stein) gaussian(dim int) {
+	const spacing, mostNodes = 1 / (math.Sqrt2 * tau), 1 << 24
+	p := gaussianProfile()
+	if len(s.sources) <= fewParticles {
+		allPairs(s.out, s.sources, p)
+		s.addOwn(s.sources, 1)
+		return
+	}
+	core, strays, b := split(s.sources, width*spacing)
+	if size := nodes(dim, b, spacing); size[0]*size[1] > min(mostNodes, 200*float64(len(core))) {
+		core, strays = nil, s.sources // the particles are sparse
+	} else {
+		s.grid.fit(dim, b, spacing)
+		s.grid.gather(s.out, core, s.grid.spread(core), gaussianMass(dim))
+	}
+	s.withStrays(core, strays, p)
+	s.addOwn(strays, 1)
+}
+
+// bessel splits the kernel, a mixture of Gaussians of variance 2s, at the s of the
+// grid's own. The wider ones together are e^(−s) times that Gaussian convolved with the
+// kernel itself.
+func (s *Stein) bessel() {
+	const directParticles, mostSide = 1500, 1500
+	whole := besselProfile(math.Inf(1))
+	if len(s.sources) <= directParticles {
+		allPairs(s.out, s.sources, whole)
+		return
+	}
+	core, strays, b := split(s.sources, 0)
+	// This balances the grid against the near pairs. Spacings come from a ladder, so that tables are reused.
+	side := min(2.5*math.Sqrt(float64(len(core))), mostSide)
+	spacing := max(math.Sqrt((b.hi[0]-b.lo[0])*(b.hi[1]-b.lo[1])), max(b.hi[0]-b.lo[0], b.hi[1]-b.lo[1])/8, 1e-3) / side
+	spacing = math.Exp2(math.Ceil(3*math.Log2(spacing)) / 3)
+	s.grid.fit(2, b, spacing)
+	if s.grid.size != s.size || spacing != s.spacing {
+		s.size, s.spacing, s.convolution = s.grid.size, spacing, convolve.NewGrid(s.grid.size, [2]float64{spacing, spacing})
+		s.convolution.SetBessel(1)
+	}
+	field, at := s.grid.spread(core), tau*tau*spacing*spacing
+	s.convolution.Apply(field[0], field[1])
+	s.grid.gather(s.out, core, field, math.Exp(-at))
+	s.addOwn(core, -besselRest(at))
+	near(s.out, core, core, besselProfile(at))
+	s.withStrays(core, strays, whole)
+}

@@ -1,0 +1,54 @@
+//go:build !noasm
+
+package pairs
+
+import "golang.org/x/sys/cpu"
+
+var (
+	useAVX2   = cpu.X86.HasAVX2 && cpu.X86.HasFMA
+	useAVX512 = useAVX2 && cpu.X86.HasAVX512F && cpu.X86.HasAVX512DQ
+)
+
+func logRow(x, y, fx, fy []float64, xi, yi float64, p *product) (sx, sy float64) {
+	switch {
+	case useAVX512:
+		return logRowAVX512(x, y, fx, fy, xi, yi, p)
+	case useAVX2:
+		return logRowAVX2(x, y, fx, fy, xi, yi, p)
+	default:
+		return logRowPlain(x, y, fx, fy, xi, yi, p)
+	}
+}
+
+func windows(dst, places []float64, scale float64) {
+	switch {
+	case useAVX512:
+		windowsAVX512(dst, places, scale)
+	case useAVX2:
+		windowsAVX2(dst, places, scale)
+	default:
+		windowsPlain(dst, places, scale)
+	}
+}
+
+func spread(grid []float64, stride int, row, column []float64, first, perRow, perColumn float64) {
+	switch {
+	case useAVX512:
+		spreadAVX512(grid, stride, row, column, first, perRow, perColumn)
+	case useAVX2:
+		spreadAVX2(grid, stride, row, column, first, perRow, perColumn)
+	default:
+		spreadPlain(grid, stride, row, column, first, perRow, perColumn)
+	}
+}
+
+func gather(grid []float64, stride int, row, column []float64) float64 {
+	switch {
+	case useAVX512:
+		return gatherAVX512(grid, stride, row, column)
+	case useAVX2:
+		return gatherAVX2(grid, stride, row, column)
+	default:
+		return gatherPlain(grid, stride, row, column)
+	}
+}
