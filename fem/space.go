@@ -59,8 +59,9 @@ func (V *Space) CellUnknowns(dst []int32, c int) []int32 {
 
 func (V *Space) skeletonUnknowns(dst []int32, c int) []int32 {
 	vertices := V.Mesh.Cell(c)
-	for _, v := range vertices {
-		dst = append(dst, v)
+	// For so few, this is faster than the copy that appending a slice calls.
+	if dst = append(dst, vertices[0], vertices[1]); len(vertices) == 3 {
+		dst = append(dst, vertices[2])
 	}
 	if V.edges == nil {
 		return dst

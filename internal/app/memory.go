@@ -2,9 +2,12 @@ package app
 
 import (
 	"os"
+	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
 	"time"
+
+	"github.com/fempde/fempde/internal/huge"
 )
 
 // tuneCollector lets the heap grow past what is live by 64 MB or a fifth,
@@ -21,6 +24,10 @@ func tuneCollector() {
 		smallest     = 4 << 20
 		leastPercent = 20
 	)
+	// A block of huge pages that is freed at once leaves them to the heap, which
+	// spares a short run most of its page faults.
+	runtime.KeepAlive(huge.Make[byte](slack))
+	runtime.GC()
 	percent := 100 * slack / smallest
 	debug.SetGCPercent(percent)
 	go func() {
