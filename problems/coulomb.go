@@ -9,7 +9,7 @@ import (
 func readCoulomb(r *reader) model {
 	table := r.section("potential", "constraint")
 	problem := coulomb.Problem{Settings: r.settings(r.domain(), pde.Time{})}
-	problem.Potential = r.withDerivatives(table.get("potential").expr(r.coordinates...), r.coordinates)
+	problem.Potential = r.withSeams(table.get("potential").expr(r.coordinates...))
 	for _, entry := range table.get("constraint").items() {
 		problem.Constraints = append(problem.Constraints, readConstraint(entry))
 	}
@@ -21,7 +21,7 @@ func readConstraint(table value) (c coulomb.Constraint) {
 	table.table("statistic", "pair", "inside", "at_least", "at_most", "equals")
 	switch name, entry := table.oneOf("statistic", "pair", "inside"); name {
 	case "statistic":
-		c.Statistic = r.withDerivatives(entry.expr(r.coordinates...), r.coordinates)
+		c.Statistic = r.withSeams(entry.expr(r.coordinates...))
 	case "pair":
 		differences := []string{"dx", "dy"}[:len(r.coordinates)]
 		c.Pair = r.withDerivatives(entry.expr(differences...), differences)
@@ -40,6 +40,15 @@ func readConstraint(table value) (c coulomb.Constraint) {
 	}
 	c.Relation, c.Bound = map[string]coulomb.Relation{"at_least": coulomb.AtLeast, "at_most": coulomb.AtMost}[name], bound.number()
 	return c
+}
+
+// withSeams compiles a formula in the coordinates, with its derivatives and its seams.
+func (r *reader) withSeams(e formula.Expr) coulomb.Function {
+	f := r.withDerivatives(e, r.coordinates)
+	for _, seam := range e.Seams() {
+		f.Seams = append(f.Seams, r.withDerivatives(seam, r.coordinates))
+	}
+	return f
 }
 
 // withDerivatives compiles a formula in the given variables, with its gradient and Laplacian.

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"math"
 	"slices"
+	"sync"
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
@@ -24,11 +25,22 @@ type column struct {
 	mass float64
 }
 
+// storage is the memory that one step of a droplet hands to the next.
+type storage struct {
+	kernel         interaction
+	factor         factor
+	neighbourhoods sync.Pool
+}
+
+func newStorage() *storage {
+	return &storage{neighbourhoods: sync.Pool{New: func() any { return new(neighbourhood) }}}
+}
+
 // system holds the equations for the panels' charges and for the changes of the
 // multipliers: the gap vanishes on each charged panel, the mass is 1, and each active
 // statistic is at its bound. They are linear, as the density is in the multipliers.
 type system struct {
-	kernel *interaction
+	*storage
 	// columns holds the field as it stands, then each term's slope less its target.
 	columns []column
 	// bulk[i][j] is the integral over the support of term i's slope less its target,
@@ -60,8 +72,9 @@ func (d *droplet) assemble() (*system, error) {
 	for p, panel := range l.panels {
 		segments[p] = panel.segment
 	}
-	s := &system{kernel: newInteraction(segments), columns: make([]column, 1+len(d.terms))}
-	var traces []trace
+	d.storage.kernel.reset(segments)
+	s := &system{storage: d.storage, columns: make([]column, 1+len(d.terms))}
+	var potentials []potential
 	var values [][]float64
 	var smooth []int
 	for j, f := range append([]Function{d.function()}, d.slopes...) {
@@ -86,13 +99,14 @@ func (d *droplet) assemble() (*system, error) {
 			return nil, errNoDroplet
 		}
 		if j == 0 || d.active[j-1] {
-			traces, values, smooth = append(traces, t), append(values, t.value), append(smooth, j)
+			potentials, values, smooth = append(potentials, l.newPotential(t)), append(values, t.value), append(smooth, j)
 		}
 	}
-	for k, potential := range l.potentials(l.at, values, traces) {
+	for k, gaps := range l.potentials(l.at, 12, values, potentials) {
 		c := &s.columns[smooth[k]]
+		c.gap = make([]float64, n)
 		for p := range n {
-			c.gap = append(c.gap, panelMean(potential, p)+2*c.mass*s.kernel.logLength)
+			c.gap[p] = panelMean(gaps, p) + 2*c.mass*s.kernel.logLength
 		}
 	}
 	for p, panel := range l.panels {
@@ -113,9 +127,9 @@ func (d *droplet) integrateBulk(s *system, columns []int) error {
 				if k >= terms {
 					return math.Inf(1)
 				}
-				return d.allowed() * d.units[k]
+				return d.quadratureSlack() * d.units[k]
 			},
-			f: func(out [][]float64, x pde.Points) { d.bulkIntegrand(out, x, piece.zone, columns) },
+			f: d.front.extend(piece.zone, func(out [][]float64, x pde.Points, _ float64) { d.bulkIntegrand(out, x, piece.zone, columns) }),
 		})
 		if err != nil {
 			return err
@@ -130,23 +144,28 @@ func (d *droplet) integrateBulk(s *system, columns []int) error {
 }
 
 func (d *droplet) bulkIntegrand(out [][]float64, x pde.Points, in zone, columns []int) {
-	terms, density := len(d.terms), make([]float64, x.Len())
+	terms := len(d.terms)
+	s := borrow(terms+1, x.Len())
+	defer s.release()
+	slopes := s.arrays
 	for i, slope := range d.slopes {
-		shift := d.terms[i].indicator(in) - d.target(i)
-		if clear(out[i]); slope.Value != nil {
-			slope.Value(out[i], x, 0)
+		if clear(slopes[i]); slope.Value != nil && (out[i] != nil || out[len(out)-1] != nil) {
+			slope.Value(slopes[i], x, 0)
 		}
-		floats.AddConst(shift, out[i])
+		floats.AddConst(d.terms[i].indicator(in)-d.target(i), slopes[i])
 	}
-	for k, j := range slices.Backward(columns) {
+	for k, j := range columns {
+		density, row := slopes[terms], out[k*terms:][:terms]
 		if j == 0 {
 			d.density(density, x, 0)
-		} else {
+		} else if row[0] != nil {
 			d.slopes[j-1].Laplacian(density, x, 0)
 			floats.Scale(1/(4*math.Pi), density)
 		}
-		for i := range terms {
-			floats.MulTo(out[k*terms+i], out[i], density)
+		for i, dst := range row {
+			if dst != nil {
+				floats.MulTo(dst, slopes[i], density)
+			}
 		}
 	}
 }
@@ -164,12 +183,11 @@ type outcome struct {
 // solve finds the loose panels that carry charge, by an active set that starts from charged.
 func (s *system) solve(panels []panel, charged, active []bool, units []float64) (outcome, error) {
 	const eager, most = 12, 60
-	var f factor
 	for step := range most {
-		if err := f.reset(s.kernel, charged); err != nil {
+		if err := s.factor.reset(&s.kernel, charged); err != nil {
 			return outcome{}, errNoDroplet
 		}
-		o, moved, negative := s.solveOn(&f, active, units), false, false
+		o, moved, negative := s.solveOn(active, units), false, false
 		if !finite(o.robin) {
 			break
 		}
@@ -188,10 +206,10 @@ func (s *system) solve(panels []panel, charged, active []bool, units []float64) 
 	return outcome{}, errNoDroplet
 }
 
-// solveOn solves with charge on the panels that f holds. The Robin constant is one more
+// solveOn solves with charge on the panels that have been factored. The Robin constant is one more
 // multiplier, that of the statistic 1.
-func (s *system) solveOn(f *factor, active []bool, units []float64) outcome {
-	n := s.kernel.n
+func (s *system) solveOn(active []bool, units []float64) outcome {
+	n, f := s.kernel.n, &s.factor
 	ones := slices.Repeat([]float64{1}, n)
 	columns, scales, terms := []column{{gap: ones, mean: ones}}, []float64{1}, []int{-1}
 	for i, is := range active {
@@ -238,9 +256,7 @@ func (s *system) solveOn(f *factor, active []bool, units []float64) outcome {
 		}
 	}
 	o.robin = changes.AtVec(0) - 2*s.kernel.logLength
-	for p := range n {
-		o.gap[p] += 2 * floats.Dot(s.kernel.row(p), o.mass)
-	}
+	s.kernel.addProduct(o.gap, o.mass)
 	for i := range active {
 		o.excess = append(o.excess, row(i, o.mass, 0, 1)-floats.Dot(s.bulk[i][1:], o.change))
 	}

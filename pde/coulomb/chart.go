@@ -1,6 +1,7 @@
 package coulomb
 
 import (
+	"context"
 	"math"
 	"slices"
 
@@ -17,13 +18,28 @@ type chart struct {
 
 func (g *gas) newChart(m *mesh.Mesh) chart {
 	c := chart{m, make([]zone, m.NumCells())}
-	if len(g.outlines()) > 0 {
-		for cell := range c.zones {
-			x, y, _ := m.Map(cell, 1.0/3, 1.0/3)
-			c.zones[cell] = g.zoneAt(complex(x, y))
+	if len(g.outlines())+len(g.seams) == 0 {
+		return c
+	}
+	middles := make([]point, m.NumCells())
+	for cell := range c.zones {
+		x, y, _ := m.Map(cell, 1.0/3, 1.0/3)
+		middles[cell] = complex(x, y)
+		c.zones[cell] = g.zoneAt(middles[cell])
+	}
+	for _, seam := range g.seams {
+		for cell, value := range g.values(seam.Value, middles) {
+			if value > 0 {
+				c.zones[cell] |= seam.bit
+			}
 		}
 	}
 	return c
+}
+
+func isStraight(arc mesh.Arc) bool {
+	_, straight := arc.Curve.(mesh.Segment)
+	return straight
 }
 
 func (c chart) vertex(v int32) point { return complex(c.Points[2*v], c.Points[2*v+1]) }
@@ -49,93 +65,132 @@ func (c chart) isRim(e int32) bool {
 
 // straightened returns the vertices, with those on curved rims moved outward so far
 // that the straight edges enclose the right area. That takes the error of treating
-// every edge as straight from second order to third.
-func (c chart) straightened() []point {
-	at := c.vertices()
+// every edge as straight from second order to third. sag is the farthest that a
+// curve then strays.
+func (c chart) straightened() (at []point, sag float64) {
+	at = c.vertices()
 	bulges, lengths := map[int32]point{}, map[int32]float64{}
 	for _, arc := range c.Arcs {
-		if _, straight := arc.Curve.(mesh.Segment); straight || !c.isRim(c.Edges().Find(arc.A, arc.B)) {
+		if isStraight(arc) || !c.isRim(c.Edges().Find(arc.A, arc.B)) {
 			continue
 		}
 		chord := segment{at[arc.A], at[arc.B]}
 		x, y, _, _ := arc.Curve.At((arc.From + arc.To) / 2)
+		bulge := dot(complex(x, y)-chord.middle(), chord.normal())
+		sag = max(sag, 1.5*math.Abs(bulge))
 		for _, v := range []int32{arc.A, arc.B} {
-			bulges[v] += times(2.0/3*chord.length()*dot(complex(x, y)-chord.middle(), chord.normal()), chord.normal())
+			bulges[v] += times(2.0/3*chord.length()*bulge, chord.normal())
 			lengths[v] += chord.length()
 		}
 	}
 	for v, bulge := range bulges {
 		at[v] += times(1/lengths[v], bulge)
 	}
-	return at
+	return at, sag
 }
 
-// generate meshes a disc along the gas's outlines.
-func (g *gas) generate(disc mesh.Disc, options mesh.Options) (chart, error) {
-	bends := map[mesh.Segment]mesh.Parabola{}
-	roots := g.regions
-	if g.Domain.Shape != nil {
-		roots = slices.Insert(slices.Clone(roots), 0, g.ground)
-	}
-	for i, shape := range g.outlines() {
-		if circle, ok := shape.(mesh.Disc); ok {
-			options.Circles = append(options.Circles, mesh.Circle(circle))
-		} else {
-			options.Polylines = append(options.Polylines, sides(roots[i].Root, bends)...)
-		}
-	}
-	m, err := mesh.Generate(g.ctx, disc, options)
-	if err != nil {
-		return chart{}, pde.ShapeError(err)
-	}
-	if len(bends) > 0 {
-		m = bend(m, bends)
-	}
-	return g.newChart(m), nil
+// drawing holds the curves for a mesh to follow.
+type drawing struct {
+	mesh.Options
+	// bends holds the curve that a chord stands for, if it is not straight.
+	bends map[mesh.Segment]mesh.Curve
 }
 
-// sides returns the boundary edges of m. A curved one comes as several chords, for
-// each of which bends gets the parabola that it stands for.
-func sides(m *mesh.Mesh, bends map[mesh.Segment]mesh.Parabola) (lines [][][2]float64) {
+func (d *drawing) add(chord segment, curve mesh.Curve) {
+	line := mesh.Segment{A: coordinates(chord.a), B: coordinates(chord.b)}
+	if d.Polylines = append(d.Polylines, [][2]float64{line.A, line.B}); curve != nil {
+		d.bends[line] = curve
+	}
+}
+
+// addSides draws the boundary of m. A curved edge comes as several chords.
+func (d *drawing) addSides(m *mesh.Mesh) {
 	const chords = 4
 	edges, curved := m.Edges(), map[int32]mesh.Arc{}
 	for _, arc := range m.Arcs {
-		if _, straight := arc.Curve.(mesh.Segment); !straight {
+		if !isStraight(arc) {
 			curved[edges.Find(arc.A, arc.B)] = arc
 		}
 	}
 	for e := range int32(edges.Len()) {
 		arc, isCurved := curved[e]
-		switch {
+		switch c := (chart{Mesh: m}); {
 		case edges.Cells[2*e+1] >= 0:
 		case !isCurved:
-			lines = append(lines, [][2]float64{[2]float64(m.Point(edges.Vertices[2*e])), [2]float64(m.Point(edges.Vertices[2*e+1]))})
+			d.add(segment{c.vertex(edges.Vertices[2*e]), c.vertex(edges.Vertices[2*e+1])}, nil)
 		default:
 			at := func(k float64) (p [2]float64) {
 				p[0], p[1], _, _ = arc.Curve.At(arc.From + (arc.To-arc.From)*k/chords)
 				return p
 			}
 			for k := 0.0; k < chords; k++ {
-				lines = append(lines, [][2]float64{at(k), at(k + 1)})
-				bends[mesh.Segment{A: at(k), B: at(k + 1)}] = mesh.Parabola{A: at(k), Middle: at(k + 0.5), B: at(k + 1)}
+				d.add(segment{pointOf(at(k)), pointOf(at(k + 1))}, mesh.Parabola{A: at(k), Middle: at(k + 0.5), B: at(k + 1)})
 			}
 		}
 	}
-	return lines
 }
 
-// bend returns m with the edges on the given chords moved onto their parabolas.
-func bend(m *mesh.Mesh, bends map[mesh.Segment]mesh.Parabola) *mesh.Mesh {
+// mesh meshes a disc, and moves the edges that lie on chords onto their curves.
+func (d *drawing) mesh(ctx context.Context, disc mesh.Disc) (*mesh.Mesh, error) {
+	m, err := mesh.Generate(ctx, disc, d.Options)
+	if err != nil || len(d.bends) == 0 {
+		return m, err
+	}
 	bent := &mesh.Mesh{Dim: 2, Points: slices.Clone(m.Points), Cells: m.Cells, Arcs: slices.Clone(m.Arcs)}
 	for i, arc := range bent.Arcs {
 		chord, _ := arc.Curve.(mesh.Segment)
-		if curve, ok := bends[chord]; ok {
+		if curve, ok := d.bends[chord]; ok {
 			bent.Arcs[i].Curve = curve
 			bent.Points[2*arc.A], bent.Points[2*arc.A+1], _, _ = curve.At(arc.From)
 			bent.Points[2*arc.B], bent.Points[2*arc.B+1], _, _ = curve.At(arc.To)
 		}
 	}
-	return bent
+	for c := range bent.NumCells() {
+		if (chart{Mesh: bent}).triangle(c).area() <= 0 {
+			return nil, &mesh.GeometryError{Reason: "two curves run too close together to be meshed"}
+		}
+	}
+	return bent, nil
+}
+
+// generate meshes a disc along the gas's outlines and seams. Each seam is traced on a
+// mesh that follows those before it, which puts vertices on its corners. Seams that
+// cannot be meshed are given up.
+func (g *gas) generate(disc mesh.Disc, options mesh.Options) (chart, error) {
+	d := &drawing{options, map[mesh.Segment]mesh.Curve{}}
+	roots := g.regions
+	if g.Domain.Shape != nil {
+		roots = slices.Insert(slices.Clone(roots), 0, g.ground)
+	}
+	for i, shape := range g.outlines() {
+		if circle, ok := shape.(mesh.Disc); ok {
+			d.Circles = append(d.Circles, mesh.Circle(circle))
+		} else {
+			d.addSides(roots[i].Root)
+		}
+	}
+	var m *mesh.Mesh
+	var err error
+	for i := 0; i < len(g.seams) && err == nil; i++ {
+		wider := mesh.Disc{Center: disc.Center, Radius: disc.Radius * (1.5 - 0.02*float64(i))}
+		if m, err = d.mesh(g.ctx, wider); err == nil {
+			if options.Size == 0 {
+				m, _ = m.Refine()
+			}
+			g.traceSeam(&g.seams[i], m, d)
+		}
+	}
+	if err == nil {
+		m, err = d.mesh(g.ctx, disc)
+	}
+	switch {
+	case err == nil:
+		return g.newChart(m), nil
+	case len(g.seams) == 0:
+		return chart{}, pde.ShapeError(err)
+	}
+	g.seams = nil
+	return g.generate(disc, options)
 }
 
 // discAbout returns a disc with room to spare about a box and the gas's outlines. A
@@ -162,32 +217,4 @@ func (g *gas) chartAbout(b box, wells []well) (chart, mesh.Disc, error) {
 		return size
 	}})
 	return c, disc, err
-}
-
-// confine returns x with the points that a straightened rim has put on the wrong side
-// of a circle moved just back into the zone. A formula that jumps at the circle, or
-// ends there, then sees what it should.
-func (g *gas) confine(in zone, x pde.Points) pde.Points {
-	shapes, copied := g.outlines(), false
-	for i, shape := range shapes {
-		disc, ok := shape.(mesh.Disc)
-		if !ok {
-			continue
-		}
-		side := -1.0
-		if bit := i - (len(shapes) - len(g.shapes)); bit >= 0 && in&(1<<bit) == 0 {
-			side = 1
-		}
-		centre, limit := pointOf(disc.Center), disc.Radius*(1+side*1e-11)
-		for k := range x.Len() {
-			if d := pointAt(x, k) - centre; side*(limit*limit-dot(d, d)) > 0 {
-				if !copied {
-					x, copied = pde.Points{slices.Clone(x[0]), slices.Clone(x[1])}, true
-				}
-				z := centre + times(limit/norm(d), d)
-				x[0][k], x[1][k] = real(z), imag(z)
-			}
-		}
-	}
-	return x
 }

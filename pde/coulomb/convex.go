@@ -2,6 +2,7 @@ package coulomb
 
 import (
 	"math"
+	"slices"
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
@@ -50,8 +51,29 @@ func (g *gas) checkConvex() error {
 			return pde.Refuse(key, "not convex: %s on this pair statistic leaves a set of measures that is not convex, "+
 				"so the minimiser need not be unique. Only %s can be solved", t.Relation, side)
 		}
+		if least, most := g.rangeOf(evenPart(t.Pair.Value)); t.Relation == AtMost && t.Bound <= least || t.Relation == AtLeast && t.Bound >= most {
+			return pde.Refuse(key, "infeasible: the pair function lies between %.6g and %.6g, so no measure meets %s = %g. Loosen the bound",
+				least, most, g.Constraints[t.index].Relation, t.Bound)
+		}
 	}
 	return nil
+}
+
+// rangeOf returns the extremes of k on rings out to the size of the domain.
+func (g *gas) rangeOf(k pde.Func) (least, most float64) {
+	reach, at := 1e12*g.length, []point{0}
+	if g.Domain.Shape != nil {
+		bounds := g.Domain.Shape.Bounds()
+		reach = norm(pointOf(bounds.Max) - pointOf(bounds.Min))
+	}
+	rays := []int{1, 24}[g.dim-1]
+	for radius := reach; radius > 1e-3*g.length; radius /= 1.1 {
+		for ray := range rays {
+			at = append(at, times(radius, direction(math.Pi*float64(ray)/float64(rays))))
+		}
+	}
+	values := slices.DeleteFunc(g.values(k, at), math.IsNaN)
+	return slices.Min(values), slices.Max(values)
 }
 
 // signs reports which signs ∬k dν dν′ takes on signed measures ν of zero mass. They

@@ -58,7 +58,8 @@ func (t triangle) inset() triangle {
 // integrand is n functions to be integrated together.
 type integrand struct {
 	n int
-	f func(out [][]float64, x pde.Points)
+	// f leaves out the components for which it is given no array.
+	f pde.VectorFunc
 	// allowed is the error that component k may have, given the integral of its
 	// absolute value. It is +Inf for one that only rides along.
 	allowed func(k int, size float64) float64
@@ -69,14 +70,12 @@ type integrand struct {
 // rules returns n integrals for each triangle, with the difference of the two rules as error.
 func (in integrand) rules(triangles []triangle) []integral {
 	const batch = 24
-	rule, check := slices.Concat(closedRule(), openRule()), len(closedRule())
+	rule := slices.Concat(closedRule(), openRule())
 	results := make([]integral, in.n*len(triangles))
-	scratch := make([]pde.Points, par.Workers())
-	par.For(len(triangles), batch, func(worker, lo, hi int) {
-		if scratch[worker] == nil {
-			scratch[worker] = pde.NewPoints(2+in.n, batch*len(rule))
-		}
-		arrays := scratch[worker].Slice(0, (hi-lo)*len(rule))
+	par.For(len(triangles), batch, func(_, lo, hi int) {
+		s := borrow(2+in.n, (hi-lo)*len(rule))
+		defer s.release()
+		arrays := s.arrays
 		for c, t := range triangles[lo:hi] {
 			t = t.inset()
 			for q, p := range rule {
@@ -84,30 +83,37 @@ func (in integrand) rules(triangles []triangle) []integral {
 				arrays[0][c*len(rule)+q], arrays[1][c*len(rule)+q] = real(z), imag(z)
 			}
 		}
-		in.f(arrays[2:], arrays[:2])
+		in.f(arrays[2:], arrays[:2], 0)
 		for c, t := range triangles[lo:hi] {
 			for k, values := range arrays[2:] {
-				var closed, open, size float64
-				values = values[c*len(rule):][:len(rule)]
-				for q, value := range values[:check] {
-					closed += rule[q].weight * value
-				}
-				for q := check; q < len(rule); q++ {
-					open, size = open+rule[q].weight*values[q], size+rule[q].weight*math.Abs(values[q])
-				}
-				area := math.Abs(t.area())
-				result := integral{Value: area * closed, Error: area * math.Abs(closed-open), Size: area * size}
-				if !(result.Error <= result.Size) {
-					// The closed rule has met a singularity.
-					if result.Value = area * open; !finite(size) {
-						result = integral{Error: math.Inf(1)}
-					}
-				}
-				results[(lo+c)*in.n+k] = result
+				results[(lo+c)*in.n+k] = weigh(rule, values[c*len(rule):][:len(rule)], math.Abs(t.area()))
 			}
 		}
 	})
 	return results
+}
+
+// weigh integrates the values at the points of both rules. In case these agree by chance,
+// the error is no less than what a rule of degree 3 on the same points predicts.
+func weigh(rule []node, values []float64, area float64) integral {
+	const closedPoints = 18
+	var closed, open, size float64
+	for q, value := range values[:closedPoints] {
+		closed += rule[q].weight * value
+	}
+	for q := closedPoints; q < len(rule); q++ {
+		open, size = open+rule[q].weight*values[q], size+rule[q].weight*math.Abs(values[q])
+	}
+	switch {
+	case !finite(size):
+		return integral{Error: math.Inf(1)}
+	case !finite(closed), size > 0 && math.Abs(values[0])+math.Abs(values[1])+math.Abs(values[2]) > 1e4*size:
+		// A corner sits on a singularity.
+		return integral{Value: area * open, Error: 2 * area * size, Size: area * size}
+	}
+	crude := math.Abs((values[0]+values[1]+values[2])/20 + (values[3]+values[4]+values[5])*2/15 + values[closedPoints]*9/20 - closed)
+	predicted := 0.5 * crude * math.Sqrt(crude/(crude+size+1e-300))
+	return integral{Value: area * closed, Error: area * max(math.Abs(closed-open), predicted), Size: area * size}
 }
 
 func accumulate(totals, parts []integral) []integral {
@@ -119,65 +125,92 @@ func accumulate(totals, parts []integral) []integral {
 }
 
 // integrate returns the integrals over the triangles, and whether component 0 is
-// singular. Triangles are quartered while that pays as it does for a smooth function;
-// the rest, with a jump, a kink or a singularity, go to [fem.Integrate].
+// singular. Triangles are quartered while that pays as it does for a smooth function, or
+// while those that resist are few, as at a singular point. The rest lie along a jump or a
+// kink, and go to [fem.Integrate].
 func (g *gas) integrate(triangles []triangle, in integrand) (totals []integral, singular bool, err error) {
+	const mostRounds, pointLike = 80, 64
 	n, parts := in.n, in.rules(triangles)
 	budget := make([]float64, n)
 	for k, total := range accumulate(make([]integral, n), parts) {
 		budget[k] = max(in.allowed(k, total.Size), 1e-14*total.Size)
 	}
 	totals = make([]integral, n)
-	var rough []triangle
-	var roughParts []integral
-	failed := make([]bool, n)
+	// rough holds, for each component, the triangles that are set aside, and sizes their integral.
+	rough, sizes := make([][]triangle, n), make([]float64, n)
 	for round := 0; len(triangles) > 0 && g.ctx.Err() == nil; round++ {
 		sums := accumulate(slices.Clone(totals), parts)
-		over := func(c, k int) bool {
-			return sums[k].Error > budget[k] && parts[c*n+k].Error > budget[k]/float64(len(triangles)*(round+2))
+		over := func(part integral, k int) bool {
+			return sums[k].Error > budget[k] && part.Error > budget[k]/float64(len(triangles)*(round+2))
 		}
 		var parents []int
 		var children []triangle
 		for c, t := range triangles {
 			split := false
-			for k := range n {
-				split = split || over(c, k)
+			for k, part := range parts[c*n:][:n] {
+				split = split || over(part, k)
 			}
-			if quarters := t.quarters(); split && round < 8 {
+			if quarters := t.quarters(); split && round < mostRounds && t.diameter() > g.hair(t[0])*min(1, norm(t[0])/g.length) {
 				parents, children = append(parents, c), append(children, quarters[:]...)
 			} else {
 				accumulate(totals, parts[c*n:][:n])
 			}
 		}
 		childParts := in.rules(children)
-		var next []triangle
-		var nextParts []integral
-		for i, c := range parents {
-			family, stubborn := childParts[4*i*n:][:4*n], false
-			for k, sum := range accumulate(make([]integral, n), family) {
-				if over(c, k) && !(sum.Error < parts[c*n+k].Error/12) && sum.Error > budget[k]/float64(len(children)*(round+2)) &&
-					(round > 0 || !finite(sum.Error)) && (in.grain == 0 || triangles[c].diameter() < in.grain) {
-					stubborn, failed[k] = true, true
+		for k := range n {
+			var stubborn []int
+			for i, c := range parents {
+				sum := accumulate(make([]integral, n), childParts[4*i*n:][:4*n])[k]
+				parent := parts[c*n+k]
+				if parent.Size == setAside {
+					putAside(childParts[4*i*n+k:], n)
+					continue
+				}
+				if change := math.Abs(parent.Value - sum.Value); sum.Error < change/2 {
+					// The children must not claim much more than the split has shown.
+					for child := range 4 {
+						childParts[(4*i+child)*n+k].Error += change / 8
+					}
+				}
+				if over(sum, k) && !(sum.Error < parent.Error/12) && (in.grain == 0 || triangles[c].diameter() < in.grain) {
+					stubborn = append(stubborn, i)
 				}
 			}
-			if stubborn {
-				rough, roughParts = append(rough, triangles[c]), append(roughParts, parts[c*n:][:n]...)
-			} else {
-				next, nextParts = append(next, children[4*i:][:4]...), append(nextParts, family...)
+			if singular = singular || k == 0 && round > 2 && len(stubborn) > 0; len(stubborn) <= pointLike || round == 0 {
+				continue
+			}
+			for _, i := range stubborn {
+				rough[k], sizes[k] = append(rough[k], triangles[parents[i]]), sizes[k]+parts[parents[i]*n+k].Size
+				putAside(childParts[4*i*n+k:], n)
 			}
 		}
-		triangles, parts = next, nextParts
+		triangles, parts = children, childParts
 	}
-	rest := accumulate(make([]integral, n), roughParts)
-	for k := range rest {
-		if failed[k] {
-			tolerance := min(1e-3, budget[k]/2/rest[k].Size)
-			if rest[k], err = g.integrateRough(rough, in, k, tolerance); err != nil {
-				return nil, false, err
-			}
+	for k := range rough {
+		if len(rough[k]) == 0 {
+			continue
 		}
+		rest, err := g.integrateOver(soup(rough[k]), min(1e-3, budget[k]/2/sizes[k]), func(values []float64, x pde.Points, t float64) {
+			out := make([][]float64, n)
+			out[k] = values
+			in.f(out, x, t)
+		})
+		if err != nil {
+			return nil, false, err
+		}
+		accumulate(totals[k:k+1], []integral{rest})
 	}
-	return accumulate(totals, rest), failed[0], g.ctx.Err()
+	return totals, singular, g.ctx.Err()
+}
+
+// setAside, as the size of a triangle's integral, says that an ancestor is integrated otherwise.
+const setAside = -1e-300
+
+// putAside marks one component, which recurs every n parts, in four triangles.
+func putAside(parts []integral, n int) {
+	for child := range 4 {
+		parts[child*n] = integral{Size: setAside}
+	}
 }
 
 // soup returns the mesh whose cells are the triangles, joined nowhere.
@@ -189,20 +222,6 @@ func soup(triangles []triangle) *mesh.Mesh {
 		}
 	}
 	return m
-}
-
-// integrateRough integrates component k alone. One that is undefined gives NaN.
-func (g *gas) integrateRough(triangles []triangle, in integrand, k int, tolerance float64) (integral, error) {
-	spare := sync.Pool{New: func() any { return new(pde.NewPoints(in.n, 512)) }}
-	return g.integrateOver(soup(triangles), tolerance, func(out []float64, x pde.Points, _ float64) {
-		arrays := spare.Get().(*pde.Points)
-		defer spare.Put(arrays)
-		if arrays.Len() < len(out) {
-			*arrays = pde.NewPoints(in.n, len(out))
-		}
-		in.f(arrays.Slice(0, len(out)), x)
-		copy(out, (*arrays)[k])
-	})
 }
 
 // integrateOver integrates f over m. A function that is undefined on a region gives NaN.

@@ -28,19 +28,27 @@ type droplet struct {
 	// suspects are the local minima of the gap, where new pieces may appear.
 	suspects []well
 
+	storage *storage
 	layer   *layer
 	pieces  []piece
 	outcome outcome
 	// These are relative errors: of the statistics' integrals, from the strips, from a
 	// density or a gap that is negative somewhere, and of the pair fields.
 	quadrature, misfit, violation, lag float64
+	// jump is the size of a jump of the field within the support, if it seems to have one.
+	jump float64
 }
 
 // follow returns the droplet that a nodal solution sketches.
 func (n *nodal) follow() (level, error) {
 	d := &droplet{active: n.activeTerms(n.alpha), robin: n.robin, typical: n.mean(n.potential), suspects: slices.Clone(n.known)}
+	d.storage = newStorage()
 	_, d.radius = n.charged().spread()
-	d.pairs = &pairState{gas: n.gas, splines: n.splines(), plans: plans{}}
+	answer, err := pushBack(n)
+	if err != nil {
+		return nil, err
+	}
+	d.pairs = &pairState{gas: n.gas, splines: n.splines(), damping: 1 / (1 + 0.7*answer), plans: plans{}}
 	for i, t := range n.terms {
 		d.units = append(d.units, max(n.deviation(i), 1e-9*math.Abs(t.Bound), 1e-300))
 		if d.pairs.statistics = append(d.pairs.statistics, n.statistic(i)); t.bit != 0 {
@@ -48,19 +56,25 @@ func (n *nodal) follow() (level, error) {
 		}
 	}
 	d.field = n.newField(slices.Clone(n.alpha), d.pairs.slope)
-	d.front = n.newFront(n.sketch(), d.active)
+	d.front = d.newFront(n.sketch(), d.active)
+	if !n.followsSeams(n.chart, func(c int) bool { return slices.Min(d.front.level[3*c:][:3]) < 0 }) {
+		return nil, errNoDroplet
+	}
 	return d, d.settle()
 }
 
 // allowed is the relative error that one source of it may add.
 func (g *gas) allowed() float64 { return g.Target() / 10 }
 
+// quadratureSlack is that of an integral. On the first meshes it need not be small.
+func (d *droplet) quadratureSlack() float64 { return max(d.allowed(), math.Ldexp(3e-5, -4*d.depth)) }
+
 func (d *droplet) finer() (level, error) {
 	next := *d
 	next.depth, next.active, next.suspects = d.depth+1, slices.Clone(d.active), slices.Clone(d.suspects)
 	next.pairs = d.pairs.finer()
 	next.field = d.newField(slices.Clone(d.alpha), next.pairs.slope)
-	next.front = d.newFront(d.refinement(), d.active)
+	next.front = next.newFront(d.refinement(), d.active)
 	return &next, next.settle()
 }
 
@@ -73,7 +87,7 @@ func (d *droplet) settle() error {
 			return err
 		}
 		seeds := d.inspect()
-		if d.violation < max(d.misfit, d.allowed())/10 || planted == plantings {
+		if d.violation < max(d.misfit, d.allowed())/10 || len(seeds) == 0 || planted == plantings {
 			return nil
 		}
 		d.plant(seeds)
@@ -85,6 +99,8 @@ func (d *droplet) settle() error {
 func (d *droplet) relax() error {
 	const most, patience = 60, 3
 	best, idle, steps := math.Inf(1), 0, 0
+	// It is enough to be well within the tolerance, and well ahead of the coarser mesh.
+	enough := min(d.allowed()/3, d.misfit/4)
 	for round := range most {
 		if err := d.balance(); err != nil {
 			return err
@@ -94,7 +110,7 @@ func (d *droplet) relax() error {
 		if idle++; d.misfit < 0.8*best {
 			best, idle = d.misfit, 0
 		}
-		placed := round > 0 && (strips.movable <= 0.3*d.misfit || idle >= patience && d.misfit < 2*best || idle > 3*patience)
+		placed := round > 0 && (strips.movable <= 0.3*d.misfit || d.misfit < enough || idle >= patience && d.misfit < 2*best || idle > 3*patience)
 		placed = placed || d.misfit == 0
 		switched := round < most/2 && d.switchTerms()
 		settled, err := d.pairs.update(d, placed && !switched)
@@ -123,7 +139,7 @@ func (d *droplet) balance() error {
 	if len(panels) == 0 || d.front.reachesCircle() {
 		return errNoDroplet
 	}
-	d.layer = newLayer(panels, d.Target())
+	d.layer = newLayer(d.front, panels, &d.storage.neighbourhoods)
 	s, err := d.assemble()
 	if err != nil {
 		return err
@@ -157,20 +173,21 @@ func (d *droplet) switchTerms() (switched bool) {
 	return switched
 }
 
-// gapAt returns the gap, for which the panels' charges are more flux.
-func (d *droplet) gapAt() gapFunc {
+// gapAt returns the gap, with value for the field. To it, the panels' charges are more flux.
+func (d *droplet) gapAt(value pde.Func) gapFunc {
 	l := d.layer
 	t := l.trace(d.function())
 	for i := range t.flux {
 		t.value[i] -= d.robin
 		t.flux[i] += 4 * math.Pi * d.outcome.mass[i/3] * gaussWeights[i%3]
 	}
+	whole := []potential{l.newPotential(t)}
 	return func(zs []point) []float64 {
-		values := d.values(d.value, zs)
+		values := d.values(value, zs)
 		for i := range values {
 			values[i] -= d.robin
 		}
-		return l.potentials(zs, [][]float64{values}, []trace{t})[0]
+		return l.potentials(zs, 1, [][]float64{values}, whole)[0]
 	}
 }
 
@@ -186,7 +203,7 @@ func (f *front) reachesCircle() bool {
 }
 
 func (f *front) wasCharged(rim int) bool {
-	corners := ends(f.rims[rim].corner)
+	corners := ends(f.rims[rim].corners[0])
 	return f.charged[corners[0]]+f.charged[corners[1]] > 1
 }
 
@@ -194,7 +211,7 @@ func (f *front) noteCharges(panels []panel, charged []bool) {
 	f.charged = make([]float64, len(f.Cells))
 	for p, panel := range panels {
 		if panel.role != free && charged[p] {
-			for _, corner := range ends(f.rims[panel.rim].corner) {
+			for _, corner := range ends(f.rims[panel.rim].corners[0]) {
 				f.charged[corner] = 1
 			}
 		}

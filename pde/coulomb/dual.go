@@ -36,7 +36,9 @@ type dual struct {
 func meet(d discretisation, precision float64, thorough bool) (discretisation, error) {
 	start := d.base().alpha
 	o := &dual{d: d, precision: precision, surveyed: start}
-	if err := o.move(start); err != nil {
+	if err := o.move(start); errors.Is(err, errEscapes) {
+		return nil, notConfining()
+	} else if err != nil {
 		return nil, err
 	}
 	o.units = o.scales()
@@ -176,10 +178,14 @@ func (o *dual) search(from, step []float64) error {
 	}
 	first, value, meshes := floats.Dot(step, o.residual()), o.value(), o.meshes
 	lo, hi, slopeLo, slopeHi := 0.0, t, first, math.Inf(-1)
+	stalls := 0
 	for try := range 24 {
+		before := o.d
 		err := o.move(at(t))
-		if errors.Is(err, errEscapes) {
-			hi, slopeHi, t = t, math.Inf(-1), (lo+t)/2
+		if stalled := errors.Is(err, errPairsStall); errors.Is(err, errEscapes) || stalled && stalls < 2 {
+			if o.d, hi, slopeHi, t = before, t, math.Inf(-1), (lo+t)/2; stalled {
+				stalls++
+			}
 			continue
 		}
 		if err != nil {
@@ -222,7 +228,7 @@ func (o *dual) move(alpha []float64) error {
 		if err := settle(o.d, alpha, o.precision/10); err != nil || o.d.base().frozen {
 			return err
 		}
-		if remeshes == 12 && !slices.Equal(alpha, o.surveyed) {
+		if remeshes == 2 && !slices.Equal(alpha, o.surveyed) {
 			// A region that keeps growing may be chasing a gas that escapes.
 			if err := o.survey(alpha); err != nil {
 				return err

@@ -18,16 +18,25 @@ import (
 // positive, though its mean under a measure that met them would be. If it only just
 // vanishes, the measure would have to sit where it does, at no finite multiplier.
 func (o *dual) checkFeasible() error {
-	s, size := o.d.base(), 0.0
+	// The proof rests on samples, so it is believed only once the multipliers are so large
+	// that the gas itself has sought out the extremes. A pair's slope has no hidden ones.
+	const large, largeForPairs = 100, 0.3
+	s, size, enough := o.d.base(), 0.0, float64(largeForPairs)
 	for i, alpha := range s.alpha {
-		size += math.Abs(alpha) * o.units[i]
+		if size += math.Abs(alpha) * o.units[i]; alpha != 0 && !s.terms[i].isPair() {
+			enough = large
+		}
 	}
-	if size < 100 {
+	if size < enough {
 		return nil
 	}
 	// The dual function bounds the energy of a measure that meets the constraints.
 	hopeless := floats.Dot(s.alpha, o.residual()) > 1e8*(1+math.Abs(s.energy()))
-	if !hopeless && o.highest() > 1e-9*size {
+	slack := 1e-9 * size
+	if size < large {
+		slack = -0.02 * size
+	}
+	if !hopeless && o.highest() > slack {
 		return nil
 	}
 	key, names := o.culprits(s.alpha)

@@ -32,13 +32,12 @@ func (g *gas) newField(alpha []float64, pair func(i int) Function) field {
 // combine sets out to the sum that makes F, of the part of each function that pick returns.
 func (f field) combine(out []float64, x pde.Points, pick func(Function) pde.Func) {
 	pick(f.Potential)(out, x, 0)
-	var part []float64
+	s := borrow(1, len(out))
+	defer s.release()
+	part := s.arrays[0]
 	for i, slope := range f.slopes {
 		if slope.Value == nil || f.alpha[i] == 0 {
 			continue
-		}
-		if part == nil {
-			part = make([]float64, len(out))
 		}
 		pick(slope)(part, x, 0)
 		floats.AddScaled(out, -f.alpha[i], part)

@@ -1,6 +1,7 @@
 package coulomb
 
 import (
+	"cmp"
 	"math"
 	"slices"
 )
@@ -102,9 +103,9 @@ func (g *gas) activeTerms(alpha []float64) []bool {
 	return active
 }
 
-// separating returns the bits of a zone across which the field steps or ends.
+// separating returns the bits of a zone across which the field steps, bends or ends.
 func (g *gas) separating(active []bool) zone {
-	bits := beyondWall
+	bits := beyondWall | g.seamBits()
 	for _, t := range g.barriers {
 		bits |= t.bit
 	}
@@ -119,8 +120,12 @@ func (g *gas) separating(active []bool) zone {
 // front is a sketch made ready to be moved. Its level has one value at each knot,
 // which is a vertex or, on a rim, one side of a vertex.
 type front struct {
+	*gas
 	sketch
 	at []point
+	// borders are the curves among the rims, from which these stray by at most sag.
+	borders []border
+	sag     float64
 	// knot holds that of each corner, or −1 in a cell that can hold no mass.
 	knot  []int32
 	knots []knot
@@ -134,15 +139,15 @@ type knot struct {
 	size float64
 	// shut marks the side of a rim where the field is higher, which the support never reaches.
 	shut  bool
+	onRim bool
 	cells []int32
 }
 
 // rim is an edge of the mesh that may carry charge.
 type rim struct {
-	// corner faces the edge, in the cell on the side where the charge counts. other does
-	// so on the far side.
-	corner, other int
-	zone          zone
+	// corners face the edge from its two sides, first from one where the charge counts.
+	corners [2]int
+	zone    zone
 }
 
 func nextCorner(corner int) int { return corner - corner%3 + (corner+1)%3 }
@@ -150,9 +155,11 @@ func nextCorner(corner int) int { return corner - corner%3 + (corner+1)%3 }
 // ends returns the corners at the ends of the side that faces a corner.
 func ends(corner int) [2]int { return [2]int{nextCorner(corner), nextCorner(nextCorner(corner))} }
 
-func (g *gas) newFront(s sketch, active []bool) *front {
-	f := &front{sketch: s, at: s.straightened(), knot: slices.Repeat([]int32{-1}, len(s.Cells))}
+func (g field) newFront(s sketch, active []bool) *front {
+	f := &front{gas: g.gas, sketch: s, knot: slices.Repeat([]int32{-1}, len(s.Cells))}
+	f.at, f.sag = s.straightened()
 	separating := g.separating(active)
+	f.borders = slices.DeleteFunc(slices.Concat(g.circles, g.seams), func(b border) bool { return b.bit&separating == 0 })
 	// Knots at one vertex are chained.
 	first, next, zones := slices.Repeat([]int32{-1}, len(f.at)), []int32(nil), []zone(nil)
 	f.knots = make([]knot, 0, len(f.at))
@@ -187,26 +194,57 @@ func (g *gas) newFront(s sketch, active []bool) *front {
 	return f
 }
 
-func (f *front) findRims(g *gas, active []bool) {
+func (f *front) findRims(g field, active []bool) {
 	edges, separating := f.Edges(), g.separating(active)
+	// A bound that has just been taken up is about to step the field its own way.
+	g.alpha = slices.Clone(g.alpha)
+	for i, t := range g.terms {
+		if active[i] && g.alpha[i] == 0 {
+			g.alpha[i] = 1e-6 * t.sign()
+		}
+	}
 	for corner, e := range edges.OfCell {
 		a, b := corner/3, int(edges.Cells[2*e+1])
 		if b <= a || (f.zones[a]^f.zones[b])&separating == 0 || g.barred(f.zones[a]) && g.barred(f.zones[b]) {
 			continue
 		}
-		r := rim{corner, 3*b + slices.Index(edges.OfCell[3*b:][:3], e), g.rimZone(f.zones[a], f.zones[b], active)}
-		if g.barred(f.zones[a]) || (f.zones[b]^r.zone)&separating == 0 {
-			r.corner, r.other = r.other, r.corner
+		r := rim{[2]int{corner, 3*b + slices.Index(edges.OfCell[3*b:][:3], e)}, g.rimZone(f.zones[a], f.zones[b], active)}
+		var higher [2]bool
+		if (f.zones[a]^f.zones[b])&g.seamBits() != 0 && g.open(f.zones[a]) && g.open(f.zones[b]) {
+			higher = f.higherSide(g, r)
 		}
-		f.rims = append(f.rims, r)
-		for _, side := range []int{r.corner, r.other} {
+		for k, side := range r.corners {
+			higher[k] = higher[k] || (f.zones[side/3]^r.zone)&separating&^g.seamBits() != 0
 			for _, end := range ends(side) {
-				if k := f.knot[end]; k >= 0 && (f.zones[side/3]^r.zone)&separating != 0 {
-					f.knots[k].shut = true
+				if knot := f.knot[end]; knot >= 0 {
+					f.knots[knot].onRim, f.knots[knot].shut = true, f.knots[knot].shut || higher[k]
 				}
 			}
 		}
+		if g.barred(f.zones[a]) || higher[0] && !higher[1] {
+			r.corners = [2]int{r.corners[1], r.corners[0]}
+		}
+		f.rims = append(f.rims, r)
 	}
+}
+
+// side returns the side that faces a corner, with the cell on its left.
+func (f *front) side(corner int) segment {
+	return segment{f.at[f.Cells[ends(corner)[0]]], f.at[f.Cells[ends(corner)[1]]]}
+}
+
+// higherSide tells on which side of a seam, if either, the field jumps up.
+func (f *front) higherSide(g field, r rim) [2]bool {
+	at := []point{f.side(r.corners[0]).middle(), 0}
+	for _, k := range []int{0, 1, 0} {
+		if _, moved := f.confine(f.zones[r.corners[k]/3], batchOf(2, at[:1])); len(moved) > 0 {
+			at[0] = moved[0]
+		}
+		at[k] = at[0]
+	}
+	values := g.values(g.value, at)
+	noise := 1e-9 * (1 + math.Abs(values[0]))
+	return [2]bool{values[0] > values[1]+noise, values[1] > values[0]+noise}
 }
 
 // commit writes the knots' levels to the corners.
@@ -237,6 +275,8 @@ const (
 	free role = iota
 	// attached is a rim with the support beside it.
 	attached
+	// buried is a seam with the support on both sides.
+	buried
 	// loose is a rim by itself, which may carry charge or none.
 	loose
 )
@@ -246,11 +286,11 @@ type panel struct {
 	segment
 	role role
 	zone zone
-	// cell holds the panel, and rim is its place among the front's rims unless it is free.
+	// cell is the one on the left, and rim the panel's place among the front's rims unless it is free.
 	cell, rim int
 }
 
-// cut returns the panels, the loose ones last, and the support's triangles by zone.
+// cut returns the panels, and the support's triangles by zone.
 func (f *front) cut() (panels []panel, pieces []piece) {
 	for c, z := range f.zones {
 		level := [3]float64(f.level[3*c:])
@@ -259,7 +299,7 @@ func (f *front) cut() (panels []panel, pieces []piece) {
 		}
 		i := slices.IndexFunc(pieces, func(p piece) bool { return p.zone == z })
 		if i < 0 {
-			i, pieces = len(pieces), append(pieces, piece{zone: z})
+			i, pieces = len(pieces), append(pieces, piece{z, make([]triangle, 0, len(f.zones)>>min(4, len(pieces)))})
 		}
 		edge, isCut := divide(f.cell(c), level, func(part triangle, inside bool) {
 			if inside {
@@ -270,30 +310,57 @@ func (f *front) cut() (panels []panel, pieces []piece) {
 			panels = append(panels, panel{edge, free, z, c, -1})
 		}
 	}
-	var apart []panel
-	for i, r := range f.rims {
-		add := func(a, b point, inside bool) {
-			if p := (panel{segment{a, b}, attached, r.zone, r.corner / 3, i}); inside {
-				panels = append(panels, p)
-			} else {
-				p.role = loose
-				apart = append(apart, p)
-			}
-		}
-		corners := ends(r.corner)
-		a, b := f.at[f.Cells[corners[0]]], f.at[f.Cells[corners[1]]]
-		switch from, to := f.level[corners[0]], f.level[corners[1]]; {
-		case from < 0 == (to < 0):
-			add(a, b, from < 0)
-		case from < 0:
-			add(a, crossing(a, b, from, to), true)
-			add(crossing(a, b, from, to), b, false)
-		default:
-			add(a, crossing(b, a, to, from), false)
-			add(crossing(b, a, to, from), b, true)
+	for i := range f.rims {
+		panels = f.cutRim(panels, i)
+	}
+	return panels, pieces
+}
+
+// cutRim appends the panels of rim i, which is cut where the support on either side ends.
+func (f *front) cutRim(panels []panel, i int) []panel {
+	r := f.rims[i]
+	whole := f.side(r.corners[0])
+	type stop struct {
+		at   point
+		side int
+	}
+	var stops []stop
+	var inside [2]bool
+	for k, corner := range r.corners {
+		from, to := f.level[ends(corner)[k]], f.level[ends(corner)[1-k]]
+		if inside[k] = from < 0; from < 0 && to >= 0 {
+			stops = append(stops, stop{crossing(whole.a, whole.b, from, to), k})
+		} else if from >= 0 && to < 0 {
+			stops = append(stops, stop{crossing(whole.b, whole.a, to, from), k})
 		}
 	}
-	return append(panels, apart...), pieces
+	slices.SortFunc(stops, func(p, q stop) int { return cmp.Compare(norm(p.at-whole.a), norm(q.at-whole.a)) })
+	from := whole.a
+	for _, next := range append(stops, stop{at: whole.b}) {
+		p := panel{segment{from, next.at}, loose, r.zone, r.corners[0] / 3, i}
+		switch {
+		case inside[0] && inside[1]:
+			p.role = buried
+		case inside[0]:
+			p.role = attached
+		case inside[1]:
+			p.segment, p.role, p.cell = segment{next.at, from}, attached, r.corners[1]/3
+		}
+		if p.length() > 1e-9*whole.length() {
+			panels = append(panels, p)
+		}
+		from, inside[next.side] = next.at, !inside[next.side]
+	}
+	return panels
+}
+
+// sidesOf returns the corners that face a rim's panel from the support.
+func (f *front) sidesOf(p panel) []int {
+	corners := f.rims[p.rim].corners
+	if p.role == buried {
+		return corners[:]
+	}
+	return slices.DeleteFunc(corners[:], func(corner int) bool { return corner/3 != p.cell })
 }
 
 // piece is the part of the support in one zone.

@@ -11,7 +11,8 @@ import (
 	"github.com/fempde/fempde/pde"
 )
 
-// zone says, a bit for each, in which of the constraints' regions a place lies.
+// zone says, a bit for each, in which of the constraints' regions a place lies, and on
+// which side of each seam.
 type zone uint64
 
 const (
@@ -64,6 +65,8 @@ type gas struct {
 	// barriers are the bounds that leave a region, or all but it, no mass at all.
 	// They act as walls, and have no place among the terms.
 	barriers []term
+	// seams are the field's, and circles the outlines that are circles.
+	seams, circles []border
 	// length is the size of the deepest well, from which steps are taken.
 	length float64
 }
@@ -87,6 +90,7 @@ func newGas(ctx context.Context, p Problem) (*gas, error) {
 			return nil, err
 		}
 	}
+	g.findBorders()
 	return g, nil
 }
 
@@ -117,7 +121,7 @@ func (g *gas) addRegion(t term) error {
 	return nil
 }
 
-// zoneAt returns the zone of a point that is on no rim.
+// zoneAt returns the zone of a point that is on no rim, without the bits of the seams.
 func (g *gas) zoneAt(z point) (in zone) {
 	if !g.ground.Contains(real(z), imag(z)) {
 		return beyondWall
@@ -143,14 +147,13 @@ func (g *gas) barred(z zone) bool {
 	return z&beyondWall != 0
 }
 
-// rimZone returns the zone in which charge on the rim between two zones counts, for
+// rimZone returns the regions in which charge on the rim between two zones counts, for
 // the terms that are marked.
 func (g *gas) rimZone(a, b zone, active []bool) zone {
-	switch {
-	case g.barred(a):
-		return b
-	case g.barred(b):
-		return a
+	if g.barred(a) {
+		a = b
+	} else if g.barred(b) {
+		b = a
 	}
 	rim := a & b
 	for i, t := range g.terms {
@@ -158,7 +161,7 @@ func (g *gas) rimZone(a, b zone, active []bool) zone {
 			rim |= (a | b) & t.bit
 		}
 	}
-	return rim
+	return rim &^ g.seamBits()
 }
 
 // enclose widens a box to hold the domain's wall and the regions.
@@ -222,13 +225,17 @@ func (g *gas) wells(f pde.Func) ([]well, error) {
 	return wells, nil
 }
 
+func notConfining() error {
+	return pde.Refuse("coulomb.potential", "the potential is not confining: it must be bounded below and outgrow 2 ln|x| "+
+		"in every direction, or the gas escapes. Make it steeper, or give a bounded domain")
+}
+
 // freeWells returns the wells of the potential alone, and sets the gas's length.
 func (g *gas) freeWells() ([]well, error) {
 	wells, err := g.wells(g.Potential.Value)
 	switch {
 	case errors.Is(err, errEscapes):
-		return nil, pde.Refuse("coulomb.potential", "the potential is not confining: it must be bounded below and outgrow 2 ln|x| "+
-			"in every direction, or the gas escapes. Make it steeper, or give a bounded domain")
+		return nil, notConfining()
 	case errors.Is(err, errUndefined):
 		return nil, pde.Refuse("coulomb.potential", "the formula is undefined or infinite on a whole region: change it, or restrict the domain")
 	case err != nil:

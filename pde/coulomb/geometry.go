@@ -2,6 +2,7 @@ package coulomb
 
 import (
 	"math"
+	"sync"
 
 	"github.com/fempde/fempde/internal/par"
 	"github.com/fempde/fempde/pde"
@@ -130,6 +131,26 @@ func sample(f pde.Func, x pde.Points) []float64 {
 	par.For(len(out), 4096, func(_, lo, hi int) { f(out[lo:hi], x.Slice(lo, hi), 0) })
 	return out
 }
+
+// scratch is arrays that an integrand borrows for one call.
+type scratch struct {
+	arrays  pde.Points
+	storage []float64
+}
+
+var scratches = sync.Pool{New: func() any { return new(scratch) }}
+
+// borrow returns count arrays of n values of any content.
+func borrow(count, n int) *scratch {
+	s := scratches.Get().(*scratch)
+	s.storage, s.arrays = resized(s.storage, count*n), s.arrays[:0]
+	for k := range count {
+		s.arrays = append(s.arrays, s.storage[k*n:][:n:n])
+	}
+	return s
+}
+
+func (s *scratch) release() { scratches.Put(s) }
 
 // descend returns a local minimum of f near start by compass search, which needs no
 // derivative and respects walls, beyond which f is +Inf. It halves its step the

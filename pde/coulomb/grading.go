@@ -4,6 +4,8 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/fempde/fempde/pde"
 )
 
@@ -41,11 +43,20 @@ type sizing struct {
 	breaks []float64
 }
 
-// breaks returns the walls and the ends of the regions.
-func (g *gas) breaks() (breaks []float64) {
-	for _, shape := range g.outlines() {
-		breaks = append(breaks, shape.Bounds().Min[0], shape.Bounds().Max[0])
+// findBreaks returns the ends of the ascending samples and, between them, the ends of the
+// regions and the seams.
+func (g *gas) findBreaks(samples []float64) []float64 {
+	lo, hi := samples[0], samples[len(samples)-1]
+	breaks, candidates := []float64{lo, hi}, []float64(nil)
+	for _, shape := range g.shapes {
+		candidates = append(candidates, shape.Bounds().Min[0], shape.Bounds().Max[0])
 	}
+	for _, x := range append(candidates, g.seamRoots(samples)...) {
+		if x > lo && x < hi && !slices.ContainsFunc(breaks, func(other float64) bool { return math.Abs(x-other) < 10*g.hair(complex(x, 0)) }) {
+			breaks = append(breaks, x)
+		}
+	}
+	slices.Sort(breaks)
 	return breaks
 }
 
@@ -72,10 +83,8 @@ func (g *gas) newSizing(features []feature, limit func(x float64) float64, place
 		slices.Sort(xs)
 		return slices.Compact(xs)
 	}
-	s := sizing{breaks: within(g.breaks())}
-	for k := range 32 {
-		places = append(places, lo+(hi-lo)*float64(k)/32)
-	}
+	places = within(append(places, floats.Span(make([]float64, 64), lo, hi)[:63]...))
+	s := sizing{breaks: g.findBreaks(places)}
 	for s.x = within(append(places, s.breaks...)); len(s.size) < len(s.x); {
 		x := s.x[len(s.size)]
 		size := min((hi-lo)/24, limit(x))
@@ -132,7 +141,7 @@ func (w well) feature() feature {
 
 // firstLine returns a mesh about the deepest well.
 func (g *gas) firstLine(wells []well) (discretisation, error) {
-	l, err := newLine(g, g.newSizing([]feature{wells[0].feature()}, unlimited, nil).nodes(), firstFineness, nil)
+	l, err := newLine(g, g.newSizing([]feature{wells[0].feature()}, unlimited, nil), firstFineness, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -161,7 +170,7 @@ func (l *line) sizing(fineness float64, wells []well) sizing {
 	for _, w := range wells {
 		features = append(features, w.feature())
 	}
-	breaks, longest := l.breaks(), 0.0
+	longest := 0.0
 	limits := slices.Repeat([]float64{math.Inf(1)}, len(l.cells))
 	for _, run := range cuts(l.mass) {
 		a, b, mass := l.nodes[run[0]], l.nodes[run[1]], 0.0
@@ -175,7 +184,7 @@ func (l *line) sizing(fineness float64, wells []well) sizing {
 		lo, hi := a-2*l.width[run[0]], b+2*l.width[run[1]-1]
 		size := (b - a) * fineness / math.Cbrt(mass)
 		features = append(features, feature{a, lo, hi, size, b - a, 0.5}, feature{b, lo, hi, size, b - a, 0.5})
-		for _, wall := range breaks {
+		for _, wall := range l.breaks {
 			if wall >= a && wall <= b {
 				features = append(features, feature{wall, a, b, size, b - a, 0.75})
 			}
@@ -213,7 +222,7 @@ func (l *line) adapt(wells []well) (discretisation, error) {
 		l.remeshes = 0
 		return nil, nil
 	}
-	next, err := newLine(l.gas, wanted.nodes(), l.fineness, l)
+	next, err := newLine(l.gas, wanted, l.fineness, l)
 	if err != nil {
 		return nil, err
 	}
@@ -243,11 +252,9 @@ func (l *line) fixed() (discretisation, bool, error) {
 	if (hi-lo)/size > maxSegments-2*maxRegions {
 		return nil, false, pde.Refuse(key, "%.3g cells are past the log-gas's limit of %d: use a coarser mesh, or none", (hi-lo)/size, maxSegments-2*maxRegions)
 	}
-	breaks := slices.DeleteFunc(append(l.breaks(), lo, hi), func(x float64) bool { return x < lo || x > hi })
-	slices.Sort(breaks)
-	breaks = slices.Compact(breaks)
+	breaks := l.findBreaks(floats.Span(make([]float64, 1024), lo, hi))
 	even := sizing{breaks, slices.Repeat([]float64{size}, len(breaks)), breaks}
-	next, err := newLine(l.gas, even.nodes(), size/(hi-lo), l)
+	next, err := newLine(l.gas, even, size/(hi-lo), l)
 	return next, true, err
 }
 

@@ -1,6 +1,7 @@
 package coulomb
 
 import (
+	"maps"
 	"math"
 	"slices"
 
@@ -14,8 +15,8 @@ type seed struct {
 	at     point
 	radius float64
 	hole   bool
-	// rim, unless it is negative, is the one along which a layer of depth radius is missing.
-	rim int
+	// corner, unless it is negative, faces a rim along which a layer of depth radius is missing.
+	corner int
 }
 
 // inspect checks the inequalities that moving the edge cannot: the density inside the
@@ -23,8 +24,7 @@ type seed struct {
 // to about the mass concerned.
 func (d *droplet) inspect() []seed {
 	d.violation = 0
-	gap := d.gapAt()
-	return slices.Concat(d.missingHoles(), d.missingPieces(gap), d.missingLayers(gap))
+	return slices.Concat(d.missingHoles(), d.missingPieces(), d.missingLayers())
 }
 
 // levelAt returns a function that gives the level at a point and the size of its cell,
@@ -80,7 +80,7 @@ func (f *front) atKnots(fn func([]point) []float64, pick func(k int) bool) []flo
 func (d *droplet) missingHoles() (seeds []seed) {
 	f, levelAt := d.front, d.front.levelAt()
 	density := func(zs []point) []float64 { return d.values(d.density, zs) }
-	values := f.atKnots(density, func(k int) bool { return f.knots[k].level < 0 })
+	values := f.atKnots(density, func(k int) bool { return f.knots[k].level < 0 && !f.knots[k].onRim })
 	for _, k := range f.dips(values) {
 		rise := 0.0
 		for _, c := range f.knots[k].cells {
@@ -109,60 +109,73 @@ func (d *droplet) missingHoles() (seeds []seed) {
 	return seeds
 }
 
-// missingPieces follows the gap down from its dips away from the support. These are
-// looked for among all the knots on the first meshes, and remembered. A mass q in a
-// disc of radius r raises the gap there by about 2q ln(1/r).
-func (d *droplet) missingPieces(bare gapFunc) (seeds []seed) {
-	f, levelAt, gap := d.front, d.front.levelAt(), d.within(bare, d.open)
-	if d.depth < 2 {
-		beside := make([]bool, len(f.knots))
-		for _, panel := range d.layer.panels {
-			for _, k := range f.knot[3*panel.cell:][:3] {
-				beside[k] = true
-			}
+// suspect remembers the knots away from the support and the rims at which the gap is
+// negative or has a dip.
+func (d *droplet) suspect(gap gapFunc) {
+	const most = 200
+	f := d.front
+	beside := make([]bool, len(f.knots))
+	for _, panel := range d.layer.panels {
+		for _, k := range f.knot[3*panel.cell:][:3] {
+			beside[k] = beside[k] || panel.role != loose || f.knots[k].onRim
 		}
-		values := f.atKnots(gap, func(k int) bool { return f.knots[k].level >= 0 && !beside[k] })
-		for k, is := range beside {
-			if is {
-				values[k] = 0
-			}
+	}
+	values := f.atKnots(gap, func(k int) bool { return f.knots[k].level >= 0 && !beside[k] })
+	for k, is := range beside {
+		if is {
+			values[k] = max(0, f.knots[k].level*1e-9)
 		}
-		for k, value := range values {
-			if value < 0 && len(d.suspects) < 200 {
-				d.suspects = append(d.suspects, well{f.knots[k].at, f.knots[k].size})
-			}
+	}
+	for _, k := range f.dips(values) {
+		if !beside[k] && values[k] < nearlyCharged && len(d.suspects) < most {
+			d.suspects = append(d.suspects, well{f.knots[k].at, f.knots[k].size})
 		}
-		for k, is := range beside {
-			if is {
-				values[k] = math.Inf(-1)
-			}
-		}
-		for _, k := range f.dips(values) {
-			if !beside[k] && values[k] >= 0 && values[k] < nearlyCharged {
-				d.suspects = append(d.suspects, well{f.knots[k].at, f.knots[k].size})
+	}
+}
+
+// clearance returns how far z is from every charge. It is zero if z is within a panel's
+// length of one, where the gap is no better than the panel's even charge.
+func (d *droplet) clearance(z point) float64 {
+	nearest := d.radius
+	for p, panel := range d.layer.panels {
+		if d.outcome.mass[p] != 0 {
+			distance := panel.distance(z)
+			if nearest = min(nearest, distance); distance < 0.7*panel.length() {
+				return 0
 			}
 		}
 	}
-	outside := func(z point) bool {
-		level, size := levelAt(z)
-		return !(level < size/4)
+	return nearest
+}
+
+// missingPieces follows the gap down from its dips, which are looked for among all the
+// knots on the first meshes. A mass q in a disc of radius r raises the gap there by
+// about 2q ln(1/r).
+func (d *droplet) missingPieces() (seeds []seed) {
+	levelAt, gap := d.front.levelAt(), d.within(d.gapAt(d.value), d.open)
+	if d.depth < 2 {
+		d.suspect(gap)
 	}
 	kept := d.suspects[:0]
 	for _, w := range d.suspects {
-		if !(gap([]point{w.at})[0] < nearlyCharged) || !outside(w.at) {
+		// The gap vanishes on the support, so a search that gets there has found nothing.
+		if level, _ := levelAt(w.at); level < 0 || !(gap([]point{w.at})[0] < nearlyCharged) {
 			continue
 		}
 		at, lowest := descend(gap, 2, w.at, w.width/2, 9)
-		if !outside(at) || slices.ContainsFunc(kept, func(other well) bool { return norm(other.at-at) < w.width/8 }) {
+		level, _ := levelAt(at)
+		room := d.clearance(at)
+		if level < 0 || room == 0 || slices.ContainsFunc(kept, func(other well) bool { return norm(other.at-at) < w.width/8 }) {
 			continue
 		}
 		kept = append(kept, well{at, w.width})
-		if rho := d.values(d.density, []point{at})[0]; lowest < -d.misfit {
-			radius := math.Sqrt(-lowest / (math.Pi * rho))
-			mass := -lowest / (1 + 2*math.Log(2+d.radius/radius))
-			if d.violation -= lowest / 3; rho > 0 {
-				seeds = append(seeds, seed{at, math.Sqrt(mass / (math.Pi * rho)), false, -1})
-			}
+		switch rho := d.values(d.density, []point{at})[0]; {
+		case lowest < -d.misfit && rho > d.faint():
+			mass := -lowest / (1 + 2*math.Log(2+d.radius/math.Sqrt(-lowest/(math.Pi*rho))))
+			radius := min(room/2, math.Sqrt(mass/(math.Pi*rho)))
+			seeds, d.violation = append(seeds, seed{at, radius, false, -1}), d.violation+2*mass
+		case lowest < -1e-3:
+			d.violation -= lowest // only a kink makes a dip without a density
 		}
 	}
 	d.suspects = kept
@@ -171,21 +184,31 @@ func (d *droplet) missingPieces(bare gapFunc) (seeds []seed) {
 
 // missingLayers looks beside the charged rims for a gap that starts by falling. It does
 // so at the rate 4πρt if a layer of depth t is missing.
-func (d *droplet) missingLayers(gap gapFunc) (seeds []seed) {
+func (d *droplet) missingLayers() (seeds []seed) {
 	const offset = 0.02
-	f := d.front
-	var at []point
-	var looked []panel
+	f, sides := d.front, map[zone][]int{}
 	for p, panel := range d.layer.panels {
-		if panel.role == loose && d.outcome.mass[p] > 0 && !f.isCut(panel.cell) && !f.knots[f.knot[nextCorner(f.rims[panel.rim].corner)]].shut {
-			at, looked = append(at, panel.middle(), panel.middle()-times(offset*panel.length(), panel.normal())), append(looked, panel)
+		if panel.role == free || panel.role == buried || d.outcome.mass[p] <= 0 {
+			continue
+		}
+		for _, corner := range f.rims[panel.rim].corners {
+			if k := f.knot[nextCorner(corner)]; k >= 0 && !f.knots[k].shut && slices.Min(f.level[corner/3*3:][:3]) >= 0 {
+				sides[f.zones[corner/3]] = append(sides[f.zones[corner/3]], corner)
+			}
 		}
 	}
-	gaps, rho := gap(at), d.values(d.density, at)
-	for i, panel := range looked {
-		length := panel.length()
-		if depth := min(length, (gaps[2*i]-gaps[2*i+1])/(offset*length)/(4*math.Pi*rho[2*i+1])); rho[2*i+1] > 0 && depth > 0.1*length {
-			seeds, d.violation = append(seeds, seed{radius: depth, rim: panel.rim}), d.violation+rho[2*i+1]*depth*depth*length/d.radius
+	for _, in := range slices.Sorted(maps.Keys(sides)) {
+		var at []point
+		for _, corner := range sides[in] {
+			side := f.side(corner)
+			at = append(at, side.middle(), side.middle()-times(offset*side.length(), side.normal()))
+		}
+		gaps, rho := d.gapAt(f.extendScalar(in, d.value))(at), d.values(f.extendScalar(in, d.density), at)
+		for i, corner := range sides[in] {
+			length, rho := f.side(corner).length(), rho[2*i+1]
+			if depth := min(length, (gaps[2*i]-gaps[2*i+1])/(offset*length)/(4*math.Pi*rho)); rho > 0 && depth > 0.1*length {
+				seeds, d.violation = append(seeds, seed{radius: depth, corner: corner}), d.violation+rho*depth*depth*length/d.radius
+			}
 		}
 	}
 	return seeds
@@ -195,11 +218,11 @@ func (d *droplet) missingLayers(gap gapFunc) (seeds []seed) {
 func (d *droplet) plant(seeds []seed) {
 	var discs []seed
 	for _, s := range seeds {
-		if s.rim < 0 {
+		if s.corner < 0 {
 			discs = append(discs, s)
 			continue
 		}
-		for _, corner := range ends(d.front.rims[s.rim].corner) {
+		for _, corner := range ends(s.corner) {
 			knot := &d.front.knots[d.front.knot[corner]]
 			knot.level = min(knot.level, -s.radius)
 		}
@@ -210,9 +233,13 @@ func (d *droplet) plant(seeds []seed) {
 		size := t.diameter()
 		return slices.ContainsFunc(discs, func(s seed) bool { return size > 0.7*s.radius && norm(t.centroid()-s.at) < s.radius+size })
 	}), d.active)
-	for k := range d.front.knots {
-		knot := &d.front.knots[k]
-		for _, s := range discs {
+	for _, s := range discs {
+		in, separating := d.zoneAt(s.at), d.separating(d.active)&^d.seamBits()
+		for k := range d.front.knots {
+			knot := &d.front.knots[k]
+			if (d.front.zones[knot.cells[0]]^in)&separating != 0 {
+				continue
+			}
 			if distance := norm(knot.at-s.at) - s.radius; distance < 2*knot.size && s.hole {
 				knot.level = max(knot.level, -distance)
 			} else if distance < 2*knot.size {

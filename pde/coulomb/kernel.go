@@ -8,11 +8,25 @@ import (
 
 	"github.com/fempde/fempde/internal/dense"
 	"github.com/fempde/fempde/internal/par"
+	"github.com/fempde/fempde/internal/simd"
 )
 
 // maxSegments bounds the segments of a dense interaction matrix, which with its
 // factor then takes 0.5 GB.
 const maxSegments = 5500
+
+// far is the squared distance, in their lengths, from which two segments take a series.
+const far = 100
+
+// farCorrection returns what ln|d| exceeds the mean of ln|x − y| by, for two segments whose
+// middles are d apart. uu and vv are their complex squares, and dd is |d|².
+func farCorrection(uu, vv, d point, dd float64) float64 {
+	inverse := times(1/(dd*dd), complex(real(d), -imag(d))*complex(real(d), -imag(d)))
+	p, q := uu*inverse, vv*inverse
+	sum, product := p+q, p*q
+	square := sum * sum
+	return real(sum)*(1.0/24) + (real(square)+real(product)*(4.0/3))*(1.0/320) + real(sum*(square+times(4, product)))*(1.0/2688)
+}
 
 // meanLog returns the mean of ln|x − y| over x on s and y on t, to about 1e-11. The
 // segments may touch or be equal, but not cross.
@@ -20,13 +34,8 @@ func meanLog(s, t segment) float64 {
 	u, v, d := s.b-s.a, t.b-t.a, ((s.a-t.a)+(s.b-t.b))*0.5
 	uu, vv, dd := dot(u, u), dot(v, v), dot(d, d)
 	switch {
-	case dd > 100*max(uu, vv):
-		p, q := over(u, d), over(v, d)
-		p, q = p*p, q*q
-		sum, product := p+q, p*q
-		fourth := (real(sum*sum) + real(product)*4/3) / 320
-		sixth := real(sum*(sum*sum+times(4, product))) / 2688
-		return math.Log(dd)/2 - real(sum)/24 - fourth - sixth
+	case dd > far*max(uu, vv):
+		return math.Log(dd)/2 - farCorrection(u*u, v*v, d, dd)
 	case s == t:
 		return math.Log(uu)/2 - 1.5
 	case uu > 1e6*vv:
@@ -48,29 +57,60 @@ func meanLog(s, t segment) float64 {
 // interaction is the matrix K of the energies ∬ −ln(|x − y|/ℓ) between unit masses
 // spread evenly on segments. With ℓ above their diameter it is positive definite.
 type interaction struct {
-	n       int
+	n int
+	// entries holds the upper triangle of a square.
 	entries []float64
 	// logLength is ln ℓ.
 	logLength float64
 }
 
-func newInteraction(segments []segment) *interaction {
+// reset makes k the matrix of the given segments.
+func (k *interaction) reset(segments []segment) {
 	var bounds box
-	for _, s := range segments {
+	n := len(segments)
+	squares, lengths := make([]point, n), make([]float64, n)
+	for i, s := range segments {
+		squares[i], lengths[i] = (s.b-s.a)*(s.b-s.a), far*dot(s.b-s.a, s.b-s.a)
 		bounds.include(s.a, 0)
 		bounds.include(s.b, 0)
 	}
-	n := len(segments)
-	k := &interaction{n: n, entries: make([]float64, n*n), logLength: math.Log(2 * bounds.width())}
+	k.n, k.entries, k.logLength = n, resized(k.entries, n*n), math.Log(2*bounds.width())
 	par.For(n, 16, func(_, lo, hi int) {
-		for j := lo; j < n; j++ {
-			for i := lo; i < min(hi, j+1); i++ {
-				value := k.logLength - meanLog(segments[i], segments[j])
-				k.entries[i*n+j], k.entries[j*n+i] = value, value
+		for i := lo; i < hi; i++ {
+			row, own := k.row(i), segments[i]
+			for j := i; j < n; j++ {
+				d := (own.a - segments[j].a) + (own.b - segments[j].b)
+				row[j] = dot(d, d) / 4
+			}
+			simd.Log(row[i:], row[i:])
+			for j := i; j < n; j++ {
+				d := times(0.5, (own.a-segments[j].a)+(own.b-segments[j].b))
+				if dd := dot(d, d); dd > lengths[i] && dd > lengths[j] {
+					row[j] = k.logLength - row[j]/2 + farCorrection(squares[i], squares[j], d, dd)
+				} else {
+					row[j] = k.logLength - meanLog(own, segments[j])
+				}
 			}
 		}
 	})
-	return k
+}
+
+// resized returns n values of any content, in the old storage if that has room.
+func resized(old []float64, n int) []float64 {
+	if cap(old) < n {
+		return make([]float64, n, n+n/16)
+	}
+	return old[:n]
+}
+
+// addProduct adds 2Km to sum.
+func (k *interaction) addProduct(sum, mass []float64) {
+	for i, m := range mass {
+		row := k.row(i)
+		if sum[i] += 2 * floats.Dot(row[i:], mass[i:]); m != 0 {
+			floats.AddScaled(sum[i+1:], 2*m, row[i+1:])
+		}
+	}
 }
 
 func (k *interaction) row(i int) []float64 { return k.entries[i*k.n:][:k.n] }
@@ -92,10 +132,7 @@ func (f *factor) reset(k *interaction, marked []bool) error {
 		}
 	}
 	n := len(f.kept)
-	if cap(f.upper) < n*n {
-		f.upper = make([]float64, n*n, min(k.n*k.n, n*n*5/4))
-	}
-	f.upper = f.upper[:n*n]
+	f.upper = resized(f.upper, n*n)
 	for a, i := range f.kept {
 		row := k.row(i)
 		for b := a; b < n; b++ {

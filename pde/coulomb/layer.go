@@ -2,11 +2,13 @@ package coulomb
 
 import (
 	"math"
+	"slices"
+	"sync"
 
 	"gonum.org/v1/gonum/floats"
 
-	"github.com/fempde/fempde/internal/par"
 	"github.com/fempde/fempde/internal/simd"
+	"github.com/fempde/fempde/pde"
 )
 
 // layer holds the Gauss points of the panels, through which the potential of the whole
@@ -16,86 +18,191 @@ import (
 //
 // at any point x, so the interior of S needs no mesh and adds no error.
 type layer struct {
+	front  *front
 	panels []panel
 	at     []point
 	// x and y are the points again, weight is their share of ds, and nx and ny that
-	// share of the outward normal, which is zero on a loose panel.
+	// share of the outward normal, which is zero unless the support is on one side only.
 	x, y, weight, nx, ny []float64
 	// near is the squared distance from each panel's middle within which its Gauss rule fails.
 	near []float64
+
+	clusters []cluster
+	// logError is the logarithm of the error allowed in a series, and terms the most that needs.
+	logError float64
+	terms    int
+	// angle is the potential of the value 1 without flux: −2π within the support.
+	angle potential
+	spare *sync.Pool
 }
 
 // trace is a function on a layer: its values, and its flux through each point's share of ds.
 type trace struct{ value, flux []float64 }
 
-func newLayer(panels []panel, tolerance float64) *layer {
-	l := &layer{panels: panels}
-	reach := max(2.5, 0.4*math.Pow(tolerance, -1.0/6))
-	for _, p := range panels {
+// newLayer reorders the panels.
+func newLayer(f *front, panels []panel, spare *sync.Pool) *layer {
+	l := &layer{front: f, panels: panels, clusters: gather(panels), logError: math.Log(4e-3 * f.Target()), spare: spare}
+	l.terms = l.termsAt(separation)
+	arrays := pde.NewPoints(7, 3*len(panels))
+	l.at, l.near = make([]point, 3*len(panels)), make([]float64, len(panels))
+	l.x, l.y, l.weight, l.nx, l.ny = arrays[0], arrays[1], arrays[2], arrays[3], arrays[4]
+	reach := max(2.5, 0.4*math.Pow(f.Target(), -1.0/6))
+	for n, p := range panels {
 		length, normal := p.length(), p.normal()
-		if p.role == loose {
+		if p.role >= buried {
 			normal = 0
 		}
-		l.near = append(l.near, reach*reach*length*length)
+		l.near[n] = reach * reach * length * length
 		for q, t := range gaussPoints {
-			z, weight := p.at(t), gaussWeights[q]*length
-			l.at, l.x, l.y = append(l.at, z), append(l.x, real(z)), append(l.y, imag(z))
-			l.weight, l.nx, l.ny = append(l.weight, weight), append(l.nx, weight*real(normal)), append(l.ny, weight*imag(normal))
+			i, z, weight := 3*n+q, p.at(t), gaussWeights[q]*length
+			l.at[i], l.x[i], l.y[i] = z, real(z), imag(z)
+			l.weight[i], l.nx[i], l.ny[i] = weight, weight*real(normal), weight*imag(normal)
 		}
 	}
+	for n, c := range l.clusters {
+		l.clusters[n].reach = max(separation*c.radius, c.radius+math.Sqrt(slices.Max(l.near[c.lo:c.hi])))
+	}
+	floats.AddConst(1, arrays[5])
+	l.angle = l.newPotential(trace{arrays[5], arrays[6]})
 	return l
 }
 
+// termsAt returns the length of series needed at the given number of radii.
+func (l *layer) termsAt(radii float64) int { return min(mostTerms, 2+int(-l.logError/math.Log(radii))) }
+
+// sample returns the n components of f at the points, each as seen from the cell that
+// from returns for its panel, or zero where that is negative.
+func (l *layer) sample(f pde.VectorFunc, n int, from func(p panel) int) pde.Points {
+	if len(l.front.borders) == 0 && !slices.ContainsFunc(l.panels, func(p panel) bool { return from(p) < 0 }) {
+		out := pde.NewPoints(n, len(l.at))
+		f(out, [][]float64{l.x, l.y}, 0)
+		return out
+	}
+	out, groups := pde.NewPoints(n, len(l.at)), map[zone][]int{}
+	for p, panel := range l.panels {
+		if c := from(panel); c >= 0 {
+			groups[l.front.zones[c]] = append(groups[l.front.zones[c]], 3*p, 3*p+1, 3*p+2)
+		}
+	}
+	for in, places := range groups {
+		x, values := pde.NewPoints(2, len(places)), pde.NewPoints(n, len(places))
+		for k, i := range places {
+			x[0][k], x[1][k] = l.x[i], l.y[i]
+		}
+		l.front.extend(in, f)(values, x, 0)
+		for c := range values {
+			for k, i := range places {
+				out[c][i] = values[c][k]
+			}
+		}
+	}
+	return out
+}
+
+func leftCell(p panel) int { return p.cell }
+
 func (l *layer) trace(f Function) trace {
-	x, gradient := [][]float64{l.x, l.y}, [][]float64{make([]float64, len(l.x)), make([]float64, len(l.x))}
-	f.Gradient(gradient, x, 0)
-	t := trace{sample(f.Value, x), gradient[0]}
+	jet := func(out [][]float64, x pde.Points, t float64) {
+		f.Value(out[0], x, t)
+		f.Gradient(out[1:], x, t)
+	}
+	left := l.sample(jet, 3, leftCell)
+	right := l.sample(jet, 3, func(p panel) int {
+		if p.role != buried {
+			return -1
+		}
+		return l.front.rims[p.rim].corners[1] / 3
+	})
+	t := trace{left[0], make([]float64, len(l.at))}
 	for i := range t.flux {
-		if t.flux[i] = gradient[0][i]*l.nx[i] + gradient[1][i]*l.ny[i]; l.panels[i/3].role == loose {
-			t.flux[i] = 0
+		if p := l.panels[i/3]; p.role != loose {
+			t.flux[i] = l.weight[i] * dot(pointAt(left[1:], i)-pointAt(right[1:], i), p.normal())
 		}
 	}
 	return t
 }
 
-// mean returns the mean over panel p of values at the Gauss points.
+// panelMean returns the mean over panel p of values at the Gauss points.
 func panelMean(values []float64, p int) float64 {
 	return gaussWeights[0]*(values[3*p]+values[3*p+2]) + gaussWeights[1]*values[3*p+1]
 }
 
-// kernels holds ln r² and the weighted ∂ln r/∂n at each point of a layer.
-type kernels struct{ log, dipole, dx, dy []float64 }
-
-func (l *layer) newKernels() *kernels {
-	n := len(l.x)
-	all := make([]float64, 4*n)
-	return &kernels{all[:n], all[n : 2*n], all[2*n : 3*n], all[3*n:]}
+// neighbourhood holds copies of the sources that are near a group of points, and lists the
+// clusters that are far from it.
+type neighbourhood struct {
+	layer        *layer
+	panels       []int
+	x, y, nx, ny []float64
+	traces       []trace
+	// far and terms are the far clusters, and the lengths of their series.
+	far, terms []int
+	// log is ln r² and dipole the weighted ∂ln r/∂n, as seen from one point. The rest is scratch.
+	log, dipole, dx, dy, logs []float64
 }
 
-// look fills k as seen from z.
-func (l *layer) look(k *kernels, z point) {
-	from := [2]float64{real(z), imag(z)}
-	simd.OpSub.Apply(k.dx, l.x, from[:1], nil)
-	simd.OpSub.Apply(k.dy, l.y, from[1:], nil)
-	simd.OpMul.Apply(k.dipole, k.dx, l.nx, nil)
-	simd.OpMulAdd.Apply(k.dipole, k.dy, l.ny, k.dipole)
-	simd.OpMul.Apply(k.dx, k.dx, k.dx, nil)
-	simd.OpMulAdd.Apply(k.dx, k.dy, k.dy, k.dx)
-	simd.OpDiv.Apply(k.dipole, k.dipole, k.dx, nil)
-	simd.Log(k.log, k.dx)
-	for p, near := range l.near {
-		if k.dx[3*p+1] < near {
-			l.lookClosely(k, z, p)
+func (n *neighbourhood) reset(l *layer, points []point, of []potential) {
+	n.layer, n.panels, n.far, n.terms = l, n.panels[:0], n.far[:0], n.terms[:0]
+	n.x, n.y, n.nx, n.ny = n.x[:0], n.y[:0], n.nx[:0], n.ny[:0]
+	n.traces = slices.Grow(n.traces[:0], len(of))[:len(of)]
+	for j, t := range n.traces {
+		n.traces[j] = trace{t.value[:0], t.flux[:0]}
+	}
+	for k, c := range l.clusters {
+		squared := math.Inf(1)
+		for _, z := range points {
+			if d := dot(z-c.centre, z-c.centre); d < squared {
+				squared = d
+			}
 		}
+		if squared > c.reach*c.reach {
+			n.far, n.terms = append(n.far, k), append(n.terms, l.termsAt(math.Sqrt(squared)/c.radius))
+			continue
+		}
+		for p := c.lo; p < c.hi; p++ {
+			n.panels = append(n.panels, p)
+		}
+		lo, hi := 3*c.lo, 3*c.hi
+		n.x, n.y, n.nx, n.ny = append(n.x, l.x[lo:hi]...), append(n.y, l.y[lo:hi]...), append(n.nx, l.nx[lo:hi]...), append(n.ny, l.ny[lo:hi]...)
+		for j, t := range n.traces {
+			n.traces[j] = trace{append(t.value, of[j].value[lo:hi]...), append(t.flux, of[j].flux[lo:hi]...)}
+		}
+	}
+	for _, array := range []*[]float64{&n.log, &n.dipole, &n.dx, &n.dy} {
+		*array = slices.Grow((*array)[:0], len(n.x))[:len(n.x)]
+	}
+	n.logs = slices.Grow(n.logs[:0], len(n.far))
+}
+
+// addDirect adds ∫ ln r flux − value ∂ln r/∂n over the near panels, as seen from z, to sums[·][at].
+func (n *neighbourhood) addDirect(sums [][]float64, at int, z point) {
+	if len(n.x) == 0 {
+		return
+	}
+	from := [2]float64{real(z), imag(z)}
+	simd.OpSub.Apply(n.dx, n.x, from[:1], nil)
+	simd.OpSub.Apply(n.dy, n.y, from[1:], nil)
+	simd.OpMul.Apply(n.dipole, n.dx, n.nx, nil)
+	simd.OpMulAdd.Apply(n.dipole, n.dy, n.ny, n.dipole)
+	simd.OpMul.Apply(n.dx, n.dx, n.dx, nil)
+	simd.OpMulAdd.Apply(n.dx, n.dy, n.dy, n.dx)
+	simd.OpDiv.Apply(n.dipole, n.dipole, n.dx, nil)
+	simd.Log(n.log, n.dx)
+	for k, p := range n.panels {
+		if n.dx[3*k+1] < n.layer.near[p] {
+			n.layer.panels[p].lookClosely(n.log[3*k:][:3], n.dipole[3*k:][:3], z)
+		}
+	}
+	for j, t := range n.traces {
+		sums[j][at] += floats.Dot(n.log, t.flux)/2 - floats.Dot(n.dipole, t.value)
 	}
 }
 
-// lookClosely replaces the kernels on panel p by those that integrate every quadratic
+// lookClosely replaces the kernels on the panel by those that integrate every quadratic
 // exactly. With the panel mapped to [−1, 1] and z to ζ, they follow from the Cauchy
 // integrals cₖ = ∫ tᵏ dt/(t − ζ).
-func (l *layer) lookClosely(k *kernels, z point, p int) {
-	half := times(0.5, l.panels[p].b-l.panels[p].a)
-	zeta := over(z-l.panels[p].middle(), half)
+func (p *panel) lookClosely(log, dipole []float64, z point) {
+	half := times(0.5, p.b-p.a)
+	zeta := over(z-p.middle(), half)
 	right, left := 1-zeta, -1-zeta
 	logRight, logLeft := math.Log(dot(right, right)+1e-300)/2, math.Log(dot(left, left)+1e-300)/2
 	c0 := complex(logRight-logLeft, math.Atan2(cross(left, right), dot(left, right)))
@@ -105,37 +212,13 @@ func (l *layer) lookClosely(k *kernels, z point, p int) {
 	// weights turns the moments of 1, t and t² into weights at the Gauss points.
 	weights := func(m0, m1, m2 float64) [3]float64 {
 		const t = 0.7745966692414834
-		return [3]float64{(m2/t - m1) / (2 * t), m0 - m2/(t*t), (m2/t + m1) / (2 * t)}
+		return [3]float64{m2*(0.5/(t*t)) - m1*(0.5/t), m0 - m2*(1/(t*t)), m2*(0.5/(t*t)) + m1*(0.5/t)}
 	}
 	logs := weights(logRight+logLeft-real(c1), (logRight-logLeft-real(c2))/2, (logRight+logLeft-real(c3))/3)
 	dipoles, logHalf := weights(imag(c0), imag(c1), imag(c2)), math.Log(dot(half, half))
 	for q := range 3 {
-		if k.log[3*p+q], k.dipole[3*p+q] = logHalf+logs[q]/gaussWeights[q], dipoles[q]; l.panels[p].role == loose {
-			k.dipole[3*p+q] = 0
+		if log[q], dipole[q] = logHalf+logs[q]/gaussWeights[q], dipoles[q]; p.role >= buried {
+			dipole[q] = 0
 		}
 	}
-}
-
-// potentials returns 2U + f at each of the points, for each trace. values holds each f there.
-func (l *layer) potentials(at []point, values [][]float64, traces []trace) [][]float64 {
-	out := make([][]float64, len(traces))
-	for j := range out {
-		out[j] = make([]float64, len(at))
-	}
-	scratch := make([]*kernels, par.Workers())
-	par.For(len(at), 32, func(worker, lo, hi int) {
-		if scratch[worker] == nil {
-			scratch[worker] = l.newKernels()
-		}
-		k := scratch[worker]
-		for i := lo; i < hi; i++ {
-			l.look(k, at[i])
-			angle := simd.Sum(k.dipole)
-			for j, t := range traces {
-				layers := floats.Dot(k.log, t.flux)/2 - floats.Dot(k.dipole, t.value) + angle*values[j][i]
-				out[j][i] = values[j][i] - layers/(2*math.Pi)
-			}
-		}
-	})
-	return out
 }

@@ -16,27 +16,29 @@ import (
 // problem, with the two half-planes eliminated.
 type line struct {
 	sites
-	nodes []float64
-	cells []segment
-	zones []zone
+	// breaks are the nodes on walls, rims and seams.
+	nodes, breaks []float64
+	cells         []segment
+	zones         []zone
 	// fineness is the size of a cell in the middle of a cut, over the cut's length.
 	fineness float64
 	// remeshes counts the meshes in a row that were found too coarse.
 	remeshes int
 
-	kernel            *interaction
+	kernel            interaction
 	factor            factor
 	support, factored []bool
 	// pairs holds, for each pair term, the means of 2k between cells.
 	pairs [][]float64
 }
 
-func newLine(g *gas, nodes []float64, fineness float64, previous *line) (*line, error) {
+func newLine(g *gas, sizes sizing, fineness float64, previous *line) (*line, error) {
+	nodes := sizes.nodes()
 	n := len(nodes) - 1
 	if n > maxSegments {
 		return nil, &pde.ToleranceError{Limit: "the mesh of the line is at its limit: ask for a looser tolerance"}
 	}
-	l := &line{sites: sites{gas: g}, nodes: nodes, fineness: fineness, support: make([]bool, n)}
+	l := &line{sites: sites{gas: g}, nodes: nodes, breaks: sizes.breaks, fineness: fineness, support: make([]bool, n)}
 	open := make([]bool, n)
 	for c := range n {
 		cell := segment{complex(nodes[c], 0), complex(nodes[c+1], 0)}
@@ -54,7 +56,8 @@ func newLine(g *gas, nodes []float64, fineness float64, previous *line) (*line, 
 	if err := l.fill(open, l.cellMeans, func(t *term, c int) float64 { return t.indicator(l.zones[c]) }, before); err != nil {
 		return nil, err
 	}
-	l.kernel, l.pairs = newInteraction(l.cells), make([][]float64, len(g.terms))
+	l.kernel.reset(l.cells)
+	l.pairs = make([][]float64, len(g.terms))
 	for i, t := range g.terms {
 		if t.isPair() {
 			l.pairs[i] = l.pairMeans(evenPart(t.Pair.Value))
@@ -72,7 +75,7 @@ func cellOf(nodes []float64, x float64) int {
 	return max(after-1, 0)
 }
 
-func (l *line) cellMeans(f pde.Func) []float64 { return l.means(f, l.cells, 1e-11) }
+func (l *line) cellMeans(f pde.Func, _ float64) []float64 { return l.means(f, l.cells, 1e-11) }
 
 // pairMeans returns the means of 2k between cells, by two Gauss points on each. Within
 // one cell, the difference is integrated on one side of the kink at zero.
@@ -118,7 +121,7 @@ func (l *line) pairSlope(i int) Function {
 // is constant there, and that constant.
 func (l *line) balance(f []float64, total float64) (mass []float64, constant float64, err error) {
 	if !slices.Equal(l.factored, l.support) {
-		if err := l.factor.reset(l.kernel, l.support); err != nil {
+		if err := l.factor.reset(&l.kernel, l.support); err != nil {
 			return nil, 0, err
 		}
 		l.factored = slices.Clone(l.support)
@@ -157,8 +160,10 @@ func (l *line) minimise(f []float64) error {
 		}
 		l.mass, l.robin = mass, constant-2*l.kernel.logLength
 		join, moved := step < eager || floats.Min(mass) >= -1e-14, false
+		copy(l.gap, f)
+		floats.AddConst(-constant, l.gap)
+		l.kernel.addProduct(l.gap, mass)
 		for c, held := range l.support {
-			l.gap[c] = 2*floats.Dot(l.kernel.row(c), mass) + f[c] - constant
 			if held && mass[c] < -1e-14 || !held && join && l.gap[c] < -1e-13*(10+math.Abs(constant)) {
 				l.support[c], moved = !held, true
 			}
@@ -188,7 +193,7 @@ func (l *line) gapAt(zs []point) []float64 {
 }
 
 func (l *line) measure() measure {
-	return &profile{gas: l.gas, nodes: l.nodes, mass: l.mass, window: max(4, 1.3/math.Cbrt(l.fineness))}
+	return &profile{breaks: l.breaks, nodes: l.nodes, mass: l.mass, window: max(4, 1.3/math.Cbrt(l.fineness))}
 }
 
 func (l *line) read() (*reading, error) {
@@ -204,7 +209,7 @@ func (l *line) read() (*reading, error) {
 }
 
 func (l *line) finer() (level, error) {
-	next, err := newLine(l.gas, l.sizing(l.fineness/2, nil).nodes(), l.fineness/2, l)
+	next, err := newLine(l.gas, l.sizing(l.fineness/2, nil), l.fineness/2, l)
 	if err != nil {
 		return nil, err
 	}

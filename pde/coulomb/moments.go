@@ -1,7 +1,9 @@
 package coulomb
 
 import (
+	"maps"
 	"math"
+	"slices"
 
 	"gonum.org/v1/gonum/floats"
 
@@ -24,14 +26,16 @@ func (d *droplet) read() (*reading, error) {
 	// Mass that the flux through the edge shows, but the density does not, lies on a kink.
 	flux := floats.Sum(d.layer.trace(d.function()).flux) / (4 * math.Pi)
 	defect := math.Abs(flux - totals[bulkMass].Value)
-	if !(defect <= totals[bulkMass].Error+max(d.misfit, d.allowed())) || !finite(totals[bulkPotential].Value) {
+	if !(defect <= 3*totals[bulkMass].Error+max(d.misfit, 5*d.quadratureSlack())) || !finite(totals[bulkPotential].Value) {
 		return nil, errNoDroplet
 	}
-	if d.depth == 0 && !d.continuous() {
-		return nil, errNoDroplet
+	if before := d.jump; d.depth == 0 || before > 0 {
+		if d.jump = d.jumps(); d.depth > 0 && d.jump > before/2 || math.IsNaN(d.jump) {
+			return nil, errNoDroplet
+		}
 	}
 	r := &reading{robin: d.robin, mass: flux + floats.Sum(d.outcome.mass), unknowns: len(d.front.at), gain: 16}
-	r.doubt = d.misfit + d.violation + d.quadrature + d.lag + defect + totals[bulkNegative].Value
+	r.doubt = d.misfit + d.violation + d.quadrature + 3*d.lag + d.jump + defect + math.Abs(totals[bulkNegative].Value)
 	for p, panel := range d.layer.panels {
 		if miss := math.Abs(d.outcome.gap[p]); panel.role != loose || d.outcome.mass[p] != 0 {
 			r.complementarity = max(r.complementarity, miss)
@@ -57,7 +61,7 @@ func (d *droplet) read() (*reading, error) {
 			places = append(places, well{t.centroid(), t.diameter()})
 		}
 	}
-	r.multipliers = d.multipliers(d.gapAt(), append(places, well{width: d.radius}))
+	r.multipliers = d.multipliers(d.gapAt(d.value), append(places, well{width: d.radius}))
 	if !singular {
 		for _, rho := range d.front.atKnots(func(zs []point) []float64 { return d.values(d.density, zs) },
 			func(k int) bool { return d.front.knots[k].level < 0 }) {
@@ -76,24 +80,12 @@ func (d *droplet) integrateMoments() (totals []integral, singular bool, err erro
 		case k == bulkNegative:
 			return math.Inf(1)
 		case k < bulkNegative:
-			return d.allowed()
+			return d.quadratureSlack()
 		}
-		return d.allowed() * size
+		return d.quadratureSlack() * size
 	}
 	for _, piece := range d.pieces {
-		parts, rough, err := d.integrate(piece.triangles, integrand{len(totals), func(out [][]float64, x pde.Points) {
-			rho := out[bulkMass]
-			d.density(rho, x, 0)
-			d.Potential.Value(out[bulkPotential], x, 0)
-			for i, density := range rho {
-				out[bulkPotential][i], out[bulkNegative][i] = (out[bulkPotential][i]-d.typical)*density, max(0, -density)
-			}
-			x = d.confine(piece.zone, x)
-			for k, o := range d.Observables {
-				o.Func(out[bulkObservables+k], x, 0)
-				floats.Mul(out[bulkObservables+k], rho)
-			}
-		}, allowed, d.pairs.grain()})
+		parts, rough, err := d.integrate(piece.triangles, integrand{len(totals), d.front.extend(piece.zone, d.momentIntegrand), allowed, d.pairs.grain()})
 		if err != nil {
 			return nil, false, err
 		}
@@ -103,52 +95,82 @@ func (d *droplet) integrateMoments() (totals []integral, singular bool, err erro
 	return totals, singular, nil
 }
 
-// addCharges adds the integral of f − shift under the panels' charges. Each is taken a
-// hair inside the zone in which it counts.
-func (d *droplet) addCharges(sum *integral, f pde.Func, shift float64) {
-	segments, masses := map[zone][]segment{}, map[zone][]float64{}
-	var zones []zone
-	for p, panel := range d.layer.panels {
-		if mass := d.outcome.mass[p]; mass != 0 {
-			if segments[panel.zone] == nil {
-				zones = append(zones, panel.zone)
-			}
-			inward := times(-1e-12*(d.radius+norm(panel.a)), panel.normal())
-			segments[panel.zone] = append(segments[panel.zone], segment{panel.a + inward, panel.b + inward})
-			masses[panel.zone] = append(masses[panel.zone], mass)
-		}
+func (d *droplet) momentIntegrand(out [][]float64, x pde.Points, _ float64) {
+	s := borrow(1, x.Len())
+	defer s.release()
+	rho := s.arrays[0]
+	d.density(rho, x, 0)
+	copy(out[bulkMass], rho)
+	if potential := out[bulkPotential]; potential != nil {
+		d.Potential.Value(potential, x, 0)
+		floats.AddConst(-d.typical, potential)
+		floats.Mul(potential, rho)
 	}
-	for _, z := range zones {
-		confined := func(out []float64, x pde.Points, t float64) { f(out, d.confine(z, x), t) }
-		for i, mean := range d.means(confined, segments[z], d.allowed()/100) {
-			sum.Value, sum.Size = sum.Value+masses[z][i]*(mean-shift), sum.Size+masses[z][i]*math.Abs(mean)
+	for i := range out[bulkNegative] {
+		out[bulkNegative][i] = max(0, -rho[i])
+	}
+	for k, o := range d.Observables {
+		if moment := out[bulkObservables+k]; moment != nil {
+			o.Func(moment, x, 0)
+			floats.Mul(moment, rho)
 		}
 	}
 }
 
-// continuous reports whether the field has no jump within the support, by the divergence
-// theorem for (x − c)·(F − C), with c a point that no symmetry favours.
-func (d *droplet) continuous() bool {
+// addCharges adds the integral of f − shift under the panels' charges. Each is taken a
+// hair inside the zone in which it counts.
+func (d *droplet) addCharges(sum *integral, f pde.Func, shift float64) {
+	segments, masses := map[zone][]segment{}, map[zone][]float64{}
+	values := d.layer.sample(pde.Stack(f), 1, func(p panel) int {
+		if p.role != free {
+			return -1
+		}
+		return p.cell
+	})[0]
+	for p, panel := range d.layer.panels {
+		if mass, in := d.outcome.mass[p], d.front.zones[panel.cell]; panel.role == free {
+			sum.Value += mass * (panelMean(values, p) - shift)
+		} else if mass != 0 {
+			inward := times(-d.hair(panel.a), panel.normal())
+			segments[in], masses[in] = append(segments[in], segment{panel.a + inward, panel.b + inward}), append(masses[in], mass)
+		}
+	}
+	for _, in := range slices.Sorted(maps.Keys(segments)) {
+		for i, mean := range d.means(d.front.extendScalar(in, f), segments[in], d.allowed()/10) {
+			sum.Value, sum.Size = sum.Value+masses[in][i]*(mean-shift), sum.Size+masses[in][i]*math.Abs(mean)
+		}
+	}
+}
+
+// jumps returns the relative size of any jump of the field within the support, or zero. It
+// is what fails of the divergence theorem for (x − c)(F − C), with c a point that no
+// symmetry favours.
+func (d *droplet) jumps() float64 {
 	f, l := d.function(), d.layer
 	centre, sum := l.at[0], integral{}
 	for _, piece := range d.pieces {
-		totals, _, err := d.integrate(piece.triangles, integrand{1, func(out [][]float64, x pde.Points) {
-			gradient := pde.NewPoints(2, x.Len())
+		totals, _, err := d.integrate(piece.triangles, integrand{1, d.front.extend(piece.zone, func(out [][]float64, x pde.Points, _ float64) {
+			s := borrow(2, x.Len())
+			defer s.release()
+			gradient := s.arrays
 			f.Value(out[0], x, 0)
 			f.Gradient(gradient, x, 0)
 			for i, value := range out[0] {
 				out[0][i] = 2*(value-d.robin) + dot(pointAt(x, i)-centre, pointAt(gradient, i))
 			}
-		}, func(_ int, size float64) float64 { return d.allowed() * size }, d.pairs.grain()})
+		}), func(_ int, size float64) float64 { return d.allowed() * size }, d.pairs.grain()})
 		if err != nil {
-			return false
+			return math.NaN()
 		}
 		sum = accumulate([]integral{sum}, totals)[0]
 	}
 	for i, value := range l.trace(f).value {
 		sum.Value -= (value - d.robin) * dot(l.at[i]-centre, complex(l.nx[i], l.ny[i]))
 	}
-	return math.Abs(sum.Value) <= sum.Error+max(d.allowed(), d.misfit/10)*sum.Size
+	if math.Abs(sum.Value) <= sum.Error+d.allowed()*sum.Size {
+		return 0
+	}
+	return math.Abs(sum.Value) / sum.Size
 }
 
 func (d *droplet) measure() measure {

@@ -3,6 +3,8 @@ package coulomb
 import (
 	"math"
 	"slices"
+
+	"github.com/fempde/fempde/pde"
 )
 
 // strips says how far the edge is off.
@@ -24,7 +26,7 @@ type strips struct {
 func (d *droplet) strips() *strips {
 	f, panels := d.front, d.layer.panels
 	s := &strips{panels: panels, width: make([]float64, len(panels)), harm: make([]float64, len(panels)), shift: make([]float64, len(f.knots))}
-	rho := sample(d.density, [][]float64{d.layer.x, d.layer.y})
+	rho := d.layer.sample(pde.Stack(d.density), 1, leftCell)[0]
 	masses, capacities := s.shift, make([]float64, len(f.knots))
 	// widthOf is the width of a strip of the given mass. Where the density is not
 	// positive, the edge must withdraw whatever its charge.
@@ -36,12 +38,12 @@ func (d *droplet) strips() *strips {
 	}
 	for p, panel := range panels {
 		mass, capacity := d.outcome.mass[p], panelMean(rho, p)*panel.length()
-		if panel.role == loose || panel.role == attached && mass >= 0 {
+		if panel.role == loose || panel.role != free && mass >= 0 {
 			continue
 		}
 		s.width[p] = widthOf(mass, capacity)
 		s.harm[p] = math.Abs(mass*s.width[p]) / d.radius
-		if s.misfit += s.harm[p]; panel.role == attached {
+		if s.misfit += s.harm[p]; panel.role != free {
 			s.movable += s.harm[p]
 			continue
 		}
@@ -65,7 +67,7 @@ func (d *droplet) strips() *strips {
 	rho, s.negative = d.values(d.density, inside), make([]bool, len(f.knots))
 	for k, knot := range f.knots {
 		if knot.level < 0 {
-			s.negative[k], rho = rho[0] < -d.faint(), rho[1:]
+			s.negative[k], rho = rho[0] < -d.faint() && !knot.onRim, rho[1:]
 		}
 	}
 	return s
@@ -119,10 +121,12 @@ func (f *front) move(s *strips, fresh bool) {
 	}
 	for p, panel := range s.panels {
 		// A rim cannot carry negative charge: the support leaves it.
-		if panel.role == attached && s.width[p] < -0.02*panel.length() {
-			for _, corner := range ends(f.rims[panel.rim].corner) {
-				knot := &f.knots[f.knot[corner]]
-				knot.level = max(knot.level, min(-s.width[p], knot.size))
+		if panel.role != free && s.width[p] < -0.02*f.side(f.rims[panel.rim].corners[0]).length() {
+			for _, side := range f.sidesOf(panel) {
+				for _, corner := range ends(side) {
+					knot := &f.knots[f.knot[corner]]
+					knot.level = max(knot.level, min(-s.width[p], knot.size))
+				}
 			}
 		}
 	}
@@ -174,7 +178,9 @@ func (d *droplet) edgeAreas() []float64 {
 			ratio := (harm[k[0]] + harm[k[1]] + harm[k[2]]) / 3 / (s.misfit / count)
 			bisections := 2
 			switch {
-			case ratio > 20:
+			case ratio > 60:
+				bisections = 6
+			case ratio > 15:
 				bisections = 4
 			case ratio > 5:
 				bisections = 3
@@ -200,7 +206,7 @@ func (d *droplet) rimLengths() []float64 {
 	// spans holds the range, over the rims at each vertex, of the charge per length and of the gap.
 	spans, edges := make([]box, len(f.at)), make([]segment, len(f.rims))
 	vertices := func(i int) (a, b int32) {
-		corners := ends(f.rims[i].corner)
+		corners := ends(f.rims[i].corners[0])
 		return f.Cells[corners[0]], f.Cells[corners[1]]
 	}
 	for i := range f.rims {
@@ -222,7 +228,8 @@ func (d *droplet) rimLengths() []float64 {
 	for i, r := range f.rims {
 		if errors[i] > 0 {
 			halvings := min(5, max(1, 1+math.Floor(math.Log(errors[i]*count/total)/math.Log(3))))
-			lengths[r.corner/3] = min(lengths[r.corner/3], 1.1*edges[i].length()/math.Exp2(halvings))
+			c := r.corners[0] / 3
+			lengths[c] = min(lengths[c], 1.1*edges[i].length()/math.Exp2(halvings))
 		}
 	}
 	return lengths

@@ -22,15 +22,14 @@ type nodal struct {
 	obstacle *solvers.Obstacle
 	// load is the flux through the circle at each vertex, and area that of its Voronoi cell.
 	load, area []float64
-	// home is an open cell at each vertex, or −1.
-	home []int32
+	// corners holds a corner of a cell for each open vertex, and for each side of one on a seam.
+	corners []int
 	// steps counts those of the active set in the first solve on this mesh.
 	steps int
 
 	locator *mesh.Locator
 	plans   plans
-	// spacing is that of the pair terms' lattice.
-	spacing float64
+	lattice lattice
 }
 
 func newNodal(g *gas, c chart, disc mesh.Disc, previous *nodal) (*nodal, error) {
@@ -41,11 +40,17 @@ func newNodal(g *gas, c chart, disc mesh.Disc, previous *nodal) (*nodal, error) 
 	}
 	n.obstacle = solvers.NewObstacle(matrix, solvers.Options{Dim: 2, Coords: c.Points, Method: solvers.Direct})
 	count := len(n.at)
-	n.home = slices.Repeat([]int32{-1}, count)
+	first := make([]zone, count)
 	open, all, some := make([]bool, count), slices.Repeat([]zone{^zone(0)}, count), make([]zone, count)
 	for corner, v := range c.Cells {
 		if z := c.zones[corner/3]; g.open(z) {
-			open[v], n.home[v], all[v], some[v] = true, int32(corner/3), all[v]&z, some[v]|z
+			if !open[v] || (first[v]^z)&g.seamBits() != 0 {
+				n.corners = append(n.corners, corner)
+			}
+			if !open[v] {
+				first[v] = z
+			}
+			open[v], all[v], some[v] = true, all[v]&z, some[v]|z
 		}
 	}
 	inside := func(t *term, v int) float64 {
@@ -99,10 +104,11 @@ func (n *nodal) assemble() (*solvers.CSR, error) {
 			ends, sides = append(ends, [2]int{int(a), int(b)}), append(sides, segment{n.at[a], n.at[b]})
 		}
 	}
-	energies := newInteraction(sides)
+	var energies interaction
+	energies.reset(sides)
 	for e, own := range ends {
 		for f, other := range ends {
-			energy := energies.row(e)[f] / math.Pi
+			energy := energies.row(min(e, f))[max(e, f)] / math.Pi
 			builder.Add(own[0], other[0], energy)
 			builder.Add(own[0], other[1], -energy)
 			builder.Add(own[1], other[0], -energy)
@@ -130,20 +136,22 @@ func (n *nodal) interpolation(to []point) *solvers.CSR {
 	return builder.CSR()
 }
 
-// vertexValues returns f at the open vertices, each taken a hair inside an open cell,
-// or farther inside if f is singular there.
-func (n *nodal) vertexValues(f pde.Func) []float64 {
+// vertexValues is a sampler. It takes each value a hair inside an open cell, or farther
+// inside if f is singular there.
+func (n *nodal) vertexValues(f pde.Func, side float64) []float64 {
 	out := slices.Repeat([]float64{math.NaN()}, len(n.at))
-	for _, share := range []float64{1e-11, 0.3} {
+	for _, share := range []float64{1e-9, 0.3} {
 		var at []point
-		var vertices []int
-		for v, z := range n.at {
-			if n.home[v] >= 0 && !finite(out[v]) {
-				at, vertices = append(at, z+times(share, n.chart.triangle(int(n.home[v])).centroid()-z)), append(vertices, v)
+		var vertices []int32
+		for _, corner := range n.corners {
+			if v := n.chart.Cells[corner]; !finite(out[v]) {
+				at, vertices = append(at, segment{n.at[v], n.chart.triangle(corner / 3).centroid()}.at(share)), append(vertices, v)
 			}
 		}
 		for k, value := range n.values(f, at) {
-			out[vertices[k]] = value
+			if v := vertices[k]; !finite(out[v]) || finite(value) && value > out[v] == (side > 0) {
+				out[v] = value
+			}
 		}
 	}
 	return out
@@ -184,16 +192,11 @@ func (n *nodal) spline(i int, mass []float64) *pairSpline {
 			c.add(n.at[v], m)
 		}
 	}
-	bounds := n.charged().bounds()
-	if n.spacing == 0 {
-		n.spacing = n.mean(n.width)
+	if bounds := n.charged().bounds(); !n.lattice.serves(bounds) {
+		bounds.include(bounds.centre(), 0.65*bounds.width()+n.mean(n.width))
+		n.lattice = latticeAbout(bounds, max(n.mean(n.width), bounds.width()/4/math.Sqrt(float64(len(n.at)))))
 	}
-	spacing := n.spacing
-	for bounds.width() > 4*math.Sqrt(float64(len(n.at)))*spacing {
-		spacing *= 2
-	}
-	margin := complex(2*spacing, 2*spacing) + times(0.1, bounds.hi-bounds.lo)
-	l := latticeAbout(box{bounds.lo - margin, bounds.hi + margin, true}, spacing)
+	l := n.lattice
 	moments := make([]float64, l.size[0]*l.size[1])
 	l.deposit(moments, c)
 	return n.plans.convolve(&n.terms[i], l, moments)

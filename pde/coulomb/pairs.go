@@ -2,6 +2,7 @@ package coulomb
 
 import (
 	"math"
+	"slices"
 
 	"gonum.org/v1/gonum/floats"
 
@@ -69,36 +70,45 @@ func (l lattice) serves(b box) bool {
 	return lo >= 0 && hi >= 0
 }
 
-// splines returns the given derivative of the six splines that cover t in [0, 1].
-func splines(t float64, derivative int) (w [6]float64) {
-	for side, t := range [2]float64{t, 1 - t} {
-		var near, middle, far float64
-		switch tt := t * t; derivative {
-		case 0:
-			near, middle, far = 26+t*(50+t*(20+t*(-20+t*(-20+10*t)))), 1+5*t*(1+t*(2+t*(2+t*(1-t)))), tt*tt*t
-		case 1:
-			sign := float64(1 - 2*side)
-			near, middle, far = sign*(50+t*(40+t*(-60+t*(-80+50*t)))), sign*(5+t*(20+t*(30+t*(20-25*t)))), sign*5*tt*tt
-		default:
-			near, middle, far = 40+t*(-120+t*(-240+200*t)), 20+t*(60+t*(60-100*t)), 20*tt*t
+// splines sets w to the given derivative of the six splines that cover t in [0, 1].
+func splines(w *[6]float64, t float64, derivative int) {
+	s := 1 - t
+	tt, ss := t*t, s*s
+	switch derivative {
+	case 0:
+		near := func(t, tt float64) float64 {
+			return (26 + 50*t + tt*(20-20*t+tt*(10*t-20))) * (1.0 / 120)
 		}
-		w[3-side], w[4-3*side], w[5-5*side] = near*(1.0/120), middle*(1.0/120), far*(1.0/120)
+		middle := func(t, tt float64) float64 { return (0.2 + t + tt*(2+2*t+tt*(1-t))) * (1.0 / 24) }
+		w[0], w[1], w[2] = ss*ss*s*(1.0/120), middle(s, ss), near(s, ss)
+		w[5], w[4], w[3] = tt*tt*t*(1.0/120), middle(t, tt), near(t, tt)
+	case 1:
+		near := func(t, tt float64) float64 { return (5 + 4*t + tt*(5*tt-8*t-6)) * (1.0 / 12) }
+		middle := func(t, tt float64) float64 { return (1 + 4*t + tt*(6+4*t-5*tt)) * (1.0 / 24) }
+		w[0], w[1], w[2] = -ss*ss*(1.0/24), -middle(s, ss), -near(s, ss)
+		w[5], w[4], w[3] = tt*tt*(1.0/24), middle(t, tt), near(t, tt)
+	default:
+		near := func(t, tt float64) float64 { return 1.0/3 - t + tt*(t*(5.0/3)-2) }
+		middle := func(t, tt float64) float64 { return 1.0/6 + t/2 + tt*(0.5-t*(5.0/6)) }
+		w[0], w[1], w[2] = ss*s*(1.0/6), middle(s, ss), near(s, ss)
+		w[5], w[4], w[3] = tt*t*(1.0/6), middle(t, tt), near(t, tt)
 	}
-	return w
 }
 
 // deposit adds ∫Bᵢ dc to moments.
 func (l lattice) deposit(moments []float64, c cloud) {
+	var across, ups [6]float64
 	for k, z := range c.at {
 		first, s, t := l.locate(z)
 		if first < 0 || !finite(c.mass[k]) {
 			continue
 		}
-		across := splines(s, 0)
-		for j, up := range splines(t, 0) {
+		splines(&across, s, 0)
+		splines(&ups, t, 0)
+		for j, up := range &ups {
 			row := (*[6]float64)(moments[first+j*l.size[0]:])
 			up *= c.mass[k]
-			for i, w := range across {
+			for i, w := range &across {
 				row[i] += up * w
 			}
 		}
@@ -128,6 +138,36 @@ func (l lattice) coarsen(moments []float64) (c cloud) {
 		}
 	}
 	return c
+}
+
+// sharpen undoes, along both axes of a table, the blur sinc(ξ/2) to the given power, by the
+// first terms 1 + as + bs² of its inverse in s = 4 sin²(ξ/2). Two rows and columns about
+// the table's edge are lost.
+func sharpen(table []float64, width int, power float64) {
+	a := power / 24
+	b := power*11/2880 + a*a/2
+	for _, stride := range []int{1, width} {
+		blurred := slices.Clone(table)
+		for at := 2 * stride; at < len(table)-2*stride; at++ {
+			table[at] = (1+2*a+6*b)*blurred[at] - (a+4*b)*(blurred[at-stride]+blurred[at+stride]) + b*(blurred[at-2*stride]+blurred[at+2*stride])
+		}
+	}
+}
+
+// fit returns the coefficients of a spline that is close to f.
+func (l lattice) fit(f pde.Func) []float64 {
+	width := l.size[0] + 4
+	x := pde.NewPoints(2, width*(l.size[1]+4))
+	for k := range x.Len() {
+		x[0][k], x[1][k] = real(l.origin)+float64(k%width-2)*l.spacing, imag(l.origin)+float64(k/width-2)*l.spacing
+	}
+	table := sample(f, x)
+	sharpen(table, width, 6)
+	var coefficients []float64
+	for j := range l.size[1] {
+		coefficients = append(coefficients, table[(j+2)*width+2:][:l.size[0]]...)
+	}
+	return coefficients
 }
 
 // plan returns the convolution with 2Kᵢⱼ. K is k averaged against a tent, which
@@ -163,15 +203,7 @@ func (l lattice) plan(k pde.Func) *convolve.Grid {
 			}
 		})
 	}
-	// The blur is sinc¹⁴(ξ/2), whose inverse is 1 + as + bs² + … in s = 4 sin²(ξ/2).
-	const a, b = 7.0 / 12, 161.0 / 720
-	for _, stride := range []int{1, width} {
-		sharp := make([]float64, len(table))
-		for at := 2 * stride; at < len(table)-2*stride; at++ {
-			sharp[at] = (1+2*a+6*b)*table[at] - (a+4*b)*(table[at-stride]+table[at+stride]) + b*(table[at-2*stride]+table[at+2*stride])
-		}
-		table = sharp
-	}
+	sharpen(table, width, 14)
 	grid := convolve.NewGrid(l.size, [2]float64{l.spacing, l.spacing})
 	grid.SetTable(func(i, j int) float64 { return table[(j+margin)*width+i+reach] })
 	return grid
@@ -206,7 +238,7 @@ func (p plans) convolve(t *term, l lattice, moments []float64) *pairSpline {
 }
 
 // sum returns the coefficients about a point, weighted along each axis.
-func (p *pairSpline) sum(first int, across, up [6]float64) (sum float64) {
+func (p *pairSpline) sum(first int, across, up *[6]float64) (sum float64) {
 	for j, w := range up {
 		row := (*[6]float64)(p.coefficients[first+j*p.size[0]:])
 		sum += w * (row[0]*across[0] + row[1]*across[1] + row[2]*across[2] + row[3]*across[3] + row[4]*across[4] + row[5]*across[5])
@@ -220,11 +252,14 @@ func (p *pairSpline) function(k pde.Func) Function {
 	derivatives := func(beyond pde.Func, orders ...[2]int) pde.Func {
 		scale := math.Pow(p.spacing, -float64(orders[0][0]+orders[0][1]))
 		return func(out []float64, x pde.Points, _ float64) {
+			var across, up [6]float64
 			for i := range out {
 				out[i] = 0
-				if first, s, t := p.locate(pointAt(x, i)); first >= 0 {
+				if first, s, t := p.locate(complex(x[0][i], x[1][i])); first >= 0 {
 					for _, order := range orders {
-						out[i] += scale * p.sum(first, splines(s, order[0]), splines(t, order[1]))
+						splines(&across, s, order[0])
+						splines(&up, t, order[1])
+						out[i] += scale * p.sum(first, &across, &up)
 					}
 				} else if beyond != nil {
 					beyond(out[i:i+1], x.Slice(i, i+1), 0)

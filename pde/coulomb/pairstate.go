@@ -24,6 +24,8 @@ type pairState struct {
 	// splines holds 2k∗μ̄ and statistics S(μ̄), for each term that is a pair.
 	splines    []*pairSpline
 	statistics []float64
+	// damping is the share of a step that is taken: the pair terms push back on a change.
+	damping float64
 	// depth counts the lattice's refinements, and own is false while the splines are
 	// still those of a coarser one.
 	depth int
@@ -58,7 +60,7 @@ func (p *pairState) grain() float64 {
 }
 
 func (p *pairState) finer() *pairState {
-	return &pairState{gas: p.gas, splines: slices.Clone(p.splines), statistics: slices.Clone(p.statistics), depth: p.depth + 1, plans: plans{}}
+	return &pairState{gas: p.gas, splines: slices.Clone(p.splines), statistics: slices.Clone(p.statistics), damping: p.damping, depth: p.depth + 1, plans: plans{}}
 }
 
 // update moves μ̄ toward the droplet's measure, and reports whether it was there already.
@@ -67,56 +69,98 @@ func (p *pairState) update(d *droplet, final bool) (settled bool, err error) {
 	if p.first() == nil {
 		return true, nil
 	}
+	if err := p.cover(d); err != nil {
+		return false, err
+	}
+	l := p.first().lattice
+	moments := d.moments(l)
+	if p.mixer.weights == nil {
+		for _, spline := range p.splines {
+			for k := 0; spline != nil && k <= len(moments); k++ {
+				p.mixer.weights = append(p.mixer.weights, math.Sqrt(math.Abs(moments[k%len(moments)])))
+			}
+		}
+	}
+	// A state is each pair term's coefficients and then its statistic.
+	var now, next []float64
+	splines := make([]*pairSpline, len(p.terms))
+	d.lag = 0
+	for i, old := range p.splines {
+		if old == nil {
+			continue
+		}
+		splines[i] = p.plans.convolve(&p.terms[i], l, moments)
+		statistic, squares := floats.Dot(moments, splines[i].coefficients)/2, 0.0
+		now, next = append(append(now, old.coefficients...), p.statistics[i]), append(append(next, splines[i].coefficients...), statistic)
+		for k, m := range moments {
+			change := splines[i].coefficients[k] - old.coefficients[k]
+			squares += math.Abs(m) * change * change
+		}
+		change := max(math.Sqrt(squares), math.Abs(statistic-p.statistics[i]))
+		d.lag = max(d.lag, change*max(math.Abs(d.alpha[i]), 0.1/d.units[i]))
+	}
+	if settled = d.lag < max(p.allowed()/4, d.misfit); settled && final {
+		return true, nil
+	}
+	next = p.mixer.mix(now, next, p.damping)
+	for i, spline := range splines {
+		if spline != nil {
+			n := copy(spline.coefficients, next)
+			p.statistics[i], next = next[n], next[n+1:]
+		}
+	}
+	p.splines = splines
+	return settled, p.ctx.Err()
+}
+
+// cover moves the splines to a new lattice, if theirs is coarser than this depth's or does
+// not hold the droplet.
+func (p *pairState) cover(d *droplet) error {
 	var bounds box
 	for i, panel := range d.layer.panels {
 		if panel.role != loose || d.outcome.mass[i] != 0 {
 			bounds.include(panel.a, panel.length())
 		}
 	}
-	l := p.first().lattice
-	if p.own = p.own && l.serves(bounds); !p.own {
-		cells := math.Ldexp(firstLattice, p.depth)
-		if cells > 2*lastLattice {
-			return false, &pde.ToleranceError{Limit: "the lattice of the pair statistics is at its limit: ask for a looser tolerance"}
-		}
-		spacing := math.Sqrt(bounds.width()*max(real(bounds.hi-bounds.lo)+imag(bounds.hi-bounds.lo)-bounds.width(), bounds.width()/8)) / min(cells, lastLattice)
-		margin := complex(0.03*bounds.width(), 0.03*bounds.width())
-		l, p.mixer = latticeAbout(box{bounds.lo - margin, bounds.hi + margin, true}, spacing), anderson{}
+	if p.own && p.first().serves(bounds) {
+		return nil
 	}
-	moments := d.moments(l)
-	splines, statistics := make([]*pairSpline, len(p.terms)), slices.Clone(p.statistics)
-	var now, next []float64
-	change := 0.0
+	cells := math.Ldexp(firstLattice, p.depth)
+	if cells > 2*lastLattice {
+		return &pde.ToleranceError{Limit: "the lattice of the pair statistics is at its limit: ask for a looser tolerance"}
+	}
+	size := bounds.hi - bounds.lo
+	spacing := math.Sqrt(max(real(size)*imag(size), bounds.width()*bounds.width()/8)) / min(cells, lastLattice)
+	margin := complex(0.02*bounds.width(), 0.02*bounds.width())
+	l := latticeAbout(box{bounds.lo - margin, bounds.hi + margin, true}, spacing)
 	for i, old := range p.splines {
-		if old == nil {
-			continue
-		}
-		splines[i] = p.plans.convolve(&p.terms[i], l, moments)
-		statistics[i] = floats.Dot(moments, splines[i].coefficients) / 2
-		if p.own {
-			now, next = append(append(now, old.coefficients...), p.statistics[i]), append(append(next, splines[i].coefficients...), statistics[i])
-			squares := 0.0
-			for k, m := range moments {
-				squares += math.Abs(m) * math.Pow(splines[i].coefficients[k]-old.coefficients[k], 2)
-			}
-			change = max(change, math.Sqrt(squares)*max(math.Abs(d.alpha[i]), 0.1/d.units[i]))
+		if old != nil {
+			p.splines[i] = &pairSpline{l, l.fit(p.slope(i).Value), old.far}
 		}
 	}
-	d.lag = change
-	if settled = p.own && change < max(p.allowed(), d.misfit)/4; settled && final {
-		return true, nil
+	p.own, p.mixer = true, anderson{}
+	return nil
+}
+
+// pushBack returns the largest factor by which the pair terms answer a change of the field,
+// by power iteration.
+func pushBack(d discretisation) (factor float64, err error) {
+	s := d.base()
+	change := make([]float64, len(s.at))
+	for k := range change {
+		change[k] = math.Sin(float64(k * k))
 	}
-	if p.own {
-		next = p.mixer.mix(now, next)
-		for i, spline := range splines {
-			if spline != nil {
-				n := copy(spline.coefficients, next)
-				statistics[i], next = next[n], next[n+1:]
-			}
+	for range 6 {
+		moved, err := d.respond(change)
+		answer := pairField(d, moved)
+		if answer == nil || err != nil {
+			return 0, err
 		}
+		// The map is symmetric in the inner product that the response defines.
+		factor = -floats.Dot(answer, moved) / floats.Dot(change, moved)
+		change = answer
 	}
-	p.splines, p.statistics, p.own = splines, statistics, true
-	return settled, p.ctx.Err()
+	return math.Abs(factor), nil
 }
 
 // moments returns the integrals of the lattice's splines under the droplet's measure.
@@ -168,35 +212,45 @@ func (d *droplet) moments(l lattice) []float64 {
 	return moments
 }
 
-// anderson accelerates a fixed-point iteration: it returns the combination of the last
-// few images whose residual is least.
-type anderson struct{ images, residuals [][]float64 }
+// anderson accelerates a fixed-point iteration: it steps from the combination of the last
+// few states whose weighted residual is least.
+type anderson struct {
+	states, residuals [][]float64
+	weights           []float64
+	// gram holds the residuals' inner products, each with those before it.
+	gram [][]float64
+}
 
-func (a *anderson) mix(x, image []float64) []float64 {
-	const memory = 8
-	residual := floats.SubTo(x, image, x)
-	a.images, a.residuals = append(a.images, image), append(a.residuals, residual)
-	if len(a.images) > memory {
-		a.images, a.residuals = a.images[1:], a.residuals[1:]
-	}
-	n := len(a.images)
-	gram, weights := mat.NewDense(n, n, nil), mat.NewVecDense(n, slices.Repeat([]float64{1}, n))
-	for i, r := range a.residuals {
-		for j, s := range a.residuals[:i+1] {
-			product := floats.Dot(r, s)
-			gram.Set(i, j, product)
-			gram.Set(j, i, product)
+// mix takes a state and its image, which it keeps, and returns the next state.
+func (a *anderson) mix(state, image []float64, damping float64) []float64 {
+	const memory = 12
+	residual := floats.SubTo(image, image, state)
+	if len(a.states) == memory {
+		a.states, a.residuals, a.gram = a.states[1:], a.residuals[1:], a.gram[1:]
+		for i := range a.gram {
+			a.gram[i] = a.gram[i][1:]
 		}
-		gram.Set(i, i, gram.At(i, i)*(1+1e-9)+1e-300)
 	}
-	_ = weights.SolveVec(gram, weights) // the residuals differ widely in size, which only looks like a poor condition
-	mixed := make([]float64, len(image))
-	for i, image := range a.images {
-		// The pair terms push back on a change, so the plain step overshoots.
-		const damping = 0.2
-		weight := weights.AtVec(i) / mat.Sum(weights)
-		floats.AddScaled(mixed, weight, image)
-		floats.AddScaled(mixed, -damping*weight, a.residuals[i])
+	a.states, a.residuals, a.gram = append(a.states, state), append(a.residuals, residual), append(a.gram, nil)
+	n, weighted := len(a.states), floats.MulTo(make([]float64, len(state)), residual, a.weights)
+	floats.Mul(weighted, a.weights)
+	for _, other := range a.residuals {
+		a.gram[n-1] = append(a.gram[n-1], floats.Dot(weighted, other))
+	}
+	gram, shares := mat.NewSymDense(n, nil), mat.NewVecDense(n, slices.Repeat([]float64{1}, n))
+	for i, row := range a.gram {
+		for j, product := range row {
+			gram.SetSym(i, j, product)
+		}
+		gram.SetSym(i, i, row[i]*(1+1e-6)+1e-300)
+	}
+	_ = shares.SolveVec(gram, shares) // the residuals differ widely in size, which only looks like a poor condition
+	mixed := weighted
+	clear(mixed)
+	for i, state := range a.states {
+		share := shares.AtVec(i) / mat.Sum(shares)
+		floats.AddScaled(mixed, share, state)
+		floats.AddScaled(mixed, damping*share, a.residuals[i])
 	}
 	return mixed
 }

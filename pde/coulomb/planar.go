@@ -88,7 +88,7 @@ func (p *planar) boundary() [][]point {
 	panels, _ := p.field.newFront(p.sketch, p.field.activeTerms(p.field.alpha)).cut()
 	starting := map[point]int{}
 	for i, panel := range panels {
-		if panel.role != loose {
+		if panel.role < buried {
 			starting[panel.a] = i
 		}
 	}

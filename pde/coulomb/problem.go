@@ -22,6 +22,10 @@ type Function struct {
 	Value     pde.Func
 	Gradient  pde.VectorFunc
 	Laplacian pde.Func
+	// Seams are functions that change sign where this one has a kink or a jump, such as
+	// x for |x|. Meshes follow them. Without them a kink converges slowly, and may miss
+	// the tolerance. One that has kinks itself comes after its own seams.
+	Seams []Function
 }
 
 // Relation says how a constraint's statistic stands to its bound.

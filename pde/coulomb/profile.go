@@ -11,20 +11,19 @@ import (
 
 // profile is a measure on the line, known by the masses of cells.
 type profile struct {
-	*gas
-	nodes, mass []float64
+	nodes, breaks, mass []float64
 	// window is the number of cells, on each side, over which the density is smoothed.
 	window float64
 
 	once sync.Once
-	// stops are the ends of the cuts and of the regions, across which nothing is smoothed.
+	// stops are the ends of the cuts and the breaks, across which nothing is smoothed.
 	stops []float64
 }
 
 // room returns the cell of x and the distance from x to the nearest stop.
 func (p *profile) room(x float64) (cell int, distance float64) {
 	p.once.Do(func() {
-		p.stops = append(p.breaks(), math.Inf(-1), math.Inf(1))
+		p.stops = append(slices.Clone(p.breaks), math.Inf(-1), math.Inf(1))
 		for _, run := range cuts(p.mass) {
 			p.stops = append(p.stops, p.nodes[run[0]], p.nodes[run[1]])
 		}
@@ -101,11 +100,12 @@ func (p *profile) table() (m *mesh.Mesh, weights, density []float64) {
 
 func (p *profile) store(s pde.State) {
 	s.PutFloats("nodes", p.nodes, 1)
+	s.PutFloats("breaks", p.breaks, 1)
 	s.PutFloats("masses", p.mass, 1)
 	s.PutFloats("window", []float64{p.window}, 1)
 }
 
-func (g *gas) restoreProfile(s pde.State) (measure, error) {
+func restoreProfile(s pde.State) (measure, error) {
 	nodes, mass, window := s["nodes"].Floats, s["masses"].Floats, s["window"].Floats
 	switch {
 	case len(nodes) < 2 || !slices.IsSorted(nodes):
@@ -115,5 +115,5 @@ func (g *gas) restoreProfile(s pde.State) (measure, error) {
 	case len(window) != 1:
 		return nil, pde.Damaged("window")
 	}
-	return &profile{gas: g, nodes: nodes, mass: mass, window: window[0]}, nil
+	return &profile{nodes: nodes, breaks: s["breaks"].Floats, mass: mass, window: window[0]}, nil
 }

@@ -86,8 +86,8 @@ func (r *run) judge(l level, before *attempt) (*attempt, error) {
 	if err := r.compare(a); err != nil {
 		return nil, err
 	}
-	if _, a.excess = a.numbers.Worst(r.Target()); before == nil || before.changes == nil {
-		// Two levels may agree by chance.
+	if _, a.excess = a.numbers.Worst(r.Target()); before == nil || before.changes == nil && !(r.energyOnly && read.doubt > 0) {
+		// Two levels may agree by chance. Only a droplet's energy is well inside its own doubt.
 		a.excess = math.Inf(1)
 	}
 	return a, nil

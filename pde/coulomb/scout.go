@@ -15,6 +15,9 @@ const (
 	maxVertices = 500_000
 )
 
+var errVertexLimit = &pde.ToleranceError{Limit: "the support is very thin or the field has a kink that no seam marks, " +
+	"so linear elements were used, which cannot get there: ask for a looser tolerance"}
+
 // firstNodal returns a mesh about the deepest well.
 func (g *gas) firstNodal(wells []well) (discretisation, error) {
 	c, disc, err := g.chartAbout(box{}, wells[:1])
@@ -47,6 +50,9 @@ func (n *nodal) adapt(wells []well) (discretisation, error) {
 	if len(missed) == 0 && !escapes {
 		return n.lighten()
 	}
+	if len(missed) == 0 && !slices.ContainsFunc(wells, func(w well) bool { return radius < 1e3*w.width || norm(w.at-centre) > radius/10 }) {
+		return nil, errEscapes // along a valley that no survey meets
+	}
 	var bounds box
 	if len(missed) == 0 || !escapes {
 		bounds = charged.bounds()
@@ -75,6 +81,33 @@ func (n *nodal) lighten() (discretisation, error) {
 	return n.refined(marked)
 }
 
+// thickened refines where the support is too thin for any vertex nearby to be filled,
+// because its edge cannot be drawn there. It returns nil if that is nowhere, or too costly.
+func (n *nodal) thickened() (discretisation, error) {
+	const mostThin = 1200
+	rho, onRim, thick := n.densities(), n.onRims(), make([]bool, len(n.at))
+	for c := range n.chart.NumCells() {
+		cell := n.chart.Cell(c)
+		if slices.ContainsFunc(cell, func(v int32) bool { return n.mass[v] > max(0, 0.8*rho[v]*n.area[v]) || onRim[v] && n.mass[v] > 0 }) {
+			thick[cell[0]], thick[cell[1]], thick[cell[2]] = true, true, true
+		}
+	}
+	mass, count := 0.0, 0
+	for v, m := range n.mass {
+		if m > 0 && !thick[v] {
+			mass, count = mass+m, count+1
+		}
+	}
+	if mass < 0.01 || count > mostThin {
+		return nil, nil
+	}
+	marked := make([]bool, n.chart.NumCells())
+	for corner, v := range n.chart.Cells {
+		marked[corner/3] = marked[corner/3] || n.mass[v] > 0 && !thick[v]
+	}
+	return n.refined(marked)
+}
+
 // refined returns the mesh with the marked cells refined, or all if marked is nil.
 func (n *nodal) refined(marked []bool) (discretisation, error) {
 	m, err := n.chart.RefineDelaunay(marked)
@@ -86,7 +119,7 @@ func (n *nodal) refined(marked []bool) (discretisation, error) {
 
 func (n *nodal) finer() (level, error) {
 	if 4*len(n.at) > maxVertices {
-		return nil, &pde.ToleranceError{Limit: "the field is not smooth, so linear elements were used, and their mesh is at its limit: ask for a looser tolerance"}
+		return nil, errVertexLimit
 	}
 	n.frozen = true
 	next, err := n.refined(nil)
@@ -138,7 +171,7 @@ func (n *nodal) read() (*reading, error) {
 
 // densities returns ΔF/4π at the vertices, or zero where that has no value.
 func (n *nodal) densities() []float64 {
-	rho := n.vertexValues(fieldOf(n).density)
+	rho := n.vertexValues(fieldOf(n).density, 1)
 	for v, value := range rho {
 		if !finite(value) {
 			rho[v] = 0
@@ -147,7 +180,7 @@ func (n *nodal) densities() []float64 {
 	return rho
 }
 
-// onRims marks the vertices on a wall, or on the rim of a region whose bound is active.
+// onRims marks the vertices on a wall, a seam, or the rim of a region whose bound is active.
 func (n *nodal) onRims() []bool {
 	marks, edges, separating := make([]bool, len(n.at)), n.chart.Edges(), n.separating(n.activeTerms(n.alpha))
 	for e := range edges.Len() {

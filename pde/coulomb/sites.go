@@ -55,11 +55,15 @@ type sites struct {
 
 func (s *sites) base() *sites { return s }
 
-// fill samples the potential and the slopes. mean returns a function's value at each
-// open site, and inside the share of a site that counts toward a term's region. The
-// previous discretisation, if any, gives the first guess of the pair slopes.
-func (s *sites) fill(open []bool, mean func(pde.Func) []float64, inside func(t *term, site int) float64, previous discretisation) error {
-	s.potential, s.slope, s.alpha = mean(s.Potential.Value), make([][]float64, len(s.terms)), make([]float64, len(s.terms))
+// sampler returns a function's value at each open site. Where it jumps at a site, that is
+// the larger if side is positive, and else the smaller.
+type sampler func(f pde.Func, side float64) []float64
+
+// fill samples the potential and the slopes. inside returns the share of a site that
+// counts toward a term's region. The previous discretisation, if any, gives the first
+// guess of the pair slopes.
+func (s *sites) fill(open []bool, mean sampler, inside func(t *term, site int) float64, previous discretisation) error {
+	s.potential, s.slope, s.alpha = mean(s.Potential.Value, -1), make([][]float64, len(s.terms)), make([]float64, len(s.terms))
 	for k, v := range s.potential {
 		if !open[k] || !finite(v) {
 			s.potential[k] = math.Inf(1)
@@ -76,7 +80,7 @@ func (s *sites) fill(open []bool, mean func(pde.Func) []float64, inside func(t *
 				s.slope[i][k] = inside(t, k)
 			}
 		case !t.isPair():
-			s.slope[i] = mean(t.Statistic.Value)
+			s.slope[i] = mean(t.Statistic.Value, cmp.Or(t.sign(), s.alpha[i]))
 		case previous != nil:
 			s.slope[i] = s.values(previous.pairSlope(i).Value, s.at)
 		}
@@ -186,7 +190,7 @@ func settle(d discretisation, alpha []float64, precision float64) error {
 	return cmp.Or(err, s.ctx.Err())
 }
 
-var errPairsStall = errors.New("the field of the pair statistics does not settle")
+var errPairsStall = &pde.ToleranceError{Limit: "the field of the pair statistics does not settle: the bound is too far from the free gas's value"}
 
 // settlePairs finds, by Newton's method, the pair field Ψ that the masses in the
 // field linear − Ψ give rise to.
@@ -200,14 +204,14 @@ func settlePairs(d discretisation, linear, psi []float64, precision float64) err
 		residual = pairField(d, s.mass)
 		floats.Sub(residual, psi)
 		for k, r := range residual {
-			if s.gap[k] < 1+r {
+			if s.gap[k] <= 2*math.Abs(r) {
 				size = max(size, math.Abs(r))
 			}
 		}
 		return size, nil
 	}
 	size, err := try(psi)
-	for range 60 {
+	for range 25 {
 		if err != nil || size <= max(precision, 1e-13*math.Abs(s.mean(psi))) {
 			return err
 		}
@@ -216,7 +220,7 @@ func settlePairs(d discretisation, linear, psi []float64, precision float64) err
 			return err
 		}
 		from, before := psi, size
-		for t := 1.0; t > 0.01 && err == nil && size >= before; t /= 2 {
+		for t := 1.0; t > 0.05 && err == nil && size >= before; t /= 2 {
 			psi = floats.AddScaledTo(make([]float64, len(psi)), from, t, step)
 			size, err = try(psi)
 		}
@@ -251,9 +255,8 @@ func screen(d discretisation, bare []float64) ([]float64, error) {
 	return total, cmp.Or(failure, err)
 }
 
-// readSites returns the numbers that a discretisation's masses give directly. mean
-// returns a function's value at each site.
-func readSites(d discretisation, gap gapFunc, mean func(pde.Func) []float64) (*reading, error) {
+// readSites returns the numbers that a discretisation's masses give directly.
+func readSites(d discretisation, gap gapFunc, mean sampler) (*reading, error) {
 	s := d.base()
 	r := &reading{energy: s.energy(), robin: s.robin, unknowns: len(s.at), mass: floats.Sum(s.mass)}
 	r.multipliers = fieldOf(d).multipliers(gap, s.places(400))
@@ -264,7 +267,7 @@ func readSites(d discretisation, gap gapFunc, mean func(pde.Func) []float64) (*r
 		r.complementarity = max(r.complementarity, math.Abs(min(m, s.gap[k])))
 	}
 	for _, o := range s.Observables {
-		values := mean(o.Func)
+		values := mean(o.Func, 0)
 		moment := integral{Value: s.mean(values)}
 		for k, v := range values {
 			values[k] = math.Abs(v)

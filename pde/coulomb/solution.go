@@ -193,7 +193,7 @@ func Restore(p Problem, report *pde.Report, state pde.State) (*Solution, error) 
 	}
 	restore := g.restorePlanar
 	if g.dim == 1 {
-		restore = g.restoreProfile
+		restore = restoreProfile
 	}
 	m, err := restore(state)
 	if err != nil {

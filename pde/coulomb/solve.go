@@ -62,7 +62,16 @@ func Solve(ctx context.Context, p Problem) (*Solution, error) {
 func (g *gas) unconstrained() *gas {
 	free := &gas{Problem: g.Problem, ctx: g.ctx, dim: g.dim, ground: g.ground, length: g.length}
 	free.Constraints, free.Observables, free.Probes, free.Progress = nil, nil, nil, nil
+	free.findBorders()
 	return free
+}
+
+// scouting is how closely the constraints are met on the first mesh of the plane.
+const scouting = 1e-3
+
+func isLimit(err error) bool {
+	_, is := errors.AsType[*pde.ToleranceError](err)
+	return is
 }
 
 // precision is how closely a discretisation's constraints are met.
@@ -82,7 +91,7 @@ type run struct {
 // solve scouts the gas on a coarse mesh, and then refines.
 func (r *run) solve() (*attempt, error) {
 	r.Tell("finding the support", 0)
-	first, precision := r.firstNodal, 1e-3
+	first, precision := r.firstNodal, scouting
 	if r.dim == 1 {
 		first, precision = r.firstLine, r.precision()
 	}
@@ -120,26 +129,37 @@ func (r *run) solveFixed(d discretisation) (*attempt, error) {
 // well enough. If none does, the nodal solutions themselves are refined.
 func (r *run) refinePlane(n *nodal) (*attempt, error) {
 	const tries = 3
+	for {
+		d, err := n.thickened()
+		if d == nil && err == nil {
+			break
+		}
+		if err == nil {
+			d, err = meet(d, scouting, false)
+		}
+		if err != nil {
+			return nil, err
+		}
+		n = d.(*nodal)
+	}
 	var followed *attempt
-	for try, start := 0, n; try < tries; try++ {
-		d, err := start.follow()
+	for try, start := 1, level(n); ; try++ {
+		d, err := start.(*nodal).follow()
 		if err == nil {
 			followed, err = r.refine(d)
 		}
 		if err == nil && (followed.excess <= 1 || followed.reading.doubt < 1e-5) {
 			return followed, nil
 		}
-		if stop := (*pde.ToleranceError)(nil); err != nil && !errors.Is(err, errNoDroplet) && !errors.As(err, &stop) {
+		if err != nil && !errors.Is(err, errNoDroplet) && !isLimit(err) {
 			return nil, err
 		}
-		if err == nil || try == tries-1 {
+		if !errors.Is(err, errNoDroplet) || try == tries {
 			break
 		}
-		finer, err := start.finer()
-		if err != nil {
+		if start, err = start.finer(); err != nil {
 			break
 		}
-		start = finer.(*nodal)
 	}
 	limit := r.limit
 	n.frozen = true
@@ -161,6 +181,9 @@ func (r *run) refine(l level) (*attempt, error) {
 	}
 	best, limit, err := pde.Converge(r.ctx, first, func(a *attempt) (*attempt, error) {
 		r.Tell("refining", 1/(1+math.Log10(max(1, a.excess))))
+		if n, ok := a.level.(*nodal); ok && finite(a.excess) && a.excess > 5*maxVertices/float64(len(n.at)) {
+			return nil, errVertexLimit // second order cannot get there
+		}
 		finer, err := a.level.finer()
 		if a.level = nil; err != nil {
 			return nil, err

@@ -1,0 +1,343 @@
+package coulomb
+
+import (
+	"math"
+	"slices"
+
+	"github.com/fempde/fempde/mesh"
+	"github.com/fempde/fempde/pde"
+)
+
+// maxSeams bounds the seams that meshes follow. With more, they follow none.
+const maxSeams = 16
+
+// border is a curve given by a function, which is positive in the zones that have its bit.
+type border struct {
+	Function
+	bit zone
+}
+
+// findBorders lists the seams of the field and the circles among the outlines.
+func (g *gas) findBorders() {
+	seams := g.Potential.Seams
+	for _, t := range g.terms {
+		seams = slices.Concat(seams, t.Statistic.Seams)
+	}
+	if len(seams) <= min(maxSeams, maxRegions-len(g.regions)) {
+		for i, seam := range seams {
+			g.seams = append(g.seams, border{g.complete(seam), 1 << (len(g.regions) + i)})
+		}
+	}
+	if disc, ok := g.Domain.Shape.(mesh.Disc); ok {
+		g.circles = append(g.circles, circleBorder(disc, 1, beyondWall))
+	}
+	for i, shape := range g.shapes {
+		if disc, ok := shape.(mesh.Disc); ok {
+			g.circles = append(g.circles, circleBorder(disc, -1, 1<<i))
+		}
+	}
+}
+
+func circleBorder(disc mesh.Disc, outward float64, bit zone) border {
+	return border{bit: bit, Function: Function{
+		Value: func(out []float64, x pde.Points, _ float64) {
+			for i := range out {
+				out[i] = outward * (norm(pointAt(x, i)-pointOf(disc.Center)) - disc.Radius)
+			}
+		},
+		Gradient: func(out [][]float64, x pde.Points, _ float64) {
+			for i := range out[0] {
+				d := pointAt(x, i) - pointOf(disc.Center)
+				d = times(outward/norm(d), d)
+				out[0][i], out[1][i] = real(d), imag(d)
+			}
+		},
+	}}
+}
+
+func (g *gas) seamBits() (bits zone) {
+	for _, seam := range g.seams {
+		bits |= seam.bit
+	}
+	return bits
+}
+
+// offsets returns the signed distance of each point from the border, to first order, and
+// the direction in which that grows.
+func (b border) offsets(x pde.Points) (distances []float64, normals []point) {
+	distances, normals = make([]float64, x.Len()), make([]point, x.Len())
+	gradient := pde.NewPoints(2, x.Len())
+	b.Value(distances, x, 0)
+	b.Gradient(gradient, x, 0)
+	for i := range distances {
+		steepness := norm(pointAt(gradient, i))
+		if normals[i] = times(1/steepness, pointAt(gradient, i)); distances[i] != 0 {
+			distances[i] /= steepness
+		}
+	}
+	return distances, normals
+}
+
+// hair is a distance that round-off does not blur at z, and that no result can feel.
+func (g *gas) hair(z point) float64 { return 1e-13 * (g.length + norm(z)) }
+
+// confine returns the places in x of the points that lie on the wrong side of one of
+// the front's borders for the zone, and where they are when moved just across it.
+func (f *front) confine(in zone, x pde.Points) (places []int, moved []point) {
+	var at pde.Points
+	for _, b := range f.borders {
+		side := -1.0
+		if in&b.bit != 0 {
+			side = 1
+		}
+		var wrong []int
+		var zs []point
+		if at == nil {
+			at = pde.Points{slices.Clone(x[0]), slices.Clone(x[1])}
+		}
+		distances, _ := b.offsets(at)
+		for i, distance := range distances {
+			if z := pointAt(at, i); side*distance < f.hair(z) && side*distance > -f.sag-1e4*f.hair(z) {
+				wrong, zs = append(wrong, i), append(zs, z)
+			}
+		}
+		for step := 0; step < 4 && len(zs) > 0; step++ {
+			distances, normals := b.offsets(batchOf(2, zs))
+			for k, z := range zs {
+				if move := times(2*side*f.hair(z)-distances[k], normals[k]); finite(norm(move)) {
+					zs[k] += move
+				}
+			}
+		}
+		for k, i := range wrong {
+			at[0][i], at[1][i] = real(zs[k]), imag(zs[k])
+		}
+		places = append(places, wrong...)
+	}
+	slices.Sort(places)
+	places = slices.Compact(places)
+	for _, i := range places {
+		moved = append(moved, pointAt(at, i))
+	}
+	return places, moved
+}
+
+// extend returns fn as seen from a zone. The front's straight rims stray a little over
+// the true curves, beyond which a formula may jump or end, so there fn is continued
+// linearly from within.
+func (f *front) extend(in zone, fn pde.VectorFunc) pde.VectorFunc {
+	if len(f.borders) == 0 {
+		return fn
+	}
+	return func(out [][]float64, x pde.Points, t float64) {
+		places, moved := f.confine(in, x)
+		if len(places) == 0 {
+			fn(out, x, t)
+			return
+		}
+		near, mirrored := pde.Points{slices.Clone(x[0]), slices.Clone(x[1])}, make([]point, len(places))
+		for k, i := range places {
+			near[0][i], near[1][i], mirrored[k] = real(moved[k]), imag(moved[k]), 2*moved[k]-pointAt(x, i)
+		}
+		far := make([][]float64, len(out))
+		for c := range far {
+			if out[c] != nil {
+				far[c] = make([]float64, len(places))
+			}
+		}
+		fn(out, near, t)
+		fn(far, batchOf(2, mirrored), t)
+		for c := range far {
+			for k, value := range far[c] {
+				out[c][places[k]] = 2*out[c][places[k]] - value
+			}
+		}
+	}
+}
+
+func (f *front) extendScalar(in zone, fn pde.Func) pde.Func {
+	extended := f.extend(in, pde.Stack(fn))
+	return func(out []float64, x pde.Points, t float64) { extended([][]float64{out}, x, t) }
+}
+
+// root returns the point of the segment at which the border's function changes sign.
+func (g *gas) root(b border, s segment) point {
+	const sections = 8
+	at := make([]point, sections)
+	for range 19 {
+		for k := range at {
+			at[k] = s.at(float64(k) / sections)
+		}
+		values := g.values(b.Value, at)
+		k := slices.IndexFunc(values, func(v float64) bool { return v > 0 != (values[0] > 0) })
+		if k < 0 {
+			s.a = at[sections-1]
+		} else {
+			s = segment{at[k-1], at[k]}
+		}
+	}
+	return s.a
+}
+
+// seamRoots returns the places between the ascending samples where the line has a seam.
+func (g *gas) seamRoots(samples []float64) (roots []float64) {
+	for _, seam := range g.seams {
+		values := sample(seam.Value, pde.Points{samples})
+		for i, value := range values[1:] {
+			if value > 0 != (values[i] > 0) && finite(value+values[i]) && len(roots) < 10*maxSeams {
+				roots = append(roots, real(g.root(seam, segment{complex(samples[i], 0), complex(samples[i+1], 0)})))
+			}
+		}
+	}
+	return roots
+}
+
+// seamArc is the piece of a seam beside a chord whose ends lie on it.
+type seamArc struct {
+	seam  *border
+	chord segment
+}
+
+// At implements [mesh.Curve]. It follows the chord's normal to the seam.
+func (a seamArc) At(s float64) (x, y, dx, dy float64) {
+	z, across, along := a.chord.at(s), a.chord.normal(), a.chord.b-a.chord.a
+	tangent := along
+	for range 8 {
+		distances, normals := a.seam.offsets(batchOf(2, []point{z}))
+		facing := dot(normals[0], across)
+		if !(math.Abs(facing) > 0.5 && math.Abs(distances[0]) < norm(along)) {
+			break
+		}
+		z, tangent = z-times(distances[0]/facing, across), along-times(dot(normals[0], along)/facing, across)
+		if math.Abs(distances[0]) < 1e-8*norm(along) {
+			break
+		}
+	}
+	return real(z), imag(z), real(tangent), imag(tangent)
+}
+
+func (a seamArc) middle() point {
+	x, y, _, _ := a.At(0.5)
+	return complex(x, y)
+}
+
+// traceSeam adds a seam to the sketch of a mesh's curves. It is found on the mesh m,
+// where it does not run along an edge that is an arc already.
+func (g *gas) traceSeam(seam *border, m *mesh.Mesh, d *drawing) {
+	c, edges := chart{Mesh: m}, m.Edges()
+	at := c.vertices()
+	distances, _ := seam.offsets(batchOf(2, at))
+	for v, distance := range distances {
+		if math.Abs(distance) < 1e3*g.hair(at[v]) {
+			distances[v] = 0
+		}
+	}
+	taken, onCurve := map[int32]bool{}, map[point]bool{}
+	for _, arc := range m.Arcs {
+		taken[edges.Find(arc.A, arc.B)] = !isStraight(arc)
+	}
+	crossings, links, sizes := map[int32]point{}, map[point][]point{}, map[point]float64{}
+	var order []point
+	for cell := range m.NumCells() {
+		var found []point
+		for k, v := range m.Cell(cell) {
+			e := edges.OfCell[3*cell+k]
+			a, b := edges.Vertices[2*e], edges.Vertices[2*e+1]
+			curved, isArc := taken[e]
+			if _, known := crossings[e]; !known && distances[a]*distances[b] < 0 {
+				crossings[e] = g.root(*seam, segment{at[a], at[b]})
+				onCurve[crossings[e]] = curved
+			}
+			if z, crossed := crossings[e]; crossed {
+				found = append(found, z)
+			}
+			if distances[v] == 0 {
+				found = append(found, at[v])
+			}
+			if distances[a] == 0 && distances[b] == 0 && (isArc || int(edges.Cells[2*e]) != cell) {
+				found = append(found, 0, 0, 0) // drawn already
+			}
+		}
+		if len(found) == 2 {
+			for k, z := range found {
+				links[z], sizes[z], order = append(links[z], found[1-k]), m.Diameter(cell), append(order, z)
+			}
+		}
+	}
+	for _, path := range chain(order, links) {
+		path = g.simplify(path, func(z point) float64 {
+			if onCurve[z] {
+				return 4 * sizes[z]
+			}
+			return sizes[z]
+		})
+		for k := range len(path) - 1 {
+			d.addSeam(g, seamArc{seam, segment{path[k], path[k+1]}}, 0)
+		}
+	}
+}
+
+// chain joins links into paths, which end where other than two links meet.
+func chain(order []point, links map[point][]point) (paths [][]point) {
+	junction := map[point]bool{}
+	for z, others := range links {
+		junction[z] = len(others) != 2
+	}
+	for _, loops := range []bool{false, true} {
+		for _, start := range order {
+			for (loops || junction[start]) && len(links[start]) > 0 {
+				path := []point{start}
+				for z := start; len(links[z]) > 0 && (len(path) == 1 || !junction[z]); z = path[len(path)-1] {
+					next := links[z][0]
+					back := slices.Index(links[next], z)
+					links[z], links[next], path = links[z][1:], slices.Delete(links[next], back, back+1), append(path, next)
+				}
+				paths = append(paths, path)
+			}
+		}
+	}
+	return paths
+}
+
+// simplify drops the points of a path at which it runs straight on, and those that are
+// close to a neighbour unless it has a corner there.
+func (g *gas) simplify(path []point, size func(point) float64) []point {
+	kept := path[:1:1]
+	for k := 1; k < len(path)-1; k++ {
+		before, z, after := kept[len(kept)-1], path[k], path[k+1]
+		bend, nearest := segment{before, after}.distance(z), min(norm(z-before), norm(after-z))
+		if bend > 100*g.hair(z) && (nearest > size(z)/3 || bend > nearest/2) {
+			kept = append(kept, z)
+		}
+	}
+	return append(kept, path[len(path)-1])
+}
+
+// addSeam draws a piece of a seam as chords that lie close to it.
+func (d *drawing) addSeam(g *gas, arc seamArc, depth int) {
+	middle := arc.middle()
+	switch sag := norm(middle - arc.chord.middle()); {
+	case sag < 100*g.hair(middle):
+		d.add(arc.chord, nil)
+	case sag < 0.03*arc.chord.length() || depth == 3:
+		d.add(arc.chord, arc)
+	default:
+		d.addSeam(g, seamArc{arc.seam, segment{arc.chord.a, middle}}, depth+1)
+		d.addSeam(g, seamArc{arc.seam, segment{middle, arc.chord.b}}, depth+1)
+	}
+}
+
+// followsSeams reports whether each of the given cells lies on its own side of every seam.
+func (g *gas) followsSeams(c chart, cells func(c int) bool) bool {
+	at := c.vertices()
+	for _, seam := range g.seams {
+		distances, _ := seam.offsets(batchOf(2, at))
+		for corner, v := range c.Cells {
+			wrong := distances[v] > 0 != (c.zones[corner/3]&seam.bit != 0)
+			if wrong && math.Abs(distances[v]) > 0.1*c.Diameter(corner/3) && cells(corner/3) {
+				return false
+			}
+		}
+	}
+	return true
+}
