@@ -25,7 +25,7 @@ func TestSobolevNormOfACubic(t *testing.T) {
 		V, _ := fem.NewLagrange(m, 4)
 		u := V.Interpolate(func(out []float64, x [][]float64) {
 			for i := range out {
-				out[i] = math.Pow(x[0][i], 3) + float64(m.Dim-1)*x[0][i]*x[m.Dim-1][i]
+				out[i] = x[0][i]*x[0][i]*x[0][i] + float64(m.Dim-1)*x[0][i]*x[m.Dim-1][i]
 			}
 		})
 		l2, h2 := V.Sobolev()

@@ -37,6 +37,7 @@ func TestCoverHoldsTheMass(t *testing.T) {
 		"ring":          {pde.Plane(), func(x, y float64) float64 { return bell(math.Hypot(x, y)-3, 0, 0.1) }, 6 * math.Pi / math.Sqrt(0.02*math.Pi)},
 		"heavy tails":   {pde.Plane(), func(x, y float64) float64 { return -2 * math.Log1p(x*x+y*y) }, math.Pi},
 		"compact":       {pde.Plane(), func(x, y float64) float64 { return math.Log(max(0, 1-(x-3)*(x-3)-y*y)) }, math.Pi / 2},
+		"far support":   {pde.Plane(), func(x, y float64) float64 { return math.Log(max(0, 1-(x-100)*(x-100)-(y+100)*(y+100))) }, math.Pi / 2},
 		"in a corner":   {square, func(x, y float64) float64 { return bell(x-1, y+1, 1e-3) }, 0.25},
 		"uniform":       {square, func(_, _ float64) float64 { return 0 }, 4},
 		"cauchy":        {pde.Line(), func(x, _ float64) float64 { return -math.Log1p(x * x) }, math.Pi},

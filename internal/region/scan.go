@@ -28,6 +28,33 @@ func (s *Survey) firstStarts() []Mode {
 	return starts
 }
 
+// comb looks for the support of a density that was zero at every first start, on
+// ever finer grids. On the plane the finest finds a disc whose radius is 1/200 of
+// its distance from the origin.
+func (s *Survey) comb() (starts []Mode) {
+	for n := 256; n <= 1024 && len(starts) == 0; n *= 2 {
+		if s.ground.Root != nil {
+			starts = s.scanBox(s.ground.bounds, n)
+			continue
+		}
+		rings, angles := n/8, n
+		if s.ground.Dim == 1 {
+			rings, angles = 16*n, 2
+		}
+		directions, radii := make([]point, angles), make([]float64, rings)
+		for j := range directions {
+			directions[j] = s.outward(point{}, 1, j, angles)
+		}
+		for octave := -14.0; octave < 24; octave++ {
+			for i := range radii {
+				radii[i] = math.Exp2(octave + float64(i)/float64(rings))
+			}
+			starts = append(starts, s.scan(rings, angles, func(i, j int) point { return between(point{}, directions[j], radii[i]) })...)
+		}
+	}
+	return starts
+}
+
 // outward returns the point at a distance from p in direction j of n. No
 // direction is an axis or a diagonal, along which formulas are often special.
 func (s *Survey) outward(p point, distance float64, j, n int) point {

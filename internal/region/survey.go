@@ -129,7 +129,9 @@ func (g *Ground) survey(d Density, hints []Mode, thorough bool) (*Survey, error)
 	starts := slices.Clone(hints)
 	zooms := []struct{ scale, points float64 }{{1, 32}}
 	if thorough {
-		starts = append(starts, s.firstStarts()...)
+		if starts = append(starts, s.firstStarts()...); len(starts) == len(hints) && len(s.undefined) == 0 {
+			starts = append(starts, s.comb()...)
+		}
 		zooms = []struct{ scale, points float64 }{{1, 112}, {4, 80}, {16, 40}}
 	}
 	for range 4 {

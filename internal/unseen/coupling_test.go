@@ -1,0 +1,62 @@
+package unseen
+
+import (
+	"fmt"
+	"math"
+)
+
+// marginals sets the potentials, in variables p and q of the two axes, and ε.
+func (c *problem) marginals(first, second string, epsilon float64) {
+	c.sin, c.cos, c.flip = 0, 1, 1
+	c.set("parameters", `p = "(x - %.17g)/L"`+"\n"+`q = "(y - %.17g)/L"`, c.origin[0], c.origin[1])
+	c.set(c.equation, "marginals = [%q, %q]\nepsilon = %.17g", first+" + C", second, epsilon*c.scale*c.scale)
+}
+
+// riccati starts from the Gaussian coupling of variances a and b and covariance s.
+// The covariance obeys ṡ = (1/a + 1/b)(ab − s(s + ε)).
+func riccati(a, b, s, epsilon, end float64) func(*problem) {
+	return func(c *problem) {
+		c.marginals(fmt.Sprintf("p^2/%g", 2*a), fmt.Sprintf("q^2/%g", 2*b), epsilon)
+		c.formula("cost", "L^2*(p - q)^2/2")
+		c.formula("log_initial", fmt.Sprintf("C - (%g*p^2 - %g*p*q + %g*q^2)/%.17g", b, 2*s, a, 2*(a*b-s*s)))
+		c.until(end)
+		root := math.Sqrt(epsilon*epsilon + 4*a*b)
+		best, other := (root-epsilon)/2, -(root+epsilon)/2
+		ratio := (s - best) / (s - other) * math.Exp(-(1/a+1/b)*root*end)
+		now := (best - ratio*other) / (1 - ratio)
+		c.observe("p*q", now)
+		c.want["optimal_cost"], c.want["cost"] = c.scale*c.scale*((a+b)/2-best), c.scale*c.scale*((a+b)/2-now)
+		c.want["kl"] = (a*b-now*best)/(a*b-best*best) - 1 + math.Log((a*b-best*best)/(a*b-now*now))/2
+		c.probe(0.3, 0.2, normal(0.3, 0, a)*normal(0.2, 0.3*now/a, b-now*now/a))
+	}
+}
+
+// kept observes moments of a marginal that is not Gaussian, which never change.
+func kept(potential, cost string, f func(p float64) float64) func(*problem) {
+	return func(c *problem) {
+		c.marginals(potential, "q^2/2", 0.7)
+		c.formula("cost", "L^2*"+cost)
+		c.until(0.5)
+		moment := func(k float64) float64 {
+			return integral(-40, 40, func(p float64) float64 { return math.Pow(p, k) * math.Exp(-f(p)) })
+		}
+		c.observe("p^2", moment(2)/moment(0))
+		c.observe("q^4", 3)
+	}
+}
+
+func couplings() []recipe {
+	return []recipe{
+		{"loose", 2, 1e-2, riccati(1, 1, 0, 1, 0.5)},
+		{"tight", 2, 1e-7, riccati(1, 0.5, 0.2, 1, 0.4)},
+		{"unequal", 2, 1e-4, riccati(4, 0.1, -0.2, 0.3, 0.2)},
+		{"ridge", 2, 1e-3, riccati(1, 1, 0.5, 0.04, 1)},
+		{"long", 2, 1e-5, riccati(1, 2, -0.5, 0.8, 200)},
+		{"hot", 2, 1e-5, riccati(1, 1, 0.8, 20, 0.03)},
+		{"modes", 2, 1e-3, kept("-logsumexp(-2*(p - 2)^2, -2*(p + 2)^2)", "(p - q)^2/2", func(p float64) float64 {
+			return -math.Log(math.Exp(-2*(p-2)*(p-2)) + math.Exp(-2*(p+2)*(p+2)))
+		})},
+		{"tails", 2, 1e-3, kept("2*sqrt(1 + p^2)", "sqrt(1 + (p - q)^2)", func(p float64) float64 { return 2 * math.Sqrt(1+p*p) })},
+		{"kink", 2, 1e-3, kept("abs(p) + p^2/2", "(p - q)^2/2", func(p float64) float64 { return math.Abs(p) + p*p/2 })},
+	}
+}
