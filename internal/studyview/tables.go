@@ -1,6 +1,7 @@
 package studyview
 
 import (
+	"encoding/json"
 	"fmt"
 	"math"
 	"slices"
@@ -33,10 +34,20 @@ func (v View) RunTable() output.Table {
 			seconds, status = "", "failed: "+run.Err.Error()
 		} else if unknowns = strconv.Itoa(run.Report.Unknowns); !run.Report.Converged {
 			status = "not converged"
+		} else if run.Validation != nil {
+			status = verdict(run.Validation)
 		}
 		table.Rows = append(table.Rows, append(slices.Clone(run.Values), unknowns, seconds, status))
 	}
 	return table
+}
+
+func verdict(validation json.RawMessage) string {
+	var found struct{ Consistent bool }
+	if json.Unmarshal(validation, &found) == nil && found.Consistent {
+		return "consistent"
+	}
+	return "inconsistent"
 }
 
 // Tables returns a table for each quantity that is shown, in each series.
