@@ -25,11 +25,7 @@ func NewGrid(size [2]int, spacing [2]float64) *Grid { return &Grid{size: size, s
 
 // Apply replaces a, and b unless it is nil, by its convolution with the kernel.
 // Two cost no more than one.
-func (g *Grid) Apply(a, b []float64) {
-	g.fourier.forward(a, b)
-	g.fourier.multiply(g.symbol)
-	g.fourier.backward(a, b)
-}
+func (g *Grid) Apply(a, b []float64) { g.fourier.filter(a, b, g.symbol) }
 
 // gaussian is a term of a kernel: weight times the N(0, width²) density.
 type gaussian struct{ weight, width float64 }
@@ -111,7 +107,7 @@ func (g *Grid) axisSymbol(dst []float64, k int, width float64) {
 			z := float64(min(i, n-i)) / cells
 			dst[i] = math.Exp(-z*z/2) / (cells * math.Sqrt(2*math.Pi))
 		}
-		g.fourier.even(dst, k)
+		g.fourier.axes[k].applyOne(block{dst, make([]float64, n)}) // even, so it stays real
 	}
 }
 

@@ -84,7 +84,7 @@ func TestSampledKernel(t *testing.T) {
 	kernel := func(i, j int) float64 { return 1 / float64(1+i*i+i*j+2*j*j) }
 	const nx, ny = 7, 10
 	g := NewGrid([2]int{nx, ny}, [2]float64{1, 1})
-	g.SetSamples(kernel)
+	g.SetTable(kernel)
 	a := make([]float64, nx*ny)
 	a[8*nx+1] = 1
 	g.Apply(a, nil)

@@ -10,8 +10,9 @@ import "math"
 // is smooth in the density, and as accurate as the grid's trigonometric
 // interpolant, where counting pairs of nodes would be neither.
 type Distances struct {
-	fourier *transform
-	spacing [2]float64
+	fourier  *transform
+	spacing  [2]float64
+	spectrum block
 	// power and wave list the spectrum's terms that matter.
 	power, wave []float64
 	last        float64
@@ -27,7 +28,7 @@ func NewDistances(size [2]int, spacing [2]float64) *Distances {
 			padded[k] = smoothSize(size[k] + int(span/spacing[k]))
 		}
 	}
-	return &Distances{fourier: newTransform(size, padded), spacing: spacing}
+	return &Distances{fourier: newTransform(size, padded), spacing: spacing, spectrum: newBlock(padded[0] * padded[1])}
 }
 
 // Median returns the median distance under the nodal masses, which sum to one.
@@ -63,19 +64,19 @@ func (d *Distances) Median(mass []float64) float64 {
 // analyse lists the power spectrum, folded on to its first quadrant.
 func (d *Distances) analyse(mass []float64) {
 	t := d.fourier
-	t.forward(mass, nil)
+	t.spectrum(d.spectrum, mass)
 	px, py := t.padded[0], t.padded[1]
 	volume := float64(px) * d.spacing[0]
 	if py > 1 {
 		volume *= float64(py) * d.spacing[1]
 	}
-	square := func(c complex128) float64 { return real(c)*real(c) + imag(c)*imag(c) }
+	square := func(i int) float64 { return d.spectrum.re[i]*d.spectrum.re[i] + d.spectrum.im[i]*d.spectrum.im[i] }
 	d.power, d.wave = d.power[:0], d.wave[:0]
 	for i := range px / 2 {
 		for j := range max(1, py/2) {
-			power, ky := square(t.spectrum[i*py+j]), 0.0
+			power, ky := square(i*py+j), 0.0
 			if j > 0 {
-				power, ky = power+square(t.spectrum[i*py+py-j]), float64(j)/(float64(py)*d.spacing[1])
+				power, ky = power+square(i*py+py-j), float64(j)/(float64(py)*d.spacing[1])
 			}
 			if i > 0 {
 				power *= 2

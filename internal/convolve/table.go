@@ -5,17 +5,14 @@ package convolve
 func (g *Grid) SetTable(at func(i, j int) float64) {
 	padded := [2]int{smoothSize(2*g.size[0] - 1), smoothSize(2*g.size[1] - 1)}
 	px, py := padded[0], padded[1]
-	g.symbol = make([]float64, px*py)
+	samples := make([]float64, px*py)
 	for j := range g.size[1] {
 		for i := 1 - g.size[0]; i < g.size[0]; i++ {
-			value := at(i, j)
-			g.symbol[j*px+(px+i)%px], g.symbol[(py-j)%py*px+(px-i)%px] = value, value
+			value := at(i, j) / float64(px*py)
+			samples[j*px+(px+i)%px], samples[(py-j)%py*px+(px-i)%px] = value, value
 		}
 	}
-	g.fourier = newTransform(padded, padded)
-	g.fourier.forward(g.symbol, nil)
-	for k, c := range g.fourier.spectrum {
-		g.symbol[k] = real(c) / float64(px*py)
-	}
-	g.fourier.size = g.size
+	spectrum := newBlock(px * py)
+	newTransform(padded, padded).spectrum(spectrum, samples)
+	g.fourier, g.symbol = newTransform(g.size, padded), spectrum.re
 }

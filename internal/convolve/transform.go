@@ -1,23 +1,35 @@
 package convolve
 
-import "gonum.org/v1/gonum/dsp/fourier"
+import (
+	"github.com/fempde/fempde/internal/par"
+	"github.com/fempde/fempde/internal/simd"
+)
 
-// transform is the Fourier transform of a + ib, padded with zeros.
+// transform is the Fourier transform of a + ib on a grid padded with zeros. A
+// spectrum has wave number i along x and j along y at i·padded[1] + j.
 type transform struct {
 	size, padded [2]int
-	axes         [2]*fourier.CmplxFFT
-	// spectrum has wave number i along x and j along y at i·padded[1] + j.
-	spectrum []complex128
-	row      []complex128
+	axes         [2]*fft
+	// half is the grid transformed along y alone, laid out as a spectrum is.
+	half block
+	// scratch holds two blocks for each worker.
+	scratch [][2]block
 }
 
 func newTransform(size, padded [2]int) *transform {
-	return &transform{
-		size: size, padded: padded,
-		axes:     [2]*fourier.CmplxFFT{fourier.NewCmplxFFT(padded[0]), fourier.NewCmplxFFT(padded[1])},
-		spectrum: make([]complex128, padded[0]*padded[1]),
-		row:      make([]complex128, padded[0]),
+	t := &transform{size: size, padded: padded, axes: [2]*fft{newFFT(padded[0]), newFFT(padded[1])}}
+	if padded[1] == 1 {
+		t.half = newBlock(padded[0])
+		return t
 	}
+	t.half = newBlock(size[0] * padded[1])
+	t.axes[0].prepare()
+	t.axes[1].prepare()
+	for range par.Workers() {
+		n := max(padded[0], padded[1]) * lanes
+		t.scratch = append(t.scratch, [2]block{newBlock(n), newBlock(n)})
+	}
+	return t
 }
 
 // smoothSize returns the least length from n on that is quick to transform.
@@ -35,60 +47,105 @@ func smoothSize(n int) int {
 	}
 }
 
-func (t *transform) forward(a, b []float64) {
-	nx, py := t.size[0], t.padded[1]
-	clear(t.spectrum)
-	for j := range t.size[1] {
-		clear(t.row)
-		for i, re := range a[j*nx:][:nx] {
-			if t.row[i] = complex(re, 0); b != nil {
-				t.row[i] = complex(re, b[j*nx+i])
-			}
-		}
-		for i, c := range t.axes[0].Coefficients(t.row, t.row) {
-			t.spectrum[i*py+j] = c
-		}
+// filter multiplies the spectrum of a + ib by a real symbol, and transforms back
+// but for a factor of the number of padded nodes. b may be nil.
+func (t *transform) filter(a, b, symbol []float64) {
+	grid, nx, py := block{a, b}, t.size[0], t.padded[1]
+	if py == 1 {
+		t.line(grid)
+		simd.OpMul.Apply(t.half.re, t.half.re, symbol, nil)
+		simd.OpMul.Apply(t.half.im, t.half.im, symbol, nil)
+		t.axes[0].applyOne(t.half.swapped())
+		copy(a, t.half.re)
+		copy(b, t.half.im)
+		return
 	}
-	t.alongY(t.axes[1].Coefficients)
-}
-
-func (t *transform) alongY(apply func(dst, src []complex128) []complex128) {
-	if py := t.padded[1]; py > 1 {
+	t.forward(grid, func(lo, hi int, x, spare block) {
 		for i := range t.padded[0] {
-			apply(t.spectrum[i*py:][:py], t.spectrum[i*py:][:py])
-		}
-	}
-}
-
-func (t *transform) multiply(symbol []float64) {
-	for i, c := range t.spectrum {
-		t.spectrum[i] = complex(symbol[i]*real(c), symbol[i]*imag(c))
-	}
-}
-
-// backward undoes forward, but for a factor of the number of padded nodes.
-func (t *transform) backward(a, b []float64) {
-	nx, py := t.size[0], t.padded[1]
-	t.alongY(t.axes[1].Sequence)
-	for j := range t.size[1] {
-		for i := range t.row {
-			t.row[i] = t.spectrum[i*py+j]
-		}
-		for i, c := range t.axes[0].Sequence(t.row, t.row)[:nx] {
-			if a[j*nx+i] = real(c); b != nil {
-				b[j*nx+i] = imag(c)
+			re, im := x.re[i*lanes:][:hi-lo], x.im[i*lanes:][:hi-lo]
+			for k, factor := range symbol[i*py+lo:][:hi-lo] {
+				re[k], im[k] = factor*re[k], factor*im[k]
 			}
 		}
+		x, _ = t.axes[0].apply(x.swapped(), spare)
+		store(t.half, py, lo, hi, x.swapped())
+	})
+	t.columns(1, nx, func(lo, hi int, x, spare block) {
+		for k := range hi - lo {
+			column := t.half.slice((lo+k)*py, (lo+k+1)*py)
+			for j, re := range column.re {
+				x.re[j*lanes+k], x.im[j*lanes+k] = re, column.im[j]
+			}
+		}
+		x, _ = t.axes[1].apply(x.swapped(), spare)
+		store(grid, nx, lo, hi, x.swapped())
+	})
+}
+
+// spectrum sets dst to the transform of a.
+func (t *transform) spectrum(dst block, a []float64) {
+	if t.padded[1] == 1 {
+		t.line(block{re: a})
+		copy(dst.re, t.half.re)
+		copy(dst.im, t.half.im)
+		return
+	}
+	t.forward(block{re: a}, func(lo, hi int, x, _ block) { store(dst, t.padded[1], lo, hi, x) })
+}
+
+// line leaves the transform of a grid on the line in t.half.
+func (t *transform) line(grid block) {
+	t.half.clear()
+	copy(t.half.re, grid.re)
+	copy(t.half.im, grid.im)
+	t.axes[0].applyOne(t.half)
+}
+
+// forward hands use the spectrum, for the wave numbers lo to hi along y at a time.
+func (t *transform) forward(grid block, use func(lo, hi int, x, spare block)) {
+	nx, py := t.size[0], t.padded[1]
+	t.columns(1, nx, func(lo, hi int, x, spare block) {
+		load(x, grid, nx, lo, hi)
+		x, _ = t.axes[1].apply(x, spare)
+		for k := range hi - lo {
+			column := t.half.slice((lo+k)*py, (lo+k+1)*py)
+			for j := range column.re {
+				column.re[j], column.im[j] = x.re[j*lanes+k], x.im[j*lanes+k]
+			}
+		}
+	})
+	t.columns(0, py, func(lo, hi int, x, spare block) {
+		load(x, t.half, py, lo, hi)
+		x, spare = t.axes[0].apply(x, spare)
+		use(lo, hi, x, spare)
+	})
+}
+
+// columns calls body on groups of count sequences along an axis, on all cores,
+// with an empty block and a spare one.
+func (t *transform) columns(axis, count int, body func(lo, hi int, x, spare block)) {
+	n := t.padded[axis] * lanes
+	par.For(count, lanes, func(worker, lo, hi int) {
+		x := t.scratch[worker][0].slice(0, n)
+		x.clear()
+		body(lo, hi, x, t.scratch[worker][1].slice(0, n))
+	})
+}
+
+// load copies the columns lo to hi of a matrix with rows of n into x.
+func load(x, matrix block, n, lo, hi int) {
+	for _, part := range [2][2][]float64{{x.re, matrix.re}, {x.im, matrix.im}} {
+		for i := range len(part[1]) / n {
+			copy(part[0][i*lanes:], part[1][i*n+lo:i*n+hi])
+		}
 	}
 }
 
-// even replaces an even sequence along axis k by its transform, which is real.
-func (t *transform) even(values []float64, k int) {
-	line := make([]complex128, len(values))
-	for i, v := range values {
-		line[i] = complex(v, 0)
-	}
-	for i, c := range t.axes[k].Coefficients(line, line) {
-		values[i] = real(c)
+// store undoes load.
+func store(matrix block, n, lo, hi int, x block) {
+	for _, part := range [2][2][]float64{{x.re, matrix.re}, {x.im, matrix.im}} {
+		for i := range len(part[1]) / n {
+			copy(part[1][i*n+lo:i*n+hi], part[0][i*lanes:])
+		}
 	}
 }

@@ -4,16 +4,17 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/fempde/fempde/pde"
 )
 
 const (
 	// roundOff is the error below which a number of order one never fails a run.
 	roundOff = 2e-13
-	// timeGain turns the change from halving the steps into the whole error in time.
-	timeGain = 1 / (1 - 1./(1<<Order))
-	// timeDoubt is the part of that correction, made on a coarse mesh, that may be wrong.
-	timeDoubt = 0.5
+	// timeDoubt is the part of the correction for the steps that is wrong if their
+	// order is not quite the nominal one.
+	timeDoubt = 0.15
 )
 
 // assess extrapolates the finest runs, and estimates every error.
@@ -24,29 +25,32 @@ func (c *climb) assess() *Result {
 	result.Report.HasErrors = true
 	c.scaleByRun(result.Report.Frames, finest.start.Quantities)
 	result.Runs = slices.Clone(runs)
-	if c.pilot != nil {
-		result.Runs = slices.Concat([]*Run{c.pilot, c.halved}, runs)
+	if c.halvings != nil {
+		result.Runs = slices.Concat([]*Run{c.halvings[0].whole, c.halvings[0].halved}, runs)
 	}
 	tolerance, fields := c.Settings.Target(), 0.0
 	for f, frame := range result.Report.Frames {
 		e := newEvidence(runs, f, frame.Quantities)
-		if c.pilot != nil {
-			e.compareSteps(c.pilot.readings[f], c.halved.readings[f], frame.Quantities)
+		if c.proportional {
+			e.estimate = table.erratic
+		}
+		if c.halvings != nil {
+			e.compareSteps(c.halvings, f, frame.Quantities)
 			e.doubtDivided(runs, c.pilot)
 		}
-		if finest.Level.EulerStep == nil {
-			e.correction = 1
+		if frame.Time > c.Settings.Time.Start {
+			e.unseen = c.unseen()
 		}
+		column, err := e.estimate(table{change: e.pool, earlier: make([]float64, len(e.pool))}, e.pool, 1, e.spacing)
 		for i := range frame.Quantities {
 			if q := &frame.Quantities[i]; q.Role != pde.Diagnostic {
-				inTime := e.settle(i, q, tolerance)
+				inTime := e.settle(i, q, column, tolerance)
 				result.timeOnly = max(result.timeOnly, inTime.Excess(tolerance))
 			}
 		}
-		column, err := table{change: e.pool, earlier: make([]float64, len(e.pool))}.estimate(e.pool, 1, e.spacing)
-		fields = max(fields, err/tolerance)
-		if result.Weights[f] = columnWeights(column, e.spacing); c.pilot != nil {
-			result.Weights[f] = slices.Concat([]float64{-e.correction * timeGain, e.correction * timeGain}, result.Weights[f])
+		fields, result.change = max(fields, err/tolerance), max(result.change, e.pool[0])
+		if result.Weights[f] = columnWeights(column, e.spacing); c.halvings != nil {
+			result.Weights[f] = slices.Concat([]float64{-e.gain, e.gain}, result.Weights[f])
 		}
 	}
 	_, result.excess = result.Report.Worst(tolerance)
@@ -55,6 +59,15 @@ func (c *climb) assess() *Result {
 		c.polished, result.excess = true, math.Nextafter(1, 2)
 	}
 	return result
+}
+
+// unseen returns the error that the stages' equations are left with or, if the
+// pilot stumbled as it does where a coefficient jumps, that of the step across.
+func (c *climb) unseen() float64 {
+	if c.MaxStep > 0 && c.pilot != nil && c.pilot.rejected > 2 {
+		return 2 * c.plan.tolerance
+	}
+	return c.plan.residual
 }
 
 // scaleByRun gives each run-scaled quantity its largest size as its scale.
@@ -78,21 +91,24 @@ func (l *Ladder) scaleByRun(frames []pde.Frame, start pde.Quantities) {
 
 // evidence is what the runs say of one frame.
 type evidence struct {
-	spacing []float64
-	// tables and inTime, the corrections for the steps, run over the quantities.
-	tables []table
-	inTime []float64
-	pool   pool
-	// pooledTime is the mean correction for the steps, relative to the scales.
-	pooledTime float64
-	// correction is 1 if the corrections are applied. It is 0 for explicit steps,
-	// which stability makes shorter on every level than on the one before.
-	correction float64
+	spacing  []float64
+	estimate func(t table, p pool, scale float64, spacing []float64) (column int, err float64)
+	// tables runs over the quantities, as do inTime, the change from halving the
+	// steps, and unsteady, the part of that which may be owed to the coarse mesh.
+	tables           []table
+	inTime, unsteady []float64
+	pool             pool
+	// gain turns inTime into the correction for the steps.
+	gain float64
+	// pooledTime and pooledUnsteady are means over all numbers, relative to their scales.
+	pooledTime, pooledUnsteady float64
 	// divided is, for each column, the weight of the runs that took steps of their own.
 	divided []float64
+	// unseen is a relative error that no comparison of runs would show.
+	unseen float64
 }
 
-// valuesIn returns what a reading gives for each of qs, or NaN.
+// valuesIn returns what a reading gives for each of qs, or NaN, and then its witnesses.
 func valuesIn(r Reading, qs pde.Quantities) []float64 {
 	byPath := make(map[string]float64, len(r.Quantities))
 	for _, q := range r.Quantities {
@@ -105,18 +121,18 @@ func valuesIn(r Reading, qs pde.Quantities) []float64 {
 			values[i] = math.NaN()
 		}
 	}
-	return values
+	return append(values, r.Witnesses...)
 }
 
 // pooled reports whether q says anything of the accuracy of other numbers.
 func pooled(q pde.Quantity) bool { return q.Role == pde.Held && q.Scale > 1e-9 }
 
 func newEvidence(runs []*Run, frame int, qs pde.Quantities) *evidence {
-	e := &evidence{inTime: make([]float64, len(qs)), divided: make([]float64, len(runs))}
+	e := &evidence{estimate: table.estimate, inTime: make([]float64, len(qs)), unsteady: make([]float64, len(qs)), divided: make([]float64, len(runs))}
 	var rows [][]float64
 	for _, r := range runs {
 		e.spacing = append(e.spacing, r.Level.Spacing)
-		rows = append(rows, append(valuesIn(r.readings[frame], qs), r.readings[frame].Witnesses...))
+		rows = append(rows, valuesIn(r.readings[frame], qs))
 	}
 	var members []table
 	var scales []float64
@@ -139,22 +155,32 @@ func newEvidence(runs []*Run, frame int, qs pde.Quantities) *evidence {
 	return e
 }
 
-func (e *evidence) compareSteps(whole, halved Reading, qs pde.Quantities) {
-	before, after := valuesIn(whole, qs), valuesIn(halved, qs)
-	sum, count := 0.0, 0.0
-	for i, q := range qs {
-		if change := after[i] - before[i]; change-change == 0 {
-			if e.inTime[i] = timeGain * change; pooled(q) {
-				sum, count = sum+math.Abs(change)/q.Scale, count+1
+// compareSteps measures the error in time on two levels.
+func (e *evidence) compareSteps(halvings []halving, frame int, qs pde.Quantities) {
+	changeOn := func(h halving) []float64 {
+		change := valuesIn(h.halved.readings[frame], qs)
+		floats.Sub(change, valuesIn(h.whole.readings[frame], qs))
+		return change
+	}
+	fine, coarse := changeOn(halvings[0]), changeOn(halvings[1])
+	count := 0.0
+	for i, change := range fine {
+		unsteady, scale := math.Abs(change-coarse[i]), 1.0
+		if math.IsNaN(unsteady) {
+			continue
+		}
+		if i < len(qs) {
+			if e.inTime[i], e.unsteady[i], scale = change, unsteady, qs[i].Scale; !pooled(qs[i]) {
+				continue
 			}
 		}
+		e.pooledTime, e.pooledUnsteady, count = e.pooledTime+math.Abs(change)/scale, e.pooledUnsteady+unsteady/scale, count+1
 	}
-	for i, w := range whole.Witnesses {
-		if change := math.Abs(halved.Witnesses[i] - w); !math.IsNaN(change) {
-			sum, count = sum+change, count+1
-		}
+	e.pooledTime, e.pooledUnsteady = e.pooledTime/max(1, count), e.pooledUnsteady/max(1, count)
+	// Stability makes explicit steps shorter on each level, so they need no correction.
+	if halvings[0].whole.Level.EulerStep == nil {
+		e.gain = 1 / (1 - 1./(1<<Order))
 	}
-	e.pooledTime = sum / max(1, count)
 }
 
 // doubtDivided allows for runs that divided the pilot's steps. Their error in
@@ -171,15 +197,19 @@ func (e *evidence) doubtDivided(runs []*Run, pilot *Run) {
 
 // settle gives q, the quantity numbered i, its best value and its error. It
 // returns q with the error in time alone.
-func (e *evidence) settle(i int, q *pde.Quantity, tolerance float64) (inTime pde.Quantity) {
-	column, inSpace := e.tables[i].estimate(e.pool, q.Scale, e.spacing)
+func (e *evidence) settle(i int, q *pde.Quantity, fieldColumn int, tolerance float64) (inTime pde.Quantity) {
+	column, inSpace := e.estimate(e.tables[i], e.pool, q.Scale, e.spacing)
 	if math.IsInf(inSpace, 1) && q.Role == pde.Estimated {
 		inSpace = math.Abs(q.Value)
 	}
-	q.Value = e.tables[i].best[column] + e.correction*e.inTime[i]
-	noise := roundOff * max(math.Abs(q.Value), q.Scale) / 10
+	if q.Group == pde.Probes { // the fields should agree with it
+		inSpace = max(inSpace, math.Abs(e.tables[i].best[column]-e.tables[i].best[fieldColumn]))
+	}
+	q.Value = e.tables[i].best[column] + e.gain*e.inTime[i]
+	noise := (roundOff/10 + e.unseen) * max(math.Abs(q.Value), q.Scale)
 	inTime = *q
-	inTime.Error = (timeDoubt + e.divided[column]/2) * max(math.Abs(e.inTime[i]), 2*poolShare*e.pooledTime*q.Scale)
+	inTime.Error = (timeDoubt+e.divided[column]/2)*max(math.Abs(e.inTime[i]), e.pooledTime*q.Scale/2) +
+		2*max(e.unsteady[i], e.pooledUnsteady*q.Scale/2)
 	if q.Error += inSpace + inTime.Error + noise; q.Group == "" && q.Error <= roundOff {
 		q.Scale = max(q.Scale, roundOff/tolerance)
 	}

@@ -60,8 +60,8 @@ const (
 
 // estimate returns the column whose entry is the most accurate, and its error.
 //
-// The last change in a column bounds that column's error within a factor of 3
-// even if the true order is only 1, as at a front. Where both the number and
+// A column's last two changes bound its error even if the true order is only 1,
+// as at a front, or the error jumps about. Where both the number and
 // the pool show the expected order, the next column is taken instead, with the
 // error of this one. No number is believed to gain much more from a column than
 // the pool does.
@@ -72,20 +72,50 @@ func (t table) estimate(p pool, scale float64, spacing []float64) (column int, e
 	previous := 0.0
 	for k, change := range t.change {
 		bound := max(change, poolShare*p[k]*scale, t.earlier[k]/math.Pow(step, float64(k+1))/2)
-		candidate, factor := k, 1.5
+		candidate, factor := k, caution(change, t.earlier[k], step)
 		if k > 0 && p[k-1] > 0 {
 			gain := p[k] / p[k-1]
 			bound = max(bound, previous*min(gain, 1)/2)
 			if gain < regular && bound < 2*regular*previous {
-				candidate, factor = k+1, min(1, 1.5/(math.Pow(spacing[last-k-1]/spacing[last], 2)-1))
+				candidate, factor = k+1, min(1, max(step/10, 1.5/(math.Pow(spacing[last-k-1]/spacing[last], 2)-1)))
 			}
 		}
-		if factor*bound < err {
-			column, err = candidate, factor*bound
+		claim := factor * bound
+		if candidate == k {
+			claim = factor * max(bound, t.earlier[k]/step)
+		}
+		if claim < err {
+			column, err = candidate, claim
 		}
 		previous = bound
 	}
 	return column, err
+}
+
+// erratic is estimate for a solution with a front, where errors depend on how the
+// front happens to lie in the mesh. It removes the term in h² at most, and bounds
+// what is left by the last two changes.
+func (t table) erratic(p pool, scale float64, spacing []float64) (column int, err float64) {
+	last := len(spacing) - 1
+	ratio := spacing[last-1] / spacing[last]
+	err = math.Inf(1)
+	for k, change := range t.change[:min(2, last-1)] {
+		if claim := 2 * max(change, t.earlier[k]/ratio, poolShare*p[k]*scale); claim < err {
+			column, err = k, claim
+		}
+	}
+	return column, err
+}
+
+// caution returns the ratio of a column's error to its last change, if changes go
+// on shrinking as the last did, at an order between 1 and 2. Each level divides
+// h² by step.
+func caution(change, earlier, step float64) float64 {
+	ratio := step
+	if earlier > 0 {
+		ratio = max(math.Sqrt(step), min(earlier/change, step))
+	}
+	return 1.6 * max(1, 1/(ratio-1))
 }
 
 // columnWeights returns each level's weight in the best entry of a column.

@@ -31,6 +31,10 @@ type Ladder struct {
 	RunScaled []string
 	// MaxStep, if positive, bounds the steps, lest they skip a change in time.
 	MaxStep float64
+	// Fronts says that the solution may have moving fronts. If finer meshes then
+	// see larger errors in time, the steps shrink in proportion to the mesh, and
+	// both errors are extrapolated together, with caution.
+	Fronts bool
 	// Budget, if positive, is the most work to spend on one level, in unknowns
 	// times evaluations of the rate.
 	Budget float64
@@ -47,6 +51,7 @@ type Result struct {
 	Weights [][]float64
 
 	excess   float64 // of the report, or of the fields if they matter and are worse
+	change   float64 // the mean relative change from the last level but one
 	timeOnly float64 // the excess that the error in time alone would give
 }
 
@@ -71,17 +76,29 @@ type climb struct {
 	*Ladder
 	plan schedule
 	runs []*Run
-	// pilot and halved differ only in their steps. They are nil if those are fixed.
-	pilot, halved *Run
-	replans       int
-	polished      bool // whether a level was added for the sake of the fields
+	// pilot chose the steps, unless they are fixed.
+	pilot *Run
+	// halvings measures the error in time, on the pilot's level and then on the
+	// one below. It is empty unless all levels share steps that the pilot chose.
+	halvings     []halving
+	proportional bool
+	replans      int
+	polished     bool // whether a level was added for the sake of the fields
 }
+
+// halving is two runs that differ only in their steps.
+type halving struct{ whole, halved *Run }
 
 // Solve climbs the ladder. If the tolerance is missed, or the run fails or is
 // interrupted, it returns what it has together with a [*pde.ToleranceError].
 func (l *Ladder) Solve(ctx context.Context) (*Result, error) {
 	tolerance := l.Settings.Target()
 	c := &climb{Ladder: l, plan: schedule{tolerance: tolerance, residual: residualShare * tolerance}}
+	if l.MaxStep > 0 {
+		// A coefficient may jump in time, and the error of the step across the jump
+		// follows no rule.
+		c.plan.tolerance /= 20
+	}
 	if l.Settings.Time.Step > 0 {
 		var err error
 		if c.plan, err = fixedSchedule(l.Settings.Time, min(c.plan.residual/100, 1e-11)); err != nil {
@@ -116,12 +133,19 @@ func (c *climb) begin(ctx context.Context) (*Result, error) {
 	var jobs []job
 	if c.Settings.Time.Step == 0 {
 		k := max(pilotLevel, len(c.runs)-4)
-		c.plan.times = nil
+		c.plan.times, c.plan.spacing, c.halvings = nil, 0, nil
 		if err := c.perform(ctx, job{k, c.plan, &c.runs[k]}); err != nil {
 			return c.salvage(err)
 		}
 		c.pilot, c.plan.times = c.runs[k], c.runs[k].times
-		jobs = append(jobs, job{k, c.repeat().halved(c.Settings.Time.Start), &c.halved})
+		if c.proportional {
+			c.plan.spacing = c.pilot.Level.Spacing
+		} else {
+			c.halvings = make([]halving, 2)
+		}
+		for i := range c.halvings {
+			jobs = append(jobs, job{k - i, c.repeat().halved(c.Settings.Time.Start), &c.halvings[i].halved})
+		}
 	}
 	for k := lowest; k < len(c.runs); k++ {
 		if c.runs[k] == nil {
@@ -132,7 +156,23 @@ func (c *climb) begin(ctx context.Context) (*Result, error) {
 	if err := c.perform(ctx, jobs...); err != nil {
 		return c.salvage(err)
 	}
-	return c.assess(), nil
+	for i := range c.halvings {
+		c.halvings[i].whole = c.runs[c.pilot.Index-i]
+	}
+	return c.review(ctx)
+}
+
+// review assesses the runs, unless the finest shows that the error in time
+// depends on the mesh. Then it begins again with proportional steps.
+func (c *climb) review(ctx context.Context) (*Result, error) {
+	result, finest := c.assess(), c.runs[len(c.runs)-1]
+	if !c.Fronts || c.halvings == nil || finest.estimated <= 1.5*c.pilot.estimated+c.plan.tolerance/100 {
+		return result, nil
+	}
+	// The steps should err far less than the pilot's mesh does.
+	coarseError := result.change * math.Pow(c.pilot.Level.Spacing/finest.Level.Spacing, 2)
+	c.proportional, c.plan.tolerance = true, min(10*c.plan.tolerance, max(coarseError/30, c.plan.tolerance/30))
+	return c.begin(ctx)
 }
 
 // repeat returns the schedule of the levels that follow the pilot.
@@ -144,7 +184,7 @@ func (c *climb) repeat() schedule {
 
 // improve shortens the steps if they are at fault, and otherwise adds a level.
 func (c *climb) improve(ctx context.Context, last *Result) (*Result, error) {
-	if last.timeOnly > timeShare && last.timeOnly > last.excess/8 && c.replans < 4 {
+	if last.timeOnly > timeShare && last.timeOnly > last.excess/200 && c.replans < 4 {
 		c.replans++
 		factor := max(1e-3, timeShare/3/last.timeOnly)
 		c.plan.tolerance, c.plan.residual = max(1e-14, c.plan.tolerance*factor), c.plan.residual*factor
@@ -161,7 +201,7 @@ func (c *climb) improve(ctx context.Context, last *Result) (*Result, error) {
 	if err := c.perform(ctx, job{n, c.repeat(), &c.runs[n]}); err != nil {
 		return nil, err
 	}
-	return c.assess(), nil
+	return c.review(ctx)
 }
 
 // job is a run to be made, and the place for it.

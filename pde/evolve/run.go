@@ -47,11 +47,13 @@ type Run struct {
 	// States holds the state in each finished frame.
 	States [][]float64
 
-	start    Reading
-	readings []Reading
-	times    []float64 // the end of each step
-	work     float64   // unknowns times evaluations
-	stopped  error     // why the run ended early, or nil
+	start     Reading
+	readings  []Reading
+	times     []float64 // the end of each step
+	estimated float64   // the sum of the steps' estimated errors
+	rejected  int       // the number of steps tried in vain
+	work      float64   // unknowns times evaluations
+	stopped   error     // why the run ended early, or nil
 }
 
 // schedule says how a run chooses its steps.
@@ -59,6 +61,28 @@ type schedule struct {
 	// times lists the steps' ends, frames included. If nil, the run chooses.
 	times               []float64
 	tolerance, residual float64
+	// spacing, if set, is the mesh size that the times suit. Other meshes take
+	// steps in proportion to their own.
+	spacing float64
+}
+
+// on returns the times of the steps on a mesh of the given size.
+func (p schedule) on(spacing, start float64, frames []float64) []float64 {
+	if p.spacing == 0 {
+		return p.times
+	}
+	times, rest := []float64{}, p.times
+	for _, frame := range frames {
+		steps := slices.Index(rest, frame) + 1
+		old := append([]float64{start}, rest[:steps]...)
+		count := int(math.Round(float64(steps) * p.spacing / spacing))
+		for k := 1; k < count; k++ {
+			i, share := math.Modf(float64(k*steps) / float64(count))
+			times = append(times, old[int(i)]+share*(old[int(i)+1]-old[int(i)]))
+		}
+		times, start, rest = append(times, frame), frame, rest[steps:]
+	}
+	return times
 }
 
 // halved returns the schedule with every step cut in two.
@@ -84,8 +108,9 @@ func fixedSchedule(t pde.Time, residual float64) (schedule, error) {
 	p := schedule{times: []float64{}, tolerance: math.Inf(1), residual: residual}
 	from := t.Start
 	for _, to := range t.Frames() {
-		for left := math.Ceil((to - from) / t.Step * (1 - 1e-9)); left > 0; left-- {
-			p.times = append(p.times, to-(to-from)*(left-1)/math.Ceil((to-from)/t.Step*(1-1e-9)))
+		count := math.Ceil((to - from) / t.Step * (1 - 1e-9))
+		for left := count - 1; left >= 0; left-- {
+			p.times = append(p.times, to-(to-from)*left/count)
 		}
 		from = to
 	}
@@ -103,6 +128,9 @@ func (l *Ladder) run(ctx context.Context, k int, plan schedule) (*Run, error) {
 	r := &Run{Index: k, Level: level, start: level.Measure(level.Start, start), times: []float64{}}
 	s := NewStepper(level.System, level.Start, start)
 	s.Tolerance, s.Residual, s.Energy = plan.tolerance, plan.residual, level.Energy
+	if plan.spacing > 0 { // the nodes at a front hold masses of order h²
+		s.Residual = min(s.Residual, residualShare*plan.tolerance/slack) * math.Pow(level.Spacing/plan.spacing, 2)
+	}
 	if l.Settings.Time.Step == 0 {
 		s.EulerStep = level.EulerStep
 	}
@@ -114,7 +142,7 @@ func (l *Ladder) run(ctx context.Context, k int, plan schedule) (*Run, error) {
 		r.times = append(r.times, t)
 		l.Settings.Tell(stage, (t-start)/(frames[len(frames)-1]-start))
 	}
-	times := plan.times
+	times := plan.on(level.Spacing, start, frames)
 	for _, frame := range frames {
 		if times == nil {
 			s.MaxStep = l.MaxStep
@@ -130,6 +158,7 @@ func (l *Ladder) run(ctx context.Context, k int, plan schedule) (*Run, error) {
 		r.States = append(r.States, slices.Clone(s.Y))
 		r.readings = append(r.readings, level.Measure(s.Y, frame))
 	}
+	r.estimated, r.rejected = s.estimated, s.rejected
 	r.work = float64(len(s.Y)) * float64(s.solver.evaluations)
 	return r, nil
 }

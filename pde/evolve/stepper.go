@@ -112,7 +112,9 @@ type Stepper struct {
 	known, trial, aux []float64
 	energy            float64
 	next              float64 // the step to try next, or zero before the first
-	wasCut            bool    // whether the last call of Step needed several steps
+	estimated         float64 // the sum of the steps' estimated errors
+	rejected          int
+	wasCut            bool // whether the last call of Step needed several steps
 }
 
 // NewStepper returns a stepper at a copy of the state y and time t, with a
@@ -166,7 +168,7 @@ func (s *Stepper) march(ctx context.Context, to float64) (steps int, err error) 
 		}
 		if !(excess <= 1) {
 			s.next = h * factor
-			rejections++
+			rejections, s.rejected = rejections+1, s.rejected+1
 			continue
 		}
 		if rejections > 0 {
@@ -176,6 +178,7 @@ func (s *Stepper) march(ctx context.Context, to float64) (steps int, err error) 
 			s.next = h * factor
 		}
 		s.accept(end)
+		s.estimated += excess * s.Tolerance
 		steps, rejections = steps+1, 0
 	}
 	return steps, nil

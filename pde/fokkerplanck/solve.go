@@ -62,6 +62,7 @@ type model struct {
 	potential       []float64
 	// The edges' middles, their vectors over −T, and the drift there.
 	middles, reaches, drift pde.Points
+	sharp                   *sharpener
 }
 
 func (p *Problem) newModel(net *flow.Network) flow.Model {
@@ -91,12 +92,27 @@ func (m *model) SetTime(t float64) {
 			floats.Add(m.Rise, b)
 		}
 	}
-	m.Fit(m.diffusion, m.unit)
+	if m.Fit(m.diffusion, m.unit); m.sharp != nil {
+		m.sharp.fit(m.Rise)
+	}
 }
 
-func (m *model) Linearise(forward, backward, _ []float64) {
+func (m *model) Flux(dst, mass []float64) {
+	if m.Fitted.Flux(dst, mass); m.sharp != nil {
+		floats.Mul(dst, m.sharp.factors(mass, m.unit))
+	}
+}
+
+func (m *model) Linearise(forward, backward, mass []float64) {
 	copy(forward, m.Forward)
 	copy(backward, m.Backward)
+	if m.sharp != nil {
+		factors := m.sharp.factors(mass, m.unit)
+		floats.Mul(forward, factors)
+		floats.Mul(backward, factors)
+	}
 }
+
+func (m *model) Sharpen() { m.sharp = newSharpener(m.net) }
 
 func (m *model) Peclet() []float64 { return m.Rise }

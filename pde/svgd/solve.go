@@ -5,6 +5,8 @@ import (
 	"math"
 	"sync/atomic"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/fempde/fempde/pde"
 	"github.com/fempde/fempde/pde/internal/flow"
 )
@@ -50,7 +52,7 @@ func (p *Problem) validate() error {
 func (p *Problem) flow(refuse func(error)) flow.Flow {
 	f := flow.Flow{
 		Settings: p.Settings, Equation: equation, Autonomous: p.Autonomous, Model: p.newLocal,
-		LogInitial: p.LogInitial, Potential: p.Potential, Temperature: 1, ReportsEnergy: true,
+		LogInitial: p.LogInitial, Potential: p.Potential, Temperature: 1, ReportsEnergy: true, Degenerate: true,
 	}
 	if p.Kernel != Local {
 		f.Even, f.Model = true, func(net *flow.Network) flow.Model { return p.newNonlocal(net, refuse) }
@@ -68,6 +70,7 @@ type field struct {
 	potential []float64
 	// thresholds is 1/w² over its largest value, and nil in the plain equation.
 	thresholds []float64
+	leastThreshold float64
 	// weight is a power of w on each edge.
 	weight []float64
 }
@@ -99,16 +102,37 @@ func (f *field) update(t, power float64) {
 			least = logWeight[v]
 		}
 	}
+	most := min(least+weightRange, f.weightLimit(logWeight))
 	f.net.Ends(logWeight, func(e int, from, to []float64) {
 		for k := range from {
-			f.weight[e+k] = math.Exp(power * min((from[k]+to[k])/2, least+weightRange))
+			f.weight[e+k] = math.Exp(power * min((from[k]+to[k])/2, most))
 		}
 	})
+	f.leastThreshold = math.Exp(2 * (least - most))
 	for v, log := range logWeight {
-		if f.thresholds[v] = math.Exp(-2 * weightRange); log < least+weightRange {
+		if f.thresholds[v] = f.leastThreshold; log < most {
 			f.thresholds[v] = math.Exp(2 * (least - log))
 		}
 	}
 }
 
-func (f *field) Thresholds() []float64 { return f.thresholds }
+// weightLimit returns the largest ln w that matters. In the corners of an even
+// grid, far from the mass of both the start and the target, the nonlocal flux
+// would only multiply its own rounding errors.
+func (f *field) weightLimit(logWeight []float64) float64 {
+	if f.Kernel == Local {
+		return math.Inf(1)
+	}
+	start := f.net.NewNodal()
+	f.net.Sample(start, f.LogInitial, f.Time.Start, 1)
+	top, lowest, most := floats.Max(start), floats.Min(f.potential), math.Inf(-1)
+	depth := 9 - math.Log(f.Target())
+	for v, log := range logWeight {
+		if log > most && (start[v] > top-depth || f.potential[v] < lowest+depth) {
+			most = log
+		}
+	}
+	return most
+}
+
+func (f *field) Thresholds() ([]float64, float64) { return f.thresholds, f.leastThreshold }

@@ -29,7 +29,7 @@ func (s *solver) conclude(ctx context.Context, result *evolve.Result) *solution 
 	weights := result.Weights
 	solution.best = sync.OnceValue(func() (best [][]float64) {
 		for f, stored := range solution.stored {
-			best = append(best, extrapolate(passes, weights[f], f, solution.net.X, stored))
+			best = append(best, solution.extrapolate(passes, weights[f], f, solution.net.X, stored))
 		}
 		return best
 	})
@@ -69,13 +69,13 @@ type pass struct {
 // extrapolate combines the runs' densities in frame f at the points x, where the
 // finest has the given values. A sum that falls far below those is not in the
 // range of the expansion, and is bent smoothly so that it stays positive.
-func extrapolate(passes []pass, weights []float64, f int, x pde.Points, finest []float64) []float64 {
-	best := slices.Clone(finest)
+func (s *solution) extrapolate(passes []pass, weights []float64, f int, x pde.Points, finest []float64) []float64 {
+	best, kinked := slices.Clone(finest), s.flow.kinksAt(s.report.Frames[f].Time)
 	for k, p := range passes[:len(passes)-1] {
 		if weights[k] == 0 {
 			continue
 		}
-		for i, value := range p.net.interpolate(floats.DivTo(p.net.NewNodal(), p.masses[f], p.net.Volume), x) {
+		for i, value := range p.net.interpolate(floats.DivTo(p.net.NewNodal(), p.masses[f], p.net.Volume), x, kinked) {
 			if !math.IsNaN(value) {
 				best[i] += weights[k] * (value - finest[i])
 			}
@@ -108,7 +108,7 @@ func (s *solution) fieldError(passes []pass, weights []float64, f int) pde.Quant
 		weights[len(weights)-2] = -1
 	}
 	sum := 0.0
-	for i, best := range extrapolate(passes, weights, f, x, values) {
+	for i, best := range s.extrapolate(passes, weights, f, x, values) {
 		sum += min(2, math.Abs(best/values[i]-1))
 	}
 	return pde.Quantity{Name: "field_error", Value: sum / samples, Role: pde.Diagnostic}

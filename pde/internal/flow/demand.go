@@ -2,6 +2,7 @@ package flow
 
 import (
 	"math"
+	"slices"
 
 	"gonum.org/v1/gonum/floats"
 
@@ -13,19 +14,27 @@ type demand struct {
 	net *Network
 	// reach is the box outside which every snapshot has only its allowed tails.
 	reach mesh.Box
-	// lengths is the most of the solution's own lengths that each edge has spanned.
-	lengths []float64
+	// lengths is the most of the solution's own lengths that each edge has spanned,
+	// and drift the same for the lengths that the Péclet number sets.
+	lengths, drift []float64
+	// travel is the length in L¹ of the path so far, which ends at last.
+	travel float64
+	last   []float64
 	// sizes holds the largest size so far of each energy.
 	sizes map[string]float64
 }
 
 func newDemand(net *Network) *demand {
 	inf := math.Inf(1)
-	return &demand{net: net, lengths: net.NewEdgewise(), sizes: map[string]float64{},
+	return &demand{net: net, lengths: net.NewEdgewise(), drift: net.NewEdgewise(), sizes: map[string]float64{},
 		reach: mesh.Box{Min: [2]float64{inf, inf}, Max: [2]float64{-inf, -inf}}}
 }
 
 func (d *demand) add(s snapshot) {
+	if d.last != nil {
+		d.travel += floats.Distance(d.last, s.mass, 1)
+	}
+	d.last = append(d.last[:0], s.mass...)
 	if s.Domain.Shape == nil {
 		d.cover(s.mass, s.tail)
 		if s.isFrame {
@@ -34,8 +43,9 @@ func (d *demand) add(s snapshot) {
 	}
 	if s.shapesMesh() {
 		densities := s.densities()
-		s.steepness(d.lengths, densities)
+		s.peclet(d.drift, densities[0])
 		for _, density := range densities {
+			d.net.steepness(d.lengths, density)
 			d.curvature(density)
 		}
 	}
@@ -51,7 +61,7 @@ func (d *demand) coverIntegrals(s snapshot) {
 			size = d.sizes[i.Name]
 		}
 		// A divergence counts the target's own tails, which are seen to apart.
-		if i.Name != "kl" && i.parts != nil && size > 0 && size <= math.MaxFloat64 {
+		if i.Name != "kl" && i.parts != nil && !math.IsNaN(i.Value) && size > 0 && size <= math.MaxFloat64 {
 			d.cover(i.parts, s.tail*size)
 		}
 	}
@@ -79,9 +89,8 @@ func (d *demand) cover(parts []float64, allowed float64) {
 
 // curvature raises the lengths by the second differences of a density of peak 1.
 func (d *demand) curvature(density []float64) {
-	offset := 0
-	for _, stride := range d.net.strides() {
-		lengths, conductance := d.lengths[offset:], d.net.Conductance[offset:]
+	d.net.Lines(func(first, _, stride int) {
+		lengths, conductance := d.lengths[first:], d.net.Conductance[first:]
 		for v := stride; v+stride < len(density); v++ {
 			a, b, c := density[v-stride], density[v], density[v+stride]
 			if top := max(a, b, c); top > 1e-8 && conductance[v] > 0 && conductance[v-stride] > 0 {
@@ -89,16 +98,15 @@ func (d *demand) curvature(density []float64) {
 				lengths[v], lengths[v-stride] = max(lengths[v], need), max(lengths[v-stride], need)
 			}
 		}
-		offset += len(density) - stride
-	}
+	})
 }
 
-// along returns the dξ/dx that is needed at each node of axis k.
-func (d *demand) along(k int) []float64 {
+// along returns the dξ/dx that the edges' lengths ask for at each node of axis k.
+func (d *demand) along(k int, lengths []float64) []float64 {
 	nodes, stride := d.net.Axes[k], d.net.strides()[k]
 	n := len(d.net.Volume)
 	perCell := make([]float64, len(nodes))
-	for v, length := range d.lengths[k*(n-1):][:n-stride] {
+	for v, length := range lengths[k*(n-1):][:n-stride] {
 		perCell[v/stride%len(nodes)] = max(perCell[v/stride%len(nodes)], length)
 	}
 	need := make([]float64, len(nodes))
@@ -106,5 +114,15 @@ func (d *demand) along(k int) []float64 {
 		left, right := max(0, i-1), min(i, len(nodes)-2)
 		need[i] = (perCell[left] + perCell[right]) / (nodes[left+1] - nodes[left] + nodes[right+1] - nodes[right])
 	}
-	return need
+	return closeGaps(need, 4*cellsPerLength*bonus(len(d.net.Axes)))
+}
+
+// closeGaps fills each dip that is narrower than about twice reach. Snapshots of
+// a moving peak leave such dips, and following them would make the grid ripple.
+func closeGaps(need []float64, reach int) []float64 {
+	closed := make([]float64, len(need))
+	for i := range need {
+		closed[i] = min(slices.Max(need[max(0, i-reach):i+1]), slices.Max(need[i:min(len(need), i+reach+1)]))
+	}
+	return closed
 }

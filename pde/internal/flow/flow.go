@@ -29,6 +29,8 @@ type Flow struct {
 	Check func(x pde.Points, t float64) error
 	// Autonomous says that no coefficient depends on time.
 	Autonomous bool
+	// Degenerate says that diffusion vanishes with the density, so fronts may form.
+	Degenerate bool
 	// Even says that the model needs an even grid.
 	Even bool
 
@@ -42,6 +44,9 @@ type Flow struct {
 	Temperature float64
 	// ReportsEnergy adds free_energy and dissipation to the frames.
 	ReportsEnergy bool
+
+	// kinked is set once the potential is found not to be smooth.
+	kinked bool
 }
 
 func (f *Flow) key(name string) string { return f.Equation + "." + name }
@@ -56,6 +61,9 @@ type solver struct {
 	start   start
 	targets map[float64]*target // by time; none where exp(−V/T) is not integrable
 	family  family
+	// sharp says that a [Drifting] model needs its second flux, and explicit that
+	// it is stepped explicitly.
+	sharp, explicit bool
 	// rough tells which observables are not smooth.
 	rough []bool
 	// witnesses holds points in the mass of each frame.
@@ -162,7 +170,7 @@ func (f *Flow) validate() error {
 // errSpilled when the region turns out too small.
 func (s *solver) ladder(ctx context.Context, mayWiden bool) *evolve.Ladder {
 	s.spill = map[int]float64{}
-	ladder := &evolve.Ladder{Settings: &s.Settings, First: 3, Budget: budget, MaxStep: s.maxStep(),
+	ladder := &evolve.Ladder{Settings: &s.Settings, First: 3, Budget: budget, MaxStep: s.maxStep(), Fronts: s.Degenerate,
 		RunScaled: []string{"kl", "free_energy", "dissipation"}}
 	if _, ok := s.family.(*grids); ok {
 		ladder.First = 4
@@ -179,7 +187,11 @@ func (s *solver) ladder(ctx context.Context, mayWiden bool) *evolve.Ladder {
 		if err != nil {
 			return nil, err
 		}
-		return &evolve.Level{System: l, Start: l.start, Spacing: spacing, Energy: l.lyapunov(), Measure: l.measure}, nil
+		level := &evolve.Level{System: l, Start: l.start, Spacing: spacing, Energy: l.lyapunov(), Measure: l.measure}
+		if s.explicit {
+			level.EulerStep = l.eulerStep
+		}
+		return level, nil
 	}
 	return ladder
 }

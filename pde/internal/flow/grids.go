@@ -17,6 +17,8 @@ type grids struct {
 	units []int
 	// core is the part of the whole space that is meant to hold the mass.
 	core mesh.Box
+	// extensions counts the trials after which each axis had to be extended.
+	extensions [2]int
 	// fixed, if set, is the only level's number of cells along each axis.
 	fixed []int
 }
@@ -42,17 +44,43 @@ func (g *grids) network(k int) (*Network, float64, error) {
 	return newTensor(g.axes, func(k int) int { return g.units[k] * multiple }), 1 / float64(multiple), nil
 }
 
-// fringe returns the nodes outside the core.
-func (g *grids) fringe(net *Network) (nodes []int32) {
+// fringe returns the nodes outside the core, and a band as thick just inside it.
+func (g *grids) fringe(net *Network) (f fringe) {
+	var heart mesh.Box
+	for k, a := range g.axes {
+		heart.Min[k], heart.Max[k] = a.beyond(g.core.Min[k], fringeLengths), a.beyond(g.core.Max[k], -fringeLengths)
+	}
+	outside := func(box mesh.Box, v int) bool {
+		x, y := net.X[0][v], net.X[len(net.X)-1][v]
+		return x < box.Min[0] || x > box.Max[0] || len(net.X) == 2 && (y < box.Min[1] || y > box.Max[1])
+	}
 	for v := range net.Volume {
-		for k, x := range net.X {
-			if x[v] < g.core.Min[k] || x[v] > g.core.Max[k] {
-				nodes = append(nodes, int32(v))
-				break
-			}
+		if outside(g.core, v) {
+			f.outer = append(f.outer, int32(v))
+		} else if outside(heart, v) {
+			f.inner = append(f.inner, int32(v))
 		}
 	}
-	return nodes
+	return f
+}
+
+// fringe is two bands of nodes along the cut of the whole space.
+type fringe struct{ outer, inner []int32 }
+
+// cut bounds what a sum over the nodes loses to the cut. It takes the outer band
+// and all beyond, as if the bands went on shrinking at the same rate.
+func (f fringe) cut(parts []float64) float64 {
+	sum := func(band []int32) (total float64) {
+		for _, v := range band {
+			total += math.Abs(parts[v])
+		}
+		return total
+	}
+	outer := sum(f.outer)
+	if outer == 0 {
+		return 0
+	}
+	return outer / (1 - min(0.9, outer/sum(f.inner)))
 }
 
 // axesAbout returns a first guess at axes for a density with the given box and
@@ -80,22 +108,25 @@ func (s *solver) axesAbout(box mesh.Box, modes []region.Mode, pad float64) []axi
 const (
 	// cellsPerLength is the resolution of trial runs, and of level 0 in the plane.
 	cellsPerLength = 2
-	// lineBonus multiplies the cells on the line, where they cost next to nothing.
-	lineBonus = 3
 	// maxTrials bounds the trial runs, and maxTrialCells their cells.
 	maxTrials     = 24
 	maxTrialCells = 40_000
 	// underResolved is the ratio of need to resolution that calls for another trial.
 	underResolved = 1.6
+	// sharpFrom is the ratio of the drift's need to the solution's that calls for the second flux.
+	sharpFrom = 1.5
 	// fringeLengths is the fringe's thickness, in ξ.
 	fringeLengths = 0.6
 )
+
+// bonus multiplies the cells on the line, where they cost next to nothing.
+func bonus(dim int) int { return []int{3, 1}[dim-1] }
 
 // cellsFor returns the cells along each axis at the resolution of level 0.
 func cellsFor(axes []axis) []int {
 	cells, total := make([]float64, len(axes)), 1.0
 	for k, a := range axes {
-		cells[k] = cellsPerLength * a.span() * float64([]int{lineBonus, 1}[len(axes)-1])
+		cells[k] = cellsPerLength * a.span() * float64(bonus(len(axes)))
 		total *= cells[k]
 	}
 	shrink := math.Pow(min(1, maxTrialCells/total), 1/float64(len(axes)))
@@ -114,18 +145,14 @@ func (s *solver) planGrids(ctx context.Context) ([]axis, error) {
 			return nil, err
 		}
 	}
-	growth := 1.0
+	var d *demand
 	for range maxTrials {
 		cells := cellsFor(g.axes)
-		d := newDemand(newTensor(g.axes, func(k int) int { return cells[k] }))
+		d = newDemand(newTensor(g.axes, func(k int) int { return cells[k] }))
 		if err := s.trial(ctx, d.net, d.add); err != nil {
 			return nil, err
 		}
-		if s.Domain.Shape == nil && growth < 1e6 && g.grow(d, growth) {
-			growth *= 2
-			continue
-		}
-		if g.core = d.reach; g.fixed != nil || s.regrade(g, d) <= underResolved {
+		if g.fixed != nil || s.regrade(g, d) {
 			break
 		}
 	}
@@ -138,8 +165,10 @@ func (s *solver) planGrids(ctx context.Context) ([]axis, error) {
 		g.units = append(g.units, cells/firstMultiple)
 	}
 	if s.family = g; s.Mesh.Fixed() {
+		s.sharp = false
 		return g.axes, s.fixGrid(g)
 	}
+	s.explicit = s.prefersExplicit(ctx, g, d.travel)
 	return g.axes, nil
 }
 
@@ -159,33 +188,16 @@ func (s *solver) firstAxes() []axis {
 	return axes
 }
 
-// grow lengthens the axes wherever the mass reached an end, and reports whether it did.
-func (g *grids) grow(d *demand, growth float64) (grew bool) {
+// regrade fits the axes to a trial's demand, and reports whether the trial's own
+// were good enough to believe it.
+func (s *solver) regrade(g *grids, d *demand) (settled bool) {
+	settled, g.core = true, d.reach
+	sharp := false
 	for k := range g.axes {
-		a, nodes := &g.axes[k], d.net.Axes[k]
-		length := a.hi - a.lo
-		if a.foci == nil {
-			growth = 0.5
-		}
-		if d.reach.Min[k] <= nodes[0] {
-			a.lo, grew = a.lo-growth*length, true
-		}
-		if d.reach.Max[k] >= nodes[len(nodes)-1] {
-			a.hi, grew = a.hi+growth*length, true
-		}
-	}
-	return grew
-}
-
-// regrade fits the axes to a trial's demand. It returns the largest ratio of
-// what was needed to what the trial had.
-func (s *solver) regrade(g *grids, d *demand) (shortfall float64) {
-	for k := range g.axes {
-		a, nodes, need := &g.axes[k], d.net.Axes[k], d.along(k)
-		for i, x := range nodes {
-			shortfall = max(shortfall, need[i]/a.slope(x))
-		}
+		old, nodes, need := g.axes[k], d.net.Axes[k], d.along(k, d.lengths)
+		a := &g.axes[k]
 		if s.Domain.Shape == nil {
+			settled = !g.extend(k, nodes, need) && settled
 			a.lo, a.hi = g.core.Min[k], g.core.Max[k]
 		}
 		if s.Even {
@@ -196,8 +208,39 @@ func (s *solver) regrade(g *grids, d *demand) (shortfall float64) {
 		if s.Domain.Shape == nil {
 			g.addFringe(k)
 		}
+		for i, drift := range d.along(k, d.drift) {
+			settled = settled && need[i] <= underResolved*old.slope(nodes[i])
+			sharp = sharp || drift > sharpFrom*a.slope(nodes[i])
+		}
+		// Cells far out are large, and spread the tails too far.
+		settled = settled && a.hi-a.lo > (old.hi-old.lo)/3
 	}
-	return shortfall
+	// The first flux would have smeared this trial.
+	settled, s.sharp = settled && (s.sharp || !sharp), sharp || s.sharp && !settled
+	return settled
+}
+
+// extend moves the core's ends along axis k outward wherever the mass reached the
+// last nodes, and reports whether it did. What piled up there needs no resolving.
+func (g *grids) extend(k int, nodes, need []float64) (extended bool) {
+	const pile, mostExtensions = 3, 16
+	last := len(nodes) - 1
+	if g.extensions[k] == mostExtensions {
+		return false
+	}
+	further := (nodes[last] - nodes[0]) * math.Pow(1.4, float64(g.extensions[k])) / 2
+	if g.core.Min[k] <= nodes[0] {
+		clear(need[:pile])
+		g.core.Min[k], extended = nodes[0]-further, true
+	}
+	if g.core.Max[k] >= nodes[last] {
+		clear(need[last+1-pile:])
+		g.core.Max[k], extended = nodes[last]+further, true
+	}
+	if extended {
+		g.extensions[k]++
+	}
+	return extended
 }
 
 func (g *grids) addFringe(k int) {

@@ -4,14 +4,19 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/fempde/fempde/internal/par"
 	"github.com/fempde/fempde/internal/simd"
 	"github.com/fempde/fempde/pde"
 )
 
+// kinks is a function with the same kinks as a density's logarithm, or nil.
+type kinks func(x pde.Points) []float64
+
 // interpolate returns a nodal density at the points x, to higher order than the
 // scheme's. It is never negative, and NaN outside the network.
-func (n *Network) interpolate(density []float64, x pde.Points) []float64 {
+func (n *Network) interpolate(density []float64, x pde.Points, kinked kinks) []float64 {
 	if x.Len() == 0 {
 		return nil
 	}
@@ -20,6 +25,10 @@ func (n *Network) interpolate(density []float64, x pde.Points) []float64 {
 	}
 	logs, out := n.NewNodal(), make([]float64, x.Len())
 	simd.Log(logs, density)
+	var smoothed, taken []float64
+	if kinked != nil {
+		smoothed, taken = floats.SubTo(n.NewNodal(), logs, kinked(n.X)), kinked(n.clamp(x))
+	}
 	rulers := make([]*ruler, len(n.Axes))
 	for k, nodes := range n.Axes {
 		rulers[k] = &ruler{nodes: nodes}
@@ -34,18 +43,34 @@ func (n *Network) interpolate(density []float64, x pde.Points) []float64 {
 			for k, r := range rulers {
 				inside = inside && r.place(&stencils[k], x[k][i])
 			}
-			if out[i] = math.NaN(); inside {
-				out[i] = n.bestOf(density, logs, &stencils)
+			if out[i] = math.NaN(); !inside {
+				continue
 			}
+			log, doubt := n.apply(logs, &stencils)
+			if kinked != nil {
+				if smooth, less := n.apply(smoothed, &stencils); less < doubt {
+					log, doubt = smooth+taken[i], less
+				}
+			}
+			out[i] = n.bestOf(density, log, doubt, &stencils)
 		}
 	})
 	return out
 }
 
-// bestOf interpolates the logarithm, which is exact for a Gaussian, unless the
-// density itself does better, as it does near a zero.
-func (n *Network) bestOf(density, logs []float64, s *[2]stencil) float64 {
-	log, logDoubt := n.apply(logs, s)
+// clamp returns the points of the grid's box that are nearest to x.
+func (n *Network) clamp(x pde.Points) pde.Points {
+	within := pde.NewPoints(len(x), x.Len())
+	for k, nodes := range n.Axes {
+		simd.OpMax.Apply(within[k], x[k], nodes[:1], nil)
+		simd.OpMin.Apply(within[k], within[k], nodes[len(nodes)-1:], nil)
+	}
+	return within
+}
+
+// bestOf takes the interpolated logarithm, which is exact for a Gaussian, unless
+// interpolating the density itself does better, as it does near a zero.
+func (n *Network) bestOf(density []float64, log, logDoubt float64, s *[2]stencil) float64 {
 	if logDoubt < 1e-8 {
 		return math.Exp(log)
 	}

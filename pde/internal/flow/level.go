@@ -39,6 +39,9 @@ func (s *solver) newLevel(ctx context.Context, net *Network, index int, accuracy
 	if g, ok := s.family.(*grids); ok && s.Domain.Shape == nil {
 		l.fringe = g.fringe(net)
 	}
+	if drifting, ok := l.model.(Drifting); ok && net.Axes != nil && s.sharp {
+		drifting.Sharpen()
+	}
 	return l, nil
 }
 

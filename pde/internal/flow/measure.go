@@ -45,6 +45,9 @@ func (l *level) integrals(y []float64, t float64) []integral {
 	mu := l.net.NewNodal()
 	l.chemical(mu, y, t)
 	dissipation := sumOf("", "dissipation", l.dissipation(y, mu, t))
+	if t == l.Time.Start && l.capped(dissipation) {
+		dissipation.Value = math.NaN()
+	}
 	if l.ReportsEnergy {
 		all = append(all, sumOf("", "free_energy", weigh(y, slices.Clone(mu))), dissipation)
 	}
@@ -52,6 +55,19 @@ func (l *level) integrals(y []float64, t float64) []integral {
 		all = append(all, l.divergence(y, mu, target, t, dissipation.Value)...)
 	}
 	return all
+}
+
+// capped reports whether a start's dissipation comes in part from where the
+// model bounds its mobility. The true one is then larger, and may be infinite.
+func (l *level) capped(dissipation integral) bool {
+	thresholds, least := l.thresholds()
+	share := 0.0
+	for v, threshold := range thresholds {
+		if threshold <= least {
+			share += math.Abs(dissipation.parts[v])
+		}
+	}
+	return share > l.Target()/10*math.Abs(dissipation.Value)+1e-20
 }
 
 // divergence returns kl and its rate of decay. It overwrites mu.
@@ -85,6 +101,7 @@ func (l *level) divergence(y, mu []float64, target *target, t, dissipation float
 
 // measure reads a state for the ladder.
 func (l *level) measure(y []float64, t float64) evolve.Reading {
+	l.watchFringe(y)
 	density := l.net.NewNodal()
 	floats.DivTo(density, y, l.net.Volume)
 	qs := pde.Quantities{
@@ -95,26 +112,24 @@ func (l *level) measure(y []float64, t float64) evolve.Reading {
 		qs = append(qs, l.withCut(integral))
 	}
 	peak := slices.Max(density)
-	for i, value := range l.net.interpolate(density, l.Probes) {
+	for i, value := range l.net.interpolate(density, l.Probes, l.kinksAt(t)) {
 		if math.IsNaN(value) {
 			value = 0
 		}
 		qs = append(qs, pde.Quantity{Group: pde.Probes, Name: "density", Index: []int{i}, Value: value, Scale: peak, Error: l.escaped * peak})
 	}
-	witnesses := l.net.interpolate(density, l.witnesses[t].x)
+	witnesses := l.net.interpolate(density, l.witnesses[t].x, l.kinksAt(t))
 	floats.Scale(1/l.witnesses[t].peak, witnesses)
 	l.spillOn(l.index, l.escaped/l.Target())
 	return evolve.Reading{Quantities: l.excuseStart(qs, t), Witnesses: witnesses}
 }
 
-// withCut adds the error of cutting off the tails. The fringe holds more of each
-// integral than lies beyond it, and more mass than its wall has turned back.
+// withCut adds the error of cutting off the tails: their own part of the
+// integral, and the effect of the mass that the cut has turned back.
 func (l *level) withCut(i integral) pde.Quantity {
 	cut := 0.0
-	for _, v := range l.fringe {
-		if i.parts != nil {
-			cut += math.Abs(i.parts[v])
-		}
+	if i.parts != nil {
+		cut = l.fringe.cut(i.parts)
 	}
 	if i.Group == pde.Observables && i.Scale > 0 {
 		l.spillOn(l.index, cut/i.Scale/l.Target())

@@ -49,7 +49,11 @@ func (s *solver) planTriangles(ctx context.Context) error {
 		s.family = &nested{levels: []*Network{net}}
 		err = s.trial(ctx, net, func(s snapshot) {
 			if s.shapesMesh() {
-				s.steepness(lengths, s.densities())
+				densities := s.densities()
+				s.peclet(lengths, densities[0])
+				for _, density := range densities {
+					net.steepness(lengths, density)
+				}
 			}
 		})
 		if err != nil || s.Mesh.Fixed() || trial == maxTrials/3 {

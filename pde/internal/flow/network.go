@@ -111,14 +111,22 @@ func (n *Network) NewEdgewise() []float64 { return make([]float64, len(n.From)) 
 // strides returns, for each axis of a grid, the step in node number along it.
 func (n *Network) strides() []int { return []int{1, len(n.Axes[0])}[:len(n.Axes)] }
 
+// Lines calls body for each axis of a grid, with the range of the edges along it
+// and the step in number from one to the next on the same line.
+func (n *Network) Lines(body func(first, end, stride int)) {
+	first := 0
+	for _, stride := range n.strides() {
+		end := first + len(n.Volume) - stride
+		body(first, end, stride)
+		first = end
+	}
+}
+
 // Ends calls body on runs of edges, from number e on, with u's values at the
 // nodes that they leave and reach. The body must not change those.
 func (n *Network) Ends(u []float64, body func(e int, from, to []float64)) {
 	if n.Axes != nil {
-		body(0, u[:len(u)-1], u[1:])
-		if nx := len(n.Axes[0]); len(n.Axes) == 2 {
-			body(len(u)-1, u[:len(u)-nx], u[nx:])
-		}
+		n.Lines(func(first, _, stride int) { body(first, u[:len(u)-stride], u[stride:]) })
 		return
 	}
 	const run = 256

@@ -4,6 +4,8 @@ import (
 	"context"
 	"math"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/fempde/fempde/fem"
 	"github.com/fempde/fempde/internal/par"
 	"github.com/fempde/fempde/internal/simd"
@@ -123,23 +125,29 @@ func dot(a, b [3]float64) float64 { return a[0]*b[0] + a[1]*b[1] + a[2]*b[2] }
 func (p *projector) scatter(c int, corners []int32, linear [3]float64, count int) (means [3]float64) {
 	const batch = 256
 	count = (count + batch - 1) / batch * batch
-	points, x, values := make([][3]float64, batch), pde.NewPoints(2, batch), make([]float64, batch)
+	x, hats, values := pde.NewPoints(2, batch), pde.NewPoints(2, batch), make([]float64, batch)
 	_, offset := math.Modf(float64(c+1) * math.Sqrt2)
 	_, across := math.Modf(float64(c+1) * math.E)
+	// blend sets dst to the linear function with the given values at the corners.
+	blend := func(dst []float64, a, b, c float64) {
+		simd.OpMulAdd.Apply(dst, hats[0], []float64{b - a}, []float64{a})
+		simd.OpMulAdd.Apply(dst, hats[1], []float64{c - a}, dst)
+	}
+	share := 1 / float64(count)
 	for first := 0; first < count; first += batch {
-		for i := range points {
-			if across += math.Phi - 1; across >= 1 {
-				across--
-			}
-			along := math.Sqrt((float64(first+i) + offset) / float64(count))
-			points[i] = [3]float64{1 - along, along * across, along * (1 - across)}
+		for i := range batch {
+			across += math.Phi - 1
+			along, turn := math.Sqrt((float64(first+i)+offset)*share), across-math.Floor(across)
+			hats[0][i], hats[1][i] = along*turn, along*(1-turn)
 		}
-		p.place(x, 0, corners, points)
+		for d, nodes := range p.net.X {
+			blend(x[d], nodes[corners[0]], nodes[corners[1]], nodes[corners[2]])
+		}
 		p.f(values, x, p.time)
-		for i, point := range points {
-			rest := (values[i] - dot(point, linear)) / float64(count)
-			means = [3]float64{means[0] + rest*point[0], means[1] + rest*point[1], means[2] + rest*point[2]}
-		}
+		blend(x[0], linear[0], linear[1], linear[2])
+		floats.Sub(values, x[0])
+		second, third := floats.Dot(values, hats[0])*share, floats.Dot(values, hats[1])*share
+		means = [3]float64{means[0] + simd.Sum(values)*share - second - third, means[1] + second, means[2] + third}
 	}
 	for k := range means {
 		means[k] += (linear[k] + linear[0] + linear[1] + linear[2]) / 12

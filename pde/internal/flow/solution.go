@@ -44,7 +44,7 @@ func (s *solution) Evaluate(ctx context.Context, x pde.Points, t float64) (*pde.
 	if x.Len() > 0 && len(x) != len(s.net.X) {
 		return nil, pde.Refuse("points", "they have %d coordinates, but the domain has %d", len(x), len(s.net.X))
 	}
-	density, inside := s.net.interpolate(s.best()[f], x), make([]bool, x.Len())
+	density, inside := s.net.interpolate(s.best()[f], x, s.flow.kinksAt(t)), make([]bool, x.Len())
 	for i, value := range density {
 		if inside[i] = !math.IsNaN(value); !inside[i] && s.flow.Domain.Shape == nil {
 			inside[i], density[i] = true, 0 // beyond the region, it is zero to the tolerance
@@ -99,6 +99,9 @@ func (s *solution) State() pde.State {
 		"format": {Shape: []int{1}, Ints: []int32{stateFormat}}, "log_start": vector(s.logStart),
 		"weights": vector(s.net.Volume...), "density": frames(s.stored), "extrapolated": frames(s.best()),
 	}
+	if s.flow.kinked {
+		state["kinked"] = vector(1)
+	}
 	for k, nodes := range s.net.Axes {
 		state[axisNames[k]] = vector(nodes...)
 	}
@@ -133,6 +136,7 @@ func Restore(f Flow, report *pde.Report, state pde.State) (pde.Solution, error) 
 	if net.Volume = state["weights"].Floats; len(net.Volume) != n || len(stored) != n*len(report.Frames) || len(best) != len(stored) {
 		return nil, errDamaged
 	}
+	f.kinked = len(state["kinked"].Floats) > 0 && f.Potential != nil
 	return &solution{flow: f, report: report, net: net, logStart: state["log_start"].Floats[0],
 		stored: slices.Collect(slices.Chunk(stored, n)),
 		best:   func() [][]float64 { return slices.Collect(slices.Chunk(best, n)) }}, nil

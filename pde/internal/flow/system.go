@@ -35,12 +35,11 @@ type system struct {
 	time       float64
 
 	flux, forward, backward []float64
-	harmless                []float64
+	nodal                   []float64
 	inverse                 preconditioner
 	limiter                 limiter
-	// fringe lists the nodes near a cut of the whole space, and escaped is the
-	// most mass that they have held.
-	fringe  []int32
+	// escaped is the most mass that the cut of the whole space has held back so far.
+	fringe  fringe
 	escaped float64
 }
 
@@ -51,7 +50,7 @@ var (
 
 func newSystem(net *Network, model Model, autonomous bool) *system {
 	s := &system{net: net, model: model, autonomous: autonomous, time: math.NaN(), limiter: limiter{net: net},
-		harmless: net.NewNodal(), flux: net.NewEdgewise(), forward: net.NewEdgewise(), backward: net.NewEdgewise()}
+		nodal: net.NewNodal(), flux: net.NewEdgewise(), forward: net.NewEdgewise(), backward: net.NewEdgewise()}
 	if net.Axes != nil {
 		s.inverse = newLines(net)
 	} else {
@@ -109,28 +108,33 @@ type Nonlocal interface{ Nonlocal() }
 type Weighted interface {
 	// Thresholds returns, for each node, the density at which it is as mobile as
 	// a density of 1 in the bulk. It is nil if the mobility is the same everywhere.
-	Thresholds() []float64
+	// From the least threshold on, the model no longer follows the true mobility.
+	Thresholds() (thresholds []float64, least float64)
+}
+
+func (s *system) thresholds() (thresholds []float64, least float64) {
+	if model, ok := s.model.(Weighted); ok {
+		return model.Thresholds()
+	}
+	return nil, 0
 }
 
 // Harmless allows errors that change no node's mobility by much.
 func (s *system) Harmless(y []float64) []float64 {
-	model, ok := s.model.(Weighted)
-	if !ok || model.Thresholds() == nil {
+	thresholds, _ := s.thresholds()
+	if thresholds == nil {
 		return nil
 	}
-	peak := floats.Max(floats.DivTo(s.harmless, y, s.net.Volume))
-	for v, threshold := range model.Thresholds() {
-		s.harmless[v] = 0.05 * (math.Abs(y[v]) + peak*threshold*s.net.Volume[v])
+	peak := floats.Max(floats.DivTo(s.nodal, y, s.net.Volume))
+	for v, threshold := range thresholds {
+		s.nodal[v] = 0.05 * (math.Abs(y[v]) + peak*threshold*s.net.Volume[v])
 	}
-	return s.harmless
+	return s.nodal
 }
 
 func (s *system) Limit(y []float64) float64 {
-	moved := s.limiter.limit(y)
-	held := 0.0
-	for _, v := range s.fringe {
-		held += y[v]
-	}
-	s.escaped = max(s.escaped, held)
-	return moved
+	s.watchFringe(y)
+	return s.limiter.limit(y)
 }
+
+func (s *system) watchFringe(y []float64) { s.escaped = max(s.escaped, s.fringe.cut(y)) }

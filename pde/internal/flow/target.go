@@ -69,9 +69,21 @@ func (s *solver) targetAt(t float64) *target {
 	return s.targets[t]
 }
 
-func (s *solver) logTarget(out []float64, x pde.Points, t float64) {
-	s.Potential(out, x, t)
-	simd.OpDiv.Apply(out, out, []float64{-s.Temperature}, nil)
+func (f *Flow) logTarget(out []float64, x pde.Points, t float64) {
+	f.Potential(out, x, t)
+	simd.OpDiv.Apply(out, out, []float64{-f.Temperature}, nil)
+}
+
+// kinksAt returns the kinks that a potential which is not smooth gives the density.
+func (f *Flow) kinksAt(t float64) kinks {
+	if !f.kinked {
+		return nil
+	}
+	return func(x pde.Points) []float64 {
+		values := make([]float64, x.Len())
+		evaluate(values, f.logTarget, x, t)
+		return values
+	}
 }
 
 // potentialRate is ∂ₜV/T, by a difference within the run.

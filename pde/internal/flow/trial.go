@@ -7,6 +7,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"github.com/fempde/fempde/internal/par"
 	"github.com/fempde/fempde/internal/region"
 	"github.com/fempde/fempde/mesh"
 	"github.com/fempde/fempde/pde"
@@ -16,7 +17,7 @@ import (
 // plan chooses the family of meshes, by rough trial runs.
 func (s *solver) plan(ctx context.Context) (err error) {
 	s.Tell("finding the region", 0)
-	s.family, s.rough = nil, nil
+	s.family, s.rough, s.sharp = nil, nil, s.Potential == nil
 	var axes []axis
 	switch s.Domain.Shape.(type) {
 	case nil, mesh.Interval, mesh.Rectangle:
@@ -30,14 +31,19 @@ func (s *solver) plan(ctx context.Context) (err error) {
 	if ctx.Err() != nil {
 		return &pde.ToleranceError{Limit: "the run was interrupted before its first frame"}
 	}
-	if err != nil || len(s.Observables) == 0 {
+	if err != nil {
 		return err
 	}
 	lattice := newLattice(axes, s.ground.Contains)
-	for _, o := range s.Observables {
-		s.rough = append(s.rough, lattice.texture(o.Func, s.frames[len(s.frames)-1]) != smooth)
-	}
-	return nil
+	s.rough = make([]bool, len(s.Observables))
+	return par.Each(len(s.rough)+1, func(k int) error {
+		if last := s.frames[len(s.frames)-1]; k < len(s.rough) {
+			s.rough[k] = lattice.texture(s.Observables[k].Func, last) != smooth
+		} else if s.Potential != nil {
+			s.kinked = lattice.texture(s.Potential, last) != smooth
+		}
+		return nil
+	})
 }
 
 // snapshot is a state that a trial run passes through.
@@ -68,6 +74,9 @@ func (s *solver) trial(ctx context.Context, net *Network, look func(snapshot)) e
 	}
 	stepper := evolve.NewStepper(l, l.start, s.Time.Start)
 	stepper.Tolerance, stepper.Residual, stepper.MaxStep = 2e-3, 1e-5, s.maxStep()
+	if _, drifts := l.model.(Drifting); drifts && net.Axes != nil && l.explicitCost() < explicitTrial {
+		stepper.EulerStep = l.eulerStep
+	}
 	stepper.Observe = func(y []float64, t float64) {
 		_, isFrame := slices.BinarySearch(s.frames, t)
 		look(snapshot{l, y, t, isFrame})
@@ -82,7 +91,9 @@ func (s *solver) trial(ctx context.Context, net *Network, look func(snapshot)) e
 		if failed {
 			break
 		}
-		s.witnesses[t] = drawWitnesses(net, stepper.Y)
+		if t > s.Time.Start || s.start.texture == smooth {
+			s.witnesses[t] = drawWitnesses(net, stepper.Y)
+		}
 	}
 	return ctx.Err()
 }
@@ -155,13 +166,17 @@ func quantile(cumulative []float64, i int) int {
 // importance weighs a place's need of resolution by its density over the peak.
 func importance(relative float64) float64 { return math.Sqrt(math.Sqrt(relative)) }
 
-// Drifting is a [Model] whose accuracy depends on its cell Péclet numbers.
+// Drifting is a [Model] with a second flux for grids, which costs more but stays
+// accurate where the drift crosses a cell much faster than diffusion does.
 type Drifting interface {
 	// Peclet returns drift times length over diffusivity, for each edge.
 	Peclet() []float64
+	// Sharpen chooses the second flux.
+	Sharpen()
 }
 
-// pecletPerLength is the Péclet number that counts as one of the solution's lengths.
+// pecletPerLength is the most Péclet number over one of the solution's lengths
+// that the first flux serves.
 const pecletPerLength = 4
 
 // densities returns those that the mesh should resolve: the snapshot's own and,
@@ -181,26 +196,26 @@ func (s snapshot) densities() (densities [][]float64) {
 }
 
 // steepness raises each edge's entry of lengths to the number of the solution's
-// own lengths that the edge spans, judged by slopes and by the drift.
-func (s snapshot) steepness(lengths []float64, densities [][]float64) {
-	var peclet []float64
-	if drifting, ok := s.model.(Drifting); ok {
-		s.setTime(s.time)
-		peclet = drifting.Peclet()
-	}
-	for _, density := range densities {
-		for e, from := range s.net.From {
-			a, b := density[from], density[s.net.To[e]]
-			top := max(a, b)
-			if top < 1e-8 || s.net.Conductance[e] == 0 {
-				continue
-			}
-			need := math.Abs(a-b) / top
-			if peclet != nil && math.Abs(peclet[e]) < steepest {
-				need = max(need, min(math.Abs(peclet[e])/pecletPerLength, 4))
-			}
-			lengths[e] = max(lengths[e], need*importance(top))
+// own lengths that the edge spans, judged by the slopes of a density of peak 1.
+func (n *Network) steepness(lengths, density []float64) {
+	for e, from := range n.From {
+		a, b := density[from], density[n.To[e]]
+		if top := max(a, b); top > 1e-8 && n.Conductance[e] > 0 {
+			lengths[e] = max(lengths[e], math.Abs(a-b)/top*importance(top))
 		}
-		peclet = nil // the drift matters only where the mass is
+	}
+}
+
+// peclet raises each edge's entry of lengths to the number that the drift asks for.
+func (s snapshot) peclet(lengths, density []float64) {
+	drifting, ok := s.model.(Drifting)
+	if !ok {
+		return
+	}
+	s.setTime(s.time)
+	for e, z := range drifting.Peclet() {
+		if z = math.Abs(z); z < steepest && s.net.Conductance[e] > 0 {
+			lengths[e] = max(lengths[e], z/pecletPerLength*importance(min(density[s.net.From[e]], density[s.net.To[e]])))
+		}
 	}
 }

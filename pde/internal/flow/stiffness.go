@@ -1,0 +1,61 @@
+package flow
+
+import (
+	"context"
+	"math"
+
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/fempde/fempde/pde/evolve"
+)
+
+// outflow returns the largest rate at which a node loses its mass.
+func (s *system) outflow(y []float64, t float64) float64 {
+	s.setTime(t)
+	s.model.Linearise(s.forward, s.backward, y)
+	rates := s.nodal
+	clear(rates)
+	s.net.Lines(func(first, end, stride int) {
+		floats.Add(rates[:end-first], s.forward[first:end])
+		floats.Add(rates[stride:], s.backward[first:end])
+	})
+	return floats.Max(rates)
+}
+
+// eulerStep returns the longest forward Euler step that empties no node of a
+// grid, with a margin for rates that change on the way.
+func (s *system) eulerStep(y []float64, t float64) float64 { return 0.8 / s.outflow(y, t) }
+
+// explicitCost returns the work of explicit steps through the run, in units of
+// one implicit iteration on the same level.
+func (l *level) explicitCost() float64 {
+	const evaluationsPerEuler = 10. / 6
+	relativeCost := 0.2
+	if l.sharp {
+		relativeCost = 0.55
+	}
+	last := l.frames[len(l.frames)-1]
+	step := math.Min(l.eulerStep(l.start, l.Time.Start), l.eulerStep(l.start, last))
+	return relativeCost * evaluationsPerEuler * (last - l.Time.Start) / step
+}
+
+// explicitTrial is the most work for which a trial run takes explicit steps,
+// which keep its far tails free of the iteration's errors.
+const explicitTrial = 2000
+
+// prefersExplicit reports whether explicit steps are the cheaper on a fine level.
+// They are when a drift carries the density so far that accuracy needs short steps
+// in any case. travel is the last trial's path length in L¹.
+func (s *solver) prefersExplicit(ctx context.Context, g *grids, travel float64) bool {
+	const fineLevel, iterationsPerTravel = 4, 6
+	net, _, err := g.network(fineLevel)
+	if err != nil || s.Potential != nil && !s.sharp {
+		return false
+	}
+	l, err := s.newLevel(ctx, net, -1, 1)
+	if err != nil {
+		return false
+	}
+	_, drifts := l.model.(Drifting)
+	return drifts && l.explicitCost() < iterationsPerTravel*(2+travel)*math.Pow(s.Target(), -1./evolve.Order)
+}
