@@ -42,7 +42,7 @@ func entries() []entry {
 		picture: "history.png", judge: decay,
 	}, {
 		name: "riccati", title: "Projected Langevin: Gaussian marginals over ε",
-		about: "With unit marginals the covariance s obeys s′ = 2(1 − s(s + ε)). The bound on the rate is Corollary 1.3 of the paper on these dynamics:\n" +
+		about: "With unit marginals the covariance s obeys s′ = 2(1 − s(s + ε)). The bound on the rate is Corollary 1.3 of\n*Projected Langevin dynamics and a gradient flow for entropic optimal transport*:\n" +
 			"2εκ(1 − 4/(εκ)²), with κ = 1 + √(1 + 4/ε²).",
 		command: "study coupling --set parameters.b=1 --set parameters.s=-0.5 --set time.end=1 --vary parameters.eps=0.25,0.5,1,2 --quantity observables.covariance --quantity decay_rate",
 		picture: "history.png", judge: riccati(0.25, 0.5, 1, 2),
@@ -93,7 +93,7 @@ func gases() (list []entry) {
 		{"log-gas-split", "the log-gas with the mean of ln|x| at 0", 300},
 	} {
 		list = append(list, entry{
-			name: gas.name, title: "Coulomb gas: " + gas.title, about: "The chain's particles over the mesh solution.",
+			name: gas.name, title: "Coulomb gas: " + gas.title, about: "The chain's particles over the mesh solution, after *Coulomb gases under constraint: some theoretical and numerical results*.",
 			command: fmt.Sprintf("validate %s -n %d", gas.name, gas.n), picture: "validation.png", judge: consistent,
 		})
 	}
