@@ -3,6 +3,7 @@ package app
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -50,6 +51,9 @@ func (c *studyCommand) Run(s *session) error {
 	result, err := c.execute(s, st, folder.Dir)
 	if err != nil {
 		return err
+	}
+	if c.Shard == "" && !slices.ContainsFunc(result.Runs, func(run study.Run) bool { return run.Err == nil }) {
+		return result.Err() // with nothing to show, the folder stays free for a corrected study
 	}
 	document, err := output.JSON(result)
 	if err != nil {

@@ -66,7 +66,8 @@ func splitFrame(path string) (frame int, rest string) {
 }
 
 // mainPaths chooses errors and distances first, then results, then the last
-// frame's numbers. It passes over probes, and over what does not change.
+// frame's numbers, each by how much they change. It passes over probes,
+// and over what does not change.
 func (v View) mainPaths(all []study.Convergence) (paths []string) {
 	const most = 4
 	last := -1
@@ -77,9 +78,11 @@ func (v View) mainPaths(all []study.Convergence) (paths []string) {
 	rank := func(c study.Convergence) int {
 		frame, rest := splitFrame(c.Path)
 		switch {
+		case c.Path == study.Distance && !strings.HasPrefix(v.key(), "sampler."):
+			return 0
 		case frame >= 0 && (frame < last || rest == study.Distance), strings.HasPrefix(rest, pde.Probes+"."):
 			return 4
-		case !changes(c):
+		case change(c) == 0, strings.HasPrefix(c.Path, "sample.") && !strings.HasPrefix(v.key(), "sampler."):
 			return 3
 		case c.Basis == study.Itself:
 			return 0
@@ -88,7 +91,9 @@ func (v View) mainPaths(all []study.Convergence) (paths []string) {
 		}
 		return 2
 	}
-	all = slices.SortedStableFunc(slices.Values(all), func(a, b study.Convergence) int { return cmp.Compare(rank(a), rank(b)) })
+	all = slices.SortedStableFunc(slices.Values(all), func(a, b study.Convergence) int {
+		return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(change(b), change(a)))
+	})
 	for _, c := range all[:min(len(all), most)] {
 		if rank(c) < 3 || rank(c) == rank(all[0]) {
 			paths = append(paths, c.Path)
@@ -97,15 +102,16 @@ func (v View) mainPaths(all []study.Convergence) (paths []string) {
 	return paths
 }
 
-// changes reports whether a quantity differs between runs by more than its
-// uncertainty and round-off.
-func changes(c study.Convergence) bool {
+// change returns the most by which a quantity differs from the first run's, as a
+// share of its size, or zero if that is within its uncertainty or round-off.
+func change(c study.Convergence) (share float64) {
 	for i, value := range c.Values {
-		if math.Abs(value-c.Values[0]) > c.Uncertainties[i]+c.Uncertainties[0]+1e-12*max(1, math.Abs(value)) {
-			return true
+		gap, size := math.Abs(value-c.Values[0]), max(math.Abs(value), math.Abs(c.Values[0]))
+		if gap > c.Uncertainties[i]+c.Uncertainties[0]+1e-12*max(1, size) {
+			share = max(share, gap/size)
 		}
 	}
-	return false
+	return share
 }
 
 // sweep reports whether the study follows results over a parameter, rather than
