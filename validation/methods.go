@@ -45,7 +45,10 @@ func (j *job) gas(ctx context.Context, p *coulomb.Problem) (*particles.Result, e
 	chain := particles.Chain{Beta: s.Beta, Friction: s.Friction, Warmup: s.Warmup, Thin: s.Thin}
 	if j.null {
 		// The replicas are well-spaced snapshots of a few well-tuned chains.
-		const chains = 4
+		const chains, mostOnLine = 4, 72
+		if p.Domain.Dim == 1 { // where neighbours are close, and steps short
+			o.Replicas = min(o.Replicas, max(mostOnLine, 30_000/o.Particles))
+		}
 		chain = particles.Chain{Beta: s.Beta, Snapshots: par.Chunks(o.Replicas, chains)}
 		o.Replicas, o.Step = chains, 0
 	}

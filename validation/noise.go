@@ -1,6 +1,7 @@
 package validation
 
 import (
+	"cmp"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -52,11 +53,10 @@ func deviate(freedom float64) distuv.StudentsT {
 	return distuv.StudentsT{Sigma: 1, Nu: min(max(freedom, 1), 1e5)}
 }
 
-// fitDistances fits a log-normal law to simulated distances. Its tail is a little
-// heavier than theirs, and reaches levels that the simulation does not.
-func fitDistances(distances []float64) distanceLaw {
+// fitDistances fits a log-normal law to simulated distances, worth count independent
+// ones. Its tail is a little heavier than theirs, and reaches levels that the simulation does not.
+func fitDistances(distances []float64, count float64) distanceLaw {
 	mean, variance := stat.MeanVariance(distances, nil)
-	count := float64(len(distances))
 	spread := math.Sqrt(math.Log1p(variance/(mean*mean)) + 1e-6)
 	median, t := mean*math.Exp(-spread*spread/2), deviate(count-1)
 	spread *= math.Sqrt(1 + 1/count)
@@ -86,6 +86,15 @@ func wider(a, b scatter) scatter {
 		return b
 	}
 	return a
+}
+
+// upperQuartile returns one of the larger estimates. The largest would be mostly their noise.
+func upperQuartile(all []scatter) scatter {
+	if len(all) == 0 {
+		return scatter{}
+	}
+	slices.SortFunc(all, func(a, b scatter) int { return cmp.Compare(a.variance, b.variance) })
+	return all[3*len(all)/4]
 }
 
 // correlatedScatter returns the variance of the sum of a stationary series of mean
@@ -175,7 +184,7 @@ func (b *batches) ofValues(values, shares []float64) []float64 {
 type independent struct {
 	*target
 	cloud *cloud
-	// draws is the effective number for the slowest broad feature, of which the
+	// draws is the effective number for the slower broad features, of which the
 	// estimate has so many degrees of freedom.
 	draws, freedom float64
 	// pooled is the number of points that count as one draw.
@@ -208,34 +217,41 @@ func newIndependent(t *target, c *cloud, interacting, chain bool, rng *rand.Rand
 	}
 	if in.squares == nil && in.series == nil {
 		in.draws = math.Round(in.draws)
-		in.law = fitDistances(t.Simulate(int(in.draws), 400, rng))
+		const sets = 400
+		in.law = fitDistances(t.Simulate(int(in.draws), sets, rng), sets)
 		return in
 	}
-	// No feature is taken to mix faster than the slowest broad one: a chain that has
+	// No feature is taken to mix faster than the slower broad ones: a chain that has
 	// not yet visited a place shows no variance there.
-	slowest := in.draws
+	var broad []scatter
+	widest := 1 / in.draws
 	for _, f := range t.Features {
-		if !f.Broad {
-			continue
+		if f.Broad {
+			s := in.measured(f)
+			broad = append(broad, scatter{s.variance / f.Variance, s.freedom})
+			widest = max(widest, in.weighted(f, 0)/f.Variance)
 		}
-		if s := in.measured(f); f.Variance/s.variance < in.draws {
-			in.draws, in.freedom = f.Variance/s.variance, s.freedom
-		}
-		slowest = min(slowest, in.draws, f.Variance/in.weighted(f, 0))
 	}
-	in.law = boundDistances(0, t.Distance(t.Noise())/math.Sqrt(slowest), in.freedom)
+	if s := upperQuartile(broad); s.variance > 1/in.draws {
+		in.draws, in.freedom = 1/s.variance, s.freedom
+	}
+	in.law = boundDistances(0, t.Distance(t.Noise())*math.Sqrt(max(widest, 1/in.draws)), in.freedom)
 	return in
 }
 
-// measured returns the variance of f's mean that the series show. Samples that are
-// too wide must not pass for too few, so it is scaled to the variance of the law.
+// measured returns the variance of f's mean that the series show, scaled from the
+// samples' spread to the law's. Otherwise samples that are too wide would pass for too
+// few, and a chain that has hardly moved for many. A rare feature has no spread to go by.
 func (in *independent) measured(f *battery.Feature) (s scatter) {
 	for _, b := range in.series {
 		s = wider(s, correlatedScatter(b.ofFeature(f)))
 	}
-	if s.variance > 0 {
-		offset := f.Of(in.cloud.histogram) - f.Mean
-		s.variance /= max(1, (f.Scatter(in.cloud.histogram)-offset*offset)/(2*f.Variance))
+	offset := f.Of(in.cloud.histogram) - f.Mean
+	switch width := (f.Scatter(in.cloud.histogram) - offset*offset) / f.Variance; {
+	case f.Broad && width > 1e-9:
+		s.variance /= width
+	default:
+		s.variance /= max(1, width/2)
 	}
 	return s
 }

@@ -30,7 +30,7 @@ type Reference struct {
 	fields  memo[struct{}, *pde.Fields]
 	finer   memo[struct{}, *Reference]
 	laws    memo[int, *law.Law]
-	targets memo[[3]int, *target]
+	targets memo[request, *target]
 }
 
 // NewReference returns the reference for a solution of p.
@@ -140,14 +140,22 @@ type target struct {
 	wall      *wall.Wall
 	outskirts *battery.Outskirts
 	// spill is how far a finite gas reaches past its support, in units of its spread.
-	spill       float64
+	spill float64
+	// meshError is the distance within which the solution is known.
+	meshError   float64
 	observables []observable
 	views       []View
 }
 
-// target prepares a frame for samples of total points, in systems of n.
-func (r *Reference) target(ctx context.Context, frame, n, total int) (*target, error) {
-	return r.targets.get([3]int{frame, n, total}, func() (*target, error) {
+// request names a frame, and describes the samples to be compared with it.
+type request struct {
+	frame, particles, total int
+	null                    Null
+}
+
+func (r *Reference) target(ctx context.Context, q request) (*target, error) {
+	return r.targets.get(q, func() (*target, error) {
+		frame, total := q.frame, q.total
 		t, rng := &target{frame: frame}, random.New(uint64(frame), random.Quadrature)
 		var err error
 		if t.law, err = r.law(ctx, frame); err != nil {
@@ -169,17 +177,22 @@ func (r *Reference) target(ctx context.Context, frame, n, total int) (*target, e
 		t.outskirts = t.Outskirts(rules, rng)
 		t.observables = r.observables(frame, rules)
 		t.views = t.newViews(rules, total)
-		if gas {
-			t.allowForEdges(rules[0], n)
+		if err := r.allowForMesh(ctx, t, rules, size); err != nil {
+			return nil, err
 		}
-		return t, r.allowForMesh(ctx, t, rules, size)
+		if t.meshError = t.Error(); gas {
+			t.spill = 6 / math.Sqrt(float64(q.particles))
+		}
+		if gas && q.null == Independent {
+			t.allowForEdges(rules[0], q.particles)
+		}
+		return t, nil
 	})
 }
 
 // allowForEdges widens the errors by what a small shift would change. A finite gas
 // has a layer where the limit has an edge or a charged line.
 func (t *target) allowForEdges(rule *law.Rule, n int) {
-	t.spill = 6 / math.Sqrt(float64(n))
 	var shifted []battery.Histogram
 	for k, spread := range t.Spread() {
 		for _, sign := range []float64{-1, 1} {
@@ -205,17 +218,11 @@ func (r *Reference) allowForMesh(ctx context.Context, t *target, rules [2]*law.R
 		return nil
 	}
 	finer, err := r.finer.get(struct{}{}, func() (*Reference, error) {
-		var free []string
-		if settings.Mesh.Fixed() {
-			free = append(free, "mesh=")
-		}
-		if settings.Time.Step > 0 {
-			free = append(free, "time.step=")
-		}
-		p, err := r.problem.With(problems.Options{Set: free})
+		p, err := r.problem.With(problems.Options{})
 		if err != nil {
 			return nil, err
 		}
+		p.Settings().Mesh, p.Settings().Time.Step = pde.Resolution{}, 0
 		return solveReference(ctx, p)
 	})
 	if err != nil {
@@ -259,7 +266,7 @@ func (r *Reference) Distance(ctx context.Context, s *Samples) ([]float64, error)
 	distances := make([]float64, len(frames))
 	for k, frame := range frames {
 		const finest = 1 << 17 // one target serves samples of every size
-		t, err := r.target(ctx, frame, finest, finest)
+		t, err := r.target(ctx, request{frame: frame, particles: finest, total: finest})
 		if err != nil {
 			return nil, err
 		}

@@ -16,6 +16,7 @@ import (
 type replicas struct {
 	*target
 	cloud *cloud
+	// count is the number of independent replicas that the simulated systems are worth.
 	count float64
 	// means and variances hold those of each feature over the replicas.
 	means, variances []float64
@@ -38,13 +39,21 @@ func newReplicas(t *target, c, simulated *cloud) *replicas {
 		}
 	}
 	values := make([]float64, len(each))
+	var memories []scatter
 	for _, f := range t.Features {
 		for j, h := range each {
 			values[j] = f.Of(h)
 		}
 		mean, variance := stat.MeanVariance(values, nil)
 		r.means, r.variances = append(r.means, mean), append(r.variances, variance)
+		if floats.AddConst(-mean, values); f.Broad && variance > 0 {
+			memories = append(memories, scatter{variance: correlatedScatter(values).variance / (variance * r.count)})
+		}
 	}
+	// Snapshots of a chain are not quite independent, and then vary less than they should.
+	memory := max(1, upperQuartile(memories).variance)
+	floats.Scale((r.count-1)/max(r.count-memory, 1), r.variances)
+	r.count /= memory
 	for _, o := range t.observables {
 		all := o.values(simulated.x)
 		for j := range values {
@@ -67,6 +76,7 @@ func (r *replicas) measureSystems() {
 	m := float64(r.cloud.systems)
 	r.share = 1 / m
 	var within, features float64
+	var broad []scatter
 	for j, f := range r.Features {
 		if f.Family != battery.Smooth || r.variances[j] == 0 {
 			continue
@@ -74,13 +84,13 @@ func (r *replicas) measureSystems() {
 		series := r.systems.ofFeature(f)
 		within, features = within+min(1, floats.Dot(series, series)*m/r.variances[j]), features+1
 		if f.Broad {
-			r.share = max(r.share, correlatedScatter(series).variance/r.floored(j))
+			broad = append(broad, scatter{variance: correlatedScatter(series).variance / r.floored(j)})
 		}
 	}
 	if r.cloud.systems <= mostBatches && features > 0 {
 		r.share = max(r.share, 1-1.5*within/features)
 	}
-	r.share = min(r.share, 1)
+	r.share = min(max(r.share, upperQuartile(broad).variance), 1)
 }
 
 // floored returns the variance of feature j for one system. A few replicas may all
@@ -99,11 +109,11 @@ func (r *replicas) measureDistance(each []battery.Histogram, bias battery.Gaps) 
 		gaps := r.Gaps(h)
 		distances[j] = r.Distance(gaps)
 		for k, gap := range gaps {
-			spread[k] += (gap - bias[k]) * (gap - bias[k]) / (r.count - 1)
+			spread[k] += (gap - bias[k]) * (gap - bias[k]) / float64(len(each)-1)
 		}
 	}
 	if r.cloud.systems == 1 {
-		r.law = fitDistances(distances)
+		r.law = fitDistances(distances, r.count)
 		return
 	}
 	for k, variance := range spread {

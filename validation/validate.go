@@ -2,6 +2,7 @@ package validation
 
 import (
 	"context"
+	"errors"
 	"math/rand/v2"
 	"slices"
 
@@ -121,12 +122,24 @@ func (r *Reference) Validate(ctx context.Context, s *Samples, o Options) (*Resul
 	if err != nil {
 		return nil, err
 	}
+	asked := o.Null
 	if o.Null, err = r.chooseNull(s, o); err != nil {
 		return nil, err
 	}
 	if total := s.Frames[0].Len(); total < MinSamples {
 		return nil, tooFew(total, float64(total))
 	}
+	result, err := r.compare(ctx, s, frames, o)
+	if asked == "" && errors.Is(err, errSlowChain) {
+		o.Null = Independent
+		return r.compare(ctx, s, frames, o)
+	}
+	return result, err
+}
+
+var errSlowChain = errors.New("the built-in chain mixes too slowly here to stand for a right sampler: use the null \"independent\"")
+
+func (r *Reference) compare(ctx context.Context, s *Samples, frames []int, o Options) (_ *Result, err error) {
 	result := &Result{Format: output.Format, Equation: r.problem.Equation, Consistent: true, PValue: 1, Null: o.Null, Chain: o.Chain,
 		Particles: s.Particles(), Systems: s.systems(), Seed: o.Seed, Frames: make([]Frame, len(frames))}
 	rng := random.New(o.Seed, random.Null)
@@ -140,7 +153,7 @@ func (r *Reference) Validate(ctx context.Context, s *Samples, o Options) (*Resul
 	streams := random.Forks(rng, len(frames))
 	err = par.Each(len(frames), func(k int) (err error) {
 		r.problem.Settings().Tell("comparing", float64(k)/float64(len(frames)))
-		result.Frames[k], err = r.compareFrame(ctx, s, simulated, k, frames[k], o.Chain, streams[k])
+		result.Frames[k], err = r.compareFrame(ctx, s, simulated, k, frames[k], o, streams[k])
 		return err
 	})
 	if err != nil {
@@ -161,8 +174,8 @@ func tooFew(points int, effective float64) error {
 
 // compareFrame compares frame k of s with the given frame of the solution. simulated
 // is nil under the null Independent.
-func (r *Reference) compareFrame(ctx context.Context, s, simulated *Samples, k, frame int, chain bool, rng *rand.Rand) (Frame, error) {
-	t, err := r.target(ctx, frame, s.Particles(), s.Frames[k].Len())
+func (r *Reference) compareFrame(ctx context.Context, s, simulated *Samples, k, frame int, o Options, rng *rand.Rand) (Frame, error) {
+	t, err := r.target(ctx, request{frame, s.Particles(), s.Frames[k].Len(), o.Null})
 	if err != nil {
 		return Frame{}, err
 	}
@@ -172,13 +185,17 @@ func (r *Reference) compareFrame(ctx context.Context, s, simulated *Samples, k, 
 	}
 	j := judge{target: t, frames: len(s.Frames)}
 	if simulated == nil {
-		j.noise = newIndependent(t, c, interacts(r.problem), chain, rng)
+		j.noise = newIndependent(t, c, interacts(r.problem), o.Chain, rng)
 	} else {
 		others, err := t.sortCloud(ctx, simulated.Frames[k], simulated.shares(k), simulated.systems())
 		if err != nil {
 			return Frame{}, err
 		}
-		j.noise = newReplicas(t, c, others)
+		const leastReplicas = 8
+		replicas := newReplicas(t, c, others)
+		if j.noise = replicas; replicas.count < leastReplicas && r.problem.Equation == "coulomb" {
+			return Frame{}, errSlowChain
+		}
 	}
 	f := j.report(c)
 	if f.Time = r.times()[frame]; f.Effective < MinSamples && f.Far == 0 {
@@ -191,7 +208,7 @@ func (r *Reference) compareFrame(ctx context.Context, s, simulated *Samples, k, 
 }
 
 func (j judge) report(c *cloud) Frame {
-	f := Frame{Index: j.frame, NoiseFloor: j.noise.distance().typical, MeshError: j.Error(), Threshold: j.threshold(),
+	f := Frame{Index: j.frame, NoiseFloor: j.noise.distance().typical, MeshError: j.meshError, Threshold: j.threshold(),
 		Effective: j.noise.effective(), Observables: map[string]Observable{}, Views: slices.Clone(j.views)}
 	f.Distance, f.Checks, f.Far = j.compare(c)
 	f.PValue = leastPValue(f.Checks)

@@ -170,17 +170,30 @@ func (w *walker) measure() (spread float64) {
 	return spread
 }
 
-func (w *walker) friction() float64 { return cmp.Or(w.Friction, 1.5*w.frequency) }
+func (w *walker) friction() float64 { return cmp.Or(w.Friction, w.frequency) }
 
-// memory returns the time in which the slowest motion forgets its past.
+// memory returns the time in which the slowest motion forgets its past. Rejections
+// turn the momentum round, and so act as more friction.
 func (w *walker) memory() float64 {
-	return 2.5 * max(1/w.frequency, 1/w.friction(), w.friction()/(2*w.frequency*w.frequency))
+	drag := w.friction() + reversalDrag*w.rejecting/w.dt
+	return max(3/w.frequency, 2/w.friction(), 2*drag/(w.frequency*w.frequency))
 }
 
-// warmUp runs until the gas has forgotten its start. It steers the step to a rejection
-// rate at which the momentum, which each rejection turns round, still carries far.
+const reversalDrag = 0.65
+
+// bestRejection returns the rate of rejection at which the memory is fewest steps long.
+// If that rate goes as dt³, rejections then drag as much as friction does. A bounce has an
+// error of first order, so with walls in the plane a shorter step gains much less.
+func (w *walker) bestRejection() float64 {
+	if len(w.mirrors) > 0 && w.dim == 2 {
+		return 0.2
+	}
+	return min(max(w.friction()*w.dt/reversalDrag, 0.01), 0.1)
+}
+
+// warmUp runs until the gas has forgotten its start. Meanwhile it tunes the step.
 func (w *walker) warmUp(ctx context.Context, settled bool) error {
-	const leastSteps, mostSteps, memories = 600, 12_000, 4
+	const leastSteps, mostSteps, memories = 600, 12_000, 3
 	limit := mostSteps
 	if w.Warmup != nil {
 		limit = *w.Warmup
@@ -191,10 +204,6 @@ func (w *walker) warmUp(ctx context.Context, settled bool) error {
 	}
 	w.dt = cmp.Or(w.Options.Step, w.dt)
 	w.refresh(0)
-	target := 0.06
-	if w.wall != nil || len(w.quotas) > 0 {
-		target = 0.15 // a bounce has an error of first order, so short steps gain less
-	}
 	for k, elapsed := 0, 0.0; w.done.Steps < limit && (w.Warmup != nil || k < leastSteps || elapsed < memories*w.memory()); k++ {
 		if err := ctx.Err(); err != nil {
 			return err
@@ -202,8 +211,9 @@ func (w *walker) warmUp(ctx context.Context, settled bool) error {
 		if k%32 == 0 {
 			w.measure()
 		}
-		if rejected := w.step().Total; w.Options.Step == 0 {
-			w.dt *= math.Exp((target - rejected) * 0.2 / math.Sqrt(1+float64(k)/4))
+		rejected := w.step().Total
+		if w.rejecting += (rejected - w.rejecting) / (1 + float64(k)/2); w.Options.Step == 0 {
+			w.dt *= math.Exp(max(1-rejected/w.bestRejection(), -10) * 0.03 / math.Sqrt(1+float64(k)/4))
 		}
 		w.scaleSlacks(k)
 		elapsed += w.dt

@@ -58,7 +58,8 @@ type walker struct {
 	now, next, back              *state
 	momentum, proposed, reversed []float64
 	slacks                       []slack
-	dt, frequency                float64
+	// frequency is that of the slowest motion, and rejecting the rate in the warm-up.
+	dt, frequency, rejecting float64
 	// uniform, in (−1, 1), decides the Metropolis tests.
 	uniform float64
 	done    Work

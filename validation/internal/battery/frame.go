@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 
 	"gonum.org/v1/gonum/mat"
 	"gonum.org/v1/gonum/stat"
@@ -131,7 +132,7 @@ func (f frame) describe(d direction, names []string) (formula string, value func
 		offset += a * f.center[k]
 		if k != largest && math.Abs(a*f.spread[k]) > 0.03*f.spread[largest] {
 			sign := map[bool]string{true: "+", false: "−"}[a > 0]
-			formula += fmt.Sprintf(" %s %.2g %s", sign, math.Abs(a), names[k])
+			formula += strings.Replace(fmt.Sprintf(" %s %.2g %s", sign, math.Abs(a), names[k]), " 1 ", " ", 1)
 		}
 	}
 	return formula, func(v float64) float64 { return offset + v/d[largest] }

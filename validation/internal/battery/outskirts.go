@@ -15,9 +15,8 @@ import (
 )
 
 // Outskirts tells how unlikely a draw is to lie as far from the mass as a given
-// point. A mesh knows nothing of such places, so the tail is continued as a power of
-// the distance from the mass: slowly if the law's own tail is heavy, and in any case
-// more slowly than a Gaussian's.
+// point. A mesh knows nothing of such places, so the tail is continued in the distance
+// from the mass: as a power if the law's own tail is heavy, and else as an exponential.
 type Outskirts struct {
 	frame frame
 	mass  *kdtree.Tree
@@ -31,7 +30,11 @@ type Outskirts struct {
 	volume float64
 }
 
-const rare = 2e-4
+const (
+	rare = 2e-4
+	// A tail that falls by a higher power than lightTail is continued as an exponential.
+	lightTail = 6.5
+)
 
 // Outskirts returns the outskirts of the law that b was made for.
 func (b *Battery) Outskirts(rules [2]*law.Rule, rng *rand.Rand) *Outskirts {
@@ -102,7 +105,11 @@ func (o *Outskirts) Chances(x pde.Points, density []float64, spill float64) (awa
 		if gap -= spill; gap <= o.gap {
 			continue
 		}
-		chance := 3 * rare * math.Pow((o.radius+gap)/(o.radius+o.gap), -o.power)
+		fall := math.Log((o.radius + gap) / (o.radius + o.gap))
+		if o.power > lightTail {
+			fall = math.Expm1(fall)
+		}
+		chance := 3 * rare * math.Exp(-o.power*fall)
 		// Where the density is known it has the last word, as in a light and distant mode.
 		if rho := density[thin[j]]; rho > 0 {
 			chance += rho * o.volume * math.Pow(2*(1+gap), float64(len(x)))

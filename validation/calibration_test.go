@@ -1,0 +1,127 @@
+package validation_test
+
+import (
+	"flag"
+	"math"
+	"testing"
+
+	"github.com/fempde/fempde/validation"
+)
+
+var seeds = flag.Int("seeds", 200, "the number of seeds of each calibration benchmark")
+
+var (
+	plain       = validation.Options{}
+	chain       = validation.Options{Chain: true}
+	independent = validation.Options{Null: validation.Independent}
+)
+
+func particles(n int) validation.SampleOptions { return validation.SampleOptions{Particles: n} }
+
+func exactly(n int) validation.SampleOptions {
+	return validation.SampleOptions{Particles: n, Method: validation.Exact}
+}
+
+const drifting = `equation = 'fokker-planck'
+domain = {shape = 'line'}
+time = {end = 1}
+fokker-planck = {potential = '(x^2 - 1)^2', log_initial = '-8*(x - 0.5)^2'}`
+
+// right holds samplers that should pass.
+var right = []trial{
+	{"draws-20", normal, mapped(2, 20, same), plain},
+	{"draws-300", normal, mapped(2, 300, same), plain},
+	{"draws-10000", normal, mapped(2, 10_000, same), plain},
+	{"draws-line", normalLine, mapped(1, 1000, same), plain},
+	{"draws-cauchy", cauchy, mapped(1, 5000, func(u, v float64) (x, y float64) { return u / v, 0 }), plain},
+	{"draws-ridge", ridge, mapped(2, 3000, func(u, v float64) (x, y float64) { return u + 100, u*u + v/20 }), plain},
+	{"draws-square", square, mapped(2, 3000, func(u, v float64) (x, y float64) { return phi(u), phi(v) }), plain},
+	{"exact-frames", drifting, builtin(drifting, exactly(500)), plain},
+	{"exact-gas", ginibre, builtin(ginibre, exactly(500)), independent},
+	{"diffusion-frames", drifting, builtin(drifting, particles(500)), plain},
+	{"chain-fast", normal, metropolis(1, 10_000, 1.7, 0), chain},
+	{"chain-slow", normal, metropolis(1, 20_000, 0.25, 0), chain},
+	{"chain-short", normal, metropolis(1, 1000, 1, 0), chain},
+	{"chain-several", normal, metropolis(10, 1000, 0.5, 0), chain},
+	{"chain-walkers", normal, snapshots(300, 30, 0.95, 0), chain},
+	{"weights-wide", normal, importance(5000, 0.5, 2, 0), plain},
+	{"weights-narrow", normal, importance(5000, 0.3, 0.85, 0), plain},
+	{"weights-few", normal, importance(300, 1, 1.5, 0), plain},
+	{"replicas", normal, snapshots(10, 300, 0, 0), plain},
+	{"snapshots", normal, snapshots(10, 300, 0.95, 0), plain},
+	{"gas-pooled", ginibre, builtin(ginibre, particles(50)), independent},
+	{"particles-svgd", stein, builtin(stein, particles(100)), plain},
+	{"particles-svgd-replicas", stein, builtin(stein, particles(100), "sampler.replicas=5"), plain},
+	{"particles-gas", ginibre, lastSystem(builtin(ginibre, particles(50))), plain},
+	{"particles-gas-snapshots", ginibre, builtin(ginibre, particles(50)), plain},
+	{"particles-gas-close", ginibre, builtin(ginibre, particles(50), "sampler.thin=1"), plain},
+	{"particles-log-gas", wigner, lastSystem(builtin(wigner, particles(40))), plain},
+}
+
+// wrong holds samplers that should be caught.
+var wrong = []trial{
+	{"shift", normal, mapped(2, 10_000, func(u, v float64) (x, y float64) { return u + 0.1, v }), plain},
+	{"variance", normal, mapped(2, 10_000, func(u, v float64) (x, y float64) { return u, v * math.Sqrt(1.15) }), plain},
+	{"correlation", normal, mapped(2, 10_000, func(u, v float64) (x, y float64) { return u, 0.1*u + math.Sqrt(0.99)*v }), plain},
+	{"lost-mode", twoModes, mapped(2, 10_000, same), plain},
+	{"checkerboard", square, mapped(2, 10_000, func(u, v float64) (x, y float64) {
+		x, y = phi(u), phi(v)
+		if i, j := int(8*x), int(8*y); (i+j)%2 == 0 && math.Mod(1e4*x, 1) < 0.5 {
+			y += float64(1-2*(j%2)) / 8
+		}
+		return x, y
+	}), plain},
+	{"thick-ridge", ridge, mapped(2, 3000, func(u, v float64) (x, y float64) { return u + 100, u*u + v/16 }), plain},
+	{"chain", normal, metropolis(1, 50_000, 1.7, 0.1), chain},
+	{"weights", normal, importance(20_000, 0.5, 2, 0.1), plain},
+	{"replicas", normal, snapshots(10, 1000, 0, 0.1), plain},
+	{"svgd-bandwidth", stein, builtin(stein, particles(200), "svgd.bandwidth=0.9"), plain},
+	{"gas-independent", ginibre, builtin(ginibre, exactly(200)), plain},
+	{"gas-soft", ginibre, builtin(ginibre, particles(50), "coulomb.potential=0.94*(x^2 + y^2)"), plain},
+}
+
+// count reports in how many of the seeds each trial is found inconsistent, and in how
+// many it has too few samples.
+func count(b *testing.B, trials []trial) {
+	for _, c := range trials {
+		b.Run(c.name, func(b *testing.B) {
+			var alarms, refusals float64
+			for b.Loop() {
+				alarms, refusals = 0, 0
+				for seed := range *seeds {
+					if result, err := c.run(seed); err != nil {
+						refusals++
+					} else if !result.Consistent {
+						alarms++
+					}
+				}
+			}
+			b.ReportMetric(alarms, "inconsistent")
+			b.ReportMetric(refusals, "refused")
+		})
+	}
+}
+
+func BenchmarkFalseAlarms(b *testing.B) { count(b, right) }
+func BenchmarkDetections(b *testing.B)  { count(b, wrong) }
+
+// Each trial is run once here, and the benchmarks measure the rates.
+func TestVerdicts(t *testing.T) {
+	for want, trials := range map[bool][]trial{true: right, false: wrong} {
+		for k, c := range trials {
+			if testing.Short() && (k%8 != 2 || c.problem != normal) {
+				continue
+			}
+			result, err := c.run(1)
+			if err != nil || result.Consistent != want {
+				t.Errorf("%s: got %+v, %v; want consistent = %v", c.name, result, err, want)
+				continue
+			}
+			for _, f := range result.Frames {
+				if f.Consistent != (f.Distance <= f.Threshold) || f.Consistent != (f.PValue >= 0.01) {
+					t.Errorf("%s: the verdict, threshold and p-value disagree: %+v", c.name, f)
+				}
+			}
+		}
+	}
+}
