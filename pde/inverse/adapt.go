@@ -21,7 +21,7 @@ func (r *run) firstAttempt(ctx context.Context, o *optimum) (*attempt, error) {
 	if err != nil {
 		return nil, err
 	}
-	stations := o.line.quadrature(1)
+	stations := r.stationsOf(o.line, levels[0].time)
 	for i := range min(sampledTimes, len(stations)) {
 		at := stations[i*(len(stations)-1)/max(1, min(sampledTimes, len(stations))-1)]
 		if m, err = r.adaptTo(ctx, m, o.path, at, levels[0], target); err != nil {
@@ -74,9 +74,9 @@ func (r *run) doubts(ctx context.Context, a *attempt) (d doubts, err error) {
 		return d, err
 	}
 	d.sensors, d.slopes = a.sensorErrors(), a.slopeErrors()
-	d.at = a.fine.line.quadrature(a.coarse.line.degree)
+	d.at = r.stationsOf(a.fine.line, a.coarse.line.degree)
 	if r.ambient() {
-		d.at = a.fine.line.quadrature(1)
+		d.at = a.fine.line.quadrature(gauss(1))
 	}
 	d.potentials = make([]float64, len(d.at))
 	return d, par.Each(len(d.at), func(i int) error {

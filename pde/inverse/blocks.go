@@ -56,18 +56,19 @@ func (b *blocks) addNode(node int, local []float64) {
 
 // addNorms adds the integral of aᵀ·value·a + ȧᵀ·rate·ȧ.
 func (b *blocks) addNorms(value, rate []float64) {
-	for _, at := range b.line.quadrature(b.line.degree + 1) {
+	for _, at := range b.line.quadrature(gauss(b.line.degree + 1)) {
 		b.add(at.element, at.weight, at.value, at.value, value, b.size)
 		b.add(at.element, at.weight, at.slope, at.slope, rate, b.size)
 	}
 }
 
+func (b *blocks) clone() *blocks { return &blocks{b.line, b.size, b.width, slices.Clone(b.values)} }
+
 // plus returns b + factor·other.
 func (b *blocks) plus(factor float64, other *blocks) *blocks {
-	sum := *b
-	sum.values = slices.Clone(b.values)
+	sum := b.clone()
 	floats.AddScaled(sum.values, factor, other.values)
-	return &sum
+	return sum
 }
 
 // times returns the matrix times a path.

@@ -4,6 +4,7 @@ import (
 	"math"
 	"sync"
 
+	"github.com/fempde/fempde/internal/dense"
 	"github.com/fempde/fempde/internal/simd"
 	"github.com/fempde/fempde/pde"
 	"gonum.org/v1/gonum/floats"
@@ -29,11 +30,12 @@ func blurred(f pde.Func, sigma float64, trial pde.Points, accuracy float64, extr
 		}
 		previous, current = current, previous
 	}
-	nodes := 10 + extra
-	if accuracy < 1e-7 {
+	nodes := 8 + 4*extra
+	if accuracy < 3e-7 {
 		nodes += 4
 	}
 	t := &tiling{f: f, sigma: sigma, origin: trial.At(0), rule: newProduct(dim, nodes), accuracy: accuracy}
+	t.reach = math.Ceil(math.Sqrt(-2 * math.Log(accuracy/10)))
 	return t.evaluate
 }
 
@@ -58,12 +60,8 @@ func hermite(f pde.Func, sigma float64, dim, n int) pde.Func {
 	}
 }
 
-const (
-	// A tile's side, and how far the kernel is followed, in units of σ.
-	tileSide, blurReach = 2.0, 8.0
-	// tilesAcross is the most tiles that the kernel meets along one axis.
-	tilesAcross = 2*blurReach/tileSide + 1
-)
+// tileSide is a tile's side in units of σ.
+const tileSide = 2.0
 
 // tiling blurs a rough function. On each tile of a grid, a [product] rule
 // integrates it against the kernel, which is smooth there. A tile is prepared
@@ -71,9 +69,11 @@ const (
 type tiling struct {
 	f               pde.Func
 	sigma, accuracy float64
-	origin          []float64
-	rule            *product
-	tiles           sync.Map
+	// reach is how many σ the kernel is followed for.
+	reach  float64
+	origin []float64
+	rule   *product
+	tiles  sync.Map
 }
 
 // tile returns the values that stand for f on a tile, or NaN if f is undefined on part of it.
@@ -102,7 +102,7 @@ func (t *tiling) tile(index [2]int) []float64 {
 			bad++
 		}
 	}
-	if t.rule.means(values, f, t.accuracy*size); bad > 1 {
+	if t.rule.means(values, f, 3*t.accuracy*size); bad > 1 {
 		values[0] = math.NaN()
 	}
 	t.tiles.Store(index, values)
@@ -110,38 +110,43 @@ func (t *tiling) tile(index [2]int) []float64 {
 }
 
 func (t *tiling) evaluate(out []float64, x pde.Points, _ float64) {
-	dim, n := t.rule.dim, len(t.rule.weights)
-	kernel, row := pde.NewPoints(2, tilesAcross*n), make([]float64, n)
+	dim, n, across := t.rule.dim, len(t.rule.weights), t.across()
+	kernel, columns := pde.NewPoints(dim, across*n), make([]float64, across*n)
 	// Neighbouring points mostly meet the same tiles.
-	var tiles [tilesAcross * tilesAcross][]float64
+	tiles, met := make([][]float64, []int{across, across * across}[dim-1]), map[[2]int][]float64{}
 	var first, known [2]int
 	for i := range out {
 		for k := range dim {
 			first[k] = t.weigh(kernel[k], (x[k][i]-t.origin[k])/t.sigma)
 		}
-		count := []int{tilesAcross, len(tiles)}[dim-1]
-		for j := 0; j < count && (i == 0 || first != known); j++ {
-			tiles[j] = t.tile([2]int{first[0] + j%tilesAcross, first[1] + j/tilesAcross})
-		}
-		known, out[i] = first, 0
-		for j, values := range tiles[:count] {
-			if dim == 2 {
-				clear(row)
-				for b, weight := range kernel[1][j/tilesAcross*n:][:n] {
-					floats.AddScaled(row, weight, values[b*n:][:n])
-				}
-				values = row
+		for j := 0; j < len(tiles) && (i == 0 || first != known); j++ {
+			index := [2]int{first[0] + j%across, first[1] + j/across}
+			if tiles[j] = met[index]; tiles[j] == nil {
+				tiles[j] = t.tile(index)
+				met[index] = tiles[j]
 			}
-			out[i] += floats.Dot(values, kernel[0][j%tilesAcross*n:][:n])
 		}
+		known = first
+		clear(columns)
+		for j, values := range tiles {
+			if dim == 1 {
+				copy(columns[j*n:], values)
+			} else {
+				dense.Gemm(1, n, n, 1, kernel[1][j/across*n:], n, values, n, columns[j%across*n:], n)
+			}
+		}
+		out[i] = floats.Dot(columns, kernel[0])
 	}
 }
+
+// across returns the most tiles that the kernel meets along one axis.
+func (t *tiling) across() int { return int(math.Ceil(2*t.reach/tileSide)) + 1 }
 
 // weigh sets weights to the kernel about z, in units of σ, times the rule's
 // weights along one axis. It returns the first of the tiles that they cover.
 func (t *tiling) weigh(weights []float64, z float64) (first int) {
 	n := len(t.rule.weights)
-	first = int(math.Floor((z - blurReach) / tileSide))
+	first = int(math.Floor((z - t.reach) / tileSide))
 	for i := range weights {
 		apart := (float64(first+i/n)+t.rule.basis.nodes[i%n])*tileSide - z
 		weights[i] = -apart * apart / 2

@@ -61,12 +61,21 @@ func collapsed(dim int, x, w []float64) (p pattern) {
 	return p
 }
 
-// masses overwrites the log-density h with each point's share of the mass.
-func (c *cloud) masses(h []float64) []float64 {
-	floats.AddConst(-floats.Max(h), h)
+// normalise overwrites the log-density h with each point's share of the mass, and
+// returns the logarithm of that mass.
+func (c *cloud) normalise(h []float64) (logMass float64) {
+	top := floats.Max(h)
+	floats.AddConst(-top, h)
 	simd.Exp(h, h)
 	floats.Mul(h, c.weights)
-	floats.Scale(1/simd.Sum(h), h)
+	mass := simd.Sum(h)
+	floats.Scale(1/mass, h)
+	return top + math.Log(mass)
+}
+
+// masses is normalise, and returns h.
+func (c *cloud) masses(h []float64) []float64 {
+	c.normalise(h)
 	return h
 }
 

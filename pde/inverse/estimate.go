@@ -105,7 +105,7 @@ func (a *attempt) estimate(coarse *reading) {
 		}
 	}
 	const roundOff = 2e-14
-	shared := a.fine.slack + a.fine.family.norms().doubt + roundOff
+	shared := a.fine.slack + a.fine.family.norms().doubt + 2*a.unseen + roundOff
 	for k, list := range a.lists {
 		for i := range list {
 			if n := &list[i]; n.Role != pde.Diagnostic {

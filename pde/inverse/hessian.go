@@ -117,7 +117,7 @@ func (h *hessian) step(_ context.Context, gradient []float64, radius float64) (*
 	downhill := floats.ScaleTo(make([]float64, len(gradient)), -1, gradient)
 	// In the metric's dual, the gradient over the radius is about the most damping that can be needed.
 	ample := 0.0
-	if metric := h.metric.plus(0, h.metric); metric.factor() {
+	if metric := h.metric.clone(); metric.factor() {
 		ample = math.Sqrt(floats.Dot(gradient, metric.solve(gradient))/h.span()) / radius
 	}
 	for attempt, damping := 0, leastDamping*h.softest; attempt < 100; attempt++ {
@@ -133,7 +133,7 @@ func (h *hessian) step(_ context.Context, gradient []float64, radius float64) (*
 		}
 		damping = max(3*damping, 1e-9*ample)
 	}
-	return nil, errors.New("the basis is dependent, to rounding, where the densities have their mass")
+	return nil, errors.New("a density has shrunk so far that rounding hides how it changes")
 }
 
 // flattest returns the path of size 1 along which Newton's matrix curves least,

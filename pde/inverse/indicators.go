@@ -22,9 +22,9 @@ func (o *optimum) timeErrors(ctx context.Context, degree int) ([]float64, error)
 	}
 	lost := o.plus(-1, o.on(newTimeline(line.breaks, degree)).on(line).values)
 	return errs, par.Each(len(errs), func(e int) error {
-		for end := range 2 {
-			// The mesh resolves the densities at the stations, not at the ends.
-			a, _ := o.read(s.stations[e*line.degree+end*(line.degree-1)])
+		first, last := s.within(line, e)
+		for end, nearest := range []int{first, last - 1} {
+			a, _ := o.read(s.stations[nearest])
 			_, rate := lost.read(line.station(e, float64(end)))
 			energy, _, err := s.energy(ctx, o.family, a, rate)
 			if err != nil {

@@ -1,8 +1,9 @@
 package inverse
 
 import (
-	"math"
-
+	"github.com/fempde/fempde/fem"
+	"github.com/fempde/fempde/mesh"
+	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/integrate/quad"
 )
 
@@ -54,11 +55,17 @@ func gauss(n int) (x, w []float64) {
 	return x, w
 }
 
-// chebyshev returns the degree+1 extreme points of a Chebyshev polynomial on [0, 1].
-func chebyshev(degree int) []float64 {
-	x := make([]float64, degree+1)
-	for i := range x {
-		x[i] = (1 - math.Cos(math.Pi*float64(i)/float64(degree))) / 2
+// lobatto returns the Gauss–Lobatto rule of degree+1 points on [0, 1], whose
+// points are the nodes of one finite element.
+func lobatto(degree int) (x, w []float64) {
+	V, err := fem.NewLagrange(mesh.Interval{Max: 1}.Grid(1), degree)
+	if err != nil {
+		panic(err)
 	}
-	return x
+	x, order, weights := V.Nodes()[0], make([]int, degree+1), V.Weights()
+	floats.Argsort(x, order)
+	for _, i := range order {
+		w = append(w, weights[i])
+	}
+	return x, w
 }

@@ -27,10 +27,13 @@ type reading struct {
 	// published is the path in the user's own terms, and frames its velocities.
 	published path
 	frames    *transport.Solution
+	// unseen is the largest share of a frame's mass that the mesh's rule misses.
+	// A jump in the log-density can hide from both levels, beside a cell's side.
+	unseen float64
 }
 
 // frameShare is the part of the tolerance that the frames' own solves may take.
-const frameShare = 0.25
+const frameShare = 0.15
 
 // transportProblem returns the problem of finding the velocities of a path.
 func (p *Problem) transportProblem(x path) transport.Problem {
@@ -90,6 +93,11 @@ func (r *run) read(ctx context.Context, o *optimum, numbersOnly bool) (*reading,
 		{Quantity: pde.Quantity{Name: "action", Value: o.action, Scale: o.actionScale()}},
 	}
 	par.For(len(r.Data), 1, func(_, k, _ int) { n.lists[1+k] = r.frameNumbers(o, k, n.frames.Report().Frames[k].Quantities) })
+	for _, frame := range n.frames.Report().Frames {
+		rule := o.scheme.sensors
+		logMass := rule.normalise(rule.table.logDensity(o.frame(frame.Time)))
+		n.unseen = max(n.unseen, math.Abs(logMass-frame.Value("log_normalizer")))
+	}
 	n.scaleCoefficients(len(r.Basis))
 	return n, nil
 }
@@ -124,9 +132,12 @@ func (r *run) frameNumbers(o *optimum, k int, solved pde.Quantities) (numbers []
 		numbers = append(numbers, number{Quantity: pde.Quantity{Name: "fitted", Index: []int{j}, Value: value, Scale: meanSize(v.features[j], v.mass)}})
 	}
 	for _, q := range solved {
+		// These solves have tolerance to spare, and a margin costs nothing.
+		q.Error *= 2
 		switch {
 		case q.Group == "" && !slices.Contains([]string{"mass", "min_density", "transport_form"}, q.Name):
 		case q.Group == pde.Probes && q.Name == "velocity":
+			q.Scale = max(q.Scale, sideShare*o.speedBeside(t))
 			numbers = append(numbers, number{q, math.Sqrt(o.actionScale() / r.span())})
 		default:
 			numbers = append(numbers, number{Quantity: q})
@@ -139,6 +150,16 @@ func (r *run) frameNumbers(o *optimum, k int, solved pde.Quantities) (numbers []
 		numbers = append(numbers, r.scoreNumbers(o.family, o.frame(t), t, v)...)
 	}
 	return numbers
+}
+
+// sideShare is the least share of the speed on either side of an observation that
+// the scale of the mean velocity is. The two sides may cancel.
+const sideShare = 0.3
+
+// speedBeside returns the larger root mean square speed on the two sides of a break.
+func (it *iterate) speedBeside(t float64) float64 {
+	after, _ := it.scheme.within(it.line, it.line.node(t)/it.line.degree)
+	return math.Sqrt(slices.Max(it.energies[max(after-1, 0):min(after+1, len(it.energies))]))
 }
 
 // scoreNumbers returns the score at the probes, and its error in L²(ρ) if the truth is known.

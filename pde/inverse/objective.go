@@ -50,7 +50,7 @@ type scheme struct {
 // and, if ambient, on its space.
 func (r *run) newScheme(ctx context.Context, m *mesh.Mesh, x path, l level) (s *scheme, err error) {
 	defer r.clock.charge(&r.clock.Assemble)()
-	s = &scheme{run: r, level: l, mesh: m, stations: x.line.quadrature(x.line.degree), penalty: newPenalty(x.family.norms(), x.line)}
+	s = &scheme{run: r, level: l, mesh: m, stations: r.stationsOf(x.line, x.line.degree), penalty: newPenalty(x.family.norms(), x.line)}
 	if s.sensors, err = r.newSensors(ctx, m, x, l); err != nil {
 		return nil, err
 	}
@@ -63,6 +63,24 @@ func (r *run) newScheme(ctx context.Context, m *mesh.Mesh, x path, l level) (s *
 	}
 	s.table = x.family.tabulate(s.whole.cloud)
 	return s, nil
+}
+
+// stationsOf returns the quadrature of the action for paths of a degree. Either
+// rule makes the path at the breaks accurate to twice that order. But a density
+// can cross a long way in an instant, between a break and Gauss's first point, and
+// a reduced path would hide its motion there: only Lobatto's rule sees that. An
+// ambient path pays for it in its norm.
+func (r *run) stationsOf(line timeline, degree int) []station {
+	if r.ambient() {
+		return line.quadrature(gauss(degree + envInt("XQ", 0)))
+	}
+	return line.quadrature(lobatto(degree))
+}
+
+// within returns the numbers of the stations in element e: from first to before end.
+func (s *scheme) within(line timeline, e int) (first, end int) {
+	n := len(s.stations) / line.elements()
+	return e * n, (e + 1) * n
 }
 
 // follows reports whether the mesh follows the densities.
@@ -112,6 +130,11 @@ type iterate struct {
 	scheme                       *scheme
 	objective, misfit, action    float64
 	gradient, ofMisfit, ofAction []float64
+	// energies holds the kinetic energy at each station.
+	energies []float64
+	// hidden holds, during a reduced search, the share of each element's motion
+	// that its quadrature misses.
+	hidden []float64
 	// signal is the misfit that residuals as large as the features would have.
 	signal float64
 	// curvature is nil unless it was asked for.
@@ -177,6 +200,7 @@ func (it *iterate) addAction(ctx context.Context) error {
 		energy          float64
 		ofValue, ofRate []float64
 	}
+	progress := make([]progress, len(s.stations))
 	parts := make([]part, len(s.stations))
 	// One failure is enough, and the stations after it are skipped.
 	ctx, cancel := context.WithCancelCause(ctx)
@@ -194,6 +218,9 @@ func (it *iterate) addAction(ctx context.Context) error {
 			cancel(err)
 			return
 		}
+		if s.watchesTime() {
+			progress[i] = it.progress(s.stations[i].element, t, e.Mass, rate)
+		}
 		gradient := newCovector(len(e.Mass))
 		e.Gradient(gradient)
 		parts[i] = part{e.Value, t.project(gradient.H), t.project(gradient.Rate)}
@@ -202,8 +229,11 @@ func (it *iterate) addAction(ctx context.Context) error {
 		return context.Cause(ctx)
 	}
 	for i, at := range s.stations {
-		it.action += at.weight * parts[i].energy
+		it.action, it.energies = it.action+at.weight*parts[i].energy, append(it.energies, parts[i].energy)
 		at.spread(it.ofAction, at.weight, parts[i].ofValue, parts[i].ofRate)
+	}
+	if s.watchesTime() {
+		it.findHidden(progress)
 	}
 	return nil
 }
@@ -214,11 +244,8 @@ func newCovector(points int) transport.Covector {
 
 // visited returns the coefficients at which a solve of each degree in time looks at x.
 func (r *run) visited(x path, degrees ...int) (coefficients [][]float64) {
-	for _, observation := range r.Data {
-		coefficients = append(coefficients, x.frame(observation.Time))
-	}
 	for _, degree := range degrees {
-		for _, at := range x.line.quadrature(degree) {
+		for _, at := range r.stationsOf(x.line, degree) {
 			a, _ := x.read(at)
 			coefficients = append(coefficients, a)
 		}

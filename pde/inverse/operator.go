@@ -47,21 +47,28 @@ func (o *operator) addFrame(k int, v *view, pulls []float64) {
 
 // atFrame returns the part of a path at frame k.
 func (o *operator) atFrame(x []float64, k int) []float64 {
-	return x[o.line.node(o.Data[k].Time)*o.size:][:o.size]
+	size := len(x) / o.line.nodes()
+	return x[o.line.node(o.Data[k].Time)*size:][:size]
+}
+
+// addData adds factor·leftᵀ·W·right·x to dst at each frame k, where W holds the
+// features' weights, and left and right are Jacobians.
+func (o *operator) addData(dst []float64, factor float64, left, right func(k int) [][]float64, x []float64) {
+	par.For(len(o.frames), 1, func(_, k, _ int) {
+		for j, row := range right(k) {
+			floats.AddScaled(o.atFrame(dst, k), factor*o.weight(k, j)*floats.Dot(row, o.atFrame(x, k)), left(k)[j])
+		}
+	})
 }
 
 // apply sets dst to Gauss–Newton's matrix times x, or to Newton's.
 func (o *operator) apply(ctx context.Context, dst, x []float64, newton bool) error {
 	o.penalty.apply(dst, x)
-	par.For(len(o.frames), 1, func(_, k, _ int) {
-		f, in, out := o.frames[k], o.atFrame(x, k), o.atFrame(dst, k)
-		for j, row := range f.jacobian {
-			floats.AddScaled(out, o.weight(k, j)*floats.Dot(row, in), row)
-		}
-		if newton {
-			floats.Add(out, f.bend(f.pull, in))
-		}
-	})
+	jacobian := func(k int) [][]float64 { return o.frames[k].jacobian }
+	o.addData(dst, 1, jacobian, jacobian, x)
+	if newton {
+		par.For(len(o.frames), 1, func(_, k, _ int) { floats.Add(o.atFrame(dst, k), o.frames[k].bend(o.frames[k].pull, o.atFrame(x, k))) })
+	}
 	parts := make([][2][]float64, len(o.stations))
 	scratch := make([][2]transport.Covector, par.Workers())
 	errs := make([]error, len(parts))
@@ -104,9 +111,8 @@ func (o *operator) measure(move []float64) (size float64) {
 const (
 	// forcing is the share of the residual that a linear solve may leave.
 	forcing = 0.03
-	// maxProducts bounds its iterations. After staleProducts, the next one gets
-	// a new coarse model.
-	maxProducts, staleProducts = 150, 20
+	// maxProducts bounds its iterations.
+	maxProducts = 150
 	// nearSize is the size of step below which the next is Newton's.
 	nearSize = 0.3
 )
@@ -118,16 +124,17 @@ func (o *operator) step(ctx context.Context, gradient []float64, radius float64)
 		if err := o.prepare(ctx); err != nil {
 			return nil, err
 		}
-		newton := o.inverse.near
+		newton := o.inverse.near && envInt("NEWTON", 1) == 1
 		move, err := o.solve(ctx, gradient, newton)
 		if newton && errors.Is(err, errIndefinite) {
+			debugf("indefinite")
 			move, err = o.solve(ctx, gradient, false)
 		}
 		if err != nil {
 			return nil, err
 		}
 		o.full = &step{move: move, size: o.measure(move)}
-		o.inverse.near = o.full.size < nearSize
+		o.inverse.near, o.inverse.drift = o.full.size < nearSize, o.inverse.drift+o.full.size
 	}
 	if o.full.size <= radius {
 		return o.full, nil
@@ -141,9 +148,11 @@ func (o *operator) step(ctx context.Context, gradient []float64, radius float64)
 func (o *operator) solve(ctx context.Context, gradient []float64, newton bool) ([]float64, error) {
 	x, product := make([]float64, len(gradient)), make([]float64, len(gradient))
 	residual := floats.ScaleTo(make([]float64, len(gradient)), -1, gradient)
-	z := o.inverse.apply(residual)
+	z := o.precondition(residual)
 	direction, square := slices.Clone(z), floats.Dot(residual, z)
 	count := 0
+	var al, be []float64                  //DEBUG
+	defer func() { lanczos(al, be, o) }() //DEBUG
 	for target := forcing * forcing * square; square > target && count < maxProducts; count++ {
 		if err := o.apply(ctx, product, direction, newton); err != nil {
 			return nil, err
@@ -154,9 +163,10 @@ func (o *operator) solve(ctx context.Context, gradient []float64, newton bool) (
 		}
 		floats.AddScaled(x, length, direction)
 		floats.AddScaled(residual, -length, product)
-		z = o.inverse.apply(residual)
+		z = o.precondition(residual)
 		before := square
 		square = floats.Dot(residual, z)
+		al, be = append(al, length), append(be, square/before) //DEBUG
 		floats.AddScaledTo(direction, z, square/before, direction)
 	}
 	o.inverse.products = count

@@ -59,6 +59,10 @@ func (it *iterate) change(s *step) float64 {
 
 // accepts reports whether a trial is better, or so near that noise decides.
 func (it *iterate) accepts(trial *iterate, s *step) bool {
+	// Objectives on two meshes differ by more than a short step changes them.
+	if trial.scheme != it.scheme && s.size < 0.05 {
+		return true
+	}
 	promised := -floats.Dot(it.gradient, s.move)
 	noise := 1e-7*it.objective + 1e-14*math.Sqrt(it.misfit*it.signal) + 1e-28*it.signal
 	return it.objective-trial.objective > 0.02*promised || !s.damped && promised < noise && trial.objective < it.objective+noise
@@ -75,9 +79,13 @@ func (s *scheme) optimise(ctx context.Context, x path) (*optimum, error) {
 	o := &optimum{iterate: it, model: it.curvature, left: make([]float64, len(x.values)), slack: math.Inf(1)}
 	radius, previous, best, idle := 1.0, math.Inf(1), math.Inf(1), 0
 	for range s.mostSteps() {
+		if o.hides() {
+			return o, nil
+		}
 		next, err := o.model.step(ctx, o.gradient, radius)
 		if err != nil {
 			o.stall = err.Error()
+			s.dump(o)
 			return o, ctx.Err()
 		}
 		// If each step is a share of the last, all that follow sum to a multiple of this one.
@@ -111,6 +119,7 @@ func (s *scheme) optimise(ctx context.Context, x path) (*optimum, error) {
 			}
 		case next.size < 1e-7:
 			o.stall = "no step lowers the objective"
+			s.dump(o)
 			if err != nil {
 				o.stall += fmt.Sprintf(", because %v", err)
 			}

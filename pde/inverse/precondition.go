@@ -6,8 +6,10 @@ import (
 	"math"
 	"slices"
 
+	"github.com/fempde/fempde/fem"
 	"github.com/fempde/fempde/internal/dense"
 	"github.com/fempde/fempde/internal/par"
+	"github.com/fempde/fempde/pde"
 	"github.com/fempde/fempde/solvers"
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
@@ -22,7 +24,9 @@ import (
 //
 // The data and the action outweigh the norms on a few dozen smooth functions that
 // live where the mass is. On their span, the norms' inverse is replaced by that of
-// a block-tridiagonal model of the whole curvature.
+// a block-tridiagonal model of the whole curvature. The data are so stiff that even
+// what they see of the other functions would matter, so that coupling is
+// eliminated, as in a block factorisation.
 type preconditioner struct {
 	nodes, size int
 	// modes has a column for each mode of time. It has the θ in thetas, rounded
@@ -33,13 +37,21 @@ type preconditioner struct {
 	// coarse has a row for each smooth function. In it, rate is the identity and
 	// value is the diagonal stiffness.
 	coarse, stiffness []float64
-	model             *blocks
+	// motion is the norms and the action on them, and model the factors of that
+	// plus the data's term. seen holds each frame's Jacobian on them.
+	motion, model *blocks
+	seen          [][][]float64
 
 	// products is how many iterations the last solve took, and near whether its
-	// step was small.
+	// step was small. drift sums the steps' sizes since motion was assembled.
 	products int
 	near     bool
+	drift    float64
 }
+
+// The coarse functions and their motion are found anew once the iterations and
+// the drift are past these.
+const staleProducts, staleDrift = 8, 0.3
 
 // prepare gives the scheme a preconditioner that suits this operator.
 func (o *operator) prepare(ctx context.Context) (err error) {
@@ -47,13 +59,25 @@ func (o *operator) prepare(ctx context.Context) (err error) {
 		if o.inverse, err = newPreconditioner(ctx, o); err != nil {
 			return err
 		}
-	} else if o.inverse.products <= staleProducts {
-		return nil
 	}
-	if err := o.inverse.findCoarse(o); err != nil {
-		return err
+	p := o.inverse
+	if p.motion == nil || p.products > staleProducts && p.drift > staleDrift {
+		if err := p.findCoarse(o); err != nil {
+			return err
+		}
+		if err := p.assembleMotion(ctx, o); err != nil {
+			return err
+		}
 	}
-	return o.inverse.assembleModel(ctx, o)
+	p.model, p.seen = p.motion.clone(), nil
+	for k, f := range o.frames {
+		p.seen = append(p.seen, slices.Collect(slices.Chunk(p.restrict(slices.Concat(f.jacobian...)), len(p.stiffness))))
+		p.model.addNode(o.line.node(o.Data[k].Time), gram(p.seen[k], func(j int) float64 { return o.weight(k, j) }))
+	}
+	if !p.model.factor() {
+		return errRounding
+	}
+	return nil
 }
 
 var errRounding = errors.New("rounding has made the norms indefinite: the cells are too small for the H² norm")
@@ -126,7 +150,7 @@ func (p *preconditioner) findCoarse(o *operator) error {
 	for _, e := range o.energies {
 		floats.Add(mass, e.Mass)
 	}
-	functions := make([][]float64, min(p.size, []int{64, 96}[o.mesh.Dim-1]))
+	functions := make([][]float64, min(p.size, []int{64, envInt("NC", 128)}[o.mesh.Dim-1]))
 	for k := range functions {
 		functions[k] = noise(p.size, uint64(k))
 	}
@@ -188,49 +212,54 @@ func (p *preconditioner) restrict(vectors []float64) []float64 {
 	return products
 }
 
-// assembleModel factors the curvature on the coarse functions. Of the action it
-// keeps the transport form, taken at the middle of each element.
-func (p *preconditioner) assembleModel(ctx context.Context, o *operator) error {
-	n, perElement := len(p.stiffness), o.line.degree
-	p.model = newBlocks(o.line, n)
+// tabulate returns the coarse functions and their gradients, a row for each point of a patch.
+func (p *preconditioner) tabulate(on *patch) (values []float64, gradients [][]float64) {
+	n := len(p.stiffness)
+	arrays := pde.NewPoints(1+len(on.x), n*on.x.Len())
+	on.q.ForBatches(func(b *fem.Batch) {
+		own := append([][]float64{b.Array()}, b.Vector()...)
+		for k := range n {
+			u := &fem.Function{Space: on.space, Values: p.coarse[k*p.size:][:p.size]}
+			b.Values(own[0], u)
+			b.Gradient(own[1:], u)
+			for j, array := range arrays {
+				for i, value := range own[j] {
+					array[(b.First*on.q.PerCell()+i)*n+k] = value
+				}
+			}
+		}
+	})
+	return arrays[0], arrays[1:]
+}
+
+// assembleMotion assembles the norms and the action's curvature on the coarse functions.
+func (p *preconditioner) assembleMotion(ctx context.Context, o *operator) error {
+	n := len(p.stiffness)
+	p.motion, p.drift = newBlocks(o.line, n), 0
 	value, rate := make([]float64, n*n), make([]float64, n*n)
 	for k, stiffness := range p.stiffness {
 		value[k*(n+1)], rate[k*(n+1)] = stiffness, 1
 	}
-	p.model.addNorms(value, rate)
-	for k, f := range o.frames {
-		rows := slices.Collect(slices.Chunk(p.restrict(slices.Concat(f.jacobian...)), n))
-		p.model.addNode(o.line.node(o.Data[k].Time), gram(rows, func(j int) float64 { return o.weight(k, j) }))
-	}
-	err := par.Each(o.line.elements(), func(element int) error {
-		e, t := o.energies[element*perElement+perElement/2], o.table
-		out, zero, images := newCovector(len(e.Mass)), make([]float64, len(e.Mass)), make([]float64, len(p.coarse))
-		for k := range n {
-			if err := e.Curvature(ctx, out, zero, t.direction(p.coarse[k*p.size:][:p.size])); err != nil {
-				return err
+	p.motion.addNorms(value, rate)
+	values, gradients := p.tabulate(o.whole)
+	return par.Each(o.line.elements(), func(e int) error {
+		for i, end := o.within(o.line, e); i < end && ctx.Err() == nil; i++ {
+			if local := o.energies[i].Model(n, values, gradients); local != nil {
+				p.motion.addStation(o.stations[i], o.Lambda/2, local)
 			}
-			t.AddTransposed(images[k*p.size:][:p.size], out.Rate)
 		}
-		form := p.restrict(images)
-		for _, at := range o.stations[element*perElement:][:perElement] {
-			p.model.add(element, o.Lambda/2*at.weight, at.slope, at.slope, form, n)
-		}
-		return nil
+		return ctx.Err()
 	})
-	if err == nil && !p.model.factor() {
-		return errRounding
-	}
-	return err
 }
 
-func (p *preconditioner) apply(residual []float64) []float64 {
+// solveRest applies the inverse of the norms, less its part on the coarse functions.
+func (p *preconditioner) solveRest(residual []float64) []float64 {
 	n := len(p.stiffness)
 	loads, solved := make([]float64, len(residual)), make([]float64, len(residual))
 	dense.GemmTN(p.nodes, p.size, p.nodes, 1, p.modes, p.nodes, residual, p.size, loads, p.size)
 	par.For(p.nodes, 1, func(_, i, _ int) {
 		p.systems[i].Precondition(solved[i*p.size:][:p.size], loads[i*p.size:][:p.size])
 	})
-	// The norms' own answer on the coarse functions is taken out, and the model's put in.
 	own := p.restrict(loads)
 	for i := range own {
 		own[i] /= p.stiffness[i%n] + p.thetas[i/n]
@@ -238,6 +267,20 @@ func (p *preconditioner) apply(residual []float64) []float64 {
 	dense.Gemm(p.nodes, p.size, n, -1, own, n, p.coarse, p.size, solved, p.size)
 	clear(loads)
 	dense.Gemm(p.nodes, p.size, p.nodes, 1, p.modes, p.nodes, solved, p.size, loads, p.size)
-	dense.Gemm(p.nodes, p.size, n, 1, p.model.solve(p.restrict(residual)), n, p.coarse, p.size, loads, p.size)
 	return loads
+}
+
+// precondition solves on the coarse functions, then on the rest, and then on the
+// coarse functions again.
+func (o *operator) precondition(residual []float64) []float64 {
+	p := o.inverse
+	fine := func(k int) [][]float64 { return o.frames[k].jacobian }
+	coarse := func(k int) [][]float64 { return p.seen[k] }
+	load, rest := p.restrict(residual), slices.Clone(residual)
+	o.addData(rest, -1, fine, coarse, p.model.solve(load))
+	z := p.solveRest(rest)
+	o.addData(load, -1, coarse, fine, z)
+	n := len(p.stiffness)
+	dense.Gemm(p.nodes, p.size, n, 1, p.model.solve(load), n, p.coarse, p.size, z, p.size)
+	return z
 }

@@ -2,6 +2,7 @@ package inverse
 
 import (
 	"math"
+	"slices"
 
 	"github.com/fempde/fempde/internal/quad"
 	"gonum.org/v1/gonum/floats"
@@ -49,34 +50,44 @@ func (p *product) smooth(values []float64, allowed float64) bool {
 // running fastest. f fills in its values at the points (u[i], s). allowed is the
 // error that the mean of f may have.
 func (p *product) means(dst []float64, f func(out, u []float64, s float64), allowed float64) {
+	// Where a curve of jumps turns tangent to the lines, its chords become shorter
+	// than the spacing of the points. So lines are cut at the middle of the
+	// shortest chord yet met.
+	start, shortest := [][2]float64{{0, 1}}, 1.0
 	along := func(dst []float64, s, allowed float64) {
-		p.line(dst, allowed, func(out, u []float64) {
+		jumps := p.line(dst, start, allowed, func(out, u []float64) {
 			f(out, u, s)
 			mend(out)
 		})
+		slices.Sort(jumps)
+		for i := 1; i < len(jumps); i++ {
+			if chord, middle := jumps[i]-jumps[i-1], (jumps[i]+jumps[i-1])/2; chord < shortest {
+				start, shortest = [][2]float64{{0, middle}, {middle, 1}}, chord
+			}
+		}
 	}
 	if p.dim == 1 {
 		along(dst, 0, allowed)
 		return
 	}
 	n := len(p.weights)
-	p.line(dst, allowed, func(out, heights []float64) {
+	p.line(dst, start, allowed, func(out, heights []float64) {
 		for i, s := range heights {
-			along(out[i*n:][:n], s, allowed/100)
+			along(out[i*n:][:n], s, allowed/10)
 		}
 	})
 }
 
 // line is means in one variable, for a function with len(dst)/n components, which
-// run fastest.
-func (p *product) line(dst []float64, allowed float64, f func(out, u []float64)) {
+// run fastest. It starts from the given panels, and returns where it met jumps.
+func (p *product) line(dst []float64, start [][2]float64, allowed float64, f func(out, u []float64)) (jumps []float64) {
 	n, points := len(p.weights), len(p.check.X)
 	width := len(dst) / n
-	u, values := make([]float64, points), make([]float64, points*width)
-	column, basis := make([]float64, points), make([]float64, n)
+	scratch := make([]float64, points*(2+width)+n)
+	u, column, basis, values := scratch[:points], scratch[points:][:points], scratch[2*points:][:n], scratch[2*points+n:]
 	clear(dst)
 	// Panels are halved in turn, so a limit on their number leaves none far behind.
-	panels := [][2]float64{{0, 1}}
+	panels, lastKept := append(make([][2]float64, 0, 64), start...), -1
 	for next := 0; next < len(panels); next++ {
 		a, b := panels[next][0], panels[next][1]
 		for i, x := range p.check.X {
@@ -94,7 +105,15 @@ func (p *product) line(dst []float64, allowed float64, f func(out, u []float64))
 			panels = append(panels, [2]float64{a, (a + b) / 2}, [2]float64{(a + b) / 2, b})
 			continue
 		}
+		// Bisection ends at a jump, with both halves kept.
+		if lastKept == next-1 && (next-len(start))%2 == 1 && b-a < 1.0/100 {
+			jumps = append(jumps, a)
+		}
+		lastKept = next
 		for i, w := range p.check.W {
+			if width == 1 && values[i] == 0 {
+				continue
+			}
 			p.basis.values(basis, u[i])
 			for k, value := range values[i*width:][:width] {
 				value *= w * (b - a)
@@ -107,4 +126,5 @@ func (p *product) line(dst []float64, allowed float64, f func(out, u []float64))
 	for node, w := range p.weights {
 		floats.Scale(1/w, dst[node*width:][:width])
 	}
+	return jumps
 }

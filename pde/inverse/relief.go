@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/fempde/fempde/internal/par"
+	"github.com/fempde/fempde/internal/quad"
 	"github.com/fempde/fempde/mesh"
 	"gonum.org/v1/gonum/floats"
 )
@@ -164,6 +165,35 @@ func (r *run) fitMesh(ctx context.Context, m *mesh.Mesh, f family, coefficients 
 		m = fine
 	}
 	return nil, ctx.Err()
+}
+
+// isolateBreaks bisects the root mesh of an interval toward the jumps, kinks and
+// singularities of the basis and the offset, which a Gauss rule can miss.
+func (r *run) isolateBreaks() {
+	const mostCells = 2000
+	rule := quad.ClenshawCurtis(16)
+	allowed := max(1e-5*r.Target(), 1e-15) * r.width
+	for _, f := range r.terms() {
+		size := 0.0
+		for {
+			c, n := newCloud(r.root, collapsed(1, rule.X, rule.W)), len(rule.X)
+			values := make([]float64, c.x.Len())
+			f.Value(values, c.x, 0)
+			if mend(values); size == 0 {
+				size = deviation(values, c.masses(make([]float64, len(values))))
+			}
+			fine, err := r.bisect(r.root, func(cell int) bool {
+				own := values[cell*n:][:n]
+				rough := rule.Error(own)
+				// What is only far from a polynomial is left to the error estimates.
+				return rough*r.root.Measure(cell) > allowed*size && rough > 1e-4*(floats.Max(own)-floats.Min(own))+1e-13*math.Abs(own[0])
+			})
+			if err != nil || fine == r.root || fine.NumCells() > mostCells {
+				break
+			}
+			r.root = fine
+		}
+	}
 }
 
 // divisible reports whether the coordinates have digits enough to halve cell c.

@@ -114,17 +114,17 @@ func (v *survey) scale(j int, values []float64) float64 {
 // replaceRough puts the values of the product rule in each cell where f is rough.
 func (v *survey) replaceRough(ctx context.Context, values []float64, f pde.Func, scale float64) {
 	// leastMass allows for a density that is still on its way.
-	const leastMass = 1e-4
+	const leastMass = 1e-8
 	m, n := v.mesh, len(v.cloud.r)
 	grid := collapsed(m.Dim, v.rule.check.X, v.rule.check.W)
 	par.For(m.NumCells(), 8, func(_, lo, hi int) {
 		x, seen := pde.NewPoints(m.Dim, len(grid.r)), make([]float64, len(grid.r))
 		line := pattern{r: make([]float64, len(v.rule.check.X)), s: make([]float64, len(v.rule.check.X))}
 		for c := lo; c < hi && ctx.Err() == nil; c++ {
-			if m.Diameter(c) < 4*v.Blur {
+			if m.Diameter(c) < 6*v.Blur || v.heaviest[c] < 1e-6*v.accuracy {
 				continue
 			}
-			allowed := v.accuracy * scale / math.Sqrt(max(v.heaviest[c], leastMass*leastMass))
+			allowed := v.accuracy * scale / math.Sqrt(max(v.heaviest[c], leastMass))
 			place(x, nil, m, c, grid)
 			if f(seen, x, 0); finite(floats.Sum(seen)) && v.rule.smooth(seen, allowed) {
 				continue

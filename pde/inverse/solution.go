@@ -46,7 +46,7 @@ const (
 )
 
 // State returns the frames as [transport.Solution.State] does, and the path. Its
-// values have a row for each Chebyshev point of each element between the breaks:
+// values have a row for each Gauss–Lobatto point of each element between the breaks:
 // the coefficients, of the basis less its means; or those of each cell in turn.
 func (s *Solution) State() pde.State {
 	state := s.velocities.State()

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"strings"
 	"time"
 
 	"github.com/fempde/fempde/mesh"
@@ -80,8 +81,11 @@ func newRun(p Problem) (*run, error) {
 	if p.ambient() {
 		across = []float64{8, 7}[root.Dim-1]
 	}
-	r.root, err = p.Domain.Shape.Triangulate(1.001 * r.width / across)
-	return r, pde.ShapeError(err)
+	if r.root, err = p.Domain.Shape.Triangulate(1.001 * r.width / across); err != nil || root.Dim == 2 || p.ambient() {
+		return r, pde.ShapeError(err)
+	}
+	r.isolateBreaks()
+	return r, nil
 }
 
 // fixedDegree is the degree on a fixed mesh when none is given.
@@ -94,8 +98,10 @@ func (r *run) levels(target float64) [2]level {
 	switch plane := r.Domain.Dim == 2; {
 	case r.ambient() && plane:
 		space, time = [2]int{3, 4}, [2]int{2, 4}
-	case r.ambient(), plane && r.Target() > 3e-6:
+	case r.ambient():
 		space, time = [2]int{4, 6}, [2]int{4, 6}
+	case plane && r.Target() > 3e-6:
+		space, time = [2]int{4, 6}, [2]int{5, 7}
 	}
 	switch p := r.Mesh.Degree; {
 	case r.Mesh.Fixed():
@@ -120,7 +126,7 @@ func (r *run) levels(target float64) [2]level {
 // searchLevel returns the cheap level on which most steps are taken.
 func (r *run) searchLevel() level {
 	coarse := r.levels(r.Target())[0]
-	l := level{space: min(coarse.space, 4), time: min(coarse.time, 2), surplusPoints: 3, accuracy: 3e-3, flatness: 3e-3, searching: true}
+	l := level{space: min(coarse.space, 4), time: min(coarse.time, []int{4, 2}[r.Domain.Dim-1]), surplusPoints: 3, accuracy: 3e-3, flatness: 3e-3, searching: true}
 	if r.ambient() && r.Domain.Dim == 2 {
 		l.time, l.accuracy = 1, 0.03
 	}
@@ -201,46 +207,41 @@ func (r *run) optimiseOn(ctx context.Context, x path, m *mesh.Mesh, breaks []flo
 	return o, err
 }
 
-// search finds the path roughly. It leaves a saddle, such as symmetry leads to,
-// and cuts the elements of time in which the path turns too fast.
-func (r *run) search(ctx context.Context) (*optimum, error) {
-	const mostRounds, mostEscapes, roughTurn = 10, 4, 0.7
-	l := r.searchLevel()
-	x, err := r.start(ctx, l)
-	if err != nil {
-		return nil, err
-	}
+// search finds the path roughly from x. It cuts the elements of time in which the
+// path turns too fast, and leaves a saddle, such as symmetry leads to.
+func (r *run) search(ctx context.Context, x path) (*optimum, error) {
+	const mostRounds, mostEscapes = 40, 4
 	m, breaks, escapes := r.root, x.line.breaks, 0
-	for round := 0; ; round++ {
-		r.Tell("searching", float64(round)/mostRounds)
-		o, err := r.optimiseOn(ctx, x, m, breaks, l)
-		if errors.Is(err, errGap) && round == 0 {
-			return nil, pde.Refuse("inverse.offset", "%v, and no velocity carries mass across: join them", err)
-		}
-		if err != nil || round == mostRounds {
-			return o, err
-		}
-		x, m = o.path, o.scheme.mesh
-		if h, ok := o.model.(*hessian); ok && h.escape != nil && escapes < mostEscapes {
-			x, escapes = o.plus(0.3, h.escape), escapes+1
-			continue
-		}
-		if l.time == 1 {
-			return o, nil
-		}
-		turns, err := o.timeErrors(ctx, 1)
+	for round := 1; ; round++ {
+		r.Tell("searching", 1-1/float64(round))
+		o, err := r.optimiseOn(ctx, x, m, breaks, r.searchLevel())
 		if err != nil {
 			return nil, err
 		}
-		if breaks = split(x.line, turns, roughTurn, math.Inf(1)); len(breaks) == len(x.line.breaks) {
+		x, m = o.path, o.scheme.mesh
+		switch h, reduced := o.model.(*hessian); {
+		case o.hides() && (round == mostRounds || len(breaks) > 100+10*len(r.Data)):
+			o.stall, o.slack = "the path turns ever faster", 1
+			return o, nil
+		case o.hides():
+			breaks = split(x.line, o.hidden, mostHidden, 4)
+		case reduced && h.escape != nil && escapes < mostEscapes && round < mostRounds:
+			x, escapes = o.plus(0.3, h.escape), escapes+1
+		default:
 			return o, nil
 		}
 	}
 }
 
 func (r *run) solve(ctx context.Context) (*attempt, string, error) {
-	o, err := r.search(ctx)
+	x, err := r.start(ctx, r.searchLevel())
+	if err != nil {
+		return nil, "", err
+	}
+	o, err := r.search(ctx, x)
 	switch {
+	case errors.Is(err, errGap):
+		return nil, "", pde.Refuse("inverse.offset", "%v, and no velocity carries mass across: join them", err)
 	case err != nil:
 		return nil, "", err
 	case o.stall != "" && o.slack > 0.3:
@@ -295,8 +296,8 @@ func (r *run) stalled(o *optimum) error {
 	if r.ambient() {
 		advice = "Raise mu or gamma"
 	}
-	for _, note := range r.unseen(o) {
-		advice += ". " + note[:len(note)-1]
+	if notes := r.unseen(o); len(notes) > 0 && len(r.Features) < len(r.Basis) {
+		advice += ". " + strings.TrimSuffix(notes[0], ".")
 	}
 	return &pde.ToleranceError{Limit: fmt.Sprintf("the optimiser stalled: %s. %s", o.stall, advice)}
 }

@@ -21,7 +21,8 @@ type timeline struct {
 }
 
 func newTimeline(breaks []float64, degree int) timeline {
-	return timeline{breaks, degree, newLagrange(chebyshev(degree))}
+	nodes, _ := lobatto(degree)
+	return timeline{breaks, degree, newLagrange(nodes)}
 }
 
 func (l timeline) elements() int { return len(l.breaks) - 1 }
@@ -80,10 +81,8 @@ func (l timeline) at(t float64) station {
 	return l.station(e, (t-l.breaks[e])/l.length(e))
 }
 
-// quadrature returns n Gauss points in each element. With n equal to the degree,
-// the path at the breaks is accurate to twice that order.
-func (l timeline) quadrature(n int) (stations []station) {
-	x, w := gauss(n)
+// quadrature returns the stations of a rule on [0, 1], in each element.
+func (l timeline) quadrature(x, w []float64) (stations []station) {
 	for e := range l.elements() {
 		for i, u := range x {
 			s := l.station(e, u)
@@ -97,7 +96,7 @@ func (l timeline) quadrature(n int) (stations []station) {
 // matrices returns those of ∫ u v dt and of ∫ u̇ v̇ dt.
 func (l timeline) matrices() (mass, stiffness *solvers.CSR) {
 	m, k := solvers.NewBuilder(l.nodes(), l.nodes()), solvers.NewBuilder(l.nodes(), l.nodes())
-	for _, s := range l.quadrature(l.degree + 1) {
+	for _, s := range l.quadrature(gauss(l.degree + 1)) {
 		for i := range s.value {
 			for j := range s.value {
 				m.Add(s.first+i, s.first+j, s.weight*s.value[i]*s.value[j])

@@ -5,6 +5,7 @@ import (
 	"math"
 
 	"github.com/fempde/fempde/fem"
+	"github.com/fempde/fempde/internal/dense"
 	"github.com/fempde/fempde/pde"
 	"github.com/fempde/fempde/solvers"
 	"gonum.org/v1/gonum/floats"
@@ -176,4 +177,53 @@ func (e *Energy) Remainder(dst Covector, eta, zeta []float64) {
 	}
 	e.weigh(dst.H)
 	e.weigh(dst.Rate)
+}
+
+// Model returns a cheap likeness of the matrix of [Energy.Curvature] on n
+// functions, taken first as η and then as ζ, in which χ too is kept to their span.
+// values, and each axis of gradients, hold a row of n numbers for each point. The
+// result is nil if rounding defeats it.
+func (e *Energy) Model(n int, values []float64, gradients [][]float64) []float64 {
+	const chunk = 128
+	// The system holds the stiffness of the functions, bordered by their loads.
+	size, means, least := 3*n, make([]float64, n), 1e-7*floats.Max(e.Mass)
+	system, arrays := make([]float64, size*size), pde.NewPoints(2+len(gradients), chunk*n)
+	dense.Gemm(1, n, len(e.Mass), 1, e.Mass, len(e.Mass), values, n, means, n)
+	centred, tested, slopes, count := arrays[0], arrays[1], arrays[2:], 0
+	for i, mass := range e.Mass {
+		if root, at := math.Sqrt(mass), count*n; mass > least {
+			floats.Scale(root, floats.SubTo(centred[at:][:n], values[i*n:][:n], means))
+			floats.ScaleTo(tested[at:][:n], e.rate[i], centred[at:][:n])
+			for k, slope := range slopes {
+				floats.AddScaled(tested[at:][:n], -e.velocity[k][i], floats.ScaleTo(slope[at:][:n], root, gradients[k][i*n:][:n]))
+			}
+			count++
+		}
+		if count == chunk || i == len(e.Mass)-1 {
+			for _, slope := range slopes {
+				dense.GemmTN(n, n, count, 1, slope, n, slope, n, system, size)
+			}
+			dense.GemmTN(n, n, count, 1, tested, n, centred, n, system[n:], size)
+			dense.GemmTN(n, n, count, 1, centred, n, centred, n, system[2*n:], size)
+			count = 0
+		}
+	}
+	// Constants, and functions that live away from the mass, have no stiffness.
+	trace := 0.0
+	for k := range n {
+		trace += system[k*(size+1)]
+	}
+	for k := range n {
+		system[k*(size+1)] += 1e-12 * trace
+	}
+	if !dense.Eliminate(size, n, system, size) {
+		return nil
+	}
+	model := make([]float64, 4*n*n)
+	for i := range 2 * n {
+		for j := range 2 * n {
+			model[i*2*n+j] = -2 * system[(n+min(i, j))*size+n+max(i, j)]
+		}
+	}
+	return model
 }
