@@ -18,15 +18,42 @@ type ballast struct {
 	mass           float64
 }
 
-// ballastShare is the ballast's mass over the tolerance.
-const ballastShare = 1e-4
+const (
+	// heaviestBallast is the most mass that an edge's ballast has, and ballastShare the
+	// most error that all of them may cause, both over the tolerance.
+	heaviestBallast = 1e-4
+	ballastShare    = 0.03
+)
 
 func newBallast(l *level) *ballast {
-	b, plan := &ballast{marginals: l.marginals, mass: ballastShare * l.problem.Target()}, l.plan()
+	b, plan, tolerance := &ballast{marginals: l.marginals}, l.plan(), l.problem.Target()
 	for _, m := range l.marginals {
 		b.plans, b.targets = append(b.plans, m.Slabs(plan)), append(b.targets, m.masses())
 	}
+	leverage := max(l.leverage(l.cost, plan), ballastShare/heaviestBallast)
+	for _, observable := range l.problem.Observables {
+		if own := l.leverage(l.tabulate(observable.Func, l.problem.Time.End), plan); own > leverage {
+			leverage = own
+		}
+	}
+	b.mass = ballastShare * tolerance / leverage
 	return b
+}
+
+// leverage returns the relative change of the mean of |values| under the plan when
+// every slab gains a unit of mass, as long as it has any to speak of.
+func (l *level) leverage(values, plan []float64) (total float64) {
+	light := 1e-3 * heaviestBallast * l.problem.Target()
+	terms := make([]float64, l.size)
+	simd.OpAbs.Apply(terms, values, nil, nil)
+	simd.OpMulZero.Apply(terms, terms, plan, nil)
+	for _, m := range l.marginals {
+		masses := m.masses()
+		for i, size := range m.Sums(terms) {
+			total += size / (masses[i] + light)
+		}
+	}
+	return total / (simd.Sum(terms) + slab.Vacuum)
 }
 
 // factor scales the plan's slabs i and j of marginal k to the ballast's mass.
@@ -42,10 +69,10 @@ func (b *ballast) add(room, mass slab.Pair, k int, e *edge) slab.Pair {
 	return room
 }
 
-// noise returns the mass of a slab below which its conditional law is not known.
-func (f *flow) noise() float64 {
-	if f.ballast == nil {
+// weight returns the ballast's mass: zero if there is none.
+func (b *ballast) weight() float64 {
+	if b == nil {
 		return 0
 	}
-	return 10 * f.ballast.mass
+	return b.mass
 }

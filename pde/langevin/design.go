@@ -17,6 +17,8 @@ type design struct {
 	axes    []axis
 	// levels holds the log-density below which each marginal has no nodes.
 	levels []float64
+	// matched lists the pairs of axes that must have the same meshes.
+	matched [][2]int
 	// witnesses are points in the mass, at which the grids are compared.
 	witnesses pde.Points
 	// rough tells which observables a sum over the nodes does not integrate well.
@@ -28,22 +30,20 @@ type design struct {
 }
 
 // coarsest is the number of parts into which the first grid divides the root
-// cells of each axis. Grids of whole parts have exactly proportional spacings.
+// cells of each axis.
 const coarsest = 4
 
 // parts returns that number for level k: 4, 5, 6, 8, 10, 12, 16, …
 func parts(k int) int { return (coarsest + k%3) << (k / 3) }
 
-// lines returns the mesh of each axis, with the root cells in so many parts.
-func (d *design) lines(parts int) []line {
+// linesAt returns the mesh of each axis, with the root cells in so many parts.
+func (d *design) linesAt(parts int) []line {
 	lines := make([]line, len(d.axes))
 	for a := range lines {
-		lines[a] = d.axes[a].graded(d.rootCells(a) * parts)
+		lines[a] = d.axes[a].graded(parts)
 	}
 	return lines
 }
-
-func (d *design) rootCells(a int) int { return max(3, int(math.Ceil(d.axes[a].span()/coarsest-0.25))) }
 
 const (
 	// reachInCores is the reach of a focus, over the half-width of its core.
@@ -65,17 +65,13 @@ func newDesign(ctx context.Context, p *Problem) (*design, error) {
 	}
 	d := &design{problem: p, axes: make([]axis, p.Domain.Dim)}
 	d.aim(t)
+	d.findDiagonals(t)
 	trial, err := d.widen(ctx, t)
 	if err != nil {
 		return nil, err
 	}
-	for round := 0; round < 12 && (!p.Mesh.Fixed() || len(p.Mesh.Cells) > 0 && round < 3) && d.refine(trial); round++ {
-		if err := d.checkSize(parts(2)); err != nil && p.Mesh.Fixed() {
-			break
-		} else if err != nil {
-			return nil, pde.Refuse(equation+".epsilon", "no mesh within the limit can resolve this plan and start: %v; raise epsilon or widen the start", err)
-		}
-		if trial, err = d.level(ctx, d.lines(coarsest)); err != nil {
+	if p.Mesh.Size == 0 {
+		if trial, err = d.resolve(ctx, trial); err != nil {
 			return nil, err
 		}
 	}
@@ -122,10 +118,12 @@ func (d *design) widen(ctx context.Context, t *terrain) (*level, error) {
 		for a, v := range c.box {
 			d.axes[a].lo, d.axes[a].hi, d.axes[a].walled = v.lo, v.hi, c.walled[a]
 		}
-		if err := d.checkSize(coarsest); err != nil {
+		d.breakAtKinks(t)
+		d.matchDiagonals()
+		if err := d.checkNodes(d.nodes(coarsest)); err != nil {
 			return nil, pde.Refuse(equation+".marginals", "no mesh within the limit can cover these marginals and this start: %v", err)
 		}
-		l, err := d.layout(d.lines(coarsest))
+		l, err := d.layout(d.linesAt(coarsest))
 		if err != nil {
 			return nil, err
 		}
@@ -171,9 +169,37 @@ const (
 	coarsestPeclet = 2
 )
 
+// resolve refines the axes until the coarsest level, which it returns, resolves the
+// start and the plan. A fixed number of cells takes only their grading from this.
+func (d *design) resolve(ctx context.Context, trial *level) (*level, error) {
+	rounds := 12
+	if d.problem.Mesh.Fixed() {
+		rounds = 2
+	}
+	for range rounds {
+		changed, owed := d.refine(trial)
+		if !changed {
+			break
+		}
+		d.matchDiagonals()
+		err := d.checkNodes(owed * d.nodes(parts(2)))
+		if err != nil && d.problem.Mesh.Fixed() {
+			break
+		} else if err != nil {
+			return nil, pde.Refuse(equation+".epsilon", "no mesh within the limit can resolve this plan and start: %v; raise epsilon or widen the start", err)
+		}
+		if trial, err = d.level(ctx, d.linesAt(coarsest)); err != nil {
+			return nil, err
+		}
+	}
+	return trial, nil
+}
+
 // refine adds nodes where the trial level is too coarse, and reports whether it was.
-func (d *design) refine(trial *level) (changed bool) {
+// It goes in moderate steps; owed is a low guess of the factor that is still to come.
+func (d *design) refine(trial *level) (changed bool, owed float64) {
 	const slack, boldest = 1.1, 4
+	owed = 1
 	moves, widest := d.problem.moves(), coarsestCell
 	if !moves {
 		widest = coarsestStillCell
@@ -182,9 +208,12 @@ func (d *design) refine(trial *level) (changed bool) {
 		for own := range m.lines {
 			a := &d.axes[k*len(m.lines)+own]
 			forPlan, forStart := m.cellOverWidth(trial.logPlan, own)/widest, m.cellOverWidth(trial.logStart, own)/widest
+			need := forPlan
 			if moves {
-				forStart = max(forStart, m.peclet(m.Slabs(trial.start()), own)/coarsestPeclet)
+				peclet := m.peclet(m.Slabs(trial.start()), own) / coarsestPeclet
+				forStart, need = max(forStart, peclet), max(need, peclet)
 			}
+			owed *= max(1, need/(2*boldest))
 			wanted := min(forStart, boldest) * a.density(a.start.centre)
 			if forPlan > slack {
 				a.target.density, changed = a.target.density*min(forPlan, boldest), true
@@ -194,7 +223,7 @@ func (d *design) refine(trial *level) (changed bool) {
 			}
 		}
 	}
-	return changed
+	return changed, owed
 }
 
 // cellOverWidth returns the cells' width along an axis over that of some masses,
@@ -259,7 +288,7 @@ func (l *level) witnesses() pde.Points {
 
 // mostExplicitSteps is the number of forward Euler steps on the coarsest grid
 // beyond which implicit steps are faster.
-const mostExplicitSteps = 1500
+const mostExplicitSteps = 800
 
 func (d *design) chooseMethod(ctx context.Context, trial *level) (err error) {
 	p := d.problem
@@ -300,7 +329,7 @@ func (d *design) fixedLines() ([]line, error) {
 	lines := make([]line, len(d.axes))
 	for a, axis := range d.axes {
 		if lines[a] = evenLine(axis.lo, axis.hi, int(counts[a])); len(fixed.Cells) > 0 {
-			lines[a] = axis.graded(int(counts[a]))
+			lines[a] = axis.cells(axis.lo, axis.hi, int(counts[a]))
 		}
 	}
 	return lines, nil
@@ -309,12 +338,13 @@ func (d *design) fixedLines() ([]line, error) {
 // maxMemory is the most bytes that one grid may need.
 const maxMemory = 4 << 30
 
-func (d *design) checkSize(parts int) error {
+// nodes returns the size of the full grid whose root cells are in so many parts.
+func (d *design) nodes(parts int) float64 {
 	nodes := 1.0
 	for a := range d.axes {
-		nodes *= float64(parts) * max(3, math.Ceil(d.axes[a].span()/coarsest-0.25))
+		nodes *= float64(parts) * floats.Sum(d.axes[a].roots())
 	}
-	return d.checkNodes(nodes)
+	return nodes
 }
 
 // checkNodes returns an error if a full grid of so many nodes is too large.

@@ -73,12 +73,18 @@ type grid struct {
 	factors []*factor
 	views   []slab.View
 	size    int
+	// lines has the line of every coordinate.
+	lines []line
+	// diagonals lists pairs of coordinates with the same line, on whose diagonal
+	// the density has a kink.
+	diagonals [][2]int
 }
 
 func newGrid(factors []*factor) *grid {
 	g, shape := &grid{factors: factors, size: 1}, make([]int, len(factors))
 	for k, f := range factors {
 		shape[k], g.size = f.size(), g.size*f.size()
+		g.lines = append(g.lines, f.lines...)
 	}
 	for k := range factors {
 		g.views = append(g.views, slab.NewView(shape, k))
@@ -95,7 +101,7 @@ func fullGrid(lines []line) *grid {
 	return newGrid(factors)
 }
 
-func (g *grid) dim() int { return len(g.factors) * len(g.factors[0].lines) }
+func (g *grid) dim() int { return len(g.lines) }
 
 // fill sets x to the nodes that are numbered from lo on.
 func (g *grid) fill(x pde.Points, lo int) {
@@ -150,19 +156,20 @@ func (g *grid) volumes() []float64 {
 	return slab.OuterProduct(nil, volumes...)
 }
 
-// lines returns the line of every coordinate.
-func (g *grid) lines() (lines []line) {
-	for _, f := range g.factors {
-		lines = slices.Concat(lines, f.lines)
-	}
-	return lines
+// points returns every node.
+func (g *grid) points() pde.Points {
+	x := pde.NewPoints(g.dim(), g.size)
+	g.fill(x, 0)
+	return x
 }
 
 // pairDensity returns the joint density of two coordinates under masses on g, and
 // the grid that it is on.
 func (g *grid) pairDensity(masses []float64, axes [2]int) (*grid, []float64) {
-	lines := g.lines()
-	pair := fullGrid([]line{lines[axes[0]], lines[axes[1]]})
+	pair := fullGrid([]line{g.lines[axes[0]], g.lines[axes[1]]})
+	if slices.Contains(g.diagonals, axes) {
+		pair.diagonals = [][2]int{{0, 1}}
+	}
 	// Each node's number on the pair's grid is a sum over the factors.
 	numbers := make([][]float64, len(g.factors))
 	for k, f := range g.factors {

@@ -20,38 +20,76 @@ type stencil struct {
 	corners []int
 }
 
-// nearest returns the place whose cell holds x, or −1 beyond the line's ends.
+// places is a run of a line's places, from lo up to hi.
+type places struct{ lo, hi int }
+
+func (p places) has(i int) bool { return i >= p.lo && i < p.hi }
+
+// piece returns the places that no break parts from x.
+func (l line) piece(x float64) places {
+	p := places{0, len(l.nodes)}
+	k, _ := slices.BinarySearch(l.breaks, x)
+	if k > 0 {
+		p.lo, _ = slices.BinarySearch(l.nodes, l.breaks[k-1])
+	}
+	if k < len(l.breaks) {
+		p.hi, _ = slices.BinarySearch(l.nodes, l.breaks[k])
+	}
+	return p
+}
+
+// nearest returns the place that is nearest to x.
 func (l line) nearest(x float64) int {
 	i, _ := slices.BinarySearch(l.nodes, x)
 	if i == len(l.nodes) || i > 0 && x-l.nodes[i-1] < l.nodes[i]-x {
 		i--
 	}
-	if outermost := i == 0 && x < l.nodes[0] || i == len(l.nodes)-1 && x > l.nodes[i]; x != x ||
-		outermost && math.Abs(x-l.nodes[i]) > 0.6*l.widths[i] {
-		return -1
-	}
 	return i
 }
 
-// window returns the run of at most count nodes about x along an axis, as places
-// from lo up to hi. It passes through the place at, which has a node.
-func (f *factor) window(at [2]int, axis int, x float64, count int) (lo, hi int) {
+// covers reports whether x lies in one of the cells, or a hair beyond.
+func (l line) covers(x float64) bool {
+	const reach = 0.6
+	last := len(l.nodes) - 1
+	return x >= l.nodes[0]-reach*l.widths[0] && x <= l.nodes[last]+reach*l.widths[last]
+}
+
+// window returns a run of at most count nodes about x along an axis, within the
+// given places. It passes through the place at, which has a node.
+func (f *factor) window(at [2]int, axis int, x float64, count int, within places) places {
 	has := func(i int) bool {
 		place := at
 		place[axis] = i
-		return f.node(place) >= 0
+		return within.has(i) && f.node(place) >= 0
 	}
-	lo, hi = at[axis], at[axis]+1
-	for below := x < f.lines[axis].nodes[lo]; hi-lo < count; below = !below {
-		if (below || !has(hi)) && has(lo-1) {
-			lo--
-		} else if has(hi) {
-			hi++
+	run := places{at[axis], at[axis] + 1}
+	for below := x < f.lines[axis].nodes[run.lo]; run.hi-run.lo < count; below = !below {
+		if (below || !has(run.hi)) && has(run.lo-1) {
+			run.lo--
+		} else if has(run.hi) {
+			run.hi++
 		} else {
 			break
 		}
 	}
-	return lo, hi
+	return run
+}
+
+// smoothPlaces sets, for each coordinate, the places from which the point x may be
+// interpolated: those on its own side of every kink.
+func (g *grid) smoothPlaces(within []places, x []float64) {
+	for a, l := range g.lines {
+		within[a] = l.piece(x[a])
+	}
+	for _, pair := range g.diagonals {
+		low, high := pair[0], pair[1]
+		if x[low] > x[high] {
+			low, high = high, low
+		}
+		if parting := g.lines[low].nearest((x[low] + x[high]) / 2); parting >= within[low].lo && parting < within[high].hi {
+			within[low].hi, within[high].lo = min(within[low].hi, parting+1), max(within[high].lo, parting)
+		}
+	}
 }
 
 // maxOrder is the most nodes that a stencil has along an axis.
@@ -71,38 +109,46 @@ func lagrange(nodes []float64, x float64) (weights [maxOrder]float64) {
 	return weights
 }
 
-// aim points s at point i of x, which has the factor's own coordinates.
-func (f *factor) aim(s *stencil, x pde.Points, i, order int) {
+// aim points s at x, in the factor's own coordinates, from within the given places.
+func (f *factor) aim(s *stencil, x []float64, within []places, order int) {
 	s.nodes, s.weights, s.corners = s.nodes[:0], s.weights[:0], s.corners[:0]
 	var at [2]int
 	for a, l := range f.lines {
-		at[a] = l.nearest(x[a][i])
+		if at[a] = max(within[a].lo, min(within[a].hi-1, l.nearest(x[a]))); !l.covers(x[a]) {
+			return
+		}
 	}
 	if f.node(at) < 0 {
 		return
 	}
 	s.corners = append(s.corners, f.node(at))
 	for a, l := range f.lines {
-		side := int(math.Copysign(1, x[a][i]-l.nodes[at[a]]))
+		side := int(math.Copysign(1, x[a]-l.nodes[at[a]]))
 		for _, corner := range s.corners {
 			if next := f.neighbour(corner, a, side); next >= 0 {
 				s.corners = append(s.corners, next)
 			}
 		}
 	}
-	first, last := f.window(at, 0, x[0][i], order)
-	rows, columns, run := lagrange(f.lines[0].nodes[first:last], x[0][i]), [maxOrder]float64{1}, [2]int{0, 1}
-	for at[0] = first; at[0] < last; at[0]++ {
-		if len(f.lines) > 1 {
-			if lo, hi := f.window(at, 1, x[1][i], order); at[0] == first || run != [2]int{lo, hi} {
-				columns, run = lagrange(f.lines[1].nodes[lo:hi], x[1][i]), [2]int{lo, hi}
-			}
+	rows, columns := f.window(at, 0, x[0], order, within[0]), places{0, 1}
+	down, across := lagrange(f.lines[0].nodes[rows.lo:rows.hi], x[0]), [maxOrder]float64{1}
+	for at[0] = rows.lo; at[0] < rows.hi; at[0]++ {
+		// Only near the rim does one row need other columns than the row before.
+		if len(f.lines) > 1 && (at[0] == rows.lo || !f.spans(at[0], columns, order)) {
+			columns = f.window(at, 1, x[1], order, within[1])
+			across = lagrange(f.lines[1].nodes[columns.lo:columns.hi], x[1])
 		}
-		node := f.node([2]int{at[0], run[0]})
-		for j := range run[1] - run[0] {
-			s.nodes, s.weights = append(s.nodes, node+j), append(s.weights, rows[at[0]-first]*columns[j])
+		first := f.node([2]int{at[0], columns.lo})
+		for j, weight := range across[:columns.hi-columns.lo] {
+			s.nodes, s.weights = append(s.nodes, first+j), append(s.weights, down[at[0]-rows.lo]*weight)
 		}
 	}
+}
+
+// spans reports whether a row has count nodes in the columns.
+func (f *factor) spans(row int, columns places, count int) bool {
+	first := f.node([2]int{row, columns.lo})
+	return first >= 0 && f.node([2]int{row, columns.hi - 1})-first+1 == count
 }
 
 // overshoot is the most by which an interpolated logarithm exceeds those around it.
@@ -143,11 +189,16 @@ func (f *field) density(log float64) float64 { return max(0, math.Exp(log)-f.flo
 func (f *field) at(x pde.Points) (density []float64, inside []bool) {
 	density, inside = make([]float64, x.Len()), make([]bool, x.Len())
 	par.For(x.Len(), 1024, func(_, lo, hi int) {
-		stencils := make([]stencil, len(f.factors))
+		stencils, point, within := make([]stencil, len(f.factors)), make([]float64, f.dim()), make([]places, f.dim())
 		for i := lo; i < hi; i++ {
+			for a := range point {
+				point[a] = x[a][i]
+			}
+			f.smoothPlaces(within, point)
 			inside[i] = true
 			for k, factor := range f.factors {
-				factor.aim(&stencils[k], x[k*len(factor.lines):], i, f.order)
+				first := k * len(factor.lines)
+				factor.aim(&stencils[k], point[first:], within[first:], f.order)
 				inside[i] = inside[i] && len(stencils[k].nodes) > 0
 			}
 			if inside[i] {
@@ -194,8 +245,13 @@ func (f *field) highest(stencils []stencil, k, block int) float64 {
 	return top
 }
 
-// on returns the density at every node of another grid, a factor at a time.
+// on returns the density at every node of another grid: a factor at a time,
+// unless a kink ties the factors together.
 func (f *field) on(target *grid) []float64 {
+	if len(f.diagonals) > 0 {
+		density, _ := f.at(target.points())
+		return density
+	}
 	values, factors := f.logs, slices.Clone(f.factors)
 	for k, to := range target.factors {
 		from := newGrid(factors).views[k]
@@ -205,7 +261,11 @@ func (f *field) on(target *grid) []float64 {
 		par.For(view.Rows, view.Grain(), func(_, lo, hi int) {
 			s, ceiling := stencil{}, make([]float64, view.Stride)
 			for i := lo; i < hi; i++ {
-				f.factors[k].aim(&s, to.points, i, f.order)
+				point, within := to.points.At(i), [2]places{}
+				for a, l := range f.factors[k].lines {
+					within[a] = l.piece(point[a])
+				}
+				f.factors[k].aim(&s, point, within[:], f.order)
 				f.combine(view.Row(slabs, i), ceiling, s, from, source)
 			}
 		})

@@ -48,6 +48,9 @@ func (d *design) layout(lines []line) (*level, error) {
 		l.marginals, factors = append(l.marginals, m), append(factors, m.factor)
 	}
 	l.grid = newGrid(factors)
+	if p.Mesh.Size == 0 && len(p.Mesh.Cells) < 2 {
+		l.diagonals = d.matched
+	}
 	l.cost = l.tabulate(p.Cost, p.Time.Start)
 	if at := slices.IndexFunc(l.cost, func(c float64) bool { return c-c != 0 }); at >= 0 {
 		return nil, pde.Refuse(costKey, "the cost is %g at %.6g, where the marginals have mass, so no plan of finite energy can be found: give a cost that is finite everywhere",
@@ -138,27 +141,33 @@ func (l *level) findPlan(ctx context.Context) error {
 // estimate of what lies outside the grid.
 type integral struct{ value, size, beyond float64 }
 
-// total adds up terms, which it overwrites.
-func (l *level) total(terms []float64) integral {
+// total adds up terms, which it overwrites. doubts, if given, holds the relative error
+// of each slab of each marginal, which counts as lying beyond.
+func (l *level) total(terms []float64, doubts ...[]float64) integral {
 	sum := integral{value: simd.Sum(terms)}
 	simd.OpAbs.Apply(terms, terms, nil, nil)
-	for _, m := range l.marginals {
+	for k, m := range l.marginals {
 		sizes := m.Sums(terms)
-		sum.size, sum.beyond = simd.Sum(sizes), sum.beyond+tailSafety*floats.Dot(sizes, m.beyond)
+		if len(doubts) > 0 {
+			sum.beyond += floats.Dot(sizes, doubts[k])
+		}
+		sum.size = simd.Sum(sizes)
+		for _, c := range m.rim {
+			sum.beyond += tailSafety * sizes[c.node] * c.beyond(sizes)
+		}
 	}
 	return sum
 }
 
-// tailSafety allows for an integrand that grows past the wall, and for the wall's
-// effect on the mass within.
+// tailSafety allows for the effect of the cut on the mass within.
 const tailSafety = 3
 
 // expect returns the sum of values times masses. A value that is not finite counts
 // for nothing where there is no mass.
-func (l *level) expect(values, masses []float64) integral {
+func (l *level) expect(values, masses []float64, doubts ...[]float64) integral {
 	terms := make([]float64, l.size)
 	simd.OpMulZero.Apply(terms, values, masses, nil)
-	return l.total(terms)
+	return l.total(terms, doubts...)
 }
 
 // tailShare returns the share of the mean of |values| that lies outside the grid.

@@ -12,7 +12,9 @@ import (
 // edge joins a node of a marginal to the next along an axis.
 type edge struct {
 	tail, head, axis int
-	length           float64
+	// share turns the geometric mean of the masses at the ends into the edge's weight
+	// in an integral, over the square of its length.
+	share float64
 	// fromTail and fromHead are the rates of jumping across by diffusion alone.
 	fromTail, fromHead float64
 	// rise is that of the potential U, and forward and backward are the rates at
@@ -34,6 +36,8 @@ type marginal struct {
 	logMass []float64
 	// edges are in the order of their tails.
 	edges []edge
+	// rim lists the places where a tail is cut off.
+	rim []cut
 	// beyond is the mass that is cut off beyond each node, over the node's own.
 	beyond []float64
 	// potential is c/ε, slab by slab.
@@ -49,32 +53,65 @@ func newMarginal(f *factor, logDensity []float64, axes []axis, epsilon float64) 
 	floats.AddConst(-floats.LogSumExp(m.logMass), m.logMass)
 	for tail, place := range f.places {
 		for a, l := range f.lines {
-			m.beyond[tail] += m.cutOff(tail, a, -1, axes[a].walled[0]) + m.cutOff(tail, a, 1, axes[a].walled[1])
+			m.findCuts(tail, a, axes[a].walled)
 			head, i := f.neighbour(tail, a, 1), place[a]
 			if head < 0 {
 				continue
 			}
-			e := edge{tail: tail, head: head, axis: a, length: l.nodes[i+1] - l.nodes[i], rise: logDensity[tail] - logDensity[head]}
-			e.fromTail, e.fromHead = epsilon/(e.length*l.widths[i]), epsilon/(e.length*l.widths[i+1])
+			e := edge{tail: tail, head: head, axis: a, rise: logDensity[tail] - logDensity[head]}
+			length := l.nodes[i+1] - l.nodes[i]
+			e.fromTail, e.fromHead = epsilon/(length*l.widths[i]), epsilon/(length*l.widths[i+1])
+			e.share = 1 / (length * math.Sqrt(l.widths[i]*l.widths[i+1]))
 			up, down := slab.Bernoulli(e.rise)
 			e.forward, e.backward = e.fromTail*up, e.fromHead*down
 			m.edges = append(m.edges, e)
 		}
 	}
+	m.reachWalls(axes[0].walled)
+	masses := m.masses()
+	for _, c := range m.rim {
+		m.beyond[c.node] += c.beyond(masses)
+	}
 	return m
 }
 
-// cutOff returns the mass beyond node i in one direction, over the node's own,
-// taking the tail for a geometric series.
-func (m *marginal) cutOff(i, axis, direction int, walled bool) float64 {
+// reachWalls makes integrals over the edges of a line count the half cell at a wall,
+// by extrapolating the integrand to the wall from three edges.
+func (m *marginal) reachWalls(walled [2]bool) {
+	extra := []float64{1.5, -1.5, 0.5}
+	for k := 0; k < len(extra) && len(m.edges) >= 2*len(extra); k++ {
+		for side, i := range []int{k, len(m.edges) - 1 - k} {
+			if walled[side] {
+				m.edges[i].share *= 1 + extra[k]
+			}
+		}
+	}
+}
+
+// cut is a node past which a tail is left out, and its neighbour on the other side.
+type cut struct{ node, inner int }
+
+// findCuts adds node i to the rim for each side, along an axis, on which it is the
+// last although the support goes on.
+func (m *marginal) findCuts(i, axis int, walled [2]bool) {
+	l := m.lines[axis]
+	for side, direction := range []int{-1, 1} {
+		place := m.places[i][axis] + direction
+		atEnd := place < 0 || place == len(l.nodes)
+		if atWall := atEnd && walled[side] || !atEnd && !l.piece(m.points[axis][i]).has(place); atWall || m.neighbour(i, axis, direction) >= 0 {
+			continue
+		}
+		if inner := m.neighbour(i, axis, -direction); inner >= 0 {
+			m.rim = append(m.rim, cut{i, inner})
+		}
+	}
+}
+
+// beyond returns the sum of the terms that are left out, over the last one, taking
+// them for a geometric series.
+func (c cut) beyond(terms []float64) float64 {
 	const slowest = 0.95
-	if walled || m.neighbour(i, axis, direction) >= 0 {
-		return 0
-	}
-	ratio := slowest
-	if inner := m.neighbour(i, axis, -direction); inner >= 0 {
-		ratio = min(slowest, math.Exp(m.logMass[i]-m.logMass[inner]))
-	}
+	ratio := min(slowest, terms[c.node]/(terms[c.inner]+slab.Vacuum))
 	return ratio / (1 - ratio)
 }
 
@@ -97,10 +134,6 @@ func (m *marginal) meanRise(e *edge, mass slab.Pair) float64 {
 	mean := slab.MeanStep(m.Pair(m.potential, e.tail, e.head), mass)
 	return max(e.lowest, min(e.highest, mean))
 }
-
-// share turns the geometric mean of the masses at the ends of e into the edge's
-// weight in an integral, over the square of its length.
-func (e *edge) share(epsilon float64) float64 { return math.Sqrt(e.fromTail*e.fromHead) / epsilon }
 
 // masses returns μ at each node.
 func (m *marginal) masses() []float64 { return exponentials(m.logMass) }

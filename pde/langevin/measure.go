@@ -21,6 +21,8 @@ func runScaled() []string { return []string{"cost", "energy", "kl", "projected_f
 type meter struct {
 	*level
 	flow *flow
+	// ballasted is, for each slab of the state in hand, the share that is ballast.
+	ballasted [][]float64
 	// atRest is whether the start is the plan, but for what cutting the tails does.
 	// The divergence and its rates are then zeros, which no tolerance is relative to.
 	atRest bool
@@ -32,6 +34,17 @@ func newMeter(l *level, f *flow) *meter {
 	kl := m.divergence(l.start(), m.logRatio(l.start()))
 	m.atRest = kl.value < max(roundOff, 3*kl.beyond)
 	return m
+}
+
+func (m *meter) weighBallast(masses []float64) {
+	m.ballasted = m.ballasted[:0]
+	for _, marginal := range m.marginals {
+		shares, ballast := marginal.Sums(masses), m.flow.ballast.weight()
+		for i, mass := range shares {
+			shares[i] = ballast / (mass + ballast + slab.Vacuum)
+		}
+		m.ballasted = append(m.ballasted, shares)
+	}
 }
 
 // logRatio returns R = ln(P/π), which is finite even where P vanishes.
@@ -59,13 +72,14 @@ func (m *meter) divergence(masses, ratio []float64) integral {
 // measure returns every number of a frame.
 func (m *meter) measure(ctx context.Context, y []float64, t float64) evolve.Reading {
 	p, masses := m.problem, y[:m.size]
+	m.weighBallast(masses)
 	density := floats.DivTo(make([]float64, m.size), masses, m.volumes())
 	qs := pde.Quantities{
 		{Name: "mass", Value: simd.Sum(masses), Role: pde.Diagnostic},
 		{Name: "min_density", Value: floats.Min(density), Role: pde.Diagnostic},
 	}
 	f := newField(m.grid, density, p.Target())
-	qs = slices.Concat(qs, m.energies(y, t), m.optimum, m.observables(ctx, masses, t), m.probes(f, masses))
+	qs = slices.Concat(qs, m.energies(y), m.optimum, m.observables(ctx, masses, t), m.probes(f, masses))
 	witnesses, _ := f.at(m.design.witnesses)
 	// The nodes miss the peak by an irregular share, so a smooth mean stands in for it.
 	floats.Scale(1/f.peak, witnesses)
@@ -75,18 +89,22 @@ func (m *meter) measure(ctx context.Context, y []float64, t float64) evolve.Read
 
 func (m *meter) probes(f *field, masses []float64) (qs pde.Quantities) {
 	values, _ := f.at(m.problem.Probes)
-	cut := m.total(slices.Clone(masses)).beyond
+	doubt := 3 * m.total(slices.Clone(masses)).beyond
+	if m.flow.ballast != nil {
+		// Implicit steps leave noise in the tails, which wide stencils pick up.
+		doubt += m.problem.Target() / 10
+	}
 	for i, value := range values {
-		qs = append(qs, pde.Quantity{Group: pde.Probes, Name: "density", Index: []int{i}, Value: value, Error: 3 * cut * f.peak, Scale: f.peak})
+		qs = append(qs, pde.Quantity{Group: pde.Probes, Name: "density", Index: []int{i}, Value: value, Error: doubt * f.peak, Scale: f.peak})
 	}
 	return qs
 }
 
 // energies returns the cost, the energy, the divergence and what goes with them.
-func (m *meter) energies(y []float64, t float64) pde.Quantities {
+func (m *meter) energies(y []float64) pde.Quantities {
 	epsilon, masses := m.problem.Epsilon, y[:m.size]
 	ratio := m.logRatio(masses)
-	cost, kl := m.expect(m.cost, masses), m.divergence(masses, ratio)
+	cost, kl := m.expect(m.cost, masses, m.ballasted...), m.divergence(masses, ratio)
 	// With the plan's potentials, J(P) = εH(P|π) + ∑ₖ∫φₖ dP.
 	energy, marginalError, cut := epsilon*kl.value, 0.0, 0.0
 	for k, marginal := range m.marginals {
@@ -94,19 +112,17 @@ func (m *meter) energies(y []float64, t float64) pde.Quantities {
 		energy, cut = energy+floats.Dot(own, m.potentials[k]), cut+floats.Dot(own, marginal.beyond)
 		marginalError = max(marginalError, floats.Distance(own, m.flow.alone(y, k), 1))
 	}
-	rate := make([]float64, len(y))
-	m.flow.Rate(rate, y, t)
-	decay := -floats.Dot(rate[:m.size], ratio) / kl.value
-	fisher, drift := m.gradients(masses, ratio)
-	// Both move with the plan, and so with the tails that the plan lacks.
+	fisher, relaxation, drift := m.gradients(masses, ratio)
+	decay := epsilon * (fisher.value + relaxation.value) / kl.value
+	// These move with the plan, and so with the tails that the plan lacks.
 	cut = tailSafety * cut * -math.Log(cut+slab.Vacuum)
-	klError := kl.beyond + cut*min(math.Sqrt(kl.value), 1)/tailSafety
+	klError := kl.beyond + m.expect(ratio, masses, m.ballasted...).beyond + cut*min(math.Sqrt(kl.value), 1)/tailSafety
 	qs := pde.Quantities{
 		{Name: "cost", Value: cost.value, Error: cost.beyond},
 		{Name: "energy", Value: energy, Error: cost.beyond + m.entropyTail(masses)},
 		{Name: "kl", Value: kl.value, Error: klError},
 		{Name: "projected_fisher", Value: fisher.value, Error: fisher.beyond + cut*fisher.value},
-		{Name: "decay_rate", Value: decay, Error: math.Abs(decay) * (klError/kl.value + cut), Role: pde.Estimated},
+		{Name: "decay_rate", Value: decay, Error: math.Abs(decay)*(klError/kl.value+cut) + epsilon*(fisher.beyond+relaxation.beyond)/kl.value, Role: pde.Estimated},
 		{Name: "drift_error", Value: drift.value, Error: drift.beyond + cut*drift.value, Role: pde.Estimated},
 		{Name: "marginal_error", Value: marginalError, Role: pde.Diagnostic},
 	}
@@ -119,9 +135,11 @@ func (m *meter) energies(y []float64, t float64) pde.Quantities {
 	return qs
 }
 
-// gradients returns the projected Fisher information of the masses, whose logarithm
-// over the plan is ratio, and the mean square error of their conditional drift.
-func (m *meter) gradients(masses, ratio []float64) (fisher, drift integral) {
+// gradients returns three integrals for the masses, whose logarithm over the plan is
+// R: the projected Fisher information Ī; the relaxation ∑ₖE[∇ₖR·∇ln(Pₖ/μₖ)], which is
+// zero for a coupling; and the mean square error of the conditional drift. From any
+// start, dH(P|π)/dt is −ε times the sum of the first two.
+func (m *meter) gradients(masses, ratio []float64) (fisher, relaxation, drift integral) {
 	epsilon := m.problem.Epsilon
 	for k, marginal := range m.marginals {
 		slabs, ratios, target := marginal.Slabs(masses), marginal.Slabs(ratio), marginal.masses()
@@ -136,24 +154,29 @@ func (m *meter) gradients(masses, ratio []float64) (fisher, drift integral) {
 			}
 		})
 		if m.flow.projectors != nil {
-			m.flow.projectors[k].addCurl(spreads, epsilon)
+			m.flow.projectors[k].addCurl(spreads)
+		}
+		excess := marginal.Sums(masses)
+		for i, mass := range excess {
+			excess[i] = math.Log(mass+slab.Vacuum) - marginal.logMass[i]
 		}
 		for i, e := range marginal.edges {
-			beyond := tailSafety * (marginal.beyond[e.tail] + marginal.beyond[e.head])
-			fisher.add(e.share(epsilon)*spreads[i].squares, 2*beyond)
-			weight := e.share(epsilon) * math.Sqrt(target[e.tail]*target[e.head])
+			beyond := tailSafety*(marginal.beyond[e.tail]+marginal.beyond[e.head]) + m.ballasted[k][e.tail] + m.ballasted[k][e.head]
+			relaxation.add(e.share*spreads[i].weight*spreads[i].mean*(excess[e.head]-excess[e.tail]), beyond)
+			fisher.add(e.share*spreads[i].squares, 2*beyond)
+			weight := e.share * math.Sqrt(target[e.tail]*target[e.head])
 			drift.add(weight*misses[i]*misses[i], beyond)
 			// The drift is weighed by μ, even where P has too little mass to define it.
-			if spreads[i].weight <= m.flow.noise() {
-				drift.beyond += weight * math.Pow(math.Abs(misses[i])+epsilon*(e.highest-e.lowest)/4, 2)
+			if spreads[i].weight <= 10*m.flow.ballast.weight() {
+				drift.beyond += math.Abs(weight) * math.Pow(math.Abs(misses[i])+epsilon*(e.highest-e.lowest)/4, 2)
 			}
 		}
 	}
-	return fisher, drift
+	return fisher, relaxation, drift
 }
 
 func (s *integral) add(term, beyond float64) {
-	s.value, s.beyond = s.value+term, s.beyond+term*beyond
+	s.value, s.beyond = s.value+term, s.beyond+math.Abs(term)*beyond
 }
 
 // spread describes the rises of R along an edge, weighted by the geometric mean of
@@ -177,9 +200,9 @@ func spreadOf(ratio, root slab.Pair) (s spread) {
 }
 
 // addCurl takes the squares about the nearest gradient, instead of about the means.
-func (p *projector) addCurl(spreads []spread, epsilon float64) {
+func (p *projector) addCurl(spreads []spread) {
 	for i, s := range spreads {
-		p.weights[i], p.values[i] = s.weight*p.edges[i].share(epsilon), s.mean
+		p.weights[i], p.values[i] = s.weight*p.edges[i].share, s.mean
 	}
 	p.project()
 	for i, miss := range p.values {

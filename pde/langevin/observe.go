@@ -24,7 +24,7 @@ func (m *meter) observables(ctx context.Context, masses []float64, t float64) (q
 				values[at] = 0
 			}
 		}
-		sum := m.expect(values, masses)
+		sum := m.expect(values, masses, m.ballasted...)
 		q := pde.Quantity{Group: pde.Observables, Name: observable.Name, Value: sum.value, Error: sum.beyond, Scale: sum.size}
 		switch {
 		case m.patches[i] != nil:
@@ -78,7 +78,7 @@ func (d *design) inspectObservables() error {
 	for a := range lines {
 		// Even, unequal counts put no node on an axis of symmetry or on a diagonal.
 		n := []int{2: 96, 3: 48, 4: 34}[len(d.axes)] + 2*a
-		lines[a] = d.axes[a].graded(n)
+		lines[a] = d.axes[a].cells(d.axes[a].lo, d.axes[a].hi, n)
 		for _, z := range evenLine(-deviations, deviations, n).nodes {
 			bells[a] = append(bells[a], math.Exp(-z*z/2))
 		}
@@ -104,7 +104,7 @@ func (d *design) inspectObservables() error {
 // timesToInspect returns the frames' times, or just one if f does not read the time.
 func (d *design) timesToInspect(f pde.Func) []float64 {
 	times := d.problem.Time.Frames()
-	if timeless(fullGrid(d.lines(1)), f, times[0]) {
+	if timeless(fullGrid(d.linesAt(1)), f, times[0]) {
 		return times[:1]
 	}
 	return times

@@ -74,7 +74,7 @@ func (d *design) newPatches(observable pde.Func) *patches {
 	var lines [2]line
 	for a := range lines {
 		axis := &d.axes[p.axes[a]]
-		p.sides[a] = slices.Concat([]float64{axis.lo}, axis.graded(d.rootCells(p.axes[a])*coarsest*split).nodes, []float64{axis.hi})
+		p.sides[a] = slices.Sorted(slices.Values(append(axis.ends(), axis.graded(coarsest*split).nodes...)))
 		for k, hi := range p.sides[a][1:] {
 			side := interval{p.sides[a][k], hi}
 			for i, point := range points {
@@ -103,7 +103,7 @@ func legendre(u []float64) (values [patchPoints][]float64) {
 
 // axesRead returns the coordinates that f reads: those that it notices to be NaN.
 func (d *design) axesRead(f pde.Func) (axes []int) {
-	g, t := fullGrid(d.lines(2)), d.problem.Time.End
+	g, t := fullGrid(d.linesAt(2)), d.problem.Time.End
 	for a := range d.axes {
 		spoiled := func(out []float64, x pde.Points, t float64) {
 			x = slices.Clone(x)

@@ -30,9 +30,7 @@ func (s *Solution) Fields(ctx context.Context) (*pde.Fields, error) {
 	dim := stored.dim()
 	fields := &pde.Fields{Dim: dim, Points: make([]float64, dim*stored.size), Weights: stored.volumes(),
 		Extra: pde.State{"plan": vector(stored.plan)}}
-	x := pde.NewPoints(dim, stored.size)
-	stored.fill(x, 0)
-	for a, coordinate := range x {
+	for a, coordinate := range stored.points() {
 		for i, value := range coordinate {
 			fields.Points[i*dim+a] = value
 		}
@@ -92,7 +90,7 @@ func (s *Solution) Pair(frame, a, b int) Pair {
 		floats.Mul(masses, stored.densities[frame])
 	}
 	g, density := stored.pairDensity(masses, [2]int{a, b})
-	lines := g.lines()
+	lines := g.lines
 	return Pair{lines[0].nodes, lines[1].nodes, lines[0].widths, lines[1].widths, density}
 }
 

@@ -98,10 +98,10 @@ func (c *climber) linesOf(k int) ([]line, error) {
 	if c.problem.Mesh.Fixed() {
 		return c.fixedLines()
 	}
-	if err := c.checkSize(parts(k)); err != nil {
+	if err := c.checkNodes(c.nodes(parts(k))); err != nil {
 		return nil, &pde.ToleranceError{Limit: fmt.Sprintf("%v: ask for a looser tolerance", err)}
 	}
-	return c.lines(parts(k)), nil
+	return c.linesAt(parts(k)), nil
 }
 
 // solution returns the ladder's result as a solution.

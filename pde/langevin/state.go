@@ -13,9 +13,10 @@ const stateFormat = 1
 func numbered(name string, k int) string { return fmt.Sprintf("%s_%d", name, k) }
 
 // State returns the arrays from which [Restore] rebuilds the solution: "format";
-// "nodes_a" and "widths_a" for each coordinate a; "index_k", which numbers the
-// places of marginal k's grid that have a node and is −1 at the others;
-// "potential_k" at those nodes; and "plan" and "density" on their product.
+// "nodes_a", "widths_a" and any "breaks_a" for each coordinate a; "index_k", which
+// numbers the places of marginal k's grid that have a node and is −1 at the others;
+// "potential_k" at those nodes; "plan" and "density" on their product; and, for
+// each kink of the cost, the two coordinates that are equal on it as "diagonal_i".
 func (s *Solution) State() pde.State {
 	stored := s.stored()
 	state := pde.State{
@@ -23,12 +24,18 @@ func (s *Solution) State() pde.State {
 		"plan":    vector(stored.plan),
 		"density": {Shape: []int{len(stored.densities), stored.size}, Floats: slices.Concat(stored.densities...)},
 	}
-	for a, l := range stored.lines() {
+	for a, l := range stored.lines {
 		state[numbered("nodes", a)], state[numbered("widths", a)] = vector(l.nodes), vector(l.widths)
+		if len(l.breaks) > 0 {
+			state[numbered("breaks", a)] = vector(l.breaks)
+		}
 	}
 	for k, f := range stored.factors {
 		state[numbered("index", k)] = pde.Array{Shape: []int{len(f.index)}, Ints: f.index}
 		state[numbered("potential", k)] = vector(stored.potentials[k])
+	}
+	for k, pair := range stored.diagonals {
+		state[numbered("diagonal", k)] = pde.Array{Shape: []int{2}, Ints: []int32{int32(pair[0]), int32(pair[1])}}
 	}
 	return state
 }
@@ -54,6 +61,13 @@ func Restore(p Problem, report *pde.Report, state pde.State) (*Solution, error) 
 		factors, stored.potentials = append(factors, f), append(stored.potentials, potential)
 	}
 	stored.grid = newGrid(factors)
+	for k := 0; len(state[numbered("diagonal", k)].Ints) == 2; k++ {
+		pair := state[numbered("diagonal", k)].Ints
+		if slices.Min(pair) < 0 || int(slices.Max(pair)) >= stored.dim() {
+			return nil, damaged
+		}
+		stored.diagonals = append(stored.diagonals, [2]int{int(pair[0]), int(pair[1])})
+	}
 	densities := state["density"].Floats
 	if len(stored.plan) != stored.size || len(densities) != len(report.Frames)*stored.size {
 		return nil, damaged
@@ -66,7 +80,8 @@ func Restore(p Problem, report *pde.Report, state pde.State) (*Solution, error) 
 func restoreFactor(state pde.State, k, dim int) *factor {
 	lines, places := make([]line, dim), 1
 	for a := range lines {
-		l := line{state[numbered("nodes", k*dim+a)].Floats, state[numbered("widths", k*dim+a)].Floats}
+		array := func(name string) []float64 { return state[numbered(name, k*dim+a)].Floats }
+		l := line{array("nodes"), array("widths"), array("breaks")}
 		if len(l.nodes) != len(l.widths) || !slices.IsSorted(l.nodes) {
 			return nil
 		}

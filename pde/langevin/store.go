@@ -30,7 +30,7 @@ func (c *climber) collapse(ctx context.Context, result *evolve.Result, finest *l
 	p, target := c.problem, finest
 	if n := parts(result.Runs[len(result.Runs)-1].Index); !p.Mesh.Fixed() && finest.dim() == 2 && finest.size < smoothPicture {
 		n = int(math.Ceil(float64(n) * math.Sqrt(smoothPicture/float64(finest.size))))
-		if finer, err := c.level(ctx, c.lines(n)); err == nil {
+		if finer, err := c.level(ctx, c.linesAt(n)); err == nil {
 			target = finer
 		}
 	}

@@ -52,11 +52,11 @@ func survey(p *Problem) (*terrain, error) {
 	t := &terrain{problem: p}
 	for k := range p.Marginals {
 		density := region.Density{Key: marginalKey(k), Log: p.logDensity(k), Time: p.Time.Start}
-		core, s, err := region.Extent(pde.Domain{Dim: p.Dimension}, density, coreDepth)
+		s, core, err := findCore(density, p.Dimension)
 		if err != nil {
 			return nil, err
 		}
-		t.surveys, t.core = append(t.surveys, s), append(t.core, boxOf(core, p.Dimension)...)
+		t.surveys, t.core = append(t.surveys, s), append(t.core, core...)
 	}
 	if p.LogInitial == nil {
 		return t, nil
@@ -75,6 +75,31 @@ func survey(p *Problem) (*terrain, error) {
 	core, _, _, err := t.enclose(coreDepth)
 	t.startCore = core
 	return t, err
+}
+
+// findCore surveys a marginal, and returns the box about the top of its heaviest mode
+// and of any other that has a fair share of the mass.
+func findCore(density region.Density, dim int) (*region.Survey, box, error) {
+	const fairShare = 5 // in logarithms
+	ground, err := region.NewGround(pde.Domain{Dim: dim})
+	if err != nil {
+		return nil, nil, err
+	}
+	s, err := ground.Survey(density)
+	if err != nil {
+		return nil, nil, err
+	}
+	top := s.Top
+	for _, mode := range s.Modes {
+		if mode.LogMass > s.Modes[0].LogMass-fairShare {
+			top = min(top, mode.Peak)
+		}
+	}
+	r, err := s.Cover(top - coreDepth)
+	if err != nil {
+		return nil, nil, err
+	}
+	return s, boxOf(r.Box(), dim), nil
 }
 
 // enclose returns a box about the place where the start's logarithm is within
