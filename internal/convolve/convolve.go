@@ -17,6 +17,9 @@ type Grid struct {
 	fourier *transform
 	// symbol is the kernel's transform, over the number of padded nodes.
 	symbol []float64
+	// band stands in for both if banded is set.
+	band   band
+	banded bool
 }
 
 // NewGrid returns the grid of size[k] nodes, spacing[k] apart, along axis k.
@@ -24,8 +27,15 @@ type Grid struct {
 func NewGrid(size [2]int, spacing [2]float64) *Grid { return &Grid{size: size, spacing: spacing} }
 
 // Apply replaces a, and b unless it is nil, by its convolution with the kernel.
-// Two cost no more than one.
-func (g *Grid) Apply(a, b []float64) { g.fourier.filter(a, b, g.symbol) }
+func (g *Grid) Apply(a, b []float64) {
+	if !g.banded {
+		g.fourier.filter(a, b, g.symbol)
+		return
+	}
+	if g.band.apply(a); b != nil {
+		g.band.apply(b)
+	}
+}
 
 // gaussian is a term of a kernel: weight times the N(0, width²) density.
 type gaussian struct{ weight, width float64 }
@@ -41,7 +51,11 @@ const (
 )
 
 // SetGaussian makes the kernel the density of N(0, σ²I).
-func (g *Grid) SetGaussian(sigma float64) { g.setMixture([]gaussian{{1, sigma}}, gaussianReach*sigma) }
+func (g *Grid) SetGaussian(sigma float64) {
+	if g.banded = g.band.set(g, sigma); !g.banded {
+		g.setMixture([]gaussian{{1, sigma}}, gaussianReach*sigma)
+	}
+}
 
 // SetBessel makes the kernel the Green's function of 1 − σ²Δ on the whole space.
 //
@@ -67,6 +81,7 @@ func (g *Grid) SetBessel(sigma float64) {
 }
 
 func (g *Grid) setMixture(terms []gaussian, reach float64) {
+	g.banded = false
 	padded := g.size
 	for k, n := range g.size {
 		if n > 1 {
@@ -107,7 +122,7 @@ func (g *Grid) axisSymbol(dst []float64, k int, width float64) {
 			z := float64(min(i, n-i)) / cells
 			dst[i] = math.Exp(-z*z/2) / (cells * math.Sqrt(2*math.Pi))
 		}
-		g.fourier.axes[k].applyOne(block{dst, make([]float64, n)}) // even, so it stays real
+		g.fourier.lines[k].apply(block{dst, make([]float64, n)}) // even, so it stays real
 	}
 }
 

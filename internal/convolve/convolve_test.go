@@ -34,7 +34,7 @@ func normal(dim int, variance float64) func(r2 float64) float64 {
 func TestKernelsOfEveryWidth(t *testing.T) {
 	for dim, shape := range grids {
 		g := NewGrid(shape.size, shape.spacing)
-		for _, sigma := range []float64{0.01, 0.4, 0.7, 30} {
+		for _, sigma := range []float64{0.01, 0.4, 0.65, 1.5, 30} {
 			for _, bessel := range []bool{false, true} {
 				want := normal(dim, 1+sigma*sigma)
 				if g.SetGaussian(sigma); bessel {

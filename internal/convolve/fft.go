@@ -3,9 +3,8 @@ package convolve
 import (
 	"math"
 
-	"gonum.org/v1/gonum/dsp/fourier"
-
 	"github.com/fempde/fempde/internal/dense"
+	"github.com/fempde/fempde/internal/simd"
 )
 
 // lanes is the number of sequences that are transformed side by side.
@@ -21,6 +20,11 @@ func (b block) swapped() block { return block{b.im, b.re} }
 
 func (b block) slice(lo, hi int) block { return block{b.re[lo:hi], b.im[lo:hi]} }
 
+// setRoot sets entry i to exp(−2πi·k/n).
+func (b block) setRoot(i, k, n int) {
+	b.im[i], b.re[i] = math.Sincos(-2 * math.Pi * float64(k%n) / float64(n))
+}
+
 func (b block) clear() {
 	clear(b.re)
 	clear(b.im)
@@ -32,7 +36,6 @@ func (b block) clear() {
 type fft struct {
 	n      int
 	passes []pass
-	single *fourier.CmplxFFT
 }
 
 // pass merges radix transforms of length done into one.
@@ -45,23 +48,18 @@ type pass struct {
 // largestRadix keeps the butterflies' work near that of moving their data.
 const largestRadix = 12
 
-func newFFT(n int) *fft { return &fft{n: n, single: fourier.NewCmplxFFT(n)} }
-
-// prepare makes the passes, if that has not been done.
-func (f *fft) prepare() {
-	if f.passes != nil {
-		return
-	}
+func newFFT(n int) *fft {
+	f := &fft{n: n}
 	for done := 1; done < f.n; {
 		p := pass{radix: chooseRadix(f.n / done), done: done}
 		p.matrices = newBlock(done * p.radix * p.radix)
 		for i := range p.matrices.re {
 			frequency, term := i/(p.radix*p.radix)+done*(i/p.radix%p.radix), i%p.radix
-			turns := float64(frequency*term%(done*p.radix)) / float64(done*p.radix)
-			p.matrices.im[i], p.matrices.re[i] = math.Sincos(-2 * math.Pi * turns)
+			p.matrices.setRoot(i, frequency*term, done*p.radix)
 		}
 		f.passes, done = append(f.passes, p), done*p.radix
 	}
+	return f
 }
 
 // chooseRadix returns the divisor of n that best splits it into even passes.
@@ -84,26 +82,54 @@ func (f *fft) apply(x, spare block) (result, other block) {
 		spare.clear()
 		for k := range p.done {
 			m, in, out := p.matrices.slice(k*r*r, (k+1)*r*r), x.slice(k*r*width, len(x.re)), spare.slice(k*width, len(x.re))
-			add := func(sign float64, matrix, from, to []float64) {
+			multiply(out, m, in, func(sign float64, matrix, from, to []float64) {
 				dense.Gemm(r, width, r, sign, matrix, r, from, width, to, p.done*width)
-			}
-			add(1, m.re, in.re, out.re)
-			add(-1, m.im, in.im, out.re)
-			add(1, m.im, in.re, out.im)
-			add(1, m.re, in.im, out.im)
+			})
 		}
 		x, spare = spare, x
 	}
 	return x, spare
 }
 
-// applyOne transforms a single sequence in place.
-func (f *fft) applyOne(x block) {
-	line := make([]complex128, f.n)
-	for i := range line {
-		line[i] = complex(x.re[i], x.im[i])
+// lineFFT transforms one sequence whose length is a multiple of lanes. Seen as a
+// block, the sequence is transformed down the columns, twiddled, and transformed
+// along the rows.
+type lineFFT struct {
+	columns                 *fft
+	twiddles, rows, scratch block
+}
+
+func newLineFFT(n int) *lineFFT {
+	f := &lineFFT{newFFT(n / lanes), newBlock(n), newBlock(lanes * lanes), newBlock(n)}
+	for i := range n {
+		f.twiddles.setRoot(i, i/lanes*(i%lanes), n)
 	}
-	for i, c := range f.single.Coefficients(line, line) {
-		x.re[i], x.im[i] = real(c), imag(c)
+	for i := range lanes * lanes {
+		f.rows.setRoot(i, i/lanes*(i%lanes), lanes)
 	}
+	return f
+}
+
+// apply transforms x in place.
+func (f *lineFFT) apply(x block) {
+	m := f.columns.n
+	y, z := f.columns.apply(x, f.scratch)
+	simd.OpMul.Apply(z.re, y.re, f.twiddles.re, nil)
+	simd.OpNegMulAdd.Apply(z.re, y.im, f.twiddles.im, z.re)
+	simd.OpMul.Apply(z.im, y.re, f.twiddles.im, nil)
+	simd.OpMulAdd.Apply(z.im, y.im, f.twiddles.re, z.im)
+	y.clear()
+	multiply(y, f.rows, z, func(sign float64, matrix, from, to []float64) {
+		dense.GemmNT(lanes, m, lanes, sign, matrix, lanes, from, lanes, to, m)
+	})
+	copy(x.re, y.re)
+	copy(x.im, y.im)
+}
+
+// multiply adds the complex product of matrix and in to out, given how to add a real one.
+func multiply(out, matrix, in block, add func(sign float64, matrix, from, to []float64)) {
+	add(1, matrix.re, in.re, out.re)
+	add(-1, matrix.im, in.im, out.re)
+	add(1, matrix.im, in.re, out.im)
+	add(1, matrix.re, in.im, out.im)
 }

@@ -81,7 +81,7 @@ func (d *Distances) analyse(mass []float64) {
 			if i > 0 {
 				power *= 2
 			}
-			if power > 1e-14 {
+			if power > 1e-13 {
 				d.power = append(d.power, power/volume)
 				d.wave = append(d.wave, 2*math.Pi*math.Hypot(float64(i)/(float64(px)*d.spacing[0]), ky))
 			}

@@ -14,5 +14,5 @@ func (g *Grid) SetTable(at func(i, j int) float64) {
 	}
 	spectrum := newBlock(px * py)
 	newTransform(padded, padded).spectrum(spectrum, samples)
-	g.fourier, g.symbol = newTransform(g.size, padded), spectrum.re
+	g.fourier, g.symbol, g.banded = newTransform(g.size, padded), spectrum.re, false
 }

@@ -10,6 +10,7 @@ import (
 type transform struct {
 	size, padded [2]int
 	axes         [2]*fft
+	lines        [2]*lineFFT
 	// half is the grid transformed along y alone, laid out as a spectrum is.
 	half block
 	// scratch holds two blocks for each worker.
@@ -17,14 +18,13 @@ type transform struct {
 }
 
 func newTransform(size, padded [2]int) *transform {
-	t := &transform{size: size, padded: padded, axes: [2]*fft{newFFT(padded[0]), newFFT(padded[1])}}
+	t := &transform{size: size, padded: padded, lines: [2]*lineFFT{newLineFFT(padded[0])}}
 	if padded[1] == 1 {
 		t.half = newBlock(padded[0])
 		return t
 	}
-	t.half = newBlock(size[0] * padded[1])
-	t.axes[0].prepare()
-	t.axes[1].prepare()
+	t.half, t.lines[1] = newBlock(size[0]*padded[1]), newLineFFT(padded[1])
+	t.axes = [2]*fft{newFFT(padded[0]), newFFT(padded[1])}
 	for range par.Workers() {
 		n := max(padded[0], padded[1]) * lanes
 		t.scratch = append(t.scratch, [2]block{newBlock(n), newBlock(n)})
@@ -34,9 +34,9 @@ func newTransform(size, padded [2]int) *transform {
 
 // smoothSize returns the least length from n on that is quick to transform.
 func smoothSize(n int) int {
-	for n += -n & 3; ; n += 4 {
+	for n += -n & (lanes - 1); ; n += lanes {
 		rest := n
-		for _, prime := range []int{2, 3, 5} {
+		for _, prime := range []int{2, 3, 5, 7} {
 			for rest%prime == 0 {
 				rest /= prime
 			}
@@ -55,7 +55,7 @@ func (t *transform) filter(a, b, symbol []float64) {
 		t.line(grid)
 		simd.OpMul.Apply(t.half.re, t.half.re, symbol, nil)
 		simd.OpMul.Apply(t.half.im, t.half.im, symbol, nil)
-		t.axes[0].applyOne(t.half.swapped())
+		t.lines[0].apply(t.half.swapped())
 		copy(a, t.half.re)
 		copy(b, t.half.im)
 		return
@@ -98,7 +98,7 @@ func (t *transform) line(grid block) {
 	t.half.clear()
 	copy(t.half.re, grid.re)
 	copy(t.half.im, grid.im)
-	t.axes[0].applyOne(t.half)
+	t.lines[0].apply(t.half)
 }
 
 // forward hands use the spectrum, for the wave numbers lo to hi along y at a time.

@@ -12,9 +12,8 @@ import (
 const (
 	// roundOff is the error below which a number of order one never fails a run.
 	roundOff = 2e-13
-	// timeDoubt is the part of the correction for the steps that is wrong if their
-	// order is not quite the nominal one.
-	timeDoubt = 0.15
+	// timeDoubt is the least part of the correction for the steps that is doubted.
+	timeDoubt = 0.05
 )
 
 // assess extrapolates the finest runs, and estimates every error.
@@ -31,7 +30,7 @@ func (c *climb) assess() *Result {
 	tolerance, fields := c.Settings.Target(), 0.0
 	for f, frame := range result.Report.Frames {
 		e := newEvidence(runs, f, frame.Quantities)
-		if c.proportional {
+		if c.proportional && frame.Time > c.Settings.Time.Start || finest.readings[f].Front {
 			e.estimate = table.erratic
 		}
 		if c.halvings != nil {
@@ -94,7 +93,7 @@ type evidence struct {
 	spacing  []float64
 	estimate func(t table, p pool, scale float64, spacing []float64) (column int, err float64)
 	// tables runs over the quantities, as do inTime, the change from halving the
-	// steps, and unsteady, the part of that which may be owed to the coarse mesh.
+	// steps, and unsteady, the part of that which follows no rule.
 	tables           []table
 	inTime, unsteady []float64
 	pool             pool
@@ -155,17 +154,18 @@ func newEvidence(runs []*Run, frame int, qs pde.Quantities) *evidence {
 	return e
 }
 
-// compareSteps measures the error in time on two levels.
+// compareSteps measures the error in time, and how far it keeps to its order
+// and is the same on two levels.
 func (e *evidence) compareSteps(halvings []halving, frame int, qs pde.Quantities) {
 	changeOn := func(h halving) []float64 {
 		change := valuesIn(h.halved.readings[frame], qs)
 		floats.Sub(change, valuesIn(h.whole.readings[frame], qs))
 		return change
 	}
-	fine, coarse := changeOn(halvings[0]), changeOn(halvings[1])
+	fine, coarse, again := changeOn(halvings[0]), changeOn(halvings[1]), changeOn(halvings[2])
 	count := 0.0
 	for i, change := range fine {
-		unsteady, scale := math.Abs(change-coarse[i]), 1.0
+		unsteady, scale := math.Abs(change-coarse[i])+math.Abs(again[i]-coarse[i]/(1<<Order)), 1.0
 		if math.IsNaN(unsteady) {
 			continue
 		}
@@ -208,7 +208,7 @@ func (e *evidence) settle(i int, q *pde.Quantity, fieldColumn int, tolerance flo
 	q.Value = e.tables[i].best[column] + e.gain*e.inTime[i]
 	noise := (roundOff/10 + e.unseen) * max(math.Abs(q.Value), q.Scale)
 	inTime = *q
-	inTime.Error = (timeDoubt+e.divided[column]/2)*max(math.Abs(e.inTime[i]), e.pooledTime*q.Scale/2) +
+	inTime.Error = (timeDoubt+(1-min(1, e.gain)+e.divided[column])/2)*max(math.Abs(e.inTime[i]), e.pooledTime*q.Scale/2) +
 		2*max(e.unsteady[i], e.pooledUnsteady*q.Scale/2)
 	if q.Error += inSpace + inTime.Error + noise; q.Group == "" && q.Error <= roundOff {
 		q.Scale = max(q.Scale, roundOff/tolerance)

@@ -14,8 +14,11 @@ import (
 //
 // One coarse level chooses the time steps, and all others repeat them. The
 // error in time is then nearly the same on every level, so extrapolation in
-// space does not magnify it, and a second coarse run with halved steps measures
+// space does not magnify it, and coarse runs with halved steps measure
 // it. A level that finds a step much too long for itself divides it.
+//
+// At a moving front the error in time depends on the mesh. There the steps shrink
+// in proportion to the mesh instead, and both errors are extrapolated together.
 type Ladder struct {
 	// Settings gives the times, the tolerance and the progress callback. If it
 	// fixes the mesh, level 0 alone is run and nothing is estimated.
@@ -31,10 +34,6 @@ type Ladder struct {
 	RunScaled []string
 	// MaxStep, if positive, bounds the steps, lest they skip a change in time.
 	MaxStep float64
-	// Fronts says that the solution may have moving fronts. If finer meshes then
-	// see larger errors in time, the steps shrink in proportion to the mesh, and
-	// both errors are extrapolated together, with caution.
-	Fronts bool
 	// Budget, if positive, is the most work to spend on one level, in unknowns
 	// times evaluations of the rate.
 	Budget float64
@@ -78,8 +77,8 @@ type climb struct {
 	runs []*Run
 	// pilot chose the steps, unless they are fixed.
 	pilot *Run
-	// halvings measures the error in time, on the pilot's level and then on the
-	// one below. It is empty unless all levels share steps that the pilot chose.
+	// halvings measures the error in time, on the pilot's level and then twice on
+	// the one below. It is empty unless all levels share steps that the pilot chose.
 	halvings     []halving
 	proportional bool
 	replans      int
@@ -141,10 +140,14 @@ func (c *climb) begin(ctx context.Context) (*Result, error) {
 		if c.proportional {
 			c.plan.spacing = c.pilot.Level.Spacing
 		} else {
-			c.halvings = make([]halving, 2)
+			c.halvings = make([]halving, 3)
 		}
 		for i := range c.halvings {
-			jobs = append(jobs, job{k - i, c.repeat().halved(c.Settings.Time.Start), &c.halvings[i].halved})
+			h, plan := &c.halvings[i], c.repeat().halved(c.Settings.Time.Start)
+			if i == 2 {
+				plan = plan.halved(c.Settings.Time.Start)
+			}
+			jobs = append(jobs, job{k - min(i, 1), plan, &h.halved})
 		}
 	}
 	for k := lowest; k < len(c.runs); k++ {
@@ -156,17 +159,17 @@ func (c *climb) begin(ctx context.Context) (*Result, error) {
 	if err := c.perform(ctx, jobs...); err != nil {
 		return c.salvage(err)
 	}
-	for i := range c.halvings {
-		c.halvings[i].whole = c.runs[c.pilot.Index-i]
+	if h := c.halvings; h != nil {
+		h[0].whole, h[1].whole, h[2].whole = c.pilot, c.runs[c.pilot.Index-1], h[1].halved
 	}
 	return c.review(ctx)
 }
 
-// review assesses the runs, unless the finest shows that the error in time
-// depends on the mesh. Then it begins again with proportional steps.
+// review assesses the runs, unless the finest shows a front. Then it begins again
+// with proportional steps.
 func (c *climb) review(ctx context.Context) (*Result, error) {
 	result, finest := c.assess(), c.runs[len(c.runs)-1]
-	if !c.Fronts || c.halvings == nil || finest.estimated <= 1.5*c.pilot.estimated+c.plan.tolerance/100 {
+	if c.halvings == nil || finest.Level.EulerStep != nil || !slices.ContainsFunc(finest.readings, func(r Reading) bool { return r.Front }) {
 		return result, nil
 	}
 	// The steps should err far less than the pilot's mesh does.

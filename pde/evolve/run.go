@@ -37,6 +37,8 @@ type Reading struct {
 	// reported. They show how well extrapolation works, which a few numbers can
 	// hide by chance.
 	Witnesses []float64
+	// Front says that the state has a moving front, which the mesh does not resolve.
+	Front bool
 }
 
 // Run is one level's passage through the frames.
@@ -47,13 +49,12 @@ type Run struct {
 	// States holds the state in each finished frame.
 	States [][]float64
 
-	start     Reading
-	readings  []Reading
-	times     []float64 // the end of each step
-	estimated float64   // the sum of the steps' estimated errors
-	rejected  int       // the number of steps tried in vain
-	work      float64   // unknowns times evaluations
-	stopped   error     // why the run ended early, or nil
+	start    Reading
+	readings []Reading
+	times    []float64 // the end of each step
+	rejected int       // the number of steps tried in vain
+	work     float64   // unknowns times evaluations
+	stopped  error     // why the run ended early, or nil
 }
 
 // schedule says how a run chooses its steps.
@@ -158,7 +159,7 @@ func (l *Ladder) run(ctx context.Context, k int, plan schedule) (*Run, error) {
 		r.States = append(r.States, slices.Clone(s.Y))
 		r.readings = append(r.readings, level.Measure(s.Y, frame))
 	}
-	r.estimated, r.rejected = s.estimated, s.rejected
+	r.rejected = s.rejected
 	r.work = float64(len(s.Y)) * float64(s.solver.evaluations)
 	return r, nil
 }

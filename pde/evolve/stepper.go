@@ -112,7 +112,6 @@ type Stepper struct {
 	known, trial, aux []float64
 	energy            float64
 	next              float64 // the step to try next, or zero before the first
-	estimated         float64 // the sum of the steps' estimated errors
 	rejected          int
 	wasCut            bool // whether the last call of Step needed several steps
 }
@@ -178,7 +177,6 @@ func (s *Stepper) march(ctx context.Context, to float64) (steps int, err error) 
 			s.next = h * factor
 		}
 		s.accept(end)
-		s.estimated += excess * s.Tolerance
 		steps, rejections = steps+1, 0
 	}
 	return steps, nil

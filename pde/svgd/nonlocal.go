@@ -23,9 +23,9 @@ type nonlocal struct {
 
 	time, bandwidth float64
 	// sigma and gain make the kernel gain times one of unit mass and width sigma.
-	sigma, gain float64
-	spacing     [2]float64
-	unit        []float64
+	sigma, gain       float64
+	spacing           [2]float64
+	unit, conductance []float64
 	// components holds G along each axis, times the width of a face.
 	components     [2][]float64
 	density, speed []float64
@@ -33,7 +33,7 @@ type nonlocal struct {
 
 func (p *Problem) newNonlocal(net *flow.Network, refuse func(error)) flow.Model {
 	m := &nonlocal{field: p.newField(net), fitted: flow.NewFitted(net), refuse: refuse, unit: net.Reciprocals(),
-		density: net.NewNodal(), speed: net.NewEdgewise()}
+		density: net.NewNodal(), conductance: net.NewEdgewise(), speed: net.NewEdgewise()}
 	size := [2]int{1, 1}
 	for k, nodes := range net.Axes {
 		size[k], m.spacing[k] = len(nodes), (nodes[len(nodes)-1]-nodes[0])/float64(len(nodes)-1)
@@ -46,13 +46,11 @@ func (p *Problem) newNonlocal(net *flow.Network, refuse func(error)) flow.Model 
 	return m
 }
 
-func (*nonlocal) Nonlocal() {}
-
 func (m *nonlocal) SetTime(t float64) {
 	m.time = t
 	m.update(t, 1)
 	m.fitted.Follow(m.potential, 1)
-	m.fitted.Fit(floats.MulTo(m.speed, m.weight, m.net.Conductance), m.unit)
+	m.fitted.Fit(floats.MulTo(m.conductance, m.weight, m.net.Conductance), m.unit)
 }
 
 // setKernel follows the bandwidth rule, and reports whether that gave a bandwidth.
@@ -103,29 +101,52 @@ func (m *nonlocal) move(mass []float64) {
 }
 
 // drain bounds the density on an edge by a multiple of that upwind, so that an
-// empty node loses nothing. It binds only where neighbours differ sevenfold.
+// empty node loses nothing. It binds only where the density is not resolved.
 const drain = 4
 
+// Flux carries the density of the upwind scheme of order 5. Nothing in the
+// equation damps waves shorter than the bandwidth, so the scheme has to.
 func (m *nonlocal) Flux(dst, mass []float64) {
 	m.move(mass)
 	simd.OpMul.Apply(m.density, mass, m.unit, nil)
-	m.net.Ends(m.density, func(e int, from, to []float64) {
-		for k, speed := range m.speed[e : e+len(from)] {
-			carried, upwind := (from[k]+to[k])/2, from[k]
-			if speed < 0 {
-				upwind = to[k]
+	rho, c := m.density, m.net.Conductance
+	m.net.Lines(func(first, end, stride int) {
+		for e := first; e < end; e++ {
+			up, step := e-first, stride
+			if m.speed[e] < 0 {
+				up, step = up+stride, -stride
 			}
-			if carried > drain*upwind {
-				carried = drain * upwind
+			carried := (rho[up] + rho[up+step]) / 2
+			if behind, ahead := e-2*step, e+step; min(behind, ahead) >= first && max(behind, ahead) < end && c[behind]*c[e-step]*c[ahead] > 0 {
+				carried = (2*rho[up-2*step] - 13*rho[up-step] + 47*rho[up] + 27*rho[up+step] - 3*rho[up+2*step]) * (1. / 60)
 			}
-			dst[e+k] = speed * carried
+			if most := drain * rho[up]; carried > most {
+				carried = most
+			} else if carried < 0 {
+				carried = 0
+			}
+			dst[e] = m.speed[e] * carried
 		}
 	})
+}
+
+// Dissipation gives each edge's part of ∫G·k∗G.
+func (m *nonlocal) Dissipation(dst, mass []float64) {
+	m.move(mass)
+	m.fitted.Flux(dst, mass)
+	for e, c := range m.net.Conductance {
+		if c > 0 {
+			dst[e] *= m.speed[e] / (c * m.weight[e])
+		}
+	}
 }
 
 // Linearise gives upwind transport at the last speed, and the local equation's
 // diffusion, damped as the kernel damps waves a few cells long.
 func (m *nonlocal) Linearise(forward, backward, mass []float64) {
+	if m.bandwidth == 0 {
+		m.move(mass)
+	}
 	cells := m.sigma / max(m.spacing[0], m.spacing[1])
 	damping := m.gain / (1 + 2*cells*cells)
 	for e, from := range m.net.From {

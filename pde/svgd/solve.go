@@ -69,7 +69,7 @@ type field struct {
 	net       *flow.Network
 	potential []float64
 	// thresholds is 1/w² over its largest value, and nil in the plain equation.
-	thresholds []float64
+	thresholds     []float64
 	leastThreshold float64
 	// weight is a power of w on each edge.
 	weight []float64
@@ -81,7 +81,7 @@ func (p *Problem) newField(net *flow.Network) field {
 
 // weightRange bounds ln w above its least value. Where it binds, whatever mass
 // there is to speak of is swept away at once in any case.
-const weightRange = 30
+const weightRange = 20
 
 // update sets the potential, and the weight to the given power of w.
 func (f *field) update(t, power float64) {

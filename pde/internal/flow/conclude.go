@@ -8,7 +8,6 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
-	"github.com/fempde/fempde/fem"
 	"github.com/fempde/fempde/internal/simd"
 	"github.com/fempde/fempde/pde"
 	"github.com/fempde/fempde/pde/evolve"
@@ -131,57 +130,4 @@ func (s *solution) exactError(f int) pde.Quantity {
 		distance += volume * math.Abs(best[v]-exact[v])
 	}
 	return pde.Quantity{Group: pde.ExactErrors, Name: "density", Value: distance, Role: pde.Diagnostic}
-}
-
-// integrateStart replaces the numbers of a start that is not smooth by adaptive
-// quadrature of its formula. If that fails, they keep their own estimates.
-func (s *solver) integrateStart(ctx context.Context, solution *solution, frame *pde.Frame) {
-	net, _, err := s.family.network(0)
-	if err != nil {
-		return
-	}
-	const mass, energy, observables = 0, 1, 2
-	integrals, err := fem.Integrate(ctx, net.Mesh(), observables+len(s.Observables), s.Target()/20, func(out, x [][]float64) {
-		s.initial(out[mass], x, frame.Time)
-		if clear(out[energy]); s.Potential != nil {
-			s.logTarget(out[energy], x, frame.Time)
-		}
-		for i, density := range out[mass] {
-			out[energy][i] = math.Log(density) - out[energy][i]
-		}
-		for k, o := range s.Observables {
-			o.Func(out[observables+k], x, frame.Time)
-		}
-		for _, f := range out[energy:] {
-			simd.OpMulZero.Apply(f, f, out[mass], nil)
-		}
-	})
-	if err != nil {
-		return
-	}
-	total := integrals[mass]
-	doubt := total.Error/total.Value + s.tail
-	set := func(q *pde.Quantity, i fem.Integral, offset float64) {
-		q.Value, q.Error, q.Role = i.Value/total.Value+offset, (i.Error+doubt*i.Size)/total.Value, pde.Held
-	}
-	solution.logStart = s.start.top + math.Log(total.Value)
-	probes, free := solution.startAt(s.Probes), pde.Quantity{}
-	set(&free, integrals[energy], -math.Log(total.Value))
-	if ladder, ok := frame.Find("free_energy"); ok {
-		free.Scale = ladder.Scale
-	}
-	for i := range frame.Quantities {
-		switch q := &frame.Quantities[i]; {
-		case q.Group == pde.Observables:
-			set(q, integrals[observables+slices.IndexFunc(s.Observables, func(o pde.Observable) bool { return o.Name == q.Name })], 0)
-		case q.Group == pde.Probes && !math.IsInf(probes[q.Index[0]], 0):
-			q.Value, q.Error, q.Role = probes[q.Index[0]], doubt*probes[q.Index[0]], pde.Held
-		case q.Name == "free_energy":
-			q.Value, q.Error, q.Role = free.Value, free.Error+doubt, pde.Held
-		case q.Name == "kl":
-			if target := s.targetAt(frame.Time); target.apart || s.integrate(ctx, target, frame.Time) == nil {
-				q.Value, q.Error, q.Role = max(0, free.Value+target.logMass), free.Error+doubt+target.logError, pde.Held
-			}
-		}
-	}
 }

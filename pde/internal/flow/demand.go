@@ -56,13 +56,17 @@ func (d *demand) add(s snapshot) {
 func (d *demand) coverIntegrals(s snapshot) {
 	for _, i := range s.integrals(s.mass, s.time) {
 		size := floats.Norm(i.parts, 1)
+		// A divergence counts the target's own tails, which are seen to apart.
+		if i.Path() == "kl" || i.Value-i.Value != 0 {
+			continue
+		}
+		scale := size
 		if i.Group == "" {
 			d.sizes[i.Name] = max(d.sizes[i.Name], size, 1e-6)
-			size = d.sizes[i.Name]
+			scale = d.sizes[i.Name]
 		}
-		// A divergence counts the target's own tails, which are seen to apart.
-		if i.Name != "kl" && i.parts != nil && !math.IsNaN(i.Value) && size > 0 && size <= math.MaxFloat64 {
-			d.cover(i.parts, s.tail*size)
+		if size > 4*s.tail*scale {
+			d.cover(i.parts, s.tail*scale)
 		}
 	}
 }
@@ -114,7 +118,7 @@ func (d *demand) along(k int, lengths []float64) []float64 {
 		left, right := max(0, i-1), min(i, len(nodes)-2)
 		need[i] = (perCell[left] + perCell[right]) / (nodes[left+1] - nodes[left] + nodes[right+1] - nodes[right])
 	}
-	return closeGaps(need, 4*cellsPerLength*bonus(len(d.net.Axes)))
+	return closeGaps(need, 4*cellsPerLength)
 }
 
 // closeGaps fills each dip that is narrower than about twice reach. Snapshots of

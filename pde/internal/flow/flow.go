@@ -170,7 +170,7 @@ func (f *Flow) validate() error {
 // errSpilled when the region turns out too small.
 func (s *solver) ladder(ctx context.Context, mayWiden bool) *evolve.Ladder {
 	s.spill = map[int]float64{}
-	ladder := &evolve.Ladder{Settings: &s.Settings, First: 3, Budget: budget, MaxStep: s.maxStep(), Fronts: s.Degenerate,
+	ladder := &evolve.Ladder{Settings: &s.Settings, First: 3, Budget: budget, MaxStep: s.maxStep(),
 		RunScaled: []string{"kl", "free_energy", "dissipation"}}
 	if _, ok := s.family.(*grids); ok {
 		ladder.First = 4

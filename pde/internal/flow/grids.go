@@ -110,7 +110,7 @@ const (
 	cellsPerLength = 2
 	// maxTrials bounds the trial runs, and maxTrialCells their cells.
 	maxTrials     = 24
-	maxTrialCells = 40_000
+	maxTrialCells = 14_000
 	// underResolved is the ratio of need to resolution that calls for another trial.
 	underResolved = 1.6
 	// sharpFrom is the ratio of the drift's need to the solution's that calls for the second flux.
@@ -122,11 +122,11 @@ const (
 // bonus multiplies the cells on the line, where they cost next to nothing.
 func bonus(dim int) int { return []int{3, 1}[dim-1] }
 
-// cellsFor returns the cells along each axis at the resolution of level 0.
+// cellsFor returns the cells along each axis for a trial run.
 func cellsFor(axes []axis) []int {
 	cells, total := make([]float64, len(axes)), 1.0
 	for k, a := range axes {
-		cells[k] = cellsPerLength * a.span() * float64(bonus(len(axes)))
+		cells[k] = cellsPerLength * a.span()
 		total *= cells[k]
 	}
 	shrink := math.Pow(min(1, maxTrialCells/total), 1/float64(len(axes)))
@@ -162,7 +162,7 @@ func (s *solver) planGrids(ctx context.Context) ([]axis, error) {
 		}
 	}
 	for _, cells := range cellsFor(g.axes) {
-		g.units = append(g.units, cells/firstMultiple)
+		g.units = append(g.units, bonus(len(g.axes))*cells/firstMultiple)
 	}
 	if s.family = g; s.Mesh.Fixed() {
 		s.sharp = false

@@ -89,13 +89,20 @@ const steepestRatio = 12
 
 // dissipation returns each node's part of the free energy's fall, Σ flux·(−Δμ).
 func (l *level) dissipation(y, mu []float64, t float64) []float64 {
-	flux, parts := l.fluxAt(y, t), l.net.NewNodal()
+	falls := l.fluxAt(y, t)
+	if model, ok := l.model.(Nonlocal); ok {
+		model.Dissipation(falls, y)
+	} else {
+		for e, from := range l.net.From {
+			to := l.net.To[e]
+			bound := min(steepest, steepestRatio+math.Abs(l.potential[from]-l.potential[to]))
+			falls[e] *= max(-bound, min(mu[from]-mu[to], bound))
+		}
+	}
+	parts := l.net.NewNodal()
 	for e, from := range l.net.From {
-		to := l.net.To[e]
-		bound := steepestRatio + math.Abs(l.potential[from]-l.potential[to])
-		half := flux[e] * max(-bound, min(mu[from]-mu[to], bound, steepest), -steepest) / 2
-		parts[from] += half
-		parts[to] += half
+		parts[from] += falls[e] / 2
+		parts[l.net.To[e]] += falls[e] / 2
 	}
 	return parts
 }

@@ -44,10 +44,7 @@ func (l *level) integrals(y []float64, t float64) []integral {
 	}
 	mu := l.net.NewNodal()
 	l.chemical(mu, y, t)
-	dissipation := sumOf("", "dissipation", l.dissipation(y, mu, t))
-	if t == l.Time.Start && l.capped(dissipation) {
-		dissipation.Value = math.NaN()
-	}
+	dissipation := l.dropCapped(l.dissipation(y, mu, t), t)
 	if l.ReportsEnergy {
 		all = append(all, sumOf("", "free_energy", weigh(y, slices.Clone(mu))), dissipation)
 	}
@@ -57,17 +54,24 @@ func (l *level) integrals(y []float64, t float64) []integral {
 	return all
 }
 
-// capped reports whether a start's dissipation comes in part from where the
-// model bounds its mobility. The true one is then larger, and may be infinite.
-func (l *level) capped(dissipation integral) bool {
+// dropCapped leaves out the dissipation where the model bounds its mobility. That
+// place has been swept empty once the run has begun. If it counts at the start,
+// the true dissipation is larger there, and may be infinite.
+func (l *level) dropCapped(parts []float64, t float64) integral {
 	thresholds, least := l.thresholds()
-	share := 0.0
+	dropped := 0.0
 	for v, threshold := range thresholds {
 		if threshold <= least {
-			share += math.Abs(dissipation.parts[v])
+			dropped, parts[v] = dropped+math.Abs(parts[v]), 0
 		}
 	}
-	return share > l.Target()/10*math.Abs(dissipation.Value)+1e-20
+	sum := sumOf("", "dissipation", parts)
+	if t == l.Time.Start && dropped > l.Target()/10*math.Abs(sum.Value)+1e-20 {
+		sum.Value = math.NaN()
+	} else if t == l.Time.Start {
+		sum.Error = dropped
+	}
+	return sum
 }
 
 // divergence returns kl and its rate of decay. It overwrites mu.
@@ -121,7 +125,30 @@ func (l *level) measure(y []float64, t float64) evolve.Reading {
 	witnesses := l.net.interpolate(density, l.witnesses[t].x, l.kinksAt(t))
 	floats.Scale(1/l.witnesses[t].peak, witnesses)
 	l.spillOn(l.index, l.escaped/l.Target())
-	return evolve.Reading{Quantities: l.excuseStart(qs, t), Witnesses: witnesses}
+	return evolve.Reading{Quantities: l.excuseStart(qs, t), Witnesses: witnesses, Front: l.hasFront(density, peak, t)}
+}
+
+// hasFront reports whether a density of some size drops many times over along one
+// edge, without a potential to hold it back.
+func (l *level) hasFront(density []float64, peak, t float64) bool {
+	const drop, size = 8, 3e-4
+	if !l.Degenerate || t == l.Time.Start {
+		return false
+	}
+	if _, nonlocal := l.model.(Nonlocal); nonlocal && l.solver.start.texture != smooth {
+		return true // nothing smooths the start
+	}
+	for e, high := range l.net.From {
+		low := l.net.To[e]
+		if density[low] > density[high] {
+			high, low = low, high
+		}
+		if density[high] > max(size*peak, drop*density[low]) && l.net.Conductance[e] > 0 &&
+			density[high] > drop*density[low]*math.Exp(l.potential[low]-l.potential[high]) {
+			return true
+		}
+	}
+	return false
 }
 
 // withCut adds the error of cutting off the tails: their own part of the

@@ -23,39 +23,57 @@ func (s *system) outflow(y []float64, t float64) float64 {
 }
 
 // eulerStep returns the longest forward Euler step that empties no node of a
-// grid, with a margin for rates that change on the way.
-func (s *system) eulerStep(y []float64, t float64) float64 { return 0.8 / s.outflow(y, t) }
+// grid, with a margin for rates that change on the way and for wide stencils.
+func (s *system) eulerStep(y []float64, t float64) float64 {
+	if _, nonlocal := s.model.(Nonlocal); nonlocal {
+		return 0.45 / s.outflow(y, t)
+	}
+	return 0.8 / s.outflow(y, t)
+}
 
 // explicitCost returns the work of explicit steps through the run, in units of
-// one implicit iteration on the same level.
+// one implicit iteration on the same level. It is infinite for a model in which
+// nothing is carried along, since that gains nothing by them.
 func (l *level) explicitCost() float64 {
 	const evaluationsPerEuler = 10. / 6
-	relativeCost := 0.2
-	if l.sharp {
-		relativeCost = 0.55
+	relativeCost := math.Inf(1)
+	switch l.model.(type) {
+	case Nonlocal:
+		relativeCost = 0.8
+	case Drifting:
+		if relativeCost = 0.2; l.sharp {
+			relativeCost = 0.55
+		}
 	}
 	last := l.frames[len(l.frames)-1]
 	step := math.Min(l.eulerStep(l.start, l.Time.Start), l.eulerStep(l.start, last))
 	return relativeCost * evaluationsPerEuler * (last - l.Time.Start) / step
 }
 
-// explicitTrial is the most work for which a trial run takes explicit steps,
+// explicitTrial returns the most work for which a trial run takes explicit steps,
 // which keep its far tails free of the iteration's errors.
-const explicitTrial = 2000
+func (l *level) explicitTrial() float64 {
+	return max(2000, 2e7/float64(len(l.start))*float64(2-len(l.net.X)))
+}
 
 // prefersExplicit reports whether explicit steps are the cheaper on a fine level.
-// They are when a drift carries the density so far that accuracy needs short steps
-// in any case. travel is the last trial's path length in L¹.
+// They are when the density is carried so far, or grows so steep, that accuracy
+// needs short steps in any case. travel is the last trial's path length in L¹.
 func (s *solver) prefersExplicit(ctx context.Context, g *grids, travel float64) bool {
-	const fineLevel, iterationsPerTravel = 4, 6
+	const fineLevel, iterationsPerTravel, farTravel, iterationsPerLength = 4, 6, 0.8, 400
 	net, _, err := g.network(fineLevel)
-	if err != nil || s.Potential != nil && !s.sharp {
+	if err != nil || !s.Even && s.Potential != nil && !s.sharp {
 		return false
 	}
 	l, err := s.newLevel(ctx, net, -1, 1)
 	if err != nil {
 		return false
 	}
-	_, drifts := l.model.(Drifting)
-	return drifts && l.explicitCost() < iterationsPerTravel*(2+travel)*math.Pow(s.Target(), -1./evolve.Order)
+	implicitCost := iterationsPerTravel * (2 + travel) * math.Pow(s.Target(), -1./evolve.Order)
+	for _, a := range g.axes {
+		if s.Even && (travel > farTravel || s.start.texture != smooth) {
+			implicitCost = max(implicitCost, iterationsPerLength*a.span())
+		}
+	}
+	return l.explicitCost() < implicitCost
 }

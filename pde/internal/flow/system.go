@@ -102,7 +102,10 @@ const sweepsPerFactor = 24
 
 // Nonlocal is a [Model] whose linearisation is only a rough guide, not worth
 // inverting exactly.
-type Nonlocal interface{ Nonlocal() }
+type Nonlocal interface {
+	// Dissipation sets dst to each edge's part of the free energy's fall.
+	Dissipation(dst, mass []float64)
+}
 
 // Weighted is a [Model] whose mobility may be far higher in the tails.
 type Weighted interface {

@@ -62,7 +62,7 @@ func (s snapshot) shapesMesh() bool {
 	if i := slices.IndexFunc(s.frames, func(t float64) bool { return t > s.Time.Start }); i >= 0 {
 		first = s.frames[i]
 	}
-	return s.solver.start.texture != broken || s.time-s.Time.Start >= (first-s.Time.Start)/4
+	return s.solver.start.texture == smooth || s.time-s.Time.Start >= (first-s.Time.Start)/4
 }
 
 // trial runs the flow roughly on net, and shows look every step. A run that
@@ -74,7 +74,7 @@ func (s *solver) trial(ctx context.Context, net *Network, look func(snapshot)) e
 	}
 	stepper := evolve.NewStepper(l, l.start, s.Time.Start)
 	stepper.Tolerance, stepper.Residual, stepper.MaxStep = 2e-3, 1e-5, s.maxStep()
-	if _, drifts := l.model.(Drifting); drifts && net.Axes != nil && l.explicitCost() < explicitTrial {
+	if net.Axes != nil && l.explicitCost() < l.explicitTrial() {
 		stepper.EulerStep = l.eulerStep
 	}
 	stepper.Observe = func(y []float64, t float64) {
