@@ -85,7 +85,9 @@ func (c *solveCommand) addFields(s *session, folder *output.Folder, p *problems.
 		solved := plots.Pictures(solution, p.Settings(), fields)
 		c.addFigures(folder, solved.Figures...)
 		page.Figures = solved.Figures
-		addSlider(page, solved)
+		if addSlider(page, solved); solved.Animated {
+			addAnimation(folder, page.Frames)
+		}
 	}
 	if !c.NoFields {
 		folder.Add(solutionFile, func(w io.Writer) error { return output.WriteSolution(w, fields) })
@@ -105,6 +107,14 @@ func addSlider(page *report.Page, solved *plots.Solved) {
 		page.Frames = append(page.Frames, report.Frame{Label: label, Figure: plots.NewFigure("frame", label, solved.Frame(k))})
 	}
 	page.Overlay = solved.MeshOverlay(solved.Frame(0))
+}
+
+func addAnimation(folder *output.Folder, frames []report.Frame) {
+	var figures []*plots.Figure
+	for _, frame := range frames {
+		figures = append(figures, frame.Figure)
+	}
+	folder.Add("density.gif", func(w io.Writer) error { return plots.WriteGIF(w, figures) })
 }
 
 // solvePage returns the report of a solve, without its pictures.

@@ -26,6 +26,8 @@ type Solved struct {
 	// Frame returns the panel for one frame of the report's slider. It is nil if
 	// there is nothing to show.
 	Frame func(k int) Panel
+	// Animated asks for those panels as a GIF too.
+	Animated bool
 
 	mesh   *mesh.Mesh
 	window mesh.Box
@@ -40,6 +42,8 @@ func particular(equation string) func(*Solved) {
 	return map[string]func(*Solved){
 		// One line for each equation that has pictures of its own.
 		"projected-langevin": addCoupling,
+		"fokker-planck":      addDecay,
+		"svgd":               addDecay,
 	}[equation]
 }
 

@@ -120,10 +120,29 @@ func (l *level) check(y []float64, t float64) error {
 			return err
 		}
 	}
+	if err := l.checkFinite(y, t); err != nil {
+		return err
+	}
 	if l.Check == nil {
 		return nil
 	}
 	return l.Check(x, t)
+}
+
+// checkFinite refuses a start that has mass where the potential is infinite.
+func (l *level) checkFinite(y []float64, t float64) error {
+	if l.Potential == nil || l.LogInitial == nil || t != l.Time.Start {
+		return nil
+	}
+	density := l.net.NewNodal()
+	evaluate(density, l.initial, l.net.X, t)
+	for v, potential := range l.potentialAt(t) {
+		if potential == highest && y[v] > 1e-9 && density[v] > 1e-9 {
+			return pde.Refuse(l.key("potential"), "it is infinite at %s, where the start has mass: change either, or restrict the domain",
+				region.Format(l.net.X.At(v)))
+		}
+	}
+	return nil
 }
 
 // Defined refuses, under key, a function that is NaN at one of the points x.
