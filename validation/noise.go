@@ -37,6 +37,8 @@ type noise interface {
 	distance() distanceLaw
 	// observable returns the standard deviation of the mean of observable j, given its values.
 	observable(j int, values []float64) float64
+	// excess returns [View.Excess].
+	excess(v *View) []float64
 }
 
 // distanceLaw is the law of a right sampler's distance, as an increasing function of a
@@ -297,4 +299,13 @@ func (in *independent) observable(j int, values []float64) float64 {
 		s = wider(s, correlatedScatter(b.ofValues(values, shares)))
 	}
 	return math.Sqrt(s.variance)
+}
+
+// excess uses Anscombe's scale, on which the noise of a count is one whatever its mean.
+func (in *independent) excess(v *View) []float64 {
+	z := make([]float64, len(v.Found))
+	for b, found := range v.Found {
+		z[b] = 2 * (math.Sqrt(in.draws*found+3./8) - math.Sqrt(in.draws*v.Expected[b]+3./8))
+	}
+	return z
 }

@@ -15,7 +15,7 @@ import (
 // stretch from the mesh's value to the replicas' mean.
 type replicas struct {
 	*target
-	cloud *cloud
+	cloud, simulated *cloud
 	// count is the number of independent replicas that the simulated systems are worth.
 	count float64
 	// means and variances hold those of each feature over the replicas.
@@ -29,7 +29,7 @@ type replicas struct {
 
 // newReplicas measures the systems of simulated, which have as many particles as c's.
 func newReplicas(t *target, c, simulated *cloud) *replicas {
-	r := &replicas{target: t, cloud: c, count: float64(simulated.systems), share: 1}
+	r := &replicas{target: t, cloud: c, simulated: simulated, count: float64(simulated.systems), share: 1}
 	n, each := simulated.particles(), make([]battery.Histogram, simulated.systems)
 	for j := range each {
 		each[j] = t.NewHistogram()
@@ -141,3 +141,19 @@ func (r *replicas) chance(j int, got float64) float64 {
 }
 
 func (r *replicas) observable(j int, _ []float64) float64 { return r.spreads[j] * math.Sqrt(r.share) }
+
+func (r *replicas) excess(v *View) []float64 {
+	n, systems := r.simulated.particles(), float64(r.simulated.systems)
+	means, squares := make([]float64, len(v.Found)), make([]float64, len(v.Found))
+	for lo := 0; lo < len(r.simulated.shares); lo += n {
+		for b, share := range v.count(r.simulated.x.Slice(lo, lo+n), r.simulated.shares[lo:lo+n]) {
+			means[b], squares[b] = means[b]+share, squares[b]+share*share*systems
+		}
+	}
+	z := make([]float64, len(v.Found))
+	for b, mean := range means {
+		variance := squares[b] - mean*mean + 0.25/float64(n*n)
+		z[b] = beyond(v.Found[b], min(mean, v.Expected[b]), max(mean, v.Expected[b])) / math.Sqrt(variance*(r.share+1/r.count))
+	}
+	return z
+}

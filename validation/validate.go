@@ -221,7 +221,9 @@ func (j judge) report(c *cloud) Frame {
 		f.Observables[o.Name] = Observable{output.Number(average(values, c.shares)), output.Number(j.noise.observable(k, values)), output.Number(o.mean), output.Number(o.error)}
 	}
 	for k := range f.Views {
-		f.Views[k].Found = f.Views[k].count(c.x, c.shares)
+		v := &f.Views[k]
+		v.Found = v.count(c.x, c.shares)
+		v.Excess = j.noise.excess(v)
 	}
 	return f
 }

@@ -21,6 +21,8 @@ type View struct {
 	// Expected and Found hold the shares of the solution and of the samples in each
 	// bin. The first axis runs fastest.
 	Expected, Found []float64
+	// Excess holds the surplus of samples in each bin, in standard deviations of a right sampler.
+	Excess []float64
 }
 
 // newViews returns a view of each pair of coordinates, with the solution's shares.

@@ -89,7 +89,7 @@ func Illustrate(page *report.Page, result *validation.Result, s *validation.Samp
 		return comparison{result.Frames[k], s.Frames[k], solved, names}.panels()
 	}
 	k := worst(result)
-	caption := fmt.Sprintf("The samples against the mesh solution at t = %.6g, and where they are too many (positive) or too few, in standard deviations of independent draws.", result.Frames[k].Time)
+	caption := fmt.Sprintf("The samples against the mesh solution at t = %.6g, and where they are too many (positive) or too few, in standard deviations of a right sampler.", result.Frames[k].Time)
 	page.Figures = []*plots.Figure{plots.NewFigure("validation", caption, panels(k)...)}
 	if len(result.Frames) == 1 {
 		return
@@ -134,16 +134,6 @@ func (c comparison) panels() (panels []plots.Panel) {
 	return panels
 }
 
-// excess returns the surplus of samples in each bin, on a scale on which the noise
-// of a count is one whatever its mean (Anscombe's).
-func (c comparison) excess(v validation.View) []float64 {
-	z := make([]float64, len(v.Found))
-	for b, found := range v.Found {
-		z[b] = 2 * (math.Sqrt(c.Effective*found+3./8) - math.Sqrt(c.Effective*v.Expected[b]+3./8))
-	}
-	return z
-}
-
 func (c comparison) line(v validation.View) []plots.Panel {
 	edges := v.Edges[0]
 	ends, height := [2]float64{edges[0], edges[len(edges)-1]}, 1/(edges[1]-edges[0])
@@ -154,8 +144,9 @@ func (c comparison) line(v validation.View) []plots.Panel {
 	bars := staircase("samples", edges, v.Found, height)
 	bars.Colour = plots.Colour(1)
 	density.Curves = append(density.Curves, bars)
+	reach := 1.1 * max(4, floats.Norm(v.Excess, math.Inf(1)))
 	band := plots.Curve{X: ends[:], Y: []float64{0, 0}, Low: []float64{-2, -2}, High: []float64{2, 2}}
-	excess := plots.Chart{Title: "too many or too few", X: c.names[0], Y: excessLabel, XRange: ends, Curves: []plots.Curve{band, staircase("", edges, c.excess(v), 1)}}
+	excess := plots.Chart{Title: "too many or too few", X: c.names[0], YRange: [2]float64{-reach, reach}, Y: excessLabel, XRange: ends, Curves: []plots.Curve{band, staircase("", edges, v.Excess, 1)}}
 	return []plots.Panel{density, excess}
 }
 
@@ -168,7 +159,7 @@ func window(v validation.View) (box mesh.Box) {
 
 func (c comparison) excessMap(v validation.View) plots.Map {
 	// Each bin is a square of one colour, with corners of its own.
-	z, bins := c.excess(v), len(v.Edges[0])-1
+	z, bins := v.Excess, len(v.Edges[0])-1
 	m := plots.Map{Title: "too many or too few", X: c.names[v.Axes[0]], Y: c.names[v.Axes[1]], Mesh: &mesh.Mesh{Dim: 2}, Window: window(v)}
 	for b, value := range z {
 		x, y, first := v.Edges[0][b%bins:], v.Edges[1][b/bins:], int32(4*b)

@@ -106,7 +106,7 @@ func (a fieldAttempt) Excess() float64 {
 
 // firstLevel returns the log-density down to which the region first reaches.
 func (in *instant) firstLevel() float64 {
-	s, margin := in.survey, marginFor(in.tolerance)
+	s, margin := in.survey, max(marginFor(in.tolerance), in.margin)
 	level := min(s.Level(margin), s.IsolatedLevel(margin)-margin, in.sourceLevel(margin)-margin)
 	if in.field {
 		// Near the cut the velocity is wholly wrong, which costs the root of the mass there.

@@ -13,6 +13,7 @@ import (
 	"github.com/fempde/fempde/internal/par"
 	"github.com/fempde/fempde/internal/region"
 	"github.com/fempde/fempde/pde"
+	"github.com/fempde/fempde/pde/transport"
 	"github.com/fempde/fempde/validation/internal/law"
 )
 
@@ -21,8 +22,8 @@ import (
 // time of the run. logInitial is the log-density at the start, and may be nil if the
 // start is a frame.
 //
-// The paths are followed to about the problem's tolerance, in units of the density's
-// spread. Since the flow carries one density to the next, the log-Jacobian is
+// Paths from given points are followed to about the problem's tolerance, in units of the
+// density's spread, and those of draws to well below the sampling noise. Since the flow carries one density to the next, the log-Jacobian is
 // ln ρ(start, x₀) − ln ρ(t, x).
 func Flow(ctx context.Context, solution pde.Solution, settings *pde.Settings, logInitial pde.Func, o Options) (*Result, error) {
 	frames := solution.Report().Frames
@@ -55,6 +56,13 @@ func Flow(ctx context.Context, solution pde.Solution, settings *pde.Settings, lo
 		return nil, err
 	}
 	f := &flow{plan: p, solution: solution, tolerance: max(settings.Target(), 1e-10), x: law.Join(x, scouts)}
+	if p.From == nil {
+		f.tolerance = max(f.tolerance, min(pde.DefaultTolerance, 0.02/math.Sqrt(float64(p.total()))))
+	}
+	if path, ok := solution.(*transport.Solution); ok {
+		// The rarest of the draws must stay where the velocity is known.
+		f.solution = path.ForPaths(f.tolerance, math.Log(float64(f.x.Len()))+9)
+	}
 	before, err := f.logDensity(ctx, x, p.start)
 	if err != nil {
 		return nil, err
@@ -89,29 +97,26 @@ func initialLaw(ctx context.Context, solution pde.Solution, domain pde.Domain, d
 // those paths on which one step and two half steps disagree.
 //
 // The velocity at a new time costs a solve. So once the five times of a step show
-// it to be smooth in time, its halves interpolate it instead. Only the few paths that
-// cross between modes go deep.
+// it to be smooth in time, those paths are tracked through its interpolant instead.
 type flow struct {
 	*plan
 	solution  pde.Solution
 	tolerance float64
 	x         pde.Points
 	leg       leg
-	// allowed is the error of one step.
-	allowed float64
+	// spread is that of the density, and allowed the error of one step.
+	spread, allowed float64
 	// evaluated counts the points at which the velocity was taken, and stepped their steps.
 	evaluated, stepped int
 }
 
-// panel is a stretch of time in which the velocity is interpolated. The zero panel
-// stands for solving at each time.
+// panel is a stretch of time, at whose evenly spaced nodes the velocity is solved for.
 type panel struct{ from, to float64 }
 
 const (
 	panelNodes = 5
-	// deepestSolve and deepestStep bound the halvings of a leg.
+	// deepestSolve bounds the halvings of a leg.
 	deepestSolve = 9
-	deepestStep  = 44
 )
 
 func (p panel) node(j int) float64 {
@@ -160,44 +165,16 @@ func (f *flow) solved(ctx context.Context, x pde.Points, t float64) (pde.Points,
 	return v, nil
 }
 
-// combine returns the sum of the velocities at the nodes of a panel, with weights.
-func (f *flow) combine(ctx context.Context, x pde.Points, within panel, weights [panelNodes]float64) (pde.Points, error) {
-	sum := pde.NewPoints(f.dim, x.Len())
-	for j, weight := range weights {
-		if weight == 0 {
-			continue
-		}
-		v, err := f.solved(ctx, x, within.node(j))
-		if err != nil {
-			return nil, err
-		}
-		addScaled(sum, sum, weight, v)
-	}
-	return sum, nil
-}
-
-func (f *flow) velocity(ctx context.Context, x pde.Points, t float64, within panel) (pde.Points, error) {
+func (f *flow) velocity(ctx context.Context, x pde.Points, t float64) (pde.Points, error) {
 	f.evaluated += x.Len()
-	if within == (panel{}) {
-		return f.solved(ctx, x, t)
-	}
-	var weights [panelNodes]float64
-	for j := range weights {
-		weights[j] = 1
-		for other := range panelNodes {
-			if other != j {
-				weights[j] *= (t - within.node(other)) / (within.node(j) - within.node(other))
-			}
-		}
-	}
-	return f.combine(ctx, x, within, weights)
+	return f.solved(ctx, x, t)
 }
 
 // step returns the end of one classical Runge–Kutta step through the given start,
 // middle and end. slope is the velocity at the start, or nil.
-func (f *flow) step(ctx context.Context, x, slope pde.Points, times [3]float64, within panel) (end pde.Points, err error) {
+func (f *flow) step(ctx context.Context, x, slope pde.Points, times [3]float64) (end pde.Points, err error) {
 	if slope == nil {
-		if slope, err = f.velocity(ctx, x, times[0], within); err != nil {
+		if slope, err = f.velocity(ctx, x, times[0]); err != nil {
 			return nil, err
 		}
 	}
@@ -207,7 +184,7 @@ func (f *flow) step(ctx context.Context, x, slope pde.Points, times [3]float64, 
 		t := times[1+k/2]
 		addScaled(stage, x, t-times[0], slope)
 		f.wall.Keep(x, stage)
-		if slope, err = f.velocity(ctx, stage, t, within); err != nil {
+		if slope, err = f.velocity(ctx, stage, t); err != nil {
 			return nil, err
 		}
 		addScaled(end, end, h*weight, slope)
@@ -217,14 +194,15 @@ func (f *flow) step(ctx context.Context, x, slope pde.Points, times [3]float64, 
 }
 
 func (f *flow) advance(ctx context.Context, l leg) error {
-	f.leg, f.allowed = l, f.tolerance*bulkSpread(f.x.Slice(f.total(), f.x.Len()))
+	f.leg, f.spread = l, bulkSpread(f.x.Slice(f.total(), f.x.Len()))
+	f.allowed = f.tolerance * f.spread
 	all := make([]int, f.x.Len())
 	for i := range all {
 		all[i] = i
 	}
 	for k := range l.steps {
 		at := func(share float64) float64 { return l.to - (l.to-l.from)*(1-(float64(k)+share)/float64(l.steps)) }
-		end, err := f.step(ctx, f.x, nil, [3]float64{max(at(0), l.from), at(0.5), at(1)}, panel{})
+		end, err := f.step(ctx, f.x, nil, [3]float64{max(at(0), l.from), at(0.5), at(1)})
 		if err != nil {
 			return err
 		}
@@ -237,13 +215,13 @@ func (f *flow) advance(ctx context.Context, l leg) error {
 	if l.steps > 0 {
 		return nil
 	}
-	return f.follow(ctx, all, panel{l.from, l.to}, panel{}, 0)
+	return f.follow(ctx, all, panel{l.from, l.to}, 0)
 }
 
 // follow carries the given points across a span of time.
-func (f *flow) follow(ctx context.Context, points []int, span, within panel, depth int) error {
+func (f *flow) follow(ctx context.Context, points []int, span panel, depth int) error {
 	x := law.Pick(f.x, points)
-	whole, halves, err := f.tryBoth(ctx, x, points, span, within)
+	whole, halves, err := f.tryBoth(ctx, x, points, span)
 	if err != nil {
 		return err
 	}
@@ -254,7 +232,7 @@ func (f *flow) follow(ctx context.Context, points []int, span, within panel, dep
 			gap += math.Abs(halves[k][j] - whole[k][j])
 		}
 		// The error of the halves is about a fifteenth of the gap.
-		if !(gap <= 5*f.allowed) && (depth < deepestStep || math.IsNaN(gap)) {
+		if !(gap <= 5*f.allowed) {
 			failed = append(failed, i)
 			continue
 		}
@@ -266,70 +244,43 @@ func (f *flow) follow(ctx context.Context, points []int, span, within panel, dep
 	if len(failed) == 0 {
 		return nil
 	}
-	if depth >= deepestStep {
-		return f.lost(failed[0], span.from)
+	smooth, err := f.smooth(ctx, law.Pick(f.x, failed), span)
+	switch {
+	case err != nil:
+		return err
+	case smooth || depth == deepestSolve:
+		return f.track(ctx, failed, span)
 	}
-	if within == (panel{}) {
-		smooth, err := f.smooth(ctx, law.Pick(f.x, failed), span)
-		if err != nil {
-			return err
-		}
-		if smooth || depth >= deepestSolve {
-			within = span
-		}
-	}
-	middle := span.node(2)
-	if err := f.follow(ctx, failed, panel{span.from, middle}, within, depth+1); err != nil {
+	if err := f.follow(ctx, failed, panel{span.from, span.node(2)}, depth+1); err != nil {
 		return err
 	}
-	return f.follow(ctx, failed, panel{middle, span.to}, within, depth+1)
+	return f.follow(ctx, failed, panel{span.node(2), span.to}, depth+1)
 }
 
 // tryBoth returns the ends of one step, and of two half steps, across span.
-func (f *flow) tryBoth(ctx context.Context, x pde.Points, points []int, span, within panel) (whole, halves pde.Points, err error) {
-	if within == (panel{}) { // solve at the new times side by side
-		err := par.Each(panelNodes, func(j int) error {
-			_, err := f.solved(ctx, x.Slice(0, 1), span.node(j))
-			return err
-		})
-		if err != nil {
-			return nil, nil, err
-		}
+func (f *flow) tryBoth(ctx context.Context, x pde.Points, points []int, span panel) (whole, halves pde.Points, err error) {
+	err = par.Each(panelNodes, func(j int) error { // solve at the new times side by side
+		_, err := f.solved(ctx, x.Slice(0, 1), span.node(j))
+		return err
+	})
+	if err != nil {
+		return nil, nil, err
 	}
-	slope, err := f.velocity(ctx, x, span.from, within)
+	slope, err := f.velocity(ctx, x, span.from)
 	if err != nil {
 		return nil, nil, err
 	}
 	if j := slices.IndexFunc(slope[0], math.IsNaN); j >= 0 {
 		return nil, nil, f.lost(points[j], span.from)
 	}
-	if whole, err = f.step(ctx, x, slope, [3]float64{span.from, span.node(2), span.to}, within); err != nil {
+	if whole, err = f.step(ctx, x, slope, [3]float64{span.from, span.node(2), span.to}); err != nil {
 		return nil, nil, err
 	}
-	if halves, err = f.step(ctx, x, slope, [3]float64{span.from, span.node(1), span.node(2)}, within); err != nil {
+	if halves, err = f.step(ctx, x, slope, [3]float64{span.from, span.node(1), span.node(2)}); err != nil {
 		return nil, nil, err
 	}
-	halves, err = f.step(ctx, halves, nil, [3]float64{span.node(2), span.node(3), span.to}, within)
+	halves, err = f.step(ctx, halves, nil, [3]float64{span.node(2), span.node(3), span.to})
 	return whole, halves, err
-}
-
-// smooth reports whether the velocity at x can be interpolated across span. The error
-// of that is a small part of the fourth difference. It is judged in the mean square
-// over all the points, as the velocity itself is.
-func (f *flow) smooth(ctx context.Context, x pde.Points, span panel) (bool, error) {
-	const part, manyPoints = 0.01, 20_000
-	if x.Len() > manyPoints {
-		return false, nil // solving is cheaper
-	}
-	difference, err := f.combine(ctx, x, span, [panelNodes]float64{1, -4, 6, -4, 1})
-	if err != nil {
-		return false, err
-	}
-	sum := 0.0
-	for _, component := range difference {
-		sum += floats.Dot(component, component)
-	}
-	return part*(span.to-span.from)*math.Sqrt(sum/float64(f.x.Len())) <= f.allowed, nil
 }
 
 // lost returns the error for a path that has left the place where the velocity is known.

@@ -9,6 +9,21 @@ import (
 	"github.com/fempde/fempde/pde"
 )
 
+// The Bogacki–Shampine pair: the weights of the slopes in each stage, of which the last
+// is the step of order 3, and in that step's difference from the one of order 2.
+var (
+	bogackiShampine      = [][]float64{{1. / 2}, {0, 3. / 4}, {2. / 9, 1. / 3, 4. / 9}}
+	bogackiShampineError = []float64{-5. / 72, 1. / 12, 1. / 9, -1. / 8}
+)
+
+// nextStep returns the step to try after one whose error was so many times that allowed.
+func nextStep(h, excess float64) float64 {
+	if math.IsNaN(excess) {
+		return h / 5
+	}
+	return h * min(max(0.85/math.Cbrt(excess), 0.2), 4)
+}
+
 // integrator moves a system of SVGD particles by the Bogacki–Shampine pair.
 type integrator struct {
 	*stein
@@ -47,15 +62,18 @@ func (in *integrator) stage(ctx context.Context, k int, x pde.Points, t float64)
 
 // try sets next to the end of a step.
 func (in *integrator) try(ctx context.Context, t, h float64) error {
-	for k, share := range []float64{0.5, 0.75} {
-		addScaled(in.next, in.x, share*h, in.slopes[k])
-		if err := in.stage(ctx, k+1, in.next, t+share*h); err != nil {
+	for stage, weights := range bogackiShampine {
+		assign(in.next, in.x)
+		for k, weight := range weights {
+			addScaled(in.next, in.next, weight*h, in.slopes[k])
+		}
+		if stage+1 == len(bogackiShampine) {
+			break
+		}
+		if err := in.stage(ctx, stage+1, in.next, t+floats.Sum(weights)*h); err != nil {
 			return err
 		}
 	}
-	addScaled(in.next, in.x, 2*h/9, in.slopes[0])
-	addScaled(in.next, in.next, h/3, in.slopes[1])
-	addScaled(in.next, in.next, 4*h/9, in.slopes[2])
 	return nil
 }
 
@@ -105,16 +123,12 @@ func (in *integrator) choose(ctx context.Context, t float64, l leg) (left float6
 		if err := in.stage(ctx, 3, in.next, t+h); err != nil {
 			return 0, err
 		}
-		// The difference from the embedded method of order 2, times −12/h.
-		gap := in.slopes[1]
-		addScaled(gap, gap, -5./6, in.slopes[0])
-		addScaled(gap, gap, 4./3, in.slopes[2])
-		addScaled(gap, gap, -1.5, in.slopes[3])
-		excess := h / 12 * rootMeanSquare(gap) / (in.tolerance * spread)
-		if in.step = h / 5; !math.IsNaN(excess) {
-			in.step = h * min(max(0.85/math.Cbrt(excess), 0.2), 4)
+		gap, unit := in.slopes[1], bogackiShampineError[1] // this slope is spent
+		for _, k := range []int{0, 2, 3} {
+			addScaled(gap, gap, bogackiShampineError[k]/unit, in.slopes[k])
 		}
-		if excess <= 1 {
+		excess := h * unit * rootMeanSquare(gap) / (in.tolerance * spread)
+		if in.step = nextStep(h, excess); excess <= 1 {
 			in.slopes[0], in.slopes[3], in.known = in.slopes[3], in.slopes[0], true
 			return left, nil
 		}
