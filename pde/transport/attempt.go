@@ -56,7 +56,7 @@ func (a *attempt) fieldExcess() float64 {
 	if a.fieldError == 0 {
 		return 0
 	}
-	return a.fieldError / (a.tolerance * math.Sqrt(a.result().energy(0)))
+	return max(a.pathExcess, a.fieldError/(a.tolerance*math.Sqrt(a.result().energy(0))))
 }
 
 func (in *instant) attempt(ctx context.Context, r *region.Region, l ladder) (*attempt, error) {

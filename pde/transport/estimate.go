@@ -13,6 +13,8 @@ type estimates struct {
 	numbers pde.Quantities
 	// fieldError is the error of the velocity in L²(ρ).
 	fieldError float64
+	// pathExcess is the error that points along their paths would see, over that allowed.
+	pathExcess float64
 	// energyTail is the share of the kinetic energy that the region leaves out.
 	energyTail float64
 	// rounding is the relative error that round-off leaves.
@@ -57,6 +59,9 @@ func (a *attempt) estimate() {
 		}
 	}
 	a.probeErrors(d)
+	if a.margin > 0 {
+		a.blamePaths(d.changes[0])
+	}
 	// A coarse mesh can fake energy in the tails, the more so the heavier they are.
 	if a.energyTail > 1e-3 && floats.Sum(a.blame) > 0 {
 		a.deepen = 0

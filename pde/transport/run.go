@@ -27,7 +27,7 @@ type run struct {
 	fixed *fixedMesh
 	// nodeUnknowns bounds each solve of the action.
 	nodeUnknowns int
-	// margin is the least depth below its top to which a density is meshed.
+	// margin, set by [Solution.ForPaths], is the least depth to which a density is meshed.
 	margin float64
 
 	clock    clock

@@ -59,11 +59,12 @@ func Flow(ctx context.Context, solution pde.Solution, settings *pde.Settings, lo
 	if p.From == nil {
 		f.tolerance = max(f.tolerance, min(pde.DefaultTolerance, 0.02/math.Sqrt(float64(p.total()))))
 	}
-	if path, ok := solution.(*transport.Solution); ok {
+	path, continuous := solution.(*transport.Solution)
+	if f.jumps = !continuous; continuous {
 		// The rarest of the draws must stay where the velocity is known.
 		f.solution = path.ForPaths(f.tolerance, math.Log(float64(f.x.Len()))+9)
 	}
-	before, err := f.logDensity(ctx, x, p.start)
+	before, err := logDensity(ctx, solution, x, p.start)
 	if err != nil {
 		return nil, err
 	}
@@ -73,7 +74,7 @@ func Flow(ctx context.Context, solution pde.Solution, settings *pde.Settings, lo
 	}
 	for k, t := range result.Times {
 		result.Frames[k] = result.Frames[k].Slice(0, p.total())
-		after, err := f.logDensity(ctx, result.Frames[k], t)
+		after, err := logDensity(ctx, solution, result.Frames[k], t)
 		if err != nil {
 			return nil, err
 		}
@@ -104,6 +105,11 @@ type flow struct {
 	tolerance float64
 	x         pde.Points
 	leg       leg
+	// jumps says that the velocity may jump at the frames.
+	jumps bool
+	// wide is the latest panel over several legs, and bridged says that it is smooth.
+	wide    panel
+	bridged bool
 	// spread is that of the density, and allowed the error of one step.
 	spread, allowed float64
 	// evaluated counts the points at which the velocity was taken, and stepped their steps.
@@ -130,15 +136,8 @@ func (f *flow) work() Work {
 	return Work{Steps: par.Chunks(f.stepped, f.x.Len()), ForceEvaluations: par.Chunks(f.evaluated, f.x.Len())}
 }
 
-func (f *flow) values(ctx context.Context, x pde.Points, t float64) (*pde.Values, error) {
-	if err := ctx.Err(); err != nil {
-		return nil, err
-	}
-	return f.solution.Evaluate(ctx, x, t)
-}
-
-func (f *flow) logDensity(ctx context.Context, x pde.Points, t float64) ([]float64, error) {
-	values, err := f.values(ctx, x, t)
+func logDensity(ctx context.Context, solution pde.Solution, x pde.Points, t float64) ([]float64, error) {
+	values, err := solution.Evaluate(ctx, x, t)
 	if err != nil {
 		return nil, err
 	}
@@ -147,12 +146,15 @@ func (f *flow) logDensity(ctx context.Context, x pde.Points, t float64) ([]float
 
 // solved returns the velocity at time t.
 func (f *flow) solved(ctx context.Context, x pde.Points, t float64) (pde.Points, error) {
-	if f.solution.Report().Equation != "transport" {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	if f.jumps {
 		// A recovered velocity jumps at the frames: take it from within the leg.
 		hair := 1e-7 * (f.leg.to - f.leg.from)
 		t = min(max(t, f.leg.from+hair), f.leg.to-hair)
 	}
-	values, err := f.values(ctx, x, t)
+	values, err := f.solution.Evaluate(ctx, x, t)
 	if err != nil {
 		return nil, err
 	}
@@ -215,7 +217,40 @@ func (f *flow) advance(ctx context.Context, l leg) error {
 	if l.steps > 0 {
 		return nil
 	}
-	return f.follow(ctx, all, panel{l.from, l.to}, 0)
+	span := panel{l.from, l.to}
+	if err := f.bridge(ctx); err != nil {
+		return err
+	}
+	if f.bridged {
+		return f.track(ctx, all, span, f.wide)
+	}
+	return f.follow(ctx, all, span, 0)
+}
+
+// bridge tries to span the coming legs with one panel. That saves solves where frames
+// are close together, unless the points are so many that interpolating costs more.
+func (f *flow) bridge(ctx context.Context) (err error) {
+	const mostLegs, manyPoints = 5, 30_000
+	if f.bridged = f.bridged && f.leg.to <= f.wide.to; f.leg.to <= f.wide.to && f.wide != (panel{}) {
+		return nil
+	}
+	ahead := f.Times[slices.Index(f.Times, f.leg.to):]
+	if f.jumps || len(ahead) < 2 || f.x.Len() > manyPoints {
+		return nil
+	}
+	f.wide = panel{f.leg.from, ahead[min(len(ahead), mostLegs)-1]}
+	if err = f.solveNodes(ctx, f.wide); err == nil {
+		f.bridged, err = f.smooth(ctx, f.x, f.wide)
+	}
+	return err
+}
+
+// solveNodes solves at the nodes of a panel side by side. The solution keeps them.
+func (f *flow) solveNodes(ctx context.Context, span panel) error {
+	return par.Each(panelNodes, func(j int) error {
+		_, err := f.solved(ctx, f.x.Slice(0, 1), span.node(j))
+		return err
+	})
 }
 
 // follow carries the given points across a span of time.
@@ -249,7 +284,7 @@ func (f *flow) follow(ctx context.Context, points []int, span panel, depth int) 
 	case err != nil:
 		return err
 	case smooth || depth == deepestSolve:
-		return f.track(ctx, failed, span)
+		return f.track(ctx, failed, span, span)
 	}
 	if err := f.follow(ctx, failed, panel{span.from, span.node(2)}, depth+1); err != nil {
 		return err
@@ -259,11 +294,7 @@ func (f *flow) follow(ctx context.Context, points []int, span panel, depth int) 
 
 // tryBoth returns the ends of one step, and of two half steps, across span.
 func (f *flow) tryBoth(ctx context.Context, x pde.Points, points []int, span panel) (whole, halves pde.Points, err error) {
-	err = par.Each(panelNodes, func(j int) error { // solve at the new times side by side
-		_, err := f.solved(ctx, x.Slice(0, 1), span.node(j))
-		return err
-	})
-	if err != nil {
+	if err := f.solveNodes(ctx, span); err != nil {
 		return nil, nil, err
 	}
 	slope, err := f.velocity(ctx, x, span.from)

@@ -91,21 +91,21 @@ type tracks struct {
 	times, steps []float64
 }
 
-// track carries the given points across span by the Bogacki–Shampine pair. A step may be
-// far below the resolution of the time, as it is for a point that races between modes.
-func (f *flow) track(ctx context.Context, points []int, span panel) (err error) {
+// track carries the given points across span by the Bogacki–Shampine pair, with the
+// velocity interpolated between the nodes of a panel. A step may be far below the resolution of the time, as it is for a point that races between modes.
+func (f *flow) track(ctx context.Context, points []int, span, nodes panel) (err error) {
 	const mostRounds = 20_000
 	length := span.to - span.from
 	p := tracks{points: points, x: law.Pick(f.x, points),
-		times: slices.Repeat([]float64{span.from}, len(points)), steps: slices.Repeat([]float64{length / 4}, len(points))}
-	if p.slope, err = f.interpolate(ctx, p.x, p.times, span); err != nil {
+		times: slices.Repeat([]float64{span.from}, len(points)), steps: slices.Repeat([]float64{length}, len(points))}
+	if p.slope, err = f.interpolate(ctx, p.x, p.times, nodes); err != nil {
 		return err
 	}
 	for round := 0; len(p.points) > 0; round++ {
 		if round == mostRounds || floats.Min(p.steps) < 1e-280*length {
 			return f.lost(p.points[floats.MinIdx(p.steps)], p.times[floats.MinIdx(p.steps)])
 		}
-		if err := f.tryTracks(ctx, &p, span); err != nil {
+		if err := f.tryTracks(ctx, &p, span, nodes); err != nil {
 			return err
 		}
 		var going []int
@@ -127,8 +127,8 @@ func (f *flow) track(ctx context.Context, points []int, span panel) (err error) 
 //
 // Between modes the speed varies by orders of magnitude and the direction hardly at all. A
 // path that races is therefore stepped by its length, with time as one more unknown.
-func (f *flow) tryTracks(ctx context.Context, p *tracks, span panel) (err error) {
-	n, brisk := len(p.points), f.brisk(span)
+func (f *flow) tryTracks(ctx context.Context, p *tracks, span, nodes panel) (err error) {
+	n, brisk := len(p.points), f.brisk(nodes)
 	speeds, racing := lengths(p.slope), make([]bool, n)
 	for j, speed := range speeds {
 		racing[j] = speed > 2*brisk && p.steps[j] < (span.to-p.times[j])/4
@@ -158,7 +158,7 @@ func (f *flow) tryTracks(ctx context.Context, p *tracks, span panel) (err error)
 	for _, weights := range bogackiShampine {
 		next = combine(append(law.Clone(p.x), slices.Clone(p.times)), weights)
 		f.wall.Keep(p.x, next[:f.dim])
-		if slope, err = f.interpolate(ctx, next[:f.dim], next[f.dim], span); err != nil {
+		if slope, err = f.interpolate(ctx, next[:f.dim], next[f.dim], nodes); err != nil {
 			return err
 		}
 		record(slope)
