@@ -44,6 +44,7 @@ func particular(equation string) func(*Solved) {
 		"projected-langevin": addCoupling,
 		"fokker-planck":      addDecay,
 		"svgd":               addDecay,
+		"coulomb":            addGas,
 	}[equation]
 }
 

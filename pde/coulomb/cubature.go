@@ -3,194 +3,55 @@ package coulomb
 import (
 	"math"
 	"slices"
-	"sync"
 
-	"github.com/fempde/fempde/fem"
-	"github.com/fempde/fempde/internal/par"
-	"github.com/fempde/fempde/internal/quad"
-	"github.com/fempde/fempde/mesh"
 	"github.com/fempde/fempde/pde"
 )
 
-type integral = fem.Integral
+// cubature is the state of one adaptive integration.
+type cubature struct {
+	integrand
+	// triangles are those still open, with n parts each, and totals the sums over the closed ones.
+	triangles     []triangle
+	parts, totals []integral
+	// budget is the error that each component may have, and limit that which a triangle
+	// may have in this round without being quartered.
+	budget, limit []float64
+	// rough holds, for each component, the triangles that are set aside, and roughSize their integral.
+	rough     [][]triangle
+	roughSize []float64
+	singular  bool
+}
 
-// The three-point Gauss rule on [0, 1].
-var (
-	gaussPoints  = [3]float64{0.1127016653792583, 0.5, 0.8872983346207417}
-	gaussWeights = [3]float64{5.0 / 18, 8.0 / 18, 5.0 / 18}
+const (
+	maxRounds    = 80
+	maxTriangles = 1 << 19
+	// pointLike is the most triangles that resist at singular points.
+	pointLike = 64
+	// setAside, as the size of a triangle's integral, says that an ancestor is integrated otherwise.
+	setAside = -1e-300
 )
-
-// node is a point of the reference triangle, with its weight as a share of the area.
-type node struct{ r, s, weight float64 }
-
-func orbit(a, weight float64) []node {
-	return []node{{a, a, weight}, {1 - 2*a, a, weight}, {a, 1 - 2*a, weight}}
-}
-
-// openRule is Radon's, of degree 5.
-var openRule = sync.OnceValue(func() []node {
-	root := math.Sqrt(15)
-	return slices.Concat([]node{{1.0 / 3, 1.0 / 3, 9.0 / 40}}, orbit((6-root)/21, (155-root)/1200), orbit((6+root)/21, (155+root)/1200))
-})
-
-// closedRule is Mulder's, of degree 7. It has points on the sides and at the corners,
-// so a jump that only clips the triangle is seen.
-var closedRule = sync.OnceValue(func() []node {
-	root, a := math.Sqrt(7), (1-1/math.Sqrt(3))/2
-	rule := slices.Concat(orbit(0, 2.0/315), orbit(0.5, 8.0/315),
-		orbit((5-root)/18, 163.0/1260-47*root/4410), orbit((5+root)/18, 163.0/1260+47*root/4410))
-	for _, t := range []float64{a, 1 - a} {
-		rule = append(rule, node{t, 0, 3.0 / 140}, node{0, t, 3.0 / 140}, node{t, 1 - t, 3.0 / 140})
-	}
-	return rule
-})
-
-// inset returns the triangle drawn in by a hair, so that no point of it lies on a rim
-// along which an integrand may jump.
-func (t triangle) inset() triangle {
-	centre := t.centroid()
-	for k := range t {
-		t[k] += times(1e-11, centre-t[k])
-	}
-	return t
-}
-
-// integrand is n functions to be integrated together.
-type integrand struct {
-	n int
-	// f leaves out the components for which it is given no array.
-	f pde.VectorFunc
-	// allowed is the error that component k may have, given the integral of its
-	// absolute value. It is +Inf for one that only rides along.
-	allowed func(k int, size float64) float64
-	// grain is the size down to which triangles are quartered even if that gains little.
-	grain float64
-}
-
-// rules returns n integrals for each triangle, with the difference of the two rules as error.
-func (in integrand) rules(triangles []triangle) []integral {
-	const batch = 24
-	rule := slices.Concat(closedRule(), openRule())
-	results := make([]integral, in.n*len(triangles))
-	par.For(len(triangles), batch, func(_, lo, hi int) {
-		s := borrow(2+in.n, (hi-lo)*len(rule))
-		defer s.release()
-		arrays := s.arrays
-		for c, t := range triangles[lo:hi] {
-			t = t.inset()
-			for q, p := range rule {
-				z := t.at(p.r, p.s)
-				arrays[0][c*len(rule)+q], arrays[1][c*len(rule)+q] = real(z), imag(z)
-			}
-		}
-		in.f(arrays[2:], arrays[:2], 0)
-		for c, t := range triangles[lo:hi] {
-			for k, values := range arrays[2:] {
-				results[(lo+c)*in.n+k] = weigh(rule, values[c*len(rule):][:len(rule)], math.Abs(t.area()))
-			}
-		}
-	})
-	return results
-}
-
-// weigh integrates the values at the points of both rules. In case these agree by chance,
-// the error is no less than what a rule of degree 3 on the same points predicts.
-func weigh(rule []node, values []float64, area float64) integral {
-	const closedPoints = 18
-	var closed, open, size float64
-	for q, value := range values[:closedPoints] {
-		closed += rule[q].weight * value
-	}
-	for q := closedPoints; q < len(rule); q++ {
-		open, size = open+rule[q].weight*values[q], size+rule[q].weight*math.Abs(values[q])
-	}
-	switch {
-	case !finite(size):
-		return integral{Error: math.Inf(1)}
-	case !finite(closed), size > 0 && math.Abs(values[0])+math.Abs(values[1])+math.Abs(values[2]) > 1e4*size:
-		// A corner sits on a singularity.
-		return integral{Value: area * open, Error: 2 * area * size, Size: area * size}
-	}
-	crude := math.Abs((values[0]+values[1]+values[2])/20 + (values[3]+values[4]+values[5])*2/15 + values[closedPoints]*9/20 - closed)
-	predicted := 0.5 * crude * math.Sqrt(crude/(crude+size+1e-300))
-	return integral{Value: area * closed, Error: area * max(math.Abs(closed-open), predicted), Size: area * size}
-}
-
-func accumulate(totals, parts []integral) []integral {
-	for i, part := range parts {
-		total := &totals[i%len(totals)]
-		total.Value, total.Error, total.Size = total.Value+part.Value, total.Error+part.Error, total.Size+part.Size
-	}
-	return totals
-}
 
 // integrate returns the integrals over the triangles, and whether component 0 is
 // singular. Triangles are quartered while that pays as it does for a smooth function, or
 // while those that resist are few, as at a singular point. The rest lie along a jump or a
 // kink, and go to [fem.Integrate].
 func (g *gas) integrate(triangles []triangle, in integrand) (totals []integral, singular bool, err error) {
-	const mostRounds, pointLike = 80, 64
-	n, parts := in.n, in.rules(triangles)
-	budget := make([]float64, n)
-	for k, total := range accumulate(make([]integral, n), parts) {
-		budget[k] = max(in.allowed(k, total.Size), 1e-14*total.Size)
+	n := in.n
+	c := &cubature{
+		integrand: in, triangles: triangles, parts: in.rules(triangles), totals: make([]integral, n),
+		limit: make([]float64, n), rough: make([][]triangle, n), roughSize: make([]float64, n),
 	}
-	totals = make([]integral, n)
-	// rough holds, for each component, the triangles that are set aside, and sizes their integral.
-	rough, sizes := make([][]triangle, n), make([]float64, n)
-	for round := 0; len(triangles) > 0 && g.ctx.Err() == nil; round++ {
-		sums := accumulate(slices.Clone(totals), parts)
-		over := func(part integral, k int) bool {
-			return sums[k].Error > budget[k] && part.Error > budget[k]/float64(len(triangles)*(round+2))
-		}
-		var parents []int
-		var children []triangle
-		for c, t := range triangles {
-			split := false
-			for k, part := range parts[c*n:][:n] {
-				split = split || over(part, k)
-			}
-			if quarters := t.quarters(); split && round < mostRounds && t.diameter() > g.hair(t[0])*min(1, norm(t[0])/g.length) {
-				parents, children = append(parents, c), append(children, quarters[:]...)
-			} else {
-				accumulate(totals, parts[c*n:][:n])
-			}
-		}
-		childParts := in.rules(children)
-		for k := range n {
-			var stubborn []int
-			for i, c := range parents {
-				sum := accumulate(make([]integral, n), childParts[4*i*n:][:4*n])[k]
-				parent := parts[c*n+k]
-				if parent.Size == setAside {
-					putAside(childParts[4*i*n+k:], n)
-					continue
-				}
-				if change := math.Abs(parent.Value - sum.Value); sum.Error < change/2 {
-					// The children must not claim much more than the split has shown.
-					for child := range 4 {
-						childParts[(4*i+child)*n+k].Error += change / 8
-					}
-				}
-				if over(sum, k) && !(sum.Error < parent.Error/12) && (in.grain == 0 || triangles[c].diameter() < in.grain) {
-					stubborn = append(stubborn, i)
-				}
-			}
-			if singular = singular || k == 0 && round > 2 && len(stubborn) > 0; len(stubborn) <= pointLike || round == 0 {
-				continue
-			}
-			for _, i := range stubborn {
-				rough[k], sizes[k] = append(rough[k], triangles[parents[i]]), sizes[k]+parts[parents[i]*n+k].Size
-				putAside(childParts[4*i*n+k:], n)
-			}
-		}
-		triangles, parts = children, childParts
+	for k, total := range accumulate(make([]integral, n), c.parts) {
+		c.budget = append(c.budget, max(in.allowed(k, total.Size), 1e-14*total.Size))
 	}
-	for k := range rough {
-		if len(rough[k]) == 0 {
+	for round := 0; len(c.triangles) > 0 && g.ctx.Err() == nil; round++ {
+		c.quarter(round)
+	}
+	for k, rough := range c.rough {
+		if len(rough) == 0 {
 			continue
 		}
-		rest, err := g.integrateOver(soup(rough[k]), min(1e-3, budget[k]/2/sizes[k]), func(values []float64, x pde.Points, t float64) {
+		rest, err := g.integrateOver(soup(rough), min(1e-3, c.budget[k]/2/c.roughSize[k]), func(values []float64, x pde.Points, t float64) {
 			out := make([][]float64, n)
 			out[k] = values
 			in.f(out, x, t)
@@ -198,67 +59,79 @@ func (g *gas) integrate(triangles []triangle, in integrand) (totals []integral, 
 		if err != nil {
 			return nil, false, err
 		}
-		accumulate(totals[k:k+1], []integral{rest})
+		accumulate(c.totals[k:k+1], []integral{rest})
 	}
-	return totals, singular, g.ctx.Err()
+	return c.totals, c.singular, g.ctx.Err()
 }
 
-// setAside, as the size of a triangle's integral, says that an ancestor is integrated otherwise.
-const setAside = -1e-300
-
-// putAside marks one component, which recurs every n parts, in four triangles.
-func putAside(parts []integral, n int) {
-	for child := range 4 {
-		parts[child*n] = integral{Size: setAside}
-	}
-}
-
-// soup returns the mesh whose cells are the triangles, joined nowhere.
-func soup(triangles []triangle) *mesh.Mesh {
-	m := &mesh.Mesh{Dim: 2}
-	for _, t := range triangles {
-		for _, z := range t.inset() {
-			m.Cells, m.Points = append(m.Cells, int32(len(m.Cells))), append(m.Points, real(z), imag(z))
+// quarter closes the triangles that are good enough, and opens the quarters of the rest.
+func (c *cubature) quarter(round int) {
+	n := c.n
+	for k, sum := range accumulate(slices.Clone(c.totals), c.parts) {
+		if c.limit[k] = math.Inf(1); sum.Error > c.budget[k] && round < maxRounds && len(c.triangles) < maxTriangles {
+			c.limit[k] = c.budget[k] / float64(len(c.triangles)*(round+2))
 		}
 	}
-	return m
-}
-
-// integrateOver integrates f over m. A function that is undefined on a region gives NaN.
-func (g *gas) integrateOver(m *mesh.Mesh, tolerance float64, f pde.Func) (integral, error) {
-	results, err := fem.Integrate(g.ctx, m, 1, tolerance, func(out, x [][]float64) { f(out[0], x, 0) })
-	if err != nil {
-		return integral{Value: math.NaN(), Size: math.NaN()}, g.ctx.Err()
-	}
-	return results[0], nil
-}
-
-var segmentRule = sync.OnceValue(func() *quad.Rule { return quad.ClenshawCurtis(16) })
-
-// means returns the mean of f along each segment, whatever its jumps and integrable
-// singularities, or NaN where it is undefined.
-func (g *gas) means(f pde.Func, segments []segment, tolerance float64) []float64 {
-	rule, out := segmentRule(), make([]float64, len(segments))
-	var at []point
-	for _, s := range segments {
-		for _, t := range rule.X {
-			at = append(at, s.at(t))
+	var parents []int
+	var children []triangle
+	for i, t := range c.triangles {
+		split := false
+		for k, part := range c.parts[i*n:][:n] {
+			split = split || part.Error > c.limit[k]
+		}
+		if quarters := t.quarters(); split && t.diameter() > 1e-13*norm(t[0]) {
+			parents, children = append(parents, i), append(children, quarters[:]...)
+		} else {
+			accumulate(c.totals, c.parts[i*n:][:n])
 		}
 	}
-	all, unit := g.values(f, at), mesh.Interval{Max: 1}.Grid(1)
-	for i, s := range segments {
-		values := all[i*len(rule.X):][:len(rule.X)]
-		if out[i] = rule.Sum(values); rule.Error(values) <= tolerance*(math.Abs(slices.Max(values))+math.Abs(slices.Min(values))) && finite(out[i]) {
+	parts := c.rules(children)
+	for k := range n {
+		c.review(k, round, parents, parts)
+	}
+	c.triangles, c.parts = children, parts
+}
+
+// review compares component k on the quarters with that on their parents, and sets aside
+// those along a curve. If quartering meets only the noise of round-off, it gives up.
+func (c *cubature) review(k, round int, parents []int, parts []integral) {
+	family := func(i, child int) *integral { return &parts[(4*i+child)*c.n+k] }
+	putAside := func(i int) {
+		for child := range 4 {
+			*family(i, child) = integral{Size: setAside}
+		}
+	}
+	var stubborn []int
+	noisy := 0
+	for i, at := range parents {
+		parent, sum, least := c.parts[at*c.n+k], integral{}, math.Inf(1)
+		if parent.Size == setAside {
+			putAside(i)
 			continue
 		}
-		mean, _ := g.integrateOver(unit, tolerance, func(out []float64, t pde.Points, _ float64) {
-			along := make([]point, len(out))
-			for k := range along {
-				along[k] = s.at(t[0][k])
+		for child := range 4 {
+			part := family(i, child)
+			sum.Value, sum.Error, least = sum.Value+part.Value, sum.Error+part.Error, min(least, part.Error)
+		}
+		// The quarters must not claim much more than the split has shown.
+		for child, change := 0, math.Abs(parent.Value-sum.Value); child < 4 && sum.Error < change/2; child++ {
+			family(i, child).Error += change / 8
+		}
+		if sum.Error > c.limit[k] && !(sum.Error < parent.Error/12) && (c.grain == 0 || c.triangles[at].diameter() < c.grain) {
+			if stubborn = append(stubborn, i); least > 1e-3*sum.Error && sum.Error < 1e-4*parent.Size {
+				noisy++
 			}
-			f(out, batchOf(g.dim, along), 0)
-		})
-		out[i] = mean.Value
+		}
 	}
-	return out
+	c.singular = c.singular || k == 0 && round > 2 && len(stubborn) > 0
+	switch {
+	case len(stubborn) <= pointLike || round == 0:
+	case 10*noisy > 8*len(stubborn):
+		c.budget[k] = math.Inf(1)
+	default:
+		for _, i := range stubborn {
+			c.rough[k], c.roughSize[k] = append(c.rough[k], c.triangles[parents[i]]), c.roughSize[k]+c.parts[parents[i]*c.n+k].Size
+			putAside(i)
+		}
+	}
 }

@@ -25,8 +25,7 @@ func (s *Solution) fieldError() (sum float64) {
 			middles, means, sizes = append(middles, pointOf(m.Centroid(c))), append(means, mean), append(sizes, m.Measure(c))
 		}
 	}
-	_, _, density := s.measure.patches()
-	for c, rho := range s.gas.values(density, middles) {
+	for c, rho := range s.gas.values(s.measure.bulk, middles) {
 		if finite(rho) {
 			sum += sizes[c] * math.Abs(rho-means[c])
 		}
@@ -67,11 +66,11 @@ func (s *Solution) exactError() (float64, error) {
 	}
 	offset += math.Log(total.Value / (1 - singularMass(s.Singular())))
 
-	const tolerance = 0.03
-	inside, outside, density := s.measure.patches()
+	const tolerance = 0.1
+	inside, outside := s.measure.patches()
 	distance, err := g.integrateOver(inside, tolerance, func(out []float64, x pde.Points, t float64) {
 		exact(out, x, t)
-		floats.Sub(out, sample(density, x))
+		floats.Sub(out, sample(s.measure.bulk, x))
 		for i, difference := range out {
 			out[i] = math.Abs(difference) + 1e-9/math.Pow(g.length, float64(g.dim)) // round-off is not worth resolving
 		}

@@ -53,6 +53,8 @@ func (n *nodal) follow() (level, error) {
 		d.units = append(d.units, max(n.deviation(i), 1e-9*math.Abs(t.Bound), 1e-300))
 		if d.pairs.statistics = append(d.pairs.statistics, n.statistic(i)); t.bit != 0 {
 			d.units[i] = math.Sqrt(t.Bound * (1 - t.Bound))
+		} else if n.flat(i) {
+			d.units[i] = 1
 		}
 	}
 	d.field = n.newField(slices.Clone(n.alpha), d.pairs.slope)
@@ -67,7 +69,9 @@ func (n *nodal) follow() (level, error) {
 func (g *gas) allowed() float64 { return g.Target() / 10 }
 
 // quadratureSlack is that of an integral. On the first meshes it need not be small.
-func (d *droplet) quadratureSlack() float64 { return max(d.allowed(), math.Ldexp(3e-5, -4*d.depth)) }
+func (d *droplet) quadratureSlack() float64 {
+	return max(min(d.allowed(), 1e-5), math.Ldexp(3e-5, -4*d.depth))
+}
 
 func (d *droplet) finer() (level, error) {
 	next := *d
@@ -98,7 +102,7 @@ func (d *droplet) settle() error {
 // brought up to date at each step.
 func (d *droplet) relax() error {
 	const most, patience = 60, 3
-	best, idle, steps := math.Inf(1), 0, 0
+	best, idle, steps, switches := math.Inf(1), 0, 0, 0
 	// It is enough to be well within the tolerance, and well ahead of the coarser mesh.
 	enough := min(d.allowed()/3, d.misfit/4)
 	for round := range most {
@@ -112,7 +116,7 @@ func (d *droplet) relax() error {
 		}
 		placed := round > 0 && (strips.movable <= 0.3*d.misfit || d.misfit < enough || idle >= patience && d.misfit < 2*best || idle > 3*patience)
 		placed = placed || d.misfit == 0
-		switched := round < most/2 && d.switchTerms()
+		switched := switches < 3+len(d.terms) && d.switchTerms()
 		settled, err := d.pairs.update(d, placed && !switched)
 		if err != nil || placed && settled && !switched {
 			return err
@@ -123,7 +127,7 @@ func (d *droplet) relax() error {
 			steps++
 		}
 		if switched {
-			d.front, best = d.newFront(d.front.sketch, d.active), math.Inf(1)
+			d.front, best, switches = d.newFront(d.front.sketch, d.active), math.Inf(1), switches+1
 		}
 	}
 	return errNoDroplet

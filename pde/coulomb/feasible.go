@@ -111,7 +111,8 @@ func (o *dual) explain(err error, alpha []float64) error {
 	switch {
 	case errors.Is(err, errEscapes):
 		return pde.Refuse(key, "the potential is not confining under %s: the bound is met most cheaply by a vanishing share "+
-			"of the mass that escapes, so there is no equilibrium. Use a potential that outgrows the statistic, or a bounded domain",
+			"of the mass that escapes, to infinity or into a singularity, so there is no equilibrium. "+
+			"Use a potential that outgrows the statistic, or a bounded domain",
 			strings.Join(names, " and "))
 	case errors.Is(err, errUndefined):
 		return pde.Refuse(key, "the formula is undefined or infinite on a whole region: change it, or restrict the domain")

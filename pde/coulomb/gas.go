@@ -220,6 +220,9 @@ func (g *gas) wells(f pde.Func) ([]well, error) {
 	}
 	wells := make([]well, len(survey.Modes))
 	for i, mode := range survey.Modes {
+		if mode.Singular {
+			return nil, errEscapes // the gas would collapse into a point
+		}
 		wells[i] = well{pointOf(mode.At), mode.Width}
 	}
 	return wells, nil
@@ -248,7 +251,7 @@ func (g *gas) freeWells() ([]well, error) {
 // complete supplies the derivatives that f lacks by differences of fourth order.
 func (g *gas) complete(f Function) Function {
 	difference := func(out []float64, x pde.Points, axis, order int, weights [5]float64) {
-		step, moved, values := 2e-3*g.length, pde.NewPoints(len(x), x.Len()), make([]float64, x.Len())
+		step, moved, values := 3e-3*g.length, pde.NewPoints(len(x), x.Len()), make([]float64, x.Len())
 		copy(moved[len(x)-1-axis], x[len(x)-1-axis])
 		for k, weight := range weights {
 			for i, at := range x[axis] {

@@ -203,7 +203,9 @@ func (l *line) read() (*reading, error) {
 	}
 	r.gain = 16
 	for c, m := range l.mass {
-		r.peak = max(r.peak, m/l.width[c])
+		if r.peak = max(r.peak, m/l.width[c]); m > 1e-4 && l.width[c] < 1e3*l.hair(l.at[c]) {
+			r.doubt += m // round-off keeps such a cell from being refined
+		}
 	}
 	return r, nil
 }

@@ -40,12 +40,17 @@ func (d *droplet) read() (*reading, error) {
 		if miss := math.Abs(d.outcome.gap[p]); panel.role != loose || d.outcome.mass[p] != 0 {
 			r.complementarity = max(r.complementarity, miss)
 		}
+		if panel.role == free && d.front.touchesRim(panel.cell) {
+			r.singularError += math.Abs(d.outcome.mass[p]) / 2 // it may belong to the rim
+		}
 	}
 	potential := totals[bulkPotential]
 	d.addCharges(&potential, d.Potential.Value, d.typical)
 	r.energy, r.energyError = (d.robin+d.typical+potential.Value)/2, potential.Error/2
 	for i, t := range d.terms {
 		r.energy += d.alpha[i] * (d.target(i) + d.outcome.excess[i]) / 2
+		// A bound at the very value of the free gas may end just on its wrong side.
+		r.doubt += max(0, -t.sign()*d.alpha[i]*d.units[i]) + max(0, -t.sign()*d.outcome.excess[i]/d.units[i])
 		r.statistics = append(r.statistics, t.Bound+d.outcome.excess[i])
 	}
 	for k, o := range d.Observables {

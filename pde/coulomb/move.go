@@ -133,6 +133,10 @@ func (f *front) move(s *strips, fresh bool) {
 	f.commit()
 }
 
+func (f *front) touchesRim(c int) bool {
+	return slices.ContainsFunc(f.knot[3*c:][:3], func(k int32) bool { return f.knots[k].onRim && !f.knots[k].shut })
+}
+
 // steepness returns the length of the level's gradient in cell c.
 func (f *front) steepness(c int) float64 {
 	t, level := f.cell(c), f.level[3*c:]
@@ -186,6 +190,9 @@ func (d *droplet) edgeAreas() []float64 {
 				bisections = 3
 			case ratio < 0.03:
 				bisections = 1
+			}
+			if f.touchesRim(panel.cell) {
+				bisections = max(bisections, 3) // where it meets a rim, the edge has a cusp
 			}
 			areas[panel.cell] = 1.2 * math.Ldexp(f.Measure(panel.cell), -bisections)
 		}

@@ -24,8 +24,6 @@ type nodal struct {
 	load, area []float64
 	// corners holds a corner of a cell for each open vertex, and for each side of one on a seam.
 	corners []int
-	// steps counts those of the active set in the first solve on this mesh.
-	steps int
 
 	locator *mesh.Locator
 	plans   plans
@@ -164,10 +162,7 @@ func (n *nodal) minimise(f []float64) error {
 		bound[v] = (lowest - f[v]) / 2
 	}
 	n.mass, n.gap = make([]float64, len(f)), make([]float64, len(f))
-	stats, err := n.obstacle.Solve(n.ctx, u, n.mass, n.load, bound)
-	if n.steps == 0 {
-		n.steps = stats.Iterations
-	}
+	_, err := n.obstacle.Solve(n.ctx, u, n.mass, n.load, bound)
 	floats.Scale(1/(2*math.Pi), n.mass)
 	floats.Scale(2, floats.SubTo(n.gap, u, bound))
 	// The mean of U on the circle is −ln R.

@@ -46,7 +46,6 @@ func (p *planar) level(z point) (float64, int) {
 	return (1-r-s)*level[0] + r*level[1] + s*level[2], int(cells[c])
 }
 
-// bulk is the density at points of the support.
 func (p *planar) bulk(out []float64, x pde.Points, t float64) {
 	p.field.density(out, x, t)
 	for i, rho := range out {
@@ -115,10 +114,10 @@ func (s sketch) parts(keep func(part triangle, inside bool)) {
 	}
 }
 
-func (p *planar) patches() (inside, outside *mesh.Mesh, density pde.Func) {
+func (p *planar) patches() (inside, outside *mesh.Mesh) {
 	parts := map[bool][]triangle{}
 	p.sketch.parts(func(part triangle, inside bool) { parts[inside] = append(parts[inside], part) })
-	return soup(parts[true]), soup(parts[false]), p.bulk
+	return soup(parts[true]), soup(parts[false])
 }
 
 // table samples the density on a mesh that is cut along the support's edge, with

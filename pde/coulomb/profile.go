@@ -79,9 +79,9 @@ func (p *profile) boundary() (curves [][]point) {
 
 func (p *profile) singular() []Charge { return nil }
 
-func (p *profile) patches() (inside, outside *mesh.Mesh, density pde.Func) {
-	return mesh.NewInterval(p.nodes), nil, p.density
-}
+func (p *profile) bulk(out []float64, x pde.Points, t float64) { p.density(out, x, t) }
+
+func (p *profile) patches() (inside, outside *mesh.Mesh) { return mesh.NewInterval(p.nodes), nil }
 
 // table gives each node half of the mass and of the length of the cells beside it.
 func (p *profile) table() (m *mesh.Mesh, weights, density []float64) {

@@ -26,9 +26,9 @@ type reading struct {
 	peak     float64
 	unknowns int
 
-	// doubt is a relative error that every number may have, and energyError one of the
-	// energy's own. They are what the level knows of itself, without a coarser one.
-	doubt, energyError float64
+	// doubt is a relative error that every number may have, and the next two those of
+	// single numbers. They are what the level knows of itself, without a coarser one.
+	doubt, energyError, singularError float64
 	// gain is the most by which one refinement may be believed to lower an error.
 	gain float64
 }
@@ -56,6 +56,7 @@ func (a *attempt) Excess() float64 { return a.excess }
 const (
 	energyPlace = iota
 	excessPlace
+	multipliersPlace
 )
 
 // judge reads a level and estimates its errors. Each is the change from the level before,
@@ -79,9 +80,21 @@ func (r *run) judge(l level, before *attempt) (*attempt, error) {
 		}
 		change := math.Abs(q.Value - before.numbers[i].Value)
 		if a.changes = append(a.changes, change); before.changes != nil {
-			change = max(change, before.changes[i]/read.gain)
+			gain := read.gain
+			if q.Group == pde.Probes || i == a.frameStart {
+				gain = min(gain, 6) // these are no moments, and converge more slowly
+			}
+			change = max(change, before.changes[i]/gain)
 		}
 		q.Error += change
+	}
+	for _, i := range r.loose {
+		q := &a.numbers[multipliersPlace+i]
+		q.Role, q.Error = pde.Estimated, math.Abs(q.Value)
+		robin := &a.numbers[a.frameStart-1]
+		if bound := r.Constraints[i].Bound; bound != 0 {
+			robin.Role, robin.Error = pde.Estimated, robin.Error+math.Abs(bound*q.Value)
+		}
 	}
 	if err := r.compare(a); err != nil {
 		return nil, err
@@ -107,7 +120,7 @@ func (a *attempt) list(g *gas, read *reading) {
 	result("robin_constant", read.robin)
 	a.frameStart = len(a.numbers)
 	// The singular mass and the probes may take ten times the tolerance.
-	a.numbers = append(a.numbers, pde.Quantity{Name: "singular_mass", Value: singularMass(a.measure.singular()), Scale: 10})
+	a.numbers = append(a.numbers, pde.Quantity{Name: "singular_mass", Value: singularMass(a.measure.singular()), Error: read.singularError, Scale: 10})
 	for k, moment := range read.observables {
 		a.numbers = append(a.numbers, pde.Quantity{
 			Group: pde.Observables, Name: g.Observables[k].Name, Value: moment.Value, Error: moment.Error, Scale: math.Abs(moment.Size),
@@ -121,10 +134,7 @@ func (a *attempt) list(g *gas, read *reading) {
 	for i, rho := range densities {
 		q := pde.Quantity{Group: pde.Probes, Name: "density", Index: []int{i}, Value: rho, Scale: 10 * scale}
 		if a.measure.onEdge(pointAt(g.Probes, i)) || !finite(rho) {
-			q.Role = pde.Estimated
-			if g.dim == 2 {
-				q.Error = math.Abs(sample(a.measure.(*planar).bulk, g.Probes.Slice(i, i+1))[0])
-			}
+			q.Role, q.Error = pde.Estimated, sample(a.measure.bulk, g.Probes.Slice(i, i+1))[0]
 		}
 		a.numbers = append(a.numbers, q)
 	}

@@ -138,6 +138,12 @@ func (s *sites) deviation(i int) float64 {
 	return math.Sqrt(sum)
 }
 
+// flat reports whether a term's slope is constant on the support. Its multiplier can then
+// grow without changing the measure.
+func (s *sites) flat(i int) bool {
+	return s.terms[i].bit == 0 && s.deviation(i) <= 1e-12*math.Abs(s.terms[i].Bound)
+}
+
 // energy follows from the mean of the gap, which is zero.
 func (s *sites) energy() float64 {
 	sum := s.robin + s.mean(s.potential)

@@ -15,15 +15,17 @@ import (
 // measure is an equilibrium measure, free of how it was found.
 type measure interface {
 	density(out []float64, x pde.Points, t float64)
+	// bulk is the density at points that are known to be in the support.
+	bulk(out []float64, x pde.Points, t float64)
 	// onEdge reports whether z is too near the support's edge for its side to be known.
 	onEdge(z point) bool
 	boundary() [][]point
 	singular() []Charge
 	// table returns the density at the vertices of a mesh, with their weights.
 	table() (m *mesh.Mesh, weights, density []float64)
-	// patches returns meshes of where the density is the given function, and of where
-	// it is zero. The second may be nil.
-	patches() (inside, outside *mesh.Mesh, density pde.Func)
+	// patches returns meshes of where the density is bulk, and of where it is zero. The
+	// second may be nil.
+	patches() (inside, outside *mesh.Mesh)
 	store(s pde.State)
 }
 
@@ -65,6 +67,10 @@ func (r *run) solution(a *attempt) (*Solution, error) {
 			report.Notes = append(report.Notes, fmt.Sprintf("Probe %d lies on the support's edge or on a singularity, "+
 				"where the density has no one value: it is not held to the tolerance.", q.Index[0]))
 		}
+	}
+	for _, i := range r.loose {
+		report.Notes = append(report.Notes, fmt.Sprintf("The statistic of constraint %d is constant on the support, so any larger multiplier "+
+			"gives the same measure: this one is not held to the tolerance. A constraint with inside reports the least.", i))
 	}
 	free := a
 	if r.free != nil {

@@ -84,6 +84,8 @@ type run struct {
 	// free solves the unconstrained gas, if this one has constraints. energyOnly marks that run.
 	free       func() (*attempt, error)
 	energyOnly bool
+	// loose lists the constraints whose multipliers are not unique.
+	loose []int
 	// limit is what stopped the refinement short of the tolerance.
 	limit string
 }
@@ -99,9 +101,15 @@ func (r *run) solve() (*attempt, error) {
 	if err == nil {
 		d, err = meet(d, precision, true)
 	}
-	switch {
-	case err != nil:
+	if err != nil {
 		return nil, err
+	}
+	for i, t := range r.terms {
+		if d.base().alpha[i] != 0 && d.base().flat(i) {
+			r.loose = append(r.loose, t.index)
+		}
+	}
+	switch {
 	case r.Mesh.Fixed():
 		return r.solveFixed(d)
 	case r.dim == 1:
