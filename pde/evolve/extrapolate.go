@@ -2,6 +2,8 @@ package evolve
 
 import "math"
 
+func square(x float64) float64 { return x * x }
+
 // series is one number as each level gives it, coarsest first.
 type series []float64
 
@@ -29,8 +31,7 @@ func newTable(s series, spacing []float64) table {
 			t.earlier[k] = math.Abs(column[n-2] - column[n-3])
 		}
 		for i := range n - 1 {
-			ratio := spacing[i] / spacing[i+k+1]
-			column[i] = column[i+1] + (column[i+1]-column[i])/(ratio*ratio-1)
+			column[i] = column[i+1] + (column[i+1]-column[i])/(square(spacing[i]/spacing[i+k+1])-1)
 		}
 		column = column[:n-1]
 	}
@@ -67,7 +68,7 @@ const (
 // the pool does.
 func (t table) estimate(p pool, scale float64, spacing []float64) (column int, err float64) {
 	last := len(spacing) - 1
-	step := math.Pow(spacing[last-1]/spacing[last], 2)
+	step := square(spacing[last-1] / spacing[last])
 	err = math.Inf(1)
 	previous := 0.0
 	for k, change := range t.change {
@@ -77,7 +78,7 @@ func (t table) estimate(p pool, scale float64, spacing []float64) (column int, e
 			gain := p[k] / p[k-1]
 			bound = max(bound, previous*min(gain, 1)/2)
 			if gain < regular && bound < 2*regular*previous {
-				candidate, factor = k+1, min(1, max(step/10, 1.5/(math.Pow(spacing[last-k-1]/spacing[last], 2)-1)))
+				candidate, factor = k+1, min(1, max(step/10, 1.5/(square(spacing[last-k-1]/spacing[last])-1)))
 			}
 		}
 		claim := factor * bound

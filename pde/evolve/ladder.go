@@ -173,7 +173,7 @@ func (c *climb) review(ctx context.Context) (*Result, error) {
 		return result, nil
 	}
 	// The steps should err far less than the pilot's mesh does.
-	coarseError := result.change * math.Pow(c.pilot.Level.Spacing/finest.Level.Spacing, 2)
+	coarseError := result.change * square(c.pilot.Level.Spacing/finest.Level.Spacing)
 	c.proportional, c.plan.tolerance = true, min(10*c.plan.tolerance, max(coarseError/30, c.plan.tolerance/30))
 	return c.begin(ctx)
 }

@@ -130,7 +130,7 @@ func (l *Ladder) run(ctx context.Context, k int, plan schedule) (*Run, error) {
 	s := NewStepper(level.System, level.Start, start)
 	s.Tolerance, s.Residual, s.Energy = plan.tolerance, plan.residual, level.Energy
 	if plan.spacing > 0 { // the nodes at a front hold masses of order h²
-		s.Residual = min(s.Residual, residualShare*plan.tolerance/slack) * math.Pow(level.Spacing/plan.spacing, 2)
+		s.Residual = min(s.Residual, residualShare*plan.tolerance/slack) * square(level.Spacing/plan.spacing)
 	}
 	if l.Settings.Time.Step == 0 {
 		s.EulerStep = level.EulerStep

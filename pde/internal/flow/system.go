@@ -78,6 +78,9 @@ func (s *system) Rate(dst, y []float64, t float64) { s.net.Gather(dst, s.fluxAt(
 func (s *system) Prepare(y []float64, t, shift float64) error {
 	s.setTime(t)
 	s.model.Linearise(s.forward, s.backward, y)
+	if s.sweepsPlane() && shift*s.lesserOutflow(y) > stiffestSweep {
+		s.inverse = newFactors(s.net)
+	}
 	return s.inverse.factor(s.forward, s.backward, shift)
 }
 
@@ -86,19 +89,36 @@ func (s *system) Precondition(dst, r []float64) { s.inverse.apply(dst, r) }
 // Strengthen gives up sweeps along a plane grid's lines for sparse factors, once
 // the steps are so stiff that the factors cost less.
 func (s *system) Strengthen(iterations int) {
-	switch inverse := s.inverse.(type) {
-	case *factors:
+	if inverse, ok := s.inverse.(*factors); ok {
 		inverse.stale = true
-	case *lines:
-		if _, nonlocal := s.model.(Nonlocal); len(s.net.Axes) == 2 && !nonlocal && iterations >= sweepsPerFactor {
-			s.inverse = newFactors(s.net)
-		}
+	} else if s.sweepsPlane() && iterations >= sweepsPerFactor {
+		s.inverse = newFactors(s.net)
 	}
 }
 
-// sweepsPerFactor is the number of iterations a stage at which sweeps along
-// lines cost as much as sparse factors.
-const sweepsPerFactor = 24
+const (
+	// sweepsPerFactor is the number of iterations a stage at which sweeps along
+	// lines cost as much as sparse factors.
+	sweepsPerFactor = 24
+	// stiffestSweep bounds shift times outflow for sweeps. They damp a ripple along
+	// both axes that many times too much, which would hide it from the iteration.
+	stiffestSweep = 100
+)
+
+// sweepsPlane reports whether sparse factors would be a better preconditioner
+// than the one in use.
+func (s *system) sweepsPlane() bool {
+	_, sweeps := s.inverse.(*lines)
+	_, nonlocal := s.model.(Nonlocal)
+	return sweeps && !nonlocal && len(s.net.Axes) == 2
+}
+
+// lesserOutflow returns the mean rate of flow along the axis where that is least.
+func (s *system) lesserOutflow(y []float64) float64 {
+	least := math.Inf(1)
+	s.net.Lines(func(first, end, _ int) { least = min(least, floats.Dot(y[:end-first], s.forward[first:end])) })
+	return least
+}
 
 // Nonlocal is a [Model] whose linearisation is only a rough guide, not worth
 // inverting exactly.
