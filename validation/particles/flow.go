@@ -149,6 +149,9 @@ func (f *flow) solved(ctx context.Context, x pde.Points, t float64) (pde.Points,
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
+	if k := floats.NearestIdx(f.Times, t); math.Abs(f.Times[k]-t) < 1e-12*(f.leg.to-f.leg.from) {
+		t = f.Times[k] // which may have been solved for already
+	}
 	if f.jumps {
 		// A recovered velocity jumps at the frames: take it from within the leg.
 		hair := 1e-7 * (f.leg.to - f.leg.from)
@@ -230,17 +233,20 @@ func (f *flow) advance(ctx context.Context, l leg) error {
 // bridge tries to span the coming legs with one panel. That saves solves where frames
 // are close together, unless the points are so many that interpolating costs more.
 func (f *flow) bridge(ctx context.Context) (err error) {
-	const mostLegs, manyPoints = 5, 30_000
-	if f.bridged = f.bridged && f.leg.to <= f.wide.to; f.leg.to <= f.wide.to && f.wide != (panel{}) {
+	const manyPoints = 30_000
+	if f.bridged = f.bridged && f.leg.to <= f.wide.to; f.bridged || f.jumps || f.x.Len() > manyPoints {
 		return nil
 	}
+	// If the frames are evenly spaced, a panel that fails has wasted no solve.
 	ahead := f.Times[slices.Index(f.Times, f.leg.to):]
-	if f.jumps || len(ahead) < 2 || f.x.Len() > manyPoints {
-		return nil
-	}
-	f.wide = panel{f.leg.from, ahead[min(len(ahead), mostLegs)-1]}
-	if err = f.solveNodes(ctx, f.wide); err == nil {
-		f.bridged, err = f.smooth(ctx, f.x, f.wide)
+	for legs := 4; legs > 1 && !f.bridged && err == nil; legs /= 2 {
+		if legs > len(ahead) {
+			continue
+		}
+		f.wide = panel{f.leg.from, ahead[legs-1]}
+		if err = f.solveNodes(ctx, f.wide); err == nil {
+			f.bridged, err = f.smooth(ctx, f.x, f.wide)
+		}
 	}
 	return err
 }
