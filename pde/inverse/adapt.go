@@ -46,6 +46,9 @@ func (r *run) attempt(ctx context.Context, x path, m *mesh.Mesh, breaks []float6
 	if err != nil {
 		return nil, err
 	}
+	if coarse.lost() {
+		return r.conclude(ctx, nil, coarse)
+	}
 	r.Tell("solving", 0.3)
 	fine, err := r.optimiseOn(ctx, coarse.path, coarse.scheme.mesh, breaks, levels[1])
 	if err != nil {
@@ -89,8 +92,8 @@ func (r *run) doubts(ctx context.Context, a *attempt) (d doubts, err error) {
 // improve refines whatever is in more doubt than the largest doubt would be, were
 // it to fall by as much as the errors must.
 func (r *run) improve(ctx context.Context, a *attempt) (*attempt, error) {
-	if a.fine.stall != "" && a.fine.slack > 0.3 {
-		return nil, &pde.ToleranceError{Limit: a.fine.stall}
+	if a.fine.lost() {
+		return nil, &pde.ToleranceError{Limit: "on a finer mesh the optimiser stalled: " + a.fine.stall}
 	}
 	d, err := r.doubts(ctx, a)
 	if err != nil {
@@ -107,6 +110,9 @@ func (r *run) improve(ctx context.Context, a *attempt) (*attempt, error) {
 	}
 	levels := r.levels(target)
 	breaks := split(a.fine.line, d.time, target, float64(levels[0].time))
+	if r.ambient() {
+		breaks = r.graded(a.fine.line, d.time, target)
+	}
 	if len(breaks) > maxElements {
 		return nil, &pde.ToleranceError{Limit: fmt.Sprintf("the path needs more than %d elements of time", maxElements)}
 	}
@@ -151,6 +157,26 @@ func split(line timeline, errs []float64, target, order float64) []float64 {
 		}
 		return int(min(max(2, math.Ceil(math.Pow(errs[e]/target, 1/order))), 4))
 	})
+}
+
+// graded is split for an ambient path. Its fine features fade quickly on both
+// sides of an observation, so an element is cut close to those that it touches.
+func (r *run) graded(line timeline, errs []float64, target float64) []float64 {
+	const share = 0.2
+	breaks := slices.Clone(line.breaks)
+	for e, doubt := range errs {
+		from, to, known := line.breaks[e], line.breaks[e+1], len(breaks)
+		for _, ends := range [][2]float64{{from, to}, {to, from}} {
+			if _, observed := slices.BinarySearch(r.Time.Outputs, ends[0]); observed && doubt > target {
+				breaks = append(breaks, ends[0]+share*(ends[1]-ends[0]))
+			}
+		}
+		if doubt > target && len(breaks) == known {
+			breaks = append(breaks, (from+to)/2)
+		}
+	}
+	slices.Sort(breaks)
+	return slices.Compact(breaks)
 }
 
 // bulk marks the fewest cells that hold most of the errors, unless these sum to

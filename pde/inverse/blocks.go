@@ -71,6 +71,16 @@ func (b *blocks) plus(factor float64, other *blocks) *blocks {
 	return sum
 }
 
+// stiffen adds a share of its diagonal to b, and returns b.
+func (b *blocks) stiffen(share float64) *blocks {
+	for e := range b.line.elements() {
+		for i := range b.width {
+			b.element(e)[i*(b.width+1)] *= 1 + share
+		}
+	}
+	return b
+}
+
 // times returns the matrix times a path.
 func (b *blocks) times(x []float64) []float64 {
 	y := make([]float64, len(x))

@@ -19,6 +19,9 @@ type attempt struct {
 
 // Excess is the largest error over what the tolerance allows.
 func (a *attempt) Excess() float64 {
+	if a.fine.lost() {
+		return math.Inf(1)
+	}
 	_, excess := a.report.Worst(a.tolerance)
 	return excess
 }

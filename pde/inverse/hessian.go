@@ -164,11 +164,27 @@ func (h *hessian) inspect() {
 		if curvature < -negligible {
 			h.escape = direction
 		}
-		if h.Mu > 0 || h.Gamma > 0 || !(max(math.Abs(curvature), math.Abs(floats.Dot(h.at.gradient, direction))) < negligible) {
+		if h.Mu > 0 || h.Gamma > 0 || !(max(math.Abs(curvature), math.Abs(floats.Dot(h.at.gradient, direction))) < negligible) || h.sees(direction) {
 			return
 		}
 		h.pin(direction, 1e3*(motion+h.softest*h.span()))
 	}
+}
+
+// sees reports whether the data respond to a direction at any time. The objective
+// is flat too where a density shrinks to a point, but that is no minimum.
+func (h *hessian) sees(direction []float64) bool {
+	const leastCorrelation = 0.01
+	moves := path{h.at.family, h.line, direction}
+	for k, observation := range h.Data {
+		v := h.sensors.view(h.at.frame(observation.Time))
+		for _, row := range v.correlations(func(j int) bool { return h.weight(k, j) > 0 }) {
+			if !(math.Abs(floats.Dot(row, moves.frame(observation.Time))) < leastCorrelation) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // pin makes a direction stiff at the frame where it is largest.

@@ -23,6 +23,8 @@ type level struct {
 	// flatness is the relative change of the objective, for a change of one
 	// standard deviation in the log-density, that counts as none.
 	flatness float64
+	// distrust, plus one, divides the misfit.
+	distrust float64
 	// searching is true while the path is still far from its place.
 	searching bool
 }
@@ -38,8 +40,8 @@ type scheme struct {
 	stations []station
 	sensors  *sensors
 	penalty  penalty
-	// whole is the patch on all of the mesh, with the family on it. Where each
-	// density has its own support instead, heights has the family on the lattice.
+	// whole is the patch on all of the mesh, with the family on it in table, unless
+	// each density has its own support. heights has the family on the lattice.
 	whole          *patch
 	table, heights table
 	// inverse is the ambient problem's preconditioner, once it has one.
@@ -54,8 +56,7 @@ func (r *run) newScheme(ctx context.Context, m *mesh.Mesh, x path, l level) (s *
 	if s.sensors, err = r.newSensors(ctx, m, x, l); err != nil {
 		return nil, err
 	}
-	if r.follows() {
-		s.heights = x.family.tabulate(newCloud(m, lattice(m.Dim)))
+	if s.heights = x.family.tabulate(newCloud(m, lattice(m.Dim))); r.follows() {
 		return s, nil
 	}
 	if s.whole, err = newPatch(m, l.space); err != nil {
@@ -65,6 +66,8 @@ func (r *run) newScheme(ctx context.Context, m *mesh.Mesh, x path, l level) (s *
 	return s, nil
 }
 
+func (s *scheme) weight(k, j int) float64 { return s.Problem.weight(k, j) / (1 + s.distrust) }
+
 // stationsOf returns the quadrature of the action for paths of a degree. Either
 // rule makes the path at the breaks accurate to twice that order. But a density
 // can cross a long way in an instant, between a break and Gauss's first point, and
@@ -72,7 +75,7 @@ func (r *run) newScheme(ctx context.Context, m *mesh.Mesh, x path, l level) (s *
 // ambient path pays for it in its norm.
 func (r *run) stationsOf(line timeline, degree int) []station {
 	if r.ambient() {
-		return line.quadrature(gauss(degree + envInt("XQ", 0)))
+		return line.quadrature(gauss(degree))
 	}
 	return line.quadrature(lobatto(degree))
 }

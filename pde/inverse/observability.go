@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/fempde/fempde/internal/par"
 	"github.com/fempde/fempde/pde"
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
@@ -15,6 +16,7 @@ import (
 type observability struct {
 	// jacobian is J, the covariance of each feature (a row) with each function.
 	jacobian *mat.Dense
+	view     *view
 	// spreads and featureSpreads hold the standard deviations, and covariance
 	// the functions' matrix.
 	spreads, featureSpreads []float64
@@ -24,7 +26,7 @@ type observability struct {
 func (b *basis) observe(v *view) *observability {
 	n, t := b.size(), b.plain().tabulate(v.cloud)
 	plain := &view{sensors: &sensors{v.cloud, t, v.features}, mass: v.mass}
-	o := &observability{jacobian: mat.NewDense(len(v.features), n, slices.Concat(plain.jacobian()...)), covariance: mat.NewSymDense(n, fisher(t, v.mass))}
+	o := &observability{view: plain, jacobian: mat.NewDense(len(v.features), n, slices.Concat(plain.jacobian()...)), covariance: mat.NewSymDense(n, fisher(t, v.mass))}
 	for k := range n {
 		o.spreads = append(o.spreads, deviation(t.direction(unit(n, k)), v.mass))
 	}
@@ -58,11 +60,24 @@ func (o *observability) numbers() (numbers []number) {
 	return numbers
 }
 
-// correlations returns J for the chosen features, each divided by its spread.
-func (o *observability) correlations(chosen func(j int) bool) (rows [][]float64) {
-	for j, spread := range o.featureSpreads {
-		if chosen(j) && spread > 0 {
-			rows = append(rows, floats.ScaleTo(make([]float64, len(o.spreads)), 1/spread, o.jacobian.RawRowView(j)))
+// correlations returns J for orthonormal combinations of the chosen features, so
+// that it tells what they can see together, whatever their units.
+func (v *view) correlations(chosen func(j int) bool) (rows [][]float64) {
+	var done, weights [][]float64
+	for j, f := range v.features {
+		if !chosen(j) {
+			continue
+		}
+		f = slices.Clone(f)
+		centre(f, v.mass)
+		whole := deviation(f, v.mass)
+		for l := range 2 * len(done) {
+			floats.AddScaled(f, -floats.Dot(f, weights[l%len(done)]), done[l%len(done)])
+		}
+		if left := deviation(f, v.mass); left > 1e-10*whole {
+			floats.Scale(1/left, f)
+			done, weights = append(done, f), append(weights, covariate(f, v.mass))
+			rows = append(rows, v.table.project(weights[len(weights)-1]))
 		}
 	}
 	return rows
@@ -107,11 +122,11 @@ func (r *run) unseen(o *optimum) (notes []string) {
 			measured[j] = measured[j] || finite(d)
 		}
 	}
-	frames, all := make([]*observability, len(r.Data)), [][]float64(nil)
-	for k, observation := range r.Data {
-		frames[k] = b.observe(o.scheme.sensors.view(o.frame(observation.Time)))
-		all = append(all, frames[k].correlations(func(j int) bool { return measured[j] })...)
-	}
+	frames, rows := make([]*observability, len(r.Data)), make([][][]float64, len(r.Data))
+	par.For(len(frames), 1, func(_, k, _ int) {
+		frames[k] = b.observe(o.scheme.sensors.view(o.frame(r.Data[k].Time)))
+		rows[k], frames[k].view = frames[k].view.correlations(func(j int) bool { return measured[j] }), nil
+	})
 	list := func(at *observability, combinations [][]float64) string {
 		var names []string
 		for _, c := range combinations {
@@ -119,14 +134,14 @@ func (r *run) unseen(o *optimum) (notes []string) {
 		}
 		return strings.Join(names, "; ")
 	}
-	never := frames[0].blind(all, threshold*math.Sqrt(float64(len(frames))))
+	never := frames[0].blind(slices.Concat(rows...), threshold*math.Sqrt(float64(len(frames))))
 	if len(never) > 0 {
 		notes = append(notes, fmt.Sprintf("The features cannot see, at any time, the log-density move along: %s.", list(frames[0], never)))
 	}
-	const mostNamed = 3
+	const mostNamed = 2
 	named := 0
 	for k, at := range frames {
-		now := at.blind(at.correlations(func(j int) bool { return measured[j] }), threshold)
+		now := at.blind(rows[k], threshold)
 		if len(now) <= len(never) {
 			continue
 		}

@@ -111,8 +111,8 @@ func (o *operator) measure(move []float64) (size float64) {
 const (
 	// forcing is the share of the residual that a linear solve may leave.
 	forcing = 0.03
-	// maxProducts bounds its iterations.
-	maxProducts = 150
+	// maxProducts bounds its iterations, and maxFailures how often one scheme may meet that bound.
+	maxProducts, maxFailures = 150, 8
 	// nearSize is the size of step below which the next is Newton's.
 	nearSize = 0.3
 )
@@ -124,10 +124,9 @@ func (o *operator) step(ctx context.Context, gradient []float64, radius float64)
 		if err := o.prepare(ctx); err != nil {
 			return nil, err
 		}
-		newton := o.inverse.near && envInt("NEWTON", 1) == 1
+		newton := o.inverse.near
 		move, err := o.solve(ctx, gradient, newton)
 		if newton && errors.Is(err, errIndefinite) {
-			debugf("indefinite")
 			move, err = o.solve(ctx, gradient, false)
 		}
 		if err != nil {
@@ -151,8 +150,6 @@ func (o *operator) solve(ctx context.Context, gradient []float64, newton bool) (
 	z := o.precondition(residual)
 	direction, square := slices.Clone(z), floats.Dot(residual, z)
 	count := 0
-	var al, be []float64                  //DEBUG
-	defer func() { lanczos(al, be, o) }() //DEBUG
 	for target := forcing * forcing * square; square > target && count < maxProducts; count++ {
 		if err := o.apply(ctx, product, direction, newton); err != nil {
 			return nil, err
@@ -166,9 +163,12 @@ func (o *operator) solve(ctx context.Context, gradient []float64, newton bool) (
 		z = o.precondition(residual)
 		before := square
 		square = floats.Dot(residual, z)
-		al, be = append(al, length), append(be, square/before) //DEBUG
 		floats.AddScaledTo(direction, z, square/before, direction)
 	}
-	o.inverse.products = count
+	if o.inverse.products = count; count == maxProducts {
+		if o.inverse.failures++; o.inverse.failures > maxFailures {
+			return nil, errors.New("its linear solves do not converge, as when mass must cross a near vacuum")
+		}
+	}
 	return x, nil
 }

@@ -76,7 +76,7 @@ func (s *scheme) optimise(ctx context.Context, x path) (*optimum, error) {
 		return nil, err
 	}
 	const patience = 5
-	o := &optimum{iterate: it, model: it.curvature, left: make([]float64, len(x.values)), slack: math.Inf(1)}
+	o := &optimum{iterate: it, model: it.curvature, left: make([]float64, len(x.values)), slack: 1}
 	radius, previous, best, idle := 1.0, math.Inf(1), math.Inf(1), 0
 	for range s.mostSteps() {
 		if o.hides() {
@@ -84,7 +84,7 @@ func (s *scheme) optimise(ctx context.Context, x path) (*optimum, error) {
 		}
 		next, err := o.model.step(ctx, o.gradient, radius)
 		if err != nil {
-			o.stall = err.Error()
+			o.stall, o.slack = err.Error(), 1
 			s.dump(o)
 			return o, ctx.Err()
 		}
@@ -98,6 +98,9 @@ func (s *scheme) optimise(ctx context.Context, x path) (*optimum, error) {
 			best, idle = change, 0
 		}
 		s.trace(o, next, change)
+		if idle >= patience && o.slack > s.Target() {
+			o.stall = "its steps no longer shrink, because of round-off"
+		}
 		if o.slack <= s.accuracy || idle >= patience {
 			return o, nil
 		}

@@ -43,8 +43,9 @@ type preconditioner struct {
 	seen          [][][]float64
 
 	// products is how many iterations the last solve took, and near whether its
-	// step was small. drift sums the steps' sizes since motion was assembled.
-	products int
+	// step was small. drift sums the steps' sizes since motion was assembled,
+	// and failures counts the solves that did not converge.
+	products, failures int
 	near     bool
 	drift    float64
 }
@@ -69,15 +70,20 @@ func (o *operator) prepare(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	p.model, p.seen = p.motion.clone(), nil
+	p.seen = nil
+	data := newBlocks(o.line, len(p.stiffness))
 	for k, f := range o.frames {
-		p.seen = append(p.seen, slices.Collect(slices.Chunk(p.restrict(slices.Concat(f.jacobian...)), len(p.stiffness))))
-		p.model.addNode(o.line.node(o.Data[k].Time), gram(p.seen[k], func(j int) float64 { return o.weight(k, j) }))
+		p.seen = append(p.seen, slices.Collect(slices.Chunk(p.restrict(slices.Concat(f.jacobian...)), data.size)))
+		data.addNode(o.line.node(o.Data[k].Time), gram(p.seen[k], func(j int) float64 { return o.weight(k, j) }))
 	}
-	if !p.model.factor() {
-		return errRounding
+	floats.Add(data.values, p.motion.values)
+	// Rounding in its largest terms can make the model indefinite.
+	for _, stiffening := range []float64{0, 1e-12, 1e-9, 1e-6} {
+		if p.model = data.clone(); p.model.stiffen(stiffening).factor() {
+			return nil
+		}
 	}
-	return nil
+	return errRounding
 }
 
 var errRounding = errors.New("rounding has made the norms indefinite: the cells are too small for the H² norm")
@@ -150,7 +156,7 @@ func (p *preconditioner) findCoarse(o *operator) error {
 	for _, e := range o.energies {
 		floats.Add(mass, e.Mass)
 	}
-	functions := make([][]float64, min(p.size, []int{64, envInt("NC", 128)}[o.mesh.Dim-1]))
+	functions := make([][]float64, min(p.size, []int{64, 128}[o.mesh.Dim-1]))
 	for k := range functions {
 		functions[k] = noise(p.size, uint64(k))
 	}

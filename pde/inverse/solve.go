@@ -42,14 +42,14 @@ func Solve(ctx context.Context, p Problem) (*Solution, error) {
 	}
 	a, limit, err := r.solve(ctx)
 	if err != nil {
-		return nil, err
+		return nil, asLimit(ctx, err)
 	}
 	s := &Solution{velocities: a.frames, problem: &r.Problem, path: a.published, report: a.report}
 	seconds := r.clock.Seconds
 	seconds.Total = time.Since(began).Seconds()
 	seconds.Solve = seconds.Total - seconds.Mesh - seconds.Assemble
 	s.report.Seconds = seconds
-	if a.fine.stall != "" {
+	if a.fine.lost() || a.fine.stall != "" && !s.report.HasErrors {
 		return s, r.stalled(a.fine)
 	}
 	return s, s.report.Judge(r.Target(), cmp.Or(limit, "it is at the level of round-off: ask for a looser tolerance"))
@@ -77,12 +77,12 @@ func newRun(p Problem) (*run, error) {
 		r.root, err = settings.FixedMesh(p.Domain.Shape)
 		return r, err
 	}
-	across := []float64{6, 3}[root.Dim-1]
 	if p.ambient() {
-		across = []float64{8, 7}[root.Dim-1]
+		r.root, err = r.even(8, 7)
+		return r, err
 	}
-	if r.root, err = p.Domain.Shape.Triangulate(1.001 * r.width / across); err != nil || root.Dim == 2 || p.ambient() {
-		return r, pde.ShapeError(err)
+	if r.root, err = r.even(6, 3); err != nil || root.Dim == 2 {
+		return r, err
 	}
 	r.isolateBreaks()
 	return r, nil
@@ -121,47 +121,6 @@ func (r *run) levels(target float64) [2]level {
 			accuracy: max(min(0.02*r.Target(), 0.1*target), 1e-13), flatness: 3 * r.Target()}
 	}
 	return levels
-}
-
-// searchLevel returns the cheap level on which most steps are taken.
-func (r *run) searchLevel() level {
-	coarse := r.levels(r.Target())[0]
-	l := level{space: min(coarse.space, 4), time: min(coarse.time, []int{4, 2}[r.Domain.Dim-1]), surplusPoints: 3, accuracy: 3e-3, flatness: 3e-3, searching: true}
-	if r.ambient() && r.Domain.Dim == 2 {
-		l.time, l.accuracy = 1, 0.03
-	}
-	return l
-}
-
-// start returns the path that rests at the offset, or at the given start.
-func (r *run) start(ctx context.Context, l level) (path, error) {
-	line := newTimeline(r.Time.Outputs, l.time)
-	if r.Time.Step > 0 {
-		line.breaks = line.stepped(r.Time.Step)
-	}
-	if r.ambient() {
-		f, err := r.newSpace(r.root, l.space, line)
-		if err != nil {
-			return path{}, err
-		}
-		a, err := f.start(r.Offset)
-		return resting(f, line, a), err
-	}
-	sample, err := r.Domain.Shape.Triangulate(r.width / []float64{200, 16}[r.Domain.Dim-1])
-	if err != nil {
-		return path{}, pde.ShapeError(err)
-	}
-	x, w := gauss(6)
-	b, err := newBasis(r.Basis, r.Offset, newCloud(sample, collapsed(sample.Dim, x, w)))
-	if err != nil {
-		return path{}, err
-	}
-	if sample, err = r.Domain.Shape.Triangulate(r.width / []float64{200, 6}[r.Domain.Dim-1]); err != nil {
-		return path{}, pde.ShapeError(err)
-	}
-	a := make([]float64, b.size())
-	copy(a, r.Start)
-	return resting(b, line, b.fromUser(a)), b.integrateNorms(ctx, sample, r.Mu, r.Gamma, max(1e-3*r.Target(), 1e-15))
 }
 
 // maxSpaceTime bounds an ambient problem's unknowns, each of which takes about 3 kB.
@@ -207,44 +166,12 @@ func (r *run) optimiseOn(ctx context.Context, x path, m *mesh.Mesh, breaks []flo
 	return o, err
 }
 
-// search finds the path roughly from x. It cuts the elements of time in which the
-// path turns too fast, and leaves a saddle, such as symmetry leads to.
-func (r *run) search(ctx context.Context, x path) (*optimum, error) {
-	const mostRounds, mostEscapes = 40, 4
-	m, breaks, escapes := r.root, x.line.breaks, 0
-	for round := 1; ; round++ {
-		r.Tell("searching", 1-1/float64(round))
-		o, err := r.optimiseOn(ctx, x, m, breaks, r.searchLevel())
-		if err != nil {
-			return nil, err
-		}
-		x, m = o.path, o.scheme.mesh
-		switch h, reduced := o.model.(*hessian); {
-		case o.hides() && (round == mostRounds || len(breaks) > 100+10*len(r.Data)):
-			o.stall, o.slack = "the path turns ever faster", 1
-			return o, nil
-		case o.hides():
-			breaks = split(x.line, o.hidden, mostHidden, 4)
-		case reduced && h.escape != nil && escapes < mostEscapes && round < mostRounds:
-			x, escapes = o.plus(0.3, h.escape), escapes+1
-		default:
-			return o, nil
-		}
-	}
-}
-
 func (r *run) solve(ctx context.Context) (*attempt, string, error) {
-	x, err := r.start(ctx, r.searchLevel())
-	if err != nil {
-		return nil, "", err
-	}
-	o, err := r.search(ctx, x)
+	o, err := r.search(ctx)
 	switch {
-	case errors.Is(err, errGap):
-		return nil, "", pde.Refuse("inverse.offset", "%v, and no velocity carries mass across: join them", err)
 	case err != nil:
 		return nil, "", err
-	case o.stall != "" && o.slack > 0.3:
+	case o.lost():
 		a, err := r.conclude(ctx, nil, o)
 		if err != nil && ctx.Err() == nil {
 			return nil, "", r.stalled(o)
@@ -260,11 +187,19 @@ func (r *run) solve(ctx context.Context) (*attempt, string, error) {
 	}
 	return pde.Converge(ctx, first, func(a *attempt) (*attempt, error) {
 		next, err := r.improve(ctx, a)
-		if err != nil && ctx.Err() == nil && !errors.As(err, new(*pde.InputError)) && !errors.As(err, new(*pde.ToleranceError)) {
-			err = &pde.ToleranceError{Limit: err.Error()}
-		}
-		return next, err
+		return next, asLimit(ctx, err)
 	})
+}
+
+// asLimit turns a failure of the numerics into a [*pde.ToleranceError].
+func asLimit(ctx context.Context, err error) error {
+	if err == nil || ctx.Err() != nil {
+		return cmp.Or(ctx.Err(), err)
+	}
+	if errors.As(err, new(*pde.ToleranceError)) || errors.As(err, new(*pde.InputError)) {
+		return err
+	}
+	return &pde.ToleranceError{Limit: err.Error()}
 }
 
 // solveFixed solves on the given mesh. A reduced path is still resolved in time.
@@ -296,7 +231,7 @@ func (r *run) stalled(o *optimum) error {
 	if r.ambient() {
 		advice = "Raise mu or gamma"
 	}
-	if notes := r.unseen(o); len(notes) > 0 && len(r.Features) < len(r.Basis) {
+	if notes := r.unseen(o); len(notes) > 0 {
 		advice += ". " + strings.TrimSuffix(notes[0], ".")
 	}
 	return &pde.ToleranceError{Limit: fmt.Sprintf("the optimiser stalled: %s. %s", o.stall, advice)}

@@ -2,10 +2,7 @@ package inverse
 
 import (
 	"fmt"
-	"gonum.org/v1/gonum/mat"
-	"math"
 	"os"
-	"slices"
 	"time"
 )
 
@@ -35,33 +32,4 @@ func (s *scheme) dump(o *optimum) {
 			debugf("%d %.5g energy %.3g level %.3g", at.element, b.toUser(a), o.energies[i], o.scheme.relief(a).level)
 		}
 	}
-}
-
-func envInt(name string, d int) int {
-	fmt.Sscan(os.Getenv(name), &d)
-	return d
-}
-
-func lanczos(al, be []float64, o *operator) {
-	n := len(al)
-	if n == 0 || os.Getenv("TRACE") != "3" {
-		return
-	}
-	t := mat.NewSymDense(n, nil)
-	for i := range n {
-		d := 1 / al[i]
-		if i > 0 {
-			d += be[i-1] / al[i-1]
-			t.SetSym(i, i-1, math.Sqrt(be[i-1])/al[i-1])
-		}
-		t.SetSym(i, i, d)
-	}
-	var e mat.EigenSym
-	e.Factorize(t, false)
-	v := e.Values(nil)
-	lo := 1.0
-	for _, e := range o.energies {
-		lo = min(lo, slices.Min(e.Mass)/slices.Max(e.Mass))
-	}
-	debugf("     eig %.2g .. %.2g lo %.2g nc %d", v[:min(n, 3)], v[max(0, n-6):], lo, len(o.inverse.stiffness))
 }
