@@ -12,7 +12,9 @@ import (
 type document struct {
 	Runs []struct {
 		Summary struct {
-			Frames []struct {
+			Results struct{ Misfit float64 }
+			Frames  []struct {
+				Exact       map[string]float64 `json:"exact_errors"`
 				Time        float64
 				KL          float64
 				DecayRate   float64 `json:"decay_rate"`

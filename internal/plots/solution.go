@@ -45,6 +45,7 @@ func particular(equation string) func(*Solved) {
 		"fokker-planck":      addDecay,
 		"svgd":               addDecay,
 		"coulomb":            addGas,
+		"inverse":            addFit,
 	}[equation]
 }
 

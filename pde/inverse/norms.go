@@ -76,6 +76,11 @@ func (b *basis) integrateNorms(ctx context.Context, m *mesh.Mesh, mu, gamma, tol
 	n := b.size()
 	value, rate := solvers.NewBuilder(n, n), solvers.NewBuilder(n, n)
 	b.quadratic = &norms{}
+	if gamma > 0 {
+		if err := b.checkSmooth(ctx, m); err != nil {
+			return err
+		}
+	}
 	if mu > 0 || gamma > 0 {
 		g, err := b.integrateProducts(ctx, m, gamma > 0, tolerance)
 		if err != nil {
@@ -148,7 +153,7 @@ func (b *basis) integrateProducts(ctx context.Context, m *mesh.Mesh, derivatives
 			}
 		}
 	}
-	if err != nil || !(g.doubt < max(1e-3, 10*tolerance)) || !finite(level) {
+	if err != nil || !(g.doubt < max(1e-10, 10*tolerance)) || !finite(level) {
 		return g, pde.Refuse(map[bool]string{false: "inverse.mu", true: "inverse.gamma"}[derivatives],
 			"the norm that it weighs is infinite for the basis or the offset, which has a singularity or is −∞ on a region: make it zero")
 	}

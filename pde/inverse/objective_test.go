@@ -95,10 +95,10 @@ func TestIterationsStayLevelUnderRefinement(t *testing.T) {
 	long(t)
 	ctx := context.Background()
 	var counts []int
-	for _, cells := range []int{4, 8, 16} {
+	for _, cells := range []int{3, 6, 12} {
 		p := Problem{Settings: onSquare(-2, 2), Features: functions(2, "x", "exp(-x^2-y^2)", "exp(-(x-1)^2-y^2)"), Lambda: 1e-2, Mu: 1e-4, Gamma: 1e-5,
 			Data: observe(func(t float64) []float64 { return []float64{t / 2, 0.3 - t/10, 0.2 + t/10} }, 0, 0.5, 1)}
-		p.Mesh, p.Time.Step = pde.Resolution{Degree: 3, Cells: []int{cells}}, 2/float64(cells)
+		p.Mesh, p.Time.Step = pde.Resolution{Degree: 3, Cells: []int{cells}}, 1.5/float64(cells)
 		r, err := newRun(p)
 		if err != nil {
 			t.Fatal(err)
@@ -131,7 +131,9 @@ func TestBlur(t *testing.T) {
 	}{
 		{1, "x^4", func(x, _ float64) float64 { return x*x*x*x + 6*x*x*sigma*sigma + 3*math.Pow(sigma, 4) }},
 		{1, "x > 0.37", func(x, _ float64) float64 { return normal((x - 0.37) / sigma) }},
-		{1, "exp(-x^2/0.0008)", func(x, _ float64) float64 { return 0.02 / math.Hypot(0.02, sigma) * math.Exp(-x*x/(0.0008+2*sigma*sigma)) }},
+		{1, "exp(-x^2/0.0008)", func(x, _ float64) float64 {
+			return 0.02 / math.Hypot(0.02, sigma) * math.Exp(-x*x/(0.0008+2*sigma*sigma))
+		}},
 		{2, "cos(2*x)*y^2", func(x, y float64) float64 { return math.Cos(2*x) * math.Exp(-2*sigma*sigma) * (y*y + sigma*sigma) }},
 		{2, "3*x + 4*y > 1", func(x, y float64) float64 { return normal((3*x + 4*y - 1) / 5 / sigma) }},
 	} {

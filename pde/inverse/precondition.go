@@ -46,13 +46,16 @@ type preconditioner struct {
 	// step was small. drift sums the steps' sizes since motion was assembled,
 	// and failures counts the solves that did not converge.
 	products, failures int
-	near     bool
-	drift    float64
+	near               bool
+	drift              float64
 }
 
 // The coarse functions and their motion are found anew once the iterations and
 // the drift are past these.
 const staleProducts, staleDrift = 8, 0.3
+
+// If fresh ones need more than manyProducts iterations, their number is doubled, up to maxCoarse.
+const manyProducts, maxCoarse = 20, 128
 
 // prepare gives the scheme a preconditioner that suits this operator.
 func (o *operator) prepare(ctx context.Context) (err error) {
@@ -62,7 +65,12 @@ func (o *operator) prepare(ctx context.Context) (err error) {
 		}
 	}
 	p := o.inverse
-	if p.motion == nil || p.products > staleProducts && p.drift > staleDrift {
+	size := max(o.coarseSize, min(28+4*len(o.Features), maxCoarse))
+	if p.products > manyProducts && p.drift < staleDrift {
+		size = min(2*size, maxCoarse)
+	}
+	if p.motion == nil || size > o.coarseSize || p.products > staleProducts && p.drift > staleDrift {
+		o.coarseSize = size
 		if err := p.findCoarse(o); err != nil {
 			return err
 		}
@@ -71,15 +79,16 @@ func (o *operator) prepare(ctx context.Context) (err error) {
 		}
 	}
 	p.seen = nil
-	data := newBlocks(o.line, len(p.stiffness))
-	for k, f := range o.frames {
-		p.seen = append(p.seen, slices.Collect(slices.Chunk(p.restrict(slices.Concat(f.jacobian...)), data.size)))
-		data.addNode(o.line.node(o.Data[k].Time), gram(p.seen[k], func(j int) float64 { return o.weight(k, j) }))
+	for _, f := range o.frames {
+		p.seen = append(p.seen, slices.Collect(slices.Chunk(p.restrict(slices.Concat(f.jacobian...)), len(p.stiffness))))
 	}
-	floats.Add(data.values, p.motion.values)
 	// Rounding in its largest terms can make the model indefinite.
 	for _, stiffening := range []float64{0, 1e-12, 1e-9, 1e-6} {
-		if p.model = data.clone(); p.model.stiffen(stiffening).factor() {
+		p.model = p.motion.clone()
+		for k, rows := range p.seen {
+			p.model.addNode(o.line.node(o.Data[k].Time), gram(rows, func(j int) float64 { return o.weight(k, j) }))
+		}
+		if p.model.stiffen(stiffening).factor() {
 			return nil
 		}
 	}
@@ -156,7 +165,7 @@ func (p *preconditioner) findCoarse(o *operator) error {
 	for _, e := range o.energies {
 		floats.Add(mass, e.Mass)
 	}
-	functions := make([][]float64, min(p.size, []int{64, 128}[o.mesh.Dim-1]))
+	functions := make([][]float64, min(p.size, o.coarseSize))
 	for k := range functions {
 		functions[k] = noise(p.size, uint64(k))
 	}

@@ -179,6 +179,12 @@ func (r *run) isolateBreaks() {
 			c, n := newCloud(r.root, collapsed(1, rule.X, rule.W)), len(rule.X)
 			values := make([]float64, c.x.Len())
 			f.Value(values, c.x, 0)
+			for i, value := range values {
+				// Where the density vanishes, the offset jumps.
+				if math.IsInf(value, -1) {
+					values[i] = -maxDepth
+				}
+			}
 			if mend(values); size == 0 {
 				size = deviation(values, c.masses(make([]float64, len(values))))
 			}

@@ -20,6 +20,8 @@ type run struct {
 	root  *mesh.Mesh
 	width float64
 	clock clock
+	// coarseSize is how many coarse functions an ambient problem has been found to need.
+	coarseSize int
 }
 
 type clock struct{ pde.Seconds }
@@ -123,8 +125,8 @@ func (r *run) levels(target float64) [2]level {
 	return levels
 }
 
-// maxSpaceTime bounds an ambient problem's unknowns, each of which takes about 3 kB.
-const maxSpaceTime = 500_000
+// maxSpaceTime bounds an ambient problem's unknowns, each of which takes about 5 kB.
+const maxSpaceTime = 400_000
 
 func (r *run) newSpace(m *mesh.Mesh, degree int, line timeline) (*ambient, error) {
 	f, err := newAmbient(m, degree, r.Mu, r.Gamma)

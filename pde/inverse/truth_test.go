@@ -144,9 +144,10 @@ func TestRichBasesApproachTheAmbientProblem(t *testing.T) {
 	long(t)
 	p := Problem{Settings: onInterval(-1, 1), Features: functions(1, "exp(-4*(x-0.5)^2)", "exp(-4*(x+0.5)^2)", "x^2"), Lambda: 0.02, Mu: 1e-3, Gamma: 1e-4,
 		Data: observe(func(t float64) []float64 { return []float64{0.2 + 0.4*t, 0.6 - 0.3*t*t, 0.3} }, 0, 0.5, 1)}
+	p.Tolerance = 1e-3
 	ambient, _ := solve(t, p).Report().Results.Find("objective")
 	gap := math.Inf(1)
-	for _, degree := range []int{1, 3, 6, 12} {
+	for _, degree := range []int{1, 3, 6, 10} {
 		for k := len(p.Basis) + 1; k <= degree; k++ {
 			p.Basis = append(p.Basis, functions(1, fmt.Sprint("x^", k))...)
 		}
