@@ -104,7 +104,6 @@ func (r *run) improve(ctx context.Context, a *attempt) (*attempt, error) {
 		mostGain = []float64{30, 6}[r.Domain.Dim-1]
 	}
 	target := d.largest() / min(3*a.Excess(), mostGain)
-	debugf("excess %.2g target %.2g time %.2g potentials %.2g sensors %.2g slopes %.2g", a.Excess(), target, slices.Max(d.time), slices.Max(d.potentials), floats.Sum(d.sensors), slices.Max(d.slopes))
 	if !(target > 1e-16) {
 		return nil, &pde.ToleranceError{Limit: "it is at the level of round-off: ask for a looser tolerance"}
 	}

@@ -55,8 +55,6 @@ func (r *run) conclude(ctx context.Context, coarse, fine *optimum) (a *attempt, 
 			a.report.Frames = append(a.report.Frames, pde.Frame{Time: r.Data[k-1].Time, Quantities: qs})
 		}
 	}
-	phrase, _ := a.report.Worst(r.Target())
-	debugf("concluded: %s", phrase)
 	return a, nil
 }
 

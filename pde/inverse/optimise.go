@@ -85,7 +85,6 @@ func (s *scheme) optimise(ctx context.Context, x path) (*optimum, error) {
 		next, err := o.model.step(ctx, o.gradient, radius)
 		if err != nil {
 			o.stall, o.slack = err.Error(), 1
-			s.dump(o)
 			return o, ctx.Err()
 		}
 		// If each step is a share of the last, all that follow sum to a multiple of this one.
@@ -97,7 +96,6 @@ func (s *scheme) optimise(ctx context.Context, x path) (*optimum, error) {
 		if idle++; change < 0.7*best || change > 1e-3 {
 			best, idle = change, 0
 		}
-		s.trace(o, next, change)
 		if idle >= patience && o.slack > s.Target() {
 			o.stall = "its steps no longer shrink, because of round-off"
 		}
@@ -122,7 +120,6 @@ func (s *scheme) optimise(ctx context.Context, x path) (*optimum, error) {
 			}
 		case next.size < 1e-7:
 			o.stall = "no step lowers the objective"
-			s.dump(o)
 			if err != nil {
 				o.stall += fmt.Sprintf(", because %v", err)
 			}

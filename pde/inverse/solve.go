@@ -162,9 +162,6 @@ func (r *run) optimiseOn(ctx context.Context, x path, m *mesh.Mesh, breaks []flo
 		// The factors at all the stations are most of the memory.
 		o.model, o.curvature, o.scheme.inverse = nil, nil, nil
 	}
-	if err == nil {
-		debugf("level p%d q%d cells %d elements %d f=%.10g slack %.1g %s", l.space, l.time, o.scheme.mesh.NumCells(), line.elements(), o.objective, o.slack, o.stall)
-	}
 	return o, err
 }
 
