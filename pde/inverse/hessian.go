@@ -21,6 +21,7 @@ type hessian struct {
 	size int
 	// atStations has matrices on the value and the rate, atFrames on the value.
 	atStations, atFrames []local
+	jacobians            [][][]float64
 	// These are assembled for the first step.
 	gaussNewton, newton, metric *blocks
 	// softest is about the least curvature, in the metric, that the action gives a motion.
@@ -38,7 +39,7 @@ type local struct{ positive, rest, fisher []float64 }
 func newHessian(it *iterate) *hessian {
 	s := it.scheme
 	return &hessian{scheme: s, at: it, line: it.line, size: it.family.size(),
-		atStations: make([]local, len(s.stations)), atFrames: make([]local, len(s.Data))}
+		atStations: make([]local, len(s.stations)), atFrames: make([]local, len(s.Data)), jacobians: make([][][]float64, len(s.Data))}
 }
 
 // addStation solves twice for each function, all with the energy's one factorisation.
@@ -61,13 +62,16 @@ func (h *hessian) addStation(ctx context.Context, i int, e *transport.Energy, t 
 }
 
 func (h *hessian) addFrame(k int, v *view, pulls []float64) {
-	l := local{positive: gram(v.jacobian(), func(j int) float64 { return h.weight(k, j) }), fisher: fisher(v.table, v.mass)}
+	h.jacobians[k] = v.jacobian()
+	l := local{positive: gram(h.jacobians[k], func(j int) float64 { return h.weight(k, j) }), fisher: fisher(v.table, v.mass)}
 	pull := v.combined(pulls)
 	for i := range h.size {
 		l.rest = append(l.rest, v.bend(pull, unit(h.size, i))...)
 	}
 	h.atFrames[k] = l
 }
+
+func (h *hessian) jacobian(k int) [][]float64 { return h.jacobians[k] }
 
 func (h *hessian) assemble() {
 	n := h.size
@@ -94,7 +98,6 @@ func (h *hessian) assemble() {
 	h.newton = h.gaussNewton.plus(1, rest)
 }
 
-// measure returns the largest standard deviation of a step's change of log-density.
 func (h *hessian) measure(move []float64) (size float64) {
 	for i, at := range h.stations {
 		change, _ := at.read(move, h.size)
@@ -126,7 +129,7 @@ func (h *hessian) step(_ context.Context, gradient []float64, radius float64) (*
 			if !damped.factor() {
 				continue
 			}
-			s := &step{move: damped.solve(downhill), damped: attempt > 0}
+			s := &step{move: damped.solve(downhill), damped: attempt > 0, solve: damped.solve}
 			if s.size = h.measure(s.move); s.size <= radius {
 				return s, nil
 			}

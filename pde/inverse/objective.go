@@ -133,6 +133,8 @@ type iterate struct {
 	scheme                       *scheme
 	objective, misfit, action    float64
 	gradient, ofMisfit, ofAction []float64
+	// fitted holds the expectations at each frame.
+	fitted [][]float64
 	// energies holds the kinetic energy at each station.
 	energies []float64
 	// hidden holds, during a reduced search, the share of each element's motion
@@ -150,6 +152,10 @@ type curvature interface {
 	addStation(ctx context.Context, i int, e *transport.Energy, t table) error
 	// addFrame takes the misfit's derivative in each expectation.
 	addFrame(k int, v *view, pulls []float64)
+	// jacobian returns the derivatives of the expectations at frame k.
+	jacobian(k int) [][]float64
+	// measure returns the size of a move, as a [step] has it.
+	measure(move []float64) float64
 	// step returns a step that lowers the model with the given gradient, and
 	// whose size is at most about radius.
 	step(ctx context.Context, gradient []float64, radius float64) (*step, error)
@@ -179,9 +185,11 @@ func (s *scheme) evaluate(ctx context.Context, x path, curved bool) (*iterate, e
 func (it *iterate) addMisfit() {
 	s := it.scheme
 	misfits, signals := make([]float64, len(s.Data)), make([]float64, len(s.Data))
+	it.fitted = make([][]float64, len(s.Data))
 	par.For(len(s.Data), 1, func(_, k, _ int) {
 		node := it.line.node(s.Data[k].Time)
 		v, pulls := s.sensors.view(it.node(node)), make([]float64, len(s.Features))
+		it.fitted[k] = v.fitted
 		for j, d := range s.Data[k].Values {
 			if w := s.weight(k, j); w > 0 {
 				pulls[j] = w * (v.fitted[j] - d)

@@ -45,6 +45,8 @@ func (o *operator) addFrame(k int, v *view, pulls []float64) {
 	o.frames[k] = sighting{v, v.jacobian(), v.combined(pulls)}
 }
 
+func (o *operator) jacobian(k int) [][]float64 { return o.frames[k].jacobian }
+
 // atFrame returns the part of a path at frame k.
 func (o *operator) atFrame(x []float64, k int) []float64 {
 	size := len(x) / o.line.nodes()
@@ -64,8 +66,7 @@ func (o *operator) addData(dst []float64, factor float64, left, right func(k int
 // apply sets dst to Gauss–Newton's matrix times x, or to Newton's.
 func (o *operator) apply(ctx context.Context, dst, x []float64, newton bool) error {
 	o.penalty.apply(dst, x)
-	jacobian := func(k int) [][]float64 { return o.frames[k].jacobian }
-	o.addData(dst, 1, jacobian, jacobian, x)
+	o.addData(dst, 1, o.jacobian, o.jacobian, x)
 	if newton {
 		par.For(len(o.frames), 1, func(_, k, _ int) { floats.Add(o.atFrame(dst, k), o.frames[k].bend(o.frames[k].pull, o.atFrame(x, k))) })
 	}
@@ -96,7 +97,6 @@ func (o *operator) apply(ctx context.Context, dst, x []float64, newton bool) err
 	return ctx.Err()
 }
 
-// measure returns the largest standard deviation of a step's change of log-density.
 func (o *operator) measure(move []float64) (size float64) {
 	for k, f := range o.frames {
 		size = max(size, deviation(f.table.direction(o.atFrame(move, k)), f.mass))
@@ -132,13 +132,13 @@ func (o *operator) step(ctx context.Context, gradient []float64, radius float64)
 		if err != nil {
 			return nil, err
 		}
-		o.full = &step{move: move, size: o.measure(move)}
+		o.full = &step{move: move, size: o.measure(move), solve: o.precondition}
 		o.inverse.near, o.inverse.drift = o.full.size < nearSize, o.inverse.drift+o.full.size
 	}
 	if o.full.size <= radius {
 		return o.full, nil
 	}
-	return &step{move: floats.ScaleTo(make([]float64, len(gradient)), radius/o.full.size, o.full.move), size: radius, damped: true}, nil
+	return &step{move: floats.ScaleTo(make([]float64, len(gradient)), radius/o.full.size, o.full.move), size: radius, damped: true, solve: o.precondition}, nil
 }
 
 // solve is the preconditioned conjugate gradient method. Unlike that of package

@@ -8,6 +8,7 @@ import (
 	"math"
 	"math/rand/v2"
 
+	"github.com/fempde/fempde/internal/par"
 	"github.com/fempde/fempde/pde"
 	"gonum.org/v1/gonum/floats"
 )
@@ -19,12 +20,14 @@ type step struct {
 	size float64
 	// damped is true if the radius cut it short.
 	damped bool
+	// solve applies about the inverse of the matrix that gave the step.
+	solve func(load []float64) []float64
 }
 
 // optimum is where the optimiser stopped.
 type optimum struct {
 	*iterate
-	// left is the step that was not taken, and slack bounds the relative change
+	// left is the last step, and slack bounds the relative change
 	// that going on would make in any number.
 	left  []float64
 	slack float64
@@ -43,7 +46,7 @@ func (it *iterate) misfitScale() float64 {
 }
 
 func (it *iterate) actionScale() float64 {
-	return max(it.action, math.Pow(quietMotion*it.scheme.width, 2)/it.scheme.span())
+	return max(it.action, quietMotion*quietMotion*it.scheme.width*it.scheme.width/it.scheme.span())
 }
 
 // change returns how much a step would change the densities, the misfit, the
@@ -66,6 +69,49 @@ func (it *iterate) accepts(trial *iterate, s *step) bool {
 	promised := -floats.Dot(it.gradient, s.move)
 	noise := 1e-7*it.objective + 1e-14*math.Sqrt(it.misfit*it.signal) + 1e-28*it.signal
 	return it.objective-trial.objective > 0.02*promised || !s.damped && promised < noise && trial.objective < it.objective+noise
+}
+
+// bent returns a step's move, corrected so that the expectations change by what
+// their linear model says. Where the data are stiff and leave some directions free,
+// the objective is a narrow, curved valley, which a straight step soon leaves. The
+// corrections need no potential, and so cost little.
+func (it *iterate) bent(s *step) []float64 {
+	const mostRounds, leastSize = 5, 1e-3
+	if it.curvature == nil || s.size < leastSize {
+		return s.move
+	}
+	best, move, record := s.move, s.move, math.Inf(1)
+	straight, promised := path{it.family, it.line, s.move}, -floats.Dot(it.gradient, s.move)
+	for range mostRounds {
+		trial, load := it.plus(1, move), path{it.family, it.line, make([]float64, len(move))}
+		straying := par.Sum(len(it.fitted), 1, func(k, _ int) (sum float64) {
+			t := it.scheme.Data[k].Time
+			fitted := it.scheme.sensors.view(trial.frame(t)).fitted
+			for j, row := range it.curvature.jacobian(k) {
+				stray := fitted[j] - it.fitted[k][j] - floats.Dot(row, straight.frame(t))
+				floats.AddScaled(load.frame(t), -it.scheme.weight(k, j)*stray, row)
+				sum += it.scheme.weight(k, j) * stray * stray / 2
+			}
+			return sum
+		})
+		if !(straying < record/2) || it.curvature.measure(floats.SubTo(trial.values, move, s.move)) > s.size {
+			break
+		}
+		if best, record = move, straying; straying < 0.01*promised {
+			break
+		}
+		move = floats.AddTo(trial.values, move, s.solve(load.values))
+	}
+	return best
+}
+
+// polish takes the last, tiny step, and updates the objective's terms from their
+// gradients. Its size still counts as the error, with a wide margin now.
+func (o *optimum) polish() {
+	o.path = o.plus(1, o.left)
+	o.objective = max(0, o.objective+floats.Dot(o.gradient, o.left)/2)
+	o.misfit = max(0, o.misfit+floats.Dot(o.ofMisfit, o.left))
+	o.action = max(0, o.action+floats.Dot(o.ofAction, o.left))
 }
 
 // optimise minimises from x by a trust region, until what is left is below the
@@ -99,12 +145,15 @@ func (s *scheme) optimise(ctx context.Context, x path) (*optimum, error) {
 		if idle >= patience && o.slack > s.Target() {
 			o.stall = "its steps no longer shrink, because of round-off"
 		}
+		if o.slack <= s.accuracy && !s.searching {
+			o.polish()
+		}
 		if o.slack <= s.accuracy || idle >= patience {
 			return o, nil
 		}
 
 		// Near the end the curvature hardly changes, and the last one serves.
-		trial, err := o.scheme.follow(ctx, o.plus(1, next.move), next.size > 3e-3 || share > 0.1)
+		trial, err := o.scheme.follow(ctx, o.plus(1, o.bent(next)), next.size > 3e-3 || share > 0.1)
 		switch {
 		case ctx.Err() != nil || isFeatureError(err):
 			return nil, cmp.Or(ctx.Err(), err)

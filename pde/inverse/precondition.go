@@ -289,12 +289,11 @@ func (p *preconditioner) solveRest(residual []float64) []float64 {
 // coarse functions again.
 func (o *operator) precondition(residual []float64) []float64 {
 	p := o.inverse
-	fine := func(k int) [][]float64 { return o.frames[k].jacobian }
 	coarse := func(k int) [][]float64 { return p.seen[k] }
 	load, rest := p.restrict(residual), slices.Clone(residual)
-	o.addData(rest, -1, fine, coarse, p.model.solve(load))
+	o.addData(rest, -1, o.jacobian, coarse, p.model.solve(load))
 	z := p.solveRest(rest)
-	o.addData(load, -1, coarse, fine, z)
+	o.addData(load, -1, coarse, o.jacobian, z)
 	n := len(p.stiffness)
 	dense.Gemm(p.nodes, p.size, n, 1, p.model.solve(load), n, p.coarse, p.size, z, p.size)
 	return z

@@ -136,7 +136,7 @@ func TestAmbientMode(t *testing.T) {
 	stiffness := (lambda + mu) / 2 * omega / math.Tanh(omega/2)
 	a := datum / 2 / (0.25 + 2*stiffness)
 	report := solve(t, p).Report()
-	expect(t, report.Results, "objective", math.Pow(a/2-datum, 2)/2+stiffness*a*a, 1e-6)
+	expect(t, report.Results, "objective", (a/2-datum)*(a/2-datum)/2+stiffness*a*a, 1e-6)
 	expect(t, report.Frames[1].Quantities, "fitted.0", a/2, 1e-6)
 }
 
