@@ -15,12 +15,12 @@ func readInverse(r *reader) model {
 	section := r.section("features", "blur", "noise", "data", "basis", "offset", "start", "lambda", "mu", "gamma")
 	domain := r.domain()
 	problem := inverse.Problem{
-		Blur:   section.get("blur").numberOr(0),
+		Blur:   section.get("blur").numberOrZero(),
 		Noise:  section.get("noise").numbers(),
 		Start:  section.get("start").numbers(),
 		Lambda: section.get("lambda").number(),
-		Mu:     section.get("mu").numberOr(0),
-		Gamma:  section.get("gamma").numberOr(0),
+		Mu:     section.get("mu").numberOrZero(),
+		Gamma:  section.get("gamma").numberOrZero(),
 	}
 	for _, item := range section.get("features").items() {
 		problem.Features = append(problem.Features, inverse.Function{Name: item.spelling(), Value: r.function(item.expr(r.coordinates...))})

@@ -11,7 +11,7 @@ func langevinVariables() []string { return []string{"z", "x1", "x2", "y1", "y2"}
 
 func readLangevin(r *reader) model {
 	table := r.section("marginals", "cost", "epsilon", "initial", "log_initial", "dimension", "projection")
-	p := langevin.Problem{Dimension: table.get("dimension").integerOr(1, 1), Epsilon: table.get("epsilon").positive()}
+	p := langevin.Problem{Dimension: table.get("dimension").countOr(1), Epsilon: table.get("epsilon").positive()}
 	if table.get("projection").word("conditional", "gradient") == "gradient" {
 		p.Projection = langevin.Gradient
 	}

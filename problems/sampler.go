@@ -23,10 +23,10 @@ func (r *reader) sampler(sampling bool) Sampler {
 	}
 	s := Sampler{
 		Step:     get("step").positiveOr(0),
-		Replicas: get("replicas").integerOr(1, 0),
+		Replicas: get("replicas").countOr(0),
 		Friction: get("friction").positiveOr(0),
 		Beta:     get("beta").positiveOr(0),
-		Thin:     get("thin").integerOr(1, 0),
+		Thin:     get("thin").countOr(0),
 	}
 	if warmup := get("warmup"); warmup.given() {
 		s.Warmup = new(warmup.integer(0))

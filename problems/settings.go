@@ -123,7 +123,7 @@ func (v value) meshFile() *mesh.Mesh {
 func (r *reader) time() pde.Time {
 	table := r.root.get("time").table("start", "end", "outputs", "step")
 	span := pde.Time{
-		Start:   table.get("start").numberOr(0),
+		Start:   table.get("start").numberOrZero(),
 		Outputs: table.get("outputs").numbers(),
 		Step:    table.get("step").positiveOr(0),
 	}
@@ -171,7 +171,7 @@ func (r *reader) settings(domain pde.Domain, span pde.Time) pde.Settings {
 
 func (r *reader) resolution() pde.Resolution {
 	table := r.root.get("mesh").table("degree", "size", "cells", "refine")
-	resolution := pde.Resolution{Degree: table.get("degree").integerOr(1, 0)}
+	resolution := pde.Resolution{Degree: table.get("degree").countOr(0)}
 	switch name, entry := table.oneOf("size", "cells", "refine"); name {
 	case "size":
 		resolution.Size = entry.positive()

@@ -153,9 +153,9 @@ func (v value) number() float64 {
 	return number
 }
 
-func (v value) numberOr(fallback float64) float64 {
+func (v value) numberOrZero() float64 {
 	if !v.given() {
-		return fallback
+		return 0
 	}
 	return v.number()
 }
@@ -189,11 +189,12 @@ func (v value) integer(least int) int {
 	return least
 }
 
-func (v value) integerOr(least, fallback int) int {
+// countOr returns a whole number from 1 up, or fallback if v is absent.
+func (v value) countOr(fallback int) int {
 	if !v.given() {
 		return fallback
 	}
-	return v.integer(least)
+	return v.integer(1)
 }
 
 // numbers returns a list of any length; nil if v is absent.
