@@ -35,9 +35,10 @@ type flow struct {
 	ballast *ballast
 	// outflow bounds the rate at which mass leaves a node, as of the last Rate.
 	outflow float64
-	// sweeps, by marginal and axis, and whole make up the preconditioner.
-	sweeps [][]sweep
-	whole  whole
+	// These, with sweeps by marginal and axis, make up the preconditioner.
+	sweeps  [][]sweep
+	whole   whole
+	damping float64
 }
 
 // crossing is what an edge carries in the current state.

@@ -25,9 +25,9 @@ func square(entries ...float64) *mat.Dense {
 	return mat.NewDense(n, n, entries)
 }
 
-// twoOnTheLine has the quadratic cost, the variances a and b and the covariance s at the start.
-func twoOnTheLine(a, b, s, epsilon float64) gaussian {
-	return gaussian{dimension: 1, epsilon: epsilon, marginals: square(a, 0, 0, b), cost: square(1, -1, -1, 1), start: square(a, s, s, b)}
+// twoOnTheLine has the quadratic cost, the variances 1 and b, and the covariance s at the start.
+func twoOnTheLine(b, s, epsilon float64) gaussian {
+	return gaussian{dimension: 1, epsilon: epsilon, marginals: square(1, 0, 0, b), cost: square(1, -1, -1, 1), start: square(1, s, s, b)}
 }
 
 func twoOnThePlane(projection Projection, marginals *mat.Dense) gaussian {

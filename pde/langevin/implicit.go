@@ -92,7 +92,12 @@ func newSweeps(m *marginal) []sweep {
 
 // Prepare implements [evolve.System].
 func (f *flow) Prepare(y []float64, _, shift float64) error {
-	positive, stiffness := make([]float64, f.size), 0.0
+	stiffness, positive := shift*f.outflow, make([]float64, f.size)
+	f.whole.inUse, f.damping = f.dim() == 2 && stiffness > splitUpTo, 1
+	if !f.whole.inUse {
+		f.damping = max(leastDamping, min(1, splitUpTo/stiffness))
+		shift *= f.damping
+	}
 	simd.OpMax.Apply(positive, y[:f.size], []float64{2 * slab.Vacuum}, nil)
 	for k, m := range f.marginals {
 		if k == len(f.sweeps) {
@@ -114,9 +119,8 @@ func (f *flow) Prepare(y []float64, _, shift float64) error {
 			floats.Scale(shift*c.backward, rates.Head)
 			s.single.down[e.tail], s.single.up[e.tail] = shift*e.forward, shift*e.backward
 		})
-		stiffness += shift * f.fastest(m)
 	}
-	if f.whole.inUse = f.dim() == 2 && stiffness > splitUpTo; f.whole.inUse {
+	if f.whole.inUse {
 		if err := f.whole.factor(f.sweeps[0][0], f.sweeps[1][0]); err != nil {
 			return err
 		}
@@ -145,13 +149,14 @@ func (s *sweep) findHeaviest() {
 
 // Precondition implements [evolve.System].
 func (f *flow) Precondition(dst, r []float64) {
-	copy(dst, r)
+	floats.ScaleTo(dst, f.damping, r)
 	if f.whole.inUse {
 		f.whole.factors.Precondition(dst[:f.size], r[:f.size])
 	}
 	for k, m := range f.marginals {
 		m.Gather(f.rate, dst)
 		owed := m.Sums(r[:f.size])
+		floats.Scale(f.damping, owed)
 		for _, s := range f.sweeps[k] {
 			s.single.solve(s.edges, owed)
 			s.single.solve(s.edges, f.alone(dst, k))
@@ -189,9 +194,15 @@ func (s *sweep) restore(z, owed []float64) {
 	}
 }
 
-// splitUpTo is the product of the shift and the fastest rate up to which the product
-// of the axes' factors is close enough to the whole matrix.
-const splitUpTo = 60
+const (
+	// splitUpTo is the product of the shift and the fastest rate up to which the
+	// product of the axes' factors is close enough to the whole matrix. Past it, two
+	// dimensions are factored whole. In more, the factors take a shorter shift, and the
+	// result is damped in proportion, which is right for all but the slowest modes.
+	splitUpTo = 30
+	// leastDamping bounds how far the iteration underrates those.
+	leastDamping = 1. / 30
+)
 
 // whole is I − shift·A in two dimensions, factored without splitting it by axis.
 type whole struct {

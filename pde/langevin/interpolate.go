@@ -158,7 +158,7 @@ const overshoot = 1
 
 // field is a density that can be read between the nodes of a grid. What is
 // interpolated is its logarithm, which keeps it positive and is exact on a Gaussian.
-// Where the density has zeros, a floor is added first.
+// Where the density has zeros or noise, a floor is added first.
 type field struct {
 	*grid
 	logs        []float64
@@ -166,8 +166,9 @@ type field struct {
 	order       int
 }
 
-// newField returns the field of the density at the nodes, which it overwrites.
-func newField(g *grid, density []float64, tolerance float64) *field {
+// newField returns the field of the density at the nodes, which it overwrites. Values
+// below noise times the peak are not to be trusted.
+func newField(g *grid, density []float64, tolerance, noise float64) *field {
 	f := &field{grid: g, logs: density, peak: floats.Max(density), order: 8}
 	switch {
 	case g.dim() == maxDim:
@@ -175,9 +176,10 @@ func newField(g *grid, density []float64, tolerance float64) *field {
 	case tolerance < 1e-6:
 		f.order = maxOrder
 	}
-	if f.floor = slab.Vacuum * f.peak; floats.Min(density) <= 0 {
-		f.floor = 1e-6 * tolerance * f.peak
+	if floats.Min(density) <= 0 {
+		noise = max(noise, 1e-6*tolerance)
 	}
+	f.floor = max(noise, slab.Vacuum) * f.peak
 	simd.OpAdd.Apply(density, density, []float64{f.floor}, nil)
 	simd.Log(density, density)
 	return f

@@ -6,6 +6,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/fempde/fempde/internal/simd"
+	"github.com/fempde/fempde/pde/evolve"
 	"github.com/fempde/fempde/pde/langevin/internal/slab"
 )
 
@@ -62,8 +63,9 @@ func newMarginal(f *factor, logDensity []float64, axes []axis, epsilon float64) 
 			length := l.nodes[i+1] - l.nodes[i]
 			e.fromTail, e.fromHead = epsilon/(length*l.widths[i]), epsilon/(length*l.widths[i+1])
 			e.share = 1 / (length * math.Sqrt(l.widths[i]*l.widths[i+1]))
-			up, down := slab.Bernoulli(e.rise)
-			e.forward, e.backward = e.fromTail*up, e.fromHead*down
+			var up, down [1]float64
+			evolve.Bernoulli(up[:], down[:], []float64{e.rise})
+			e.forward, e.backward = e.fromTail*up[0], e.fromHead*down[0]
 			m.edges = append(m.edges, e)
 		}
 	}

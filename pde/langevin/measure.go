@@ -78,7 +78,7 @@ func (m *meter) measure(ctx context.Context, y []float64, t float64) evolve.Read
 		{Name: "mass", Value: simd.Sum(masses), Role: pde.Diagnostic},
 		{Name: "min_density", Value: floats.Min(density), Role: pde.Diagnostic},
 	}
-	f := newField(m.grid, density, p.Target())
+	f := newField(m.grid, density, p.Target(), m.noise())
 	qs = slices.Concat(qs, m.energies(y), m.optimum, m.observables(ctx, masses, t), m.probes(f, masses))
 	witnesses, _ := f.at(m.design.witnesses)
 	// The nodes miss the peak by an irregular share, so a smooth mean stands in for it.
@@ -90,7 +90,7 @@ func (m *meter) measure(ctx context.Context, y []float64, t float64) evolve.Read
 func (m *meter) probes(f *field, masses []float64) (qs pde.Quantities) {
 	values, _ := f.at(m.problem.Probes)
 	doubt := 3 * m.total(slices.Clone(masses)).beyond
-	if m.flow.ballast != nil {
+	if !m.explicit {
 		// Implicit steps leave noise in the tails, which wide stencils pick up.
 		doubt += m.problem.Target() / 10
 	}

@@ -7,6 +7,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"github.com/fempde/fempde/internal/simd"
 	"github.com/fempde/fempde/pde"
 	"github.com/fempde/fempde/pde/langevin/internal/slab"
 )
@@ -92,13 +93,24 @@ func (d *design) inspectObservables() error {
 				return pde.Refuse("observables."+observable.Name, "the formula is undefined at %.6g, where there is mass", g.point(at))
 			}
 			floats.Mul(terms, bell)
-			d.rough[i] = d.rough[i] || !(g.alias(terms) <= smooth*floats.Norm(terms, 1))
+			d.rough[i] = d.rough[i] || !(g.alias(terms) <= smooth*floats.Norm(terms, 1)+g.rimSize(terms))
 		}
 		if d.rough[i] {
 			d.patches[i] = d.newPatches(observable.Func)
 		}
 	}
 	return nil
+}
+
+// rimSize bounds the alias that terms have merely because a full grid ends.
+func (g *grid) rimSize(terms []float64) (total float64) {
+	sizes := make([]float64, len(terms))
+	simd.OpAbs.Apply(sizes, terms, nil, nil)
+	for _, view := range g.views {
+		sums := view.Sums(sizes)
+		total += sums[0] + sums[len(sums)-1]
+	}
+	return total
 }
 
 // timesToInspect returns the frames' times, or just one if f does not read the time.

@@ -125,7 +125,7 @@ func (p *patches) mean(ctx context.Context, g *grid, masses []float64, t float64
 		return math.NaN()
 	}
 	pair, density := g.pairDensity(masses, p.axes)
-	return floats.Dot(weights, newField(pair, density, p.tolerance).on(p.grid))
+	return floats.Dot(weights, newField(pair, density, p.tolerance, 0).on(p.grid))
 }
 
 func (p *patches) weights(ctx context.Context, t float64) []float64 {

@@ -106,7 +106,7 @@ func (s *Solution) Evaluate(ctx context.Context, x pde.Points, t float64) (*pde.
 	if x.Len() > 0 && len(x) != stored.dim() {
 		return nil, pde.Refuse("points", "a point has %d coordinates, but the domain has %d", len(x), stored.dim())
 	}
-	f := newField(stored.grid, slices.Clone(stored.densities[k]), s.problem.Target())
+	f := newField(stored.grid, slices.Clone(stored.densities[k]), s.problem.Target(), 0)
 	values := &pde.Values{Fields: []pde.Field{{Name: "density"}}}
 	for lo := 0; lo < x.Len() && ctx.Err() == nil; lo += between {
 		density, inside := f.at(x.Slice(lo, min(lo+between, x.Len())))

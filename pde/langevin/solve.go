@@ -31,12 +31,9 @@ func Solve(ctx context.Context, p Problem) (*Solution, error) {
 		return nil, err
 	}
 	designed := time.Since(began).Seconds()
-	c := &climber{design: d, levels: map[int]*level{}}
-	ladder := evolve.Ladder{Settings: &p.Settings, First: 4, RunScaled: runScaled(), Budget: budget,
+	c := &climber{design: d, levels: map[int]*level{0: d.fixed}}
+	ladder := evolve.Ladder{Settings: &p.Settings, First: p.firstLevels(), RunScaled: runScaled(), Budget: budget,
 		Level: func(k int) (*evolve.Level, error) { return c.rung(ctx, k) }}
-	if !p.moves() {
-		ladder.First = 3
-	}
 	result, err := ladder.Solve(ctx)
 	if result == nil {
 		return nil, err
@@ -45,6 +42,14 @@ func Solve(ctx context.Context, p Problem) (*Solution, error) {
 	total := time.Since(began).Seconds()
 	s.report.Seconds = pde.Seconds{Total: total, Mesh: designed, Solve: total - designed}
 	return s, err
+}
+
+// firstLevels returns the number of grids that are run before the first estimate.
+func (p *Problem) firstLevels() int {
+	if p.moves() {
+		return 4
+	}
+	return 3
 }
 
 // climber builds the levels of a ladder, and keeps them.
@@ -64,7 +69,7 @@ func (c *climber) rung(ctx context.Context, k int) (*evolve.Level, error) {
 	m := newMeter(l, f)
 	rung := &evolve.Level{System: f, Start: f.state(l.start()), Spacing: 1 / float64(parts(k)),
 		Measure: func(y []float64, t float64) evolve.Reading { return m.measure(ctx, y, t) }}
-	if c.explicit && c.problem.Time.Step == 0 {
+	if c.explicit {
 		rung.EulerStep = f.eulerStep
 	} else {
 		f.ballast = newBallast(l)
@@ -79,11 +84,11 @@ func (c *climber) numbered(ctx context.Context, k int) (*level, error) {
 	if l != nil {
 		return l, nil
 	}
-	lines, err := c.linesOf(k)
-	if err != nil {
-		return nil, err
+	if err := c.checkNodes(c.nodes(parts(k))); err != nil {
+		return nil, &pde.ToleranceError{Limit: fmt.Sprintf("%v: ask for a looser tolerance", err)}
 	}
-	if l, err = c.level(ctx, lines); ctx.Err() != nil {
+	l, err := c.level(ctx, c.linesAt(parts(k)))
+	if ctx.Err() != nil {
 		return nil, &pde.ToleranceError{Limit: "the run was interrupted while a plan was being found"}
 	} else if err != nil {
 		return nil, err
@@ -92,16 +97,6 @@ func (c *climber) numbered(ctx context.Context, k int) (*level, error) {
 	defer c.mutex.Unlock()
 	c.levels[k] = l
 	return l, nil
-}
-
-func (c *climber) linesOf(k int) ([]line, error) {
-	if c.problem.Mesh.Fixed() {
-		return c.fixedLines()
-	}
-	if err := c.checkNodes(c.nodes(parts(k))); err != nil {
-		return nil, &pde.ToleranceError{Limit: fmt.Sprintf("%v: ask for a looser tolerance", err)}
-	}
-	return c.linesAt(parts(k)), nil
 }
 
 // solution returns the ladder's result as a solution.

@@ -32,7 +32,7 @@ func expectWithin(t *testing.T, qs pde.Quantities, path string, want, tolerance 
 }
 
 func TestGaussians(t *testing.T) {
-	relaxing := twoOnTheLine(1, 1.5, 0, 0.6)
+	relaxing := twoOnTheLine(1.5, 0, 0.6)
 	relaxing.start = square(0.3, 0.2, 0.2, 2.5)
 	skew := square(1.5, 0, 0, 0, 0, 0.5, 0, 0, 0, 0, 1, 0.5, 0, 0, 0.5, 1)
 	for name, c := range map[string]struct {
@@ -41,11 +41,11 @@ func TestGaussians(t *testing.T) {
 		times     []float64
 		long      bool
 	}{
-		"riccati":  {twoOnTheLine(1, 2, -0.8, 0.5), 1e-5, []float64{0, 0.2, 1.5}, false},
+		"riccati":  {twoOnTheLine(2, -0.8, 0.5), 1e-5, []float64{0, 0.2, 1.5}, false},
 		"relaxing": {relaxing, 1e-4, []float64{0.25, 2}, false},
-		"still":    {twoOnTheLine(1, 2, 0, 0.01), 1e-4, []float64{0}, false},
-		"stiff":    {twoOnTheLine(1, 2, -0.8, 0.5), 1e-4, []float64{1, 150}, false},
-		"sharp":    {twoOnTheLine(1, 0.5, -0.35, 0.1), 1e-4, []float64{0.2, 1.5}, true},
+		"still":    {twoOnTheLine(2, 0, 0.01), 1e-4, []float64{0}, false},
+		"stiff":    {twoOnTheLine(2, -0.8, 0.5), 1e-4, []float64{1, 150}, false},
+		"sharp":    {twoOnTheLine(0.5, -0.35, 0.1), 1e-4, []float64{0.2, 1.5}, true},
 		"three": {gaussian{dimension: 1, epsilon: 0.8, marginals: square(1, 0, 0, 0, 0.5, 0, 0, 0, 1.5),
 			cost: square(1, -0.5, -0.5, -0.5, 1, -0.5, -0.5, -0.5, 1)}, 1e-4, []float64{0.25, 1}, true},
 		"conditional": {twoOnThePlane(Conditional, skew), 2e-3, []float64{0.3}, true},
@@ -184,7 +184,7 @@ func TestProjectionsAgreeOnlyOnGradients(t *testing.T) {
 }
 
 func TestPotentialsAgainstTheClosedForm(t *testing.T) {
-	g := twoOnTheLine(1, 2, 0, 0.5)
+	g := twoOnTheLine(2, 0, 0.5)
 	fields, _ := solve(t, g.problem(1e-6, 0)).Fields(t.Context())
 	plan := normal(g.plan())
 	for i, got := range fields.Extra["plan"].Floats {
@@ -232,7 +232,7 @@ func TestObservableWithAJump(t *testing.T) {
 	if testing.Short() {
 		t.Skip()
 	}
-	g := twoOnTheLine(1, 2, -0.8, 0.5)
+	g := twoOnTheLine(2, -0.8, 0.5)
 	p := g.problem(1e-4, 0.5)
 	p.Observables = []pde.Observable{{Name: "quadrant", Func: plane(func(x, y float64) float64 { return indicator(x > 0 && y > 0) })}}
 	want := 0.25 + math.Asin(g.covariance(0.5).At(0, 1)/math.Sqrt2)/(2*math.Pi)
@@ -240,7 +240,7 @@ func TestObservableWithAJump(t *testing.T) {
 }
 
 func TestOrderOnFixedMeshes(t *testing.T) {
-	g := twoOnTheLine(1, 2, -0.8, 0.5)
+	g := twoOnTheLine(2, -0.8, 0.5)
 	var misses []float64
 	for _, cells := range []int{64, 128} {
 		p := g.problem(1e-6, 0.3)
@@ -253,7 +253,7 @@ func TestOrderOnFixedMeshes(t *testing.T) {
 }
 
 func TestCoarseMeshSaysSo(t *testing.T) {
-	p := twoOnTheLine(1, 1, 0, 1e-4).problem(1e-4, 0)
+	p := twoOnTheLine(1, 0, 1e-4).problem(1e-4, 0)
 	p.Mesh.Size = 0.2
 	if notes := solve(t, p).Report().Notes; len(notes) != 1 || !strings.Contains(notes[0], "cannot resolve") {
 		t.Errorf("the notes are %q", notes)
@@ -323,7 +323,7 @@ func BenchmarkSolve(b *testing.B) {
 	for name, p := range map[string]Problem{
 		"wells": wells(0.2, 0.6, 1.5),
 		"rough": rough,
-		"long":  twoOnTheLine(1, 0.5, 0, 0.05).problem(1e-4, 1, 100),
+		"long":  twoOnTheLine(0.5, 0, 0.05).problem(1e-4, 1, 100),
 		"plane": twoOnThePlane(Gradient, square(2, 0, 0, 0, 0, 0.5, 0, 0, 0, 0, 1.25, 0.75, 0, 0, 0.75, 1.25)).problem(1e-3, 0.3, 1),
 	} {
 		p.NumbersOnly = true

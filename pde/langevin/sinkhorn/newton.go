@@ -97,7 +97,8 @@ func (s *solver) addConditionals(jacobian *solvers.Builder, first []int, k, at i
 	for l, column := range columns {
 		marginal := law
 		if len(shape) > 1 {
-			marginal = slab.NewView(shape, l).Sums(law)
+			view := slab.NewView(shape, l)
+			marginal = view.Sums(law)
 		}
 		for j, probability := range marginal {
 			if probability > negligible {

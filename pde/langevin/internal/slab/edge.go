@@ -8,16 +8,16 @@ const (
 	// Vacuum is the mass below which an entry sends nothing, so that none decays
 	// into the subnormal numbers, which are slow.
 	Vacuum = 1e-280
-	// SeriesBelow is the argument under which [Bernoulli] uses its series.
-	SeriesBelow = 1e-3
+	// seriesBelow is the argument under which bernoulli uses its series.
+	seriesBelow = 1e-3
 )
 
-// Bernoulli returns B(z) and B(−z), where B(z) = z/(eᶻ − 1) is Scharfetter and
+// bernoulli returns B(z) and B(−z), where B(z) = z/(eᶻ − 1) is Scharfetter and
 // Gummel's rate of jumping up a potential step z.
-func Bernoulli(z float64) (forward, backward float64) {
+func bernoulli(z float64) (forward, backward float64) {
 	t := math.Abs(z)
 	uphill := 1 + t*(t/12-0.5)
-	if t >= SeriesBelow {
+	if t >= seriesBelow {
 		e := math.Exp(-t)
 		uphill = t * e / (1 - e)
 	}
@@ -28,7 +28,7 @@ func Bernoulli(z float64) (forward, backward float64) {
 type Pair struct{ Tail, Head []float64 }
 
 // Pair returns the slabs of the nodes tail and head.
-func (v View) Pair(slabs []float64, tail, head int) Pair {
+func (v *View) Pair(slabs []float64, tail, head int) Pair {
 	return Pair{v.Row(slabs, tail), v.Row(slabs, head)}
 }
 
@@ -49,7 +49,7 @@ func oneWayPlain(flux, potential, mass Pair, shift float64) (forward, backward f
 		return mass
 	}
 	for j := range mass.Tail {
-		a, b := Bernoulli(potential.Head[j] - potential.Tail[j] - shift)
+		a, b := bernoulli(potential.Head[j] - potential.Tail[j] - shift)
 		flux.Tail[j], flux.Head[j] = a*sending(mass.Tail[j]), b*sending(mass.Head[j])
 		forward += flux.Tail[j]
 		backward += flux.Head[j]

@@ -43,23 +43,23 @@ func NewView(shape []int, k int) View {
 }
 
 // Len returns the length of an array of slabs.
-func (v View) Len() int { return v.Rows * v.Stride }
+func (v *View) Len() int { return v.Rows * v.Stride }
 
 // Row returns slab i with its padding.
-func (v View) Row(slabs []float64, i int) []float64 { return slabs[i*v.Stride : (i+1)*v.Stride] }
+func (v *View) Row(slabs []float64, i int) []float64 { return slabs[i*v.Stride : (i+1)*v.Stride] }
 
 // Grain returns the number of rows to hand to a core at a time.
-func (v View) Grain() int { return max(lanes, chunk/v.Stride) }
+func (v *View) Grain() int { return max(lanes, chunk/v.Stride) }
 
 // Slabs returns the array a, slab by slab.
-func (v View) Slabs(a []float64) []float64 {
+func (v *View) Slabs(a []float64) []float64 {
 	slabs := make([]float64, v.Len())
 	v.Gather(slabs, a)
 	return slabs
 }
 
 // Gather copies the array a into slabs, and zeroes their padding.
-func (v View) Gather(slabs, a []float64) {
+func (v *View) Gather(slabs, a []float64) {
 	par.For(v.Rows, v.Grain(), func(_, lo, hi int) {
 		if v.after == 1 {
 			transpose(slabs[lo*v.Stride:], v.Stride, a[lo:], v.Rows, hi-lo, v.before)
@@ -75,7 +75,7 @@ func (v View) Gather(slabs, a []float64) {
 }
 
 // Scatter copies slabs into the array a.
-func (v View) Scatter(a, slabs []float64) {
+func (v *View) Scatter(a, slabs []float64) {
 	par.For(v.before, max(lanes, chunk/(v.Rows*v.after)), func(_, lo, hi int) {
 		if v.after == 1 {
 			transpose(a[lo*v.Rows:], v.Rows, slabs[lo:], v.Stride, hi-lo, v.Rows)
@@ -139,7 +139,7 @@ func outer(op simd.Op, neutral float64, dst []float64, factors [][]float64) []fl
 }
 
 // Sums returns the sum of each slab of the array a.
-func (v View) Sums(a []float64) []float64 {
+func (v *View) Sums(a []float64) []float64 {
 	sums := make([]float64, v.Rows)
 	for block := range slices.Chunk(a, v.Rows*v.after) {
 		if v.after == 1 {

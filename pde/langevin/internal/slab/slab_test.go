@@ -4,6 +4,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+	"strconv"
 	"testing"
 
 	"gonum.org/v1/gonum/floats"
@@ -30,7 +31,7 @@ func TestViews(t *testing.T) {
 
 func TestBernoulli(t *testing.T) {
 	for _, z := range []float64{-40, -1, -1e-5, 9e-4, 2e-3, 3, 600} {
-		if forward, backward := Bernoulli(z); math.Abs(forward*math.Expm1(z)/z-1) > 1e-12 || math.Abs(backward*math.Expm1(-z)/z+1) > 1e-12 {
+		if forward, backward := bernoulli(z); math.Abs(forward*math.Expm1(z)/z-1) > 1e-12 || math.Abs(backward*math.Expm1(-z)/z+1) > 1e-12 {
 			t.Errorf("at %g: %g and %g", z, forward, backward)
 		}
 	}
@@ -66,5 +67,17 @@ func TestKernelsMatchTheirTwins(t *testing.T) {
 		if flux.Tail[3] != 0 {
 			t.Errorf("a vacuum sends %g", flux.Tail[3])
 		}
+	}
+}
+
+func BenchmarkOneWay(b *testing.B) {
+	for _, n := range []int{48, 1024} {
+		pair := func() Pair { return Pair{floats.Span(make([]float64, n), 1, 2), floats.Span(make([]float64, n), 3, 1)} }
+		flux, potential, mass := pair(), pair(), pair()
+		b.Run(strconv.Itoa(n), func(b *testing.B) {
+			for b.Loop() {
+				OneWay(flux, potential, mass, 0.3)
+			}
+		})
 	}
 }

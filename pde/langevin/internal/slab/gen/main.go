@@ -3,6 +3,7 @@
 package main
 
 import (
+	"fmt"
 	"strings"
 
 	"github.com/mmcloughlin/avo/build"
@@ -12,7 +13,7 @@ import (
 	"github.com/fempde/fempde/internal/simd/gen/vec"
 )
 
-// These are slab.Vacuum, slab.SeriesBelow and the padding. The package cannot be
+// These are slab.Vacuum, its seriesBelow and the padding. The package cannot be
 // imported, since it does not build without this command's output.
 const (
 	vacuum      = 1e-280
@@ -32,10 +33,11 @@ func main() {
 }
 
 // begin opens a kernel on the named slabs, and returns a function that emits
-// the loop over them.
+// a loop over them.
 func begin(b vec.Builder, name, rest string, slabs ...string) (loop func(body func(at []operand.Mem))) {
 	build.TEXT(name+b.Name, 0, "func("+strings.Join(slabs, ", ")+" []float64"+rest)
 	build.Pragma("noescape")
+	loops := 0
 	return func(body func(at []operand.Mem)) {
 		j, at := build.GP64(), make([]operand.Mem, len(slabs))
 		for k, slab := range slabs {
@@ -43,11 +45,13 @@ func begin(b vec.Builder, name, rest string, slabs ...string) (loop func(body fu
 		}
 		n := build.Load(build.Param(slabs[0]).Len(), build.GP64())
 		build.XORQ(j, j)
-		build.Label("loop")
+		loops++
+		label := fmt.Sprint("loop", loops)
+		build.Label(label)
 		body(at)
 		build.ADDQ(operand.U8(lanes), j)
 		build.CMPQ(j, n)
-		build.JL(operand.LabelRef("loop"))
+		build.JL(operand.LabelRef(label))
 	}
 }
 
@@ -88,15 +92,19 @@ func meanStep(b vec.Builder) {
 	end(b, moment, total)
 }
 
-// oneWay parks z in f1, which leaves the exponential enough registers.
+// oneWay parks exp(−|z|) in f0 and z in f1 between two loops. One long loop would
+// leave the processor too few iterations to overlap.
 func oneWay(b vec.Builder) {
 	loop := begin(b, "oneWay", ", shift float64) (forward, backward float64)", "f0", "f1", "c0", "c1", "p0", "p1")
 	shift := scalar(b, "shift")
+	loop(func(at []operand.Mem) {
+		z := b.Sub(b.Sub(b.At(at[3]), b.At(at[2])), shift)
+		b.Store(at[1], z)
+		b.Store(at[0], b.Exp(b.Or(z, b.Bits(vec.SignBit))))
+	})
 	forward, backward := b.Copy(b.Const(0)), b.Copy(b.Const(0))
 	loop(func(at []operand.Mem) {
-		b.Store(at[1], b.Sub(b.Sub(b.At(at[3]), b.At(at[2])), shift))
-		z := b.At(at[1])
-		e := b.Exp(b.Or(z, b.Bits(vec.SignBit)))
+		e, z := b.At(at[0]), b.At(at[1])
 		t := b.Abs(z)
 		uphill := b.Div(b.Mul(t, e), b.Sub(b.Const(1), e))
 		uphill = b.Where(t, vec.Less, b.Const(seriesBelow), b.Polynomial(t, []float64{1, -0.5, 1. / 12}), uphill)
