@@ -12,6 +12,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/fempde/fempde/pde"
+	"github.com/fempde/fempde/pde/svgd"
 	"github.com/fempde/fempde/problems"
 	"github.com/fempde/fempde/validation/internal/battery"
 	"github.com/fempde/fempde/validation/internal/law"
@@ -185,6 +186,10 @@ func (r *Reference) target(ctx context.Context, q request) (*target, error) {
 		}
 		if gas && q.null == Independent {
 			t.allowForEdges(rules[0], q.particles)
+		}
+		// No particles resolve a front of the local equation more finely than their bandwidth.
+		if p, ok := problems.As[svgd.Problem](r.problem); ok && p.Kernel == svgd.Local {
+			t.Fray(0.8 / math.Sqrt(float64(q.particles)))
 		}
 		return t, nil
 	})

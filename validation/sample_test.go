@@ -69,6 +69,10 @@ func TestDiffusion(t *testing.T) {
 	near(t, "the mean", mean, 2/math.E, 4/math.Sqrt(n))
 	near(t, "the variance", variance, 1-math.Exp(-2), 5/math.Sqrt(n))
 
+	// At a kink of the potential, the equilibrium exp(−|x|)/2 has no heap.
+	s, _ = sample(parse(drifting, "fokker-planck.potential=abs(x)", "fokker-planck.log_initial=-abs(x)", "time.outputs=[1]"), validation.SampleOptions{Particles: n, Steps: 20})
+	near(t, "the count at the kink", float64(floats.Count(func(x float64) bool { return math.Abs(x) < 0.02 }, last(s)[0])), n*0.0198, 80)
+
 	// Without a drift the particles come to fill a room evenly, and never enter its pillar.
 	room := `equation = 'fokker-planck'
 domain = {shape = 'polygon', vertices = [[0, 0], [3, 0], [3, 3], [0, 3]], holes = [[[1, 1], [2, 1], [2, 2], [1, 2]]]}

@@ -201,7 +201,9 @@ func (r *Reference) compareFrame(ctx context.Context, s, simulated *Samples, k, 
 	if f.Time = r.times()[frame]; f.Effective < MinSamples && f.Far == 0 {
 		return Frame{}, tooFew(len(c.shares), f.Effective)
 	}
-	if !f.Consistent {
+	// A shift or a wrong scale shows in the first two checks. Any other failure might
+	// vanish by chance if the points were moved.
+	if leastPValue(f.Checks[:2]) < level {
 		f.Explanation, err = j.explain(ctx, c, f.Distance)
 	}
 	return f, err

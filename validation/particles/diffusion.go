@@ -84,33 +84,50 @@ func newHeun(p *plan, x pde.Points, drift func(out, x pde.Points, t float64), te
 
 func (s *heun) work() Work { return s.done }
 
+// advance ends with a short step of Euler's method, which keeps the order. Heun's steps
+// heap particles up where the drift jumps, and noise that comes last smooths that out.
 func (s *heun) advance(ctx context.Context, l leg) error {
-	for t, taken := l.from, 0; t < l.to; taken++ {
+	const eulerShare = 0.2
+	for t, taken := l.from, 0; ; taken++ {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		s.shake(s.noise, s.x)
-		s.drift(s.before, s.x, t)
-		s.done.ForceEvaluations++
+		s.prepare(t)
 		left := float64(l.steps - taken)
-		if l.steps > 0 {
-			s.predict(t, (l.to-t)/left)
-		} else if left = s.choose(t, l.to); math.IsNaN(left) || taken > mostSteps {
-			return diverged(t, l)
+		if l.steps == 0 {
+			if left = s.choose(t, l.to); math.IsNaN(left) || taken > mostSteps {
+				return diverged(t, l)
+			}
 		}
 		h := (l.to - t) / left
+		if left == 1 {
+			h *= 1 - eulerShare
+		}
+		if left == 1 || l.steps > 0 {
+			s.predict(t, h)
+		}
 		addScaled(s.before, s.before, 1, s.after)
 		s.move(h, h/2)
+		if t += h; left == 1 && finite(s.next) {
+			assign(s.x, s.next)
+			s.prepare(t)
+			s.move(l.to-t, l.to-t)
+		}
 		if !finite(s.next) {
 			return diverged(t, l)
 		}
 		assign(s.x, s.next)
-		if t += h; left == 1 {
-			t = l.to
+		if s.done.Steps++; left == 1 {
+			return nil
 		}
-		s.done.Steps++
 	}
-	return nil
+}
+
+// prepare draws the noise of a step, and sets before to the drift at its start.
+func (s *heun) prepare(t float64) {
+	s.shake(s.noise, s.x)
+	s.drift(s.before, s.x, t)
+	s.done.ForceEvaluations++
 }
 
 // move sets next to the end of a step h, in which the drift before acts for the given time.

@@ -283,6 +283,15 @@ func (b *Battery) Misplace(mass float64) {
 	}
 }
 
+// Fray adds so much mass to the errors of the thinnest tails.
+func (b *Battery) Fray(mass float64) {
+	for _, f := range b.Features {
+		if f.Family == Tail && f.Mean < 5*mass {
+			f.Error += mass
+		}
+	}
+}
+
 // Surprise returns the deviation, in units of a normal's standard deviation, that is
 // as unlikely as the given deviation of f's mean over n independent draws. It comes
 // from Cramér's rate function, and so holds for rare events and skewed features too.

@@ -17,6 +17,7 @@ type Wall struct {
 	Size float64
 
 	disc    *mesh.Disc
+	box     *r2.Box // of a shape that is one
 	sides   *sides
 	locator *mesh.Locator
 	// hair is a length that is negligible, but well above round-off.
@@ -34,6 +35,10 @@ func New(shape mesh.Shape) (*Wall, error) {
 	if disc, ok := shape.(mesh.Disc); ok {
 		w.disc = &disc
 		return w, nil
+	}
+	switch shape.(type) {
+	case mesh.Interval, mesh.Rectangle:
+		w.box = &r2.Box{Min: vec(box.Min[:]), Max: vec(box.Max[:])}
 	}
 	m, err := shape.Triangulate(math.Inf(1))
 	if err != nil {
@@ -64,6 +69,9 @@ func Put(x pde.Points, i int, p r2.Vec) {
 func (w *Wall) Contains(p r2.Vec) bool {
 	if w.disc != nil {
 		return r2.Norm2(r2.Sub(p, vec(w.disc.Center[:]))) <= w.disc.Radius*w.disc.Radius
+	}
+	if b := w.box; b != nil {
+		return b.Min.X <= p.X && p.X <= b.Max.X && b.Min.Y <= p.Y && p.Y <= b.Max.Y
 	}
 	cell, _, _ := w.locator.Locate(p.X, p.Y)
 	return cell >= 0
