@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/fempde/fempde/internal/formula"
 	"github.com/fempde/fempde/internal/table"
@@ -37,7 +38,7 @@ func readInverse(r *reader) model {
 	if len(problem.Noise) == 1 {
 		problem.Noise = slices.Repeat(problem.Noise, len(problem.Features))
 	}
-	problem.Data = section.get("data").observations(len(problem.Features))
+	problem.Data = section.get("data").observations(problem.Features)
 
 	span := r.root.get("time").table("start", "end", "outputs", "step")
 	for _, name := range []string{"start", "end", "outputs"} {
@@ -79,19 +80,20 @@ func (v value) logDensityTerm(curved bool) inverse.Function {
 }
 
 // observations reads a table of a time and then one column for each feature.
-func (v value) observations(features int) (data []inverse.Observation) {
+func (v value) observations(features []inverse.Function) (data []inverse.Observation) {
 	file := v.tableFile(table.Options{Missing: true})
 	if file == nil {
 		return nil
 	}
-	_, columns, err := file.Columns()
-	if omitted := file.Omitted(); err == nil && len(omitted) > 0 && len(columns) <= features {
+	names, columns, err := file.Columns()
+	if omitted := file.Omitted(); err == nil && len(omitted) > 0 && len(columns) <= len(features) {
 		err = omitted[slices.Min(slices.Collect(maps.Keys(omitted)))]
 	}
 	if err != nil {
 		v.refuse("%v", err)
 		return nil
 	}
+	v.checkColumnOrder(names, features)
 	for i, t := range columns[0] {
 		row := inverse.Observation{Time: t}
 		for _, column := range columns[1:] {
@@ -100,4 +102,17 @@ func (v value) observations(features int) (data []inverse.Observation) {
 		data = append(data, row)
 	}
 	return data
+}
+
+// checkColumnOrder refuses a header that shows the columns to be out of order.
+func (v value) checkColumnOrder(names []string, features []inverse.Function) {
+	isTime := func(name string) bool { return strings.EqualFold(name, "time") || name == "t" }
+	for k, name := range names {
+		j := slices.IndexFunc(features, func(f inverse.Function) bool { return f.Name == name })
+		if k > 0 && isTime(name) && !isTime(names[0]) {
+			v.refuse("%q is column %d, but the time must come first, and then the features in their order", name, k+1)
+		} else if j >= 0 && k > 0 && k <= len(features) && features[k-1].Name != name {
+			v.refuse("column %d is headed %q, which is feature %d: after the time, give the columns in the order of the features", k+1, name, j+1)
+		}
+	}
 }

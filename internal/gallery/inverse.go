@@ -9,16 +9,21 @@ import (
 func inverses() []entry {
 	return []entry{{
 		name: "sensors", title: "Inverse problem: two modes from 25 sensors, with no basis",
-		about:   "The data are synthetic, at 11 times. As the weights λ, μ and γ fall together, so does the misfit.",
-		command: "study sensors --vary parameters.weight=1000,100,10,1 --quantity misfit --quantity exact_errors.density",
-		picture: "history.png", judge: misfits("1000", "100", "10", "1"),
+		about:   "The data are synthetic, at 11 times. The log-density ranges over a whole finite-element space.",
+		command: "solve sensors", picture: "density.png", judge: reconstructed,
+	}, {
+		name: "weights", title: "Inverse problem: the same as the weights fall",
+		about:   "As λ, μ and γ fall together, so does the misfit.",
+		command: "study sensors --vary parameters.weight=1000,100,10,1 --quantity misfit",
+		picture: "values.png", judge: misfits("1000", "100", "10", "1"),
 	}, {
 		name: "recovery", title: "Inverse problem: the law, the score and the velocity are recovered",
 		about: "The truth is a Gaussian that moves and breathes, in an observable basis. The synthetic data have the spacing Δ and noise of size Δ²/5,\n" +
-			"and λ = Δ³/5. The errors are root mean squares over the frames, as in Propositions 4.18 to 4.20 of the paper on Bayes–Hilbert flows.",
+			"and λ = Δ³/5. The errors fall, as Propositions 4.18 to 4.20 of the paper on Bayes–Hilbert flows say. The table has their root mean\n" +
+			"squares over the frames, and the picture those of the first frame.",
 		command: "study recovery-5.toml --vary problem=recovery-5.toml,recovery-10.toml,recovery-20.toml,recovery-40.toml" +
-			" --quantity exact_errors.density --quantity exact_errors.score --quantity exact_errors.velocity",
-		picture: "history.png", judge: recovered,
+			" --quantity frames.0.exact_errors.density --quantity frames.0.exact_errors.score --quantity frames.0.exact_errors.velocity",
+		picture: "convergence.png", judge: recovered,
 	}}
 }
 
@@ -29,6 +34,14 @@ func (d document) meanError(run int, field string) float64 {
 		sum += frame.Exact[field] * frame.Exact[field]
 	}
 	return math.Sqrt(sum / float64(len(frames)))
+}
+
+// reconstructed expects a misfit no larger than that of the truth, which is half
+// of 25 sensors times the noise's variance.
+func reconstructed(d document) (string, bool) {
+	const ofTruth = 25 * 0.003 * 0.003 / 2
+	return fmt.Sprintf("The misfit is **%.1e**, where the noise gives the true path %.1e.", d.Results.Misfit, ofTruth),
+		d.Results.Misfit > 0 && d.Results.Misfit < ofTruth
 }
 
 // misfits expects the misfit to fall from run to run.

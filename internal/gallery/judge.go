@@ -8,7 +8,7 @@ import (
 	"github.com/fempde/fempde/internal/output"
 )
 
-// document holds what the gallery reads of study.json and validation.json.
+// document holds what the gallery reads of study.json, validation.json and summary.json.
 type document struct {
 	Runs []struct {
 		Summary struct {
@@ -30,6 +30,7 @@ type document struct {
 			Order  output.Number
 		}
 	}
+	Results    struct{ Misfit float64 }
 	Consistent bool
 	Frames     []struct{ Distance, Threshold float64 }
 }

@@ -95,6 +95,10 @@ func (a *attempt) estimate(coarse *reading) {
 		for i := range list {
 			n := &list[i]
 			difference := math.Abs(n.Value - coarse.lists[k][i].Value)
+			if n.Group == pde.Probes && a.fine.scheme.ambient() {
+				// At a point, beside an observation, an ambient path converges only slowly.
+				difference *= 2
+			}
 			if n.Scale < 3*(difference+n.Error)+1e-10*n.unit && difference < a.tolerance*n.unit {
 				n.Scale = max(n.Scale, n.unit)
 			}
@@ -106,7 +110,7 @@ func (a *attempt) estimate(coarse *reading) {
 		}
 	}
 	const roundOff = 2e-14
-	shared := a.fine.slack + a.fine.family.norms().doubt + 2*a.unseen + roundOff
+	shared := a.fine.slack + a.fine.family.norms().doubt + 2*a.unseen + a.fine.scheme.tail() + roundOff
 	for k, list := range a.lists {
 		for i := range list {
 			if n := &list[i]; n.Role != pde.Diagnostic {

@@ -45,7 +45,7 @@ func (r *run) guess(ctx context.Context, b *basis, line timeline) (path, error) 
 		return path{}, err
 	}
 	frames := resting(b, newTimeline(r.Time.Outputs, 1), make([]float64, b.size()))
-	s, err := r.newSensors(ctx, m, frames, level{space: 1, surplusPoints: 3, accuracy: 0.03})
+	s, err := r.newSensors(ctx, m, frames, level{space: 1, accuracy: 0.03})
 	if err != nil {
 		return path{}, err
 	}

@@ -33,7 +33,7 @@ type reading struct {
 }
 
 // frameShare is the part of the tolerance that the frames' own solves may take.
-const frameShare = 0.15
+const frameShare = 0.1
 
 // transportProblem returns the problem of finding the velocities of a path.
 func (p *Problem) transportProblem(x path) transport.Problem {
@@ -133,7 +133,7 @@ func (r *run) frameNumbers(o *optimum, k int, solved pde.Quantities) (numbers []
 	}
 	for _, q := range solved {
 		// These solves have tolerance to spare, and a margin costs nothing.
-		q.Error *= 2
+		q.Error *= 3
 		switch {
 		case q.Group == "" && !slices.Contains([]string{"mass", "min_density", "transport_form"}, q.Name):
 		case q.Group == pde.Probes && q.Name == "velocity":

@@ -15,9 +15,9 @@ import (
 type level struct {
 	// space and time are the degrees.
 	space, time int
-	// surplusPoints is how many more points than the degree the sensors have
-	// along each axis, and extraBlur how many more than needed the blur has.
-	surplusPoints, extraBlur int
+	// extra is 1 on the fine level, which also takes more points for the blur and
+	// follows the tails farther.
+	extra int
 	// accuracy is the relative error to which inner work is taken.
 	accuracy float64
 	// flatness is the relative change of the objective, for a change of one
@@ -30,7 +30,11 @@ type level struct {
 }
 
 // margin returns how far below its top a density is followed.
-func (l level) margin() float64 { return 9 - math.Log(l.accuracy) }
+func (l level) margin() float64 { return 9 + 4*float64(l.extra) - math.Log(l.accuracy) }
+
+// tail returns about the relative error of leaving out what lies below the margin,
+// where the velocity may be some tens of times its usual size.
+func (l level) tail() float64 { return 1e3 * math.Exp(-l.margin()) }
 
 // scheme is the objective, discretised.
 type scheme struct {

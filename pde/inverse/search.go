@@ -12,7 +12,7 @@ import (
 // searchLevel returns the cheap level on which most steps are taken.
 func (r *run) searchLevel() level {
 	coarse := r.levels(r.Target())[0]
-	l := level{space: min(coarse.space, 4), time: min(coarse.time, 2), surplusPoints: 3, accuracy: 3e-3, flatness: 3e-3, searching: true}
+	l := level{space: min(coarse.space, 4), time: min(coarse.time, 2), accuracy: 3e-3, flatness: 3e-3, searching: true}
 	switch {
 	case r.ambient():
 		l.accuracy = 0.03

@@ -119,7 +119,7 @@ func (r *run) levels(target float64) [2]level {
 	}
 	var levels [2]level
 	for i := range levels {
-		levels[i] = level{space: space[i], time: time[i], surplusPoints: 3, extraBlur: i,
+		levels[i] = level{space: space[i], time: time[i], extra: i,
 			accuracy: max(min(0.02*r.Target(), 0.1*target), 1e-13), flatness: 3 * r.Target()}
 	}
 	return levels
