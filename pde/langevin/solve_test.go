@@ -22,6 +22,12 @@ func solve(t testing.TB, p Problem) *Solution {
 	return s
 }
 
+func skipIfShort(t *testing.T) {
+	if testing.Short() {
+		t.Skip()
+	}
+}
+
 // expectWithin checks that a number is right to the tolerance, and its estimate honest.
 func expectWithin(t *testing.T, qs pde.Quantities, path string, want, tolerance float64) {
 	t.Helper()
@@ -41,10 +47,10 @@ func TestGaussians(t *testing.T) {
 		times     []float64
 		long      bool
 	}{
-		"riccati":  {twoOnTheLine(2, -0.8, 0.5), 1e-5, []float64{0, 0.2, 1.5}, false},
+		"riccati":  {twoOnTheLine(2, -0.8, 0.5), 1e-5, []float64{0, 0.2, 1.5}, true},
 		"relaxing": {relaxing, 1e-4, []float64{0.25, 2}, false},
 		"still":    {twoOnTheLine(2, 0, 0.01), 1e-4, []float64{0}, false},
-		"stiff":    {twoOnTheLine(2, -0.8, 0.5), 1e-4, []float64{1, 150}, false},
+		"stiff":    {twoOnTheLine(2, -0.8, 0.5), 1e-4, []float64{1, 150}, true},
 		"sharp":    {twoOnTheLine(0.5, -0.35, 0.1), 1e-4, []float64{0.2, 1.5}, true},
 		"three": {gaussian{dimension: 1, epsilon: 0.8, marginals: square(1, 0, 0, 0, 0.5, 0, 0, 0, 1.5),
 			cost: square(1, -0.5, -0.5, -0.5, 1, -0.5, -0.5, -0.5, 1)}, 1e-4, []float64{0.25, 1}, true},
@@ -52,8 +58,8 @@ func TestGaussians(t *testing.T) {
 		"gradient":    {twoOnThePlane(Gradient, skew), 2e-3, []float64{0.3}, true},
 	} {
 		t.Run(name, func(t *testing.T) {
-			if c.long && testing.Short() {
-				t.Skip()
+			if c.long {
+				skipIfShort(t)
 			}
 			p := c.problem(c.tolerance, c.times...)
 			s := solve(t, p)
@@ -170,6 +176,7 @@ func TestLongRunEndsAtThePlan(t *testing.T) {
 
 // With marginals whose axes are the coordinates', the conditional drift is a gradient.
 func TestProjectionsAgreeOnlyOnGradients(t *testing.T) {
+	skipIfShort(t)
 	for _, shear := range []float64{0, 0.5} {
 		var costs [2]float64
 		for k, projection := range []Projection{Conditional, Gradient} {
@@ -198,6 +205,7 @@ func TestPotentialsAgainstTheClosedForm(t *testing.T) {
 
 // Marginals with kinks and walls are kept, so their moments are known at all times.
 func TestKinksAndWalls(t *testing.T) {
+	skipIfShort(t)
 	p := Problem{Epsilon: 0.7, Marginals: []Marginal{
 		potential(func(x float64) float64 { return 3*math.Abs(x-0.3) + x }),
 		potential(func(y float64) float64 { return -math.Log(indicator(y > -1 && y < 2)) }),
@@ -222,6 +230,7 @@ func indicator(holds bool) float64 {
 }
 
 func TestCostWithAKink(t *testing.T) {
+	skipIfShort(t)
 	p := Problem{Epsilon: 1, Cost: plane(func(x, y float64) float64 { return math.Abs(x - y) }),
 		Marginals: []Marginal{potential(parabola), potential(func(y float64) float64 { return y * y })}}
 	p.Time, p.Probes = pde.Time{End: 0.1, Outputs: []float64{0, 0.1}}, pde.PointsOf([]float64{0.2, 0.2})
@@ -229,9 +238,7 @@ func TestCostWithAKink(t *testing.T) {
 }
 
 func TestObservableWithAJump(t *testing.T) {
-	if testing.Short() {
-		t.Skip()
-	}
+	skipIfShort(t)
 	g := twoOnTheLine(2, -0.8, 0.5)
 	p := g.problem(1e-4, 0.5)
 	p.Observables = []pde.Observable{{Name: "quadrant", Func: plane(func(x, y float64) float64 { return indicator(x > 0 && y > 0) })}}
@@ -240,6 +247,7 @@ func TestObservableWithAJump(t *testing.T) {
 }
 
 func TestOrderOnFixedMeshes(t *testing.T) {
+	skipIfShort(t)
 	g := twoOnTheLine(2, -0.8, 0.5)
 	var misses []float64
 	for _, cells := range []int{64, 128} {
@@ -305,7 +313,7 @@ func TestInterruptedRunKeepsItsFrames(t *testing.T) {
 
 func TestThreadsDoNotMatter(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(0))
-	p := wells(0.002)
+	p := wells(0.0002)
 	p.Mesh.Cells = []int{300}
 	var densities [][]float64
 	for _, threads := range []int{1, 3} {
