@@ -78,7 +78,7 @@ func TestDocsRun(t *testing.T) {
 	}
 	dir := t.TempDir()
 	for _, p := range readPages(t) {
-		if !slices.Contains([]string{"commands", "problem-files", "studies"}, p.name) {
+		if !slices.Contains([]string{"commands", "problem-files", "studies", "tutorial"}, p.name) {
 			continue
 		}
 		var script strings.Builder

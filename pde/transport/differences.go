@@ -29,10 +29,11 @@ func (c change) ratio() float64 {
 // remaining returns the top rung's error as a multiple of the second difference.
 // Differences that go on falling by q, and are orthogonal, sum to q/√(1 − q²).
 // At a corner they fall ever more slowly, which the factor 2 allows for. A
-// slow part can also hide under a fast one, hence the least value.
-func (c change) remaining() float64 {
+// slow part can also hide under a fast one, hence the least value. On the line
+// a difference is only two coefficients, which are more often small by chance.
+func (c change) remaining(dim int) float64 {
 	q := c.ratio()
-	return max(0.35, 2*q/math.Sqrt(1-q*q))
+	return max([]float64{0.7, 0.35}[dim-1], 2*q/math.Sqrt(1-q*q))
 }
 
 // differences is what one pass over the top rung's points finds in each cell.

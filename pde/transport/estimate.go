@@ -70,7 +70,8 @@ func (a *attempt) estimate() {
 
 // cellError returns the square of the reported rung's error in a cell.
 func (a *attempt) cellError(c change) float64 {
-	square := c.second * c.remaining() * c.remaining()
+	remaining := c.remaining(a.Domain.Dim)
+	square := c.second * remaining * remaining
 	if a.ladder.reported == 0 {
 		square += c.first + c.second
 	}
@@ -159,7 +160,7 @@ func (a *attempt) probeErrors(d *differences) {
 		var uncertainty float64
 		if p.cell >= 0 && p.scale > 0 && !p.massless() {
 			v := p.velocities
-			uncertainty = d.changes[0][p.cell].remaining()*max(apart(v[2], v[1]), 0.5*p.around[1]) + rough*p.scale
+			uncertainty = d.changes[0][p.cell].remaining(a.Domain.Dim)*max(apart(v[2], v[1]), 0.5*p.around[1]) + rough*p.scale
 			if a.ladder.reported == 0 {
 				uncertainty += 1.2 * max(apart(v[2], v[0]), 0.2*p.around[0])
 			}

@@ -13,6 +13,7 @@ import (
 	"github.com/fempde/fempde/mesh"
 	"github.com/fempde/fempde/pde"
 	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/integrate/quad"
 )
 
 func pathOf(f func(x, y, t float64) (h, rate float64)) Path {
@@ -62,6 +63,25 @@ func TestFormAndLossOfAGaussian(t *testing.T) {
 	}
 	near(t, s.Report().Results, "action", 18, 2e-5)
 	near(t, s.Report().Results, "flow_matching_loss", 13.0/3, 5e-6)
+}
+
+func TestEnergyThatPausesBetweenDegrees(t *testing.T) {
+	h := func(x float64) float64 { return x * x * (2.5612 + x*x*(-1.13301+0.079569*x*x)) }
+	sixth := func(x float64) float64 { return math.Pow(x, 6) }
+	s := solve(t, Problem{Settings: pde.Settings{Domain: pde.Within(mesh.Interval{Min: -3, Max: 3}), Tolerance: 1.5e-5, NumbersOnly: true},
+		Path: pathOf(func(x, _, t float64) (float64, float64) { return h(x) + t*sixth(x), sixth(x) })})
+	// The flux is the integral of the source, and the energy is ∫ flux²/ρ.
+	upTo := func(end float64, f func(float64) float64) float64 {
+		return quad.Fixed(func(x float64) float64 { return f(x) * math.Exp(h(x)) }, 0, end, 150, nil, 0)
+	}
+	mass := upTo(3, func(float64) float64 { return 1 })
+	mean := upTo(3, sixth) / mass
+	want := upTo(3, func(x float64) float64 {
+		flux := -quad.Fixed(func(y float64) float64 { return (sixth(y) - mean) * math.Exp(h(y)-h(x)) }, x, 3, 150, nil, 0)
+		return flux * flux
+	}) / mass
+	energy, _ := s.Report().Frames[0].Find("kinetic_energy")
+	near(t, s.Report().Frames[0].Quantities, "kinetic_energy", want, 3*energy.Error)
 }
 
 func TestVelocityFarInTheTail(t *testing.T) {
