@@ -60,13 +60,13 @@ func (c *climb) assess() *Result {
 	return result
 }
 
-// unseen returns the error that the stages' equations are left with or, if the
-// pilot stumbled as it does where a coefficient jumps, that of the step across.
+// unseen returns the error of a step across a jump in a coefficient, if the pilot
+// stumbled as it does there. Halving such a step changes its error at random.
 func (c *climb) unseen() float64 {
 	if c.MaxStep > 0 && c.pilot != nil && c.pilot.rejected > 2 {
 		return 2 * c.plan.tolerance
 	}
-	return c.plan.residual
+	return 0
 }
 
 // scaleByRun gives each run-scaled quantity its largest size as its scale.

@@ -14,6 +14,8 @@ type demand struct {
 	net *Network
 	// reach is the box outside which every snapshot has only its allowed tails.
 	reach mesh.Box
+	// bulk is the same for tails of bulkTail.
+	bulk mesh.Box
 	// lengths is the most of the solution's own lengths that each edge has spanned,
 	// and drift the same for the lengths that the Péclet number sets.
 	lengths, drift []float64
@@ -26,8 +28,8 @@ type demand struct {
 
 func newDemand(net *Network) *demand {
 	inf := math.Inf(1)
-	return &demand{net: net, lengths: net.NewEdgewise(), drift: net.NewEdgewise(), sizes: map[string]float64{},
-		reach: mesh.Box{Min: [2]float64{inf, inf}, Max: [2]float64{-inf, -inf}}}
+	empty := mesh.Box{Min: [2]float64{inf, inf}, Max: [2]float64{-inf, -inf}}
+	return &demand{net: net, lengths: net.NewEdgewise(), drift: net.NewEdgewise(), sizes: map[string]float64{}, reach: empty, bulk: empty}
 }
 
 func (d *demand) add(s snapshot) {
@@ -36,7 +38,10 @@ func (d *demand) add(s snapshot) {
 	}
 	d.last = append(d.last[:0], s.mass...)
 	if s.Domain.Shape == nil {
-		d.cover(s.mass, s.tail)
+		d.cover(&d.reach, s.mass, s.tail)
+		if s.leaks() {
+			d.cover(&d.bulk, s.mass, bulkTail)
+		}
 		if s.isFrame {
 			d.coverIntegrals(s)
 		}
@@ -66,13 +71,13 @@ func (d *demand) coverIntegrals(s snapshot) {
 			scale = d.sizes[i.Name]
 		}
 		if size > 4*s.tail*scale {
-			d.cover(i.parts, s.tail*scale)
+			d.cover(&d.reach, i.parts, s.tail*scale)
 		}
 	}
 }
 
-// cover extends the reach until no side of it has more than allowed of the parts.
-func (d *demand) cover(parts []float64, allowed float64) {
+// cover extends a box until no side of it has more than allowed of the parts.
+func (d *demand) cover(box *mesh.Box, parts []float64, allowed float64) {
 	for k, stride := range d.net.strides() {
 		nodes := d.net.Axes[k]
 		marginal := make([]float64, len(nodes))
@@ -86,9 +91,34 @@ func (d *demand) cover(parts []float64, allowed float64) {
 		for sum := marginal[last]; sum <= allowed && last > first; sum += marginal[last] {
 			last--
 		}
-		d.reach.Min[k] = min(d.reach.Min[k], (nodes[first]+nodes[max(0, first-1)])/2)
-		d.reach.Max[k] = max(d.reach.Max[k], (nodes[last]+nodes[min(len(nodes)-1, last+1)])/2)
+		box.Min[k] = min(box.Min[k], (nodes[first]+nodes[max(0, first-1)])/2)
+		box.Max[k] = max(box.Max[k], (nodes[last]+nodes[min(len(nodes)-1, last+1)])/2)
 	}
+}
+
+// bulkTail is the least tail that a leaking trial still gets right.
+const bulkTail = 1e-3
+
+// leaks reports whether a trial's far tails are not to be believed. A strong drift
+// that turns in the plane sheds mass from coarse cells, the more the farther out.
+func (s *solver) leaks() bool { return s.sharp && s.Domain.Dim == 2 }
+
+// trim cuts the reach back to where a Gaussian tail beyond the bulk would end,
+// with room to spare. It reports whether the trial's grid held the bulk.
+func (d *demand) trim(k int, tail, room float64) (held bool) {
+	nodes := d.net.Axes[k]
+	first, last := nodes[0], nodes[len(nodes)-1]
+	if d.bulk.Min[k] <= first || d.bulk.Max[k] >= last {
+		return false
+	}
+	margin := (d.bulk.Max[k] - d.bulk.Min[k]) / 2 * (room*math.Sqrt(math.Log(tail)/math.Log(bulkTail)) - 1)
+	if lo := d.bulk.Min[k] - margin; d.reach.Min[k] <= first || d.reach.Min[k] < lo {
+		d.reach.Min[k] = lo
+	}
+	if hi := d.bulk.Max[k] + margin; d.reach.Max[k] >= last || d.reach.Max[k] > hi {
+		d.reach.Max[k] = hi
+	}
+	return true
 }
 
 // curvature raises the lengths by the second differences of a density of peak 1.

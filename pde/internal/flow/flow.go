@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/fempde/fempde/internal/region"
+	"github.com/fempde/fempde/mesh"
 	"github.com/fempde/fempde/pde"
 	"github.com/fempde/fempde/pde/evolve"
 )
@@ -57,7 +58,9 @@ type solver struct {
 	ground *region.Ground
 	frames []float64
 	// tail is the share of any reported number that may be cut off at one side.
-	tail    float64
+	tail float64
+	// room widens a region that is guessed from the bulk of the mass.
+	room    float64
 	start   start
 	targets map[float64]*target // by time; none where exp(−V/T) is not integrable
 	family  family
@@ -83,8 +86,9 @@ type family interface {
 const (
 	// tailShare is the part of the tolerance that the cut may take at one side.
 	tailShare = 2e-3
-	// maxNodes keeps a level within about a gigabyte.
-	maxNodes = 1_500_000
+	// maxNodes keeps a level within about a gigabyte, and maxValues its frames.
+	// A mesh that the user fixes may be fixedAllowance times as large.
+	maxNodes, maxValues, fixedAllowance = 1_500_000, 50_000_000, 4
 	// budget is the most work for one level: about a minute's.
 	budget = 3e9
 	// leastSteps is the least number of steps when a coefficient depends on time.
@@ -93,8 +97,19 @@ const (
 
 var errSpilled = errors.New("mass reaches the edge of the region")
 
-func tooLarge() error {
-	return &pde.ToleranceError{Limit: fmt.Sprintf("a finer mesh would be past the limit of %d nodes: ask for a looser tolerance", maxNodes)}
+func (s *solver) mostNodes() int { return min(maxNodes, maxValues/len(s.frames)) }
+
+// fixedMesh returns the mesh of shape that the settings ask for.
+func (s *solver) fixedMesh(shape mesh.Shape) (*mesh.Mesh, error) {
+	m, err := s.FixedMesh(shape)
+	if most := fixedAllowance * s.mostNodes(); err == nil && m.NumVertices() > most {
+		return nil, pde.Refuse("mesh", "%d nodes are past the limit of %d for %d frames: use a coarser mesh", m.NumVertices(), most, len(s.frames))
+	}
+	return m, err
+}
+
+func tooLarge(most int) error {
+	return &pde.ToleranceError{Limit: fmt.Sprintf("a finer mesh would be past the limit of %d nodes: ask for a looser tolerance or fewer frames", most)}
 }
 
 // Solve evolves the density. See [pde] for its errors.
@@ -115,7 +130,7 @@ func Solve(ctx context.Context, f Flow) (pde.Solution, error) {
 		if result, err = s.ladder(ctx, attempt < 2).Solve(ctx); !errors.Is(err, errSpilled) {
 			break
 		}
-		s.tail /= 1e3
+		s.tail, s.room = s.tail/1e3, 3*s.room
 	}
 	if result == nil {
 		return nil, err
@@ -133,7 +148,11 @@ func newSolver(f Flow) (*solver, error) {
 	if f.Point != nil && len(f.Time.Outputs) == 0 && f.Time.End > f.Time.Start {
 		f.Time.Outputs = f.Time.Frames()[1:]
 	}
-	s := &solver{Flow: f, frames: f.Time.Frames(), tail: max(tailShare*f.Target(), 1e-15)}
+	s := &solver{Flow: f, frames: f.Time.Frames(), tail: tailShare * f.Target(), room: 1.25}
+	if f.Domain.Dim == 1 {
+		s.tail /= 30 // which costs next to nothing
+	}
+	s.tail = max(s.tail, 1e-15)
 	if f.Mesh.Fixed() {
 		s.tail = min(s.tail, 1e-9)
 	}

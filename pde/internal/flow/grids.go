@@ -19,6 +19,8 @@ type grids struct {
 	core mesh.Box
 	// extensions counts the trials after which each axis had to be extended.
 	extensions [2]int
+	// most is the limit on a level's nodes.
+	most int
 	// fixed, if set, is the only level's number of cells along each axis.
 	fixed []int
 }
@@ -38,8 +40,8 @@ func (g *grids) network(k int) (*Network, float64, error) {
 	for _, unit := range g.units {
 		nodes *= float64(unit*multiple + 1)
 	}
-	if nodes > maxNodes {
-		return nil, 0, tooLarge()
+	if nodes > float64(g.most) {
+		return nil, 0, tooLarge(g.most)
 	}
 	return newTensor(g.axes, func(k int) int { return g.units[k] * multiple }), 1 / float64(multiple), nil
 }
@@ -67,8 +69,8 @@ func (g *grids) fringe(net *Network) (f fringe) {
 // fringe is two bands of nodes along the cut of the whole space.
 type fringe struct{ outer, inner []int32 }
 
-// cut bounds what a sum over the nodes loses to the cut. It takes the outer band
-// and all beyond, as if the bands went on shrinking at the same rate.
+// cut bounds what a sum over the nodes loses to the cut. It takes bands beyond the
+// outer one to go on shrinking at the same rate, and doubts that severalfold.
 func (f fringe) cut(parts []float64) float64 {
 	sum := func(band []int32) (total float64) {
 		for _, v := range band {
@@ -80,7 +82,9 @@ func (f fringe) cut(parts []float64) float64 {
 	if outer == 0 {
 		return 0
 	}
-	return outer / (1 - min(0.9, outer/sum(f.inner)))
+	const doubt = 5
+	rate := min(0.9, outer/sum(f.inner))
+	return outer * min(1, doubt*rate) / (1 - rate)
 }
 
 // axesAbout returns a first guess at axes for a density with the given box and
@@ -139,12 +143,7 @@ func cellsFor(axes []axis) []int {
 
 // planGrids repeats a trial run until its grid holds and resolves the solution.
 func (s *solver) planGrids(ctx context.Context) ([]axis, error) {
-	g := &grids{axes: s.firstAxes()}
-	if s.Mesh.Fixed() && s.Domain.Shape != nil {
-		if err := s.fixGrid(g); err != nil {
-			return nil, err
-		}
-	}
+	g := &grids{axes: s.firstAxes(), most: s.mostNodes()}
 	var d *demand
 	for range maxTrials {
 		cells := cellsFor(g.axes)
@@ -152,7 +151,7 @@ func (s *solver) planGrids(ctx context.Context) ([]axis, error) {
 		if err := s.trial(ctx, d.net, d.add); err != nil {
 			return nil, err
 		}
-		if g.fixed != nil || s.regrade(g, d) {
+		if s.regrade(g, d) || s.Mesh.Fixed() && s.Domain.Shape != nil {
 			break
 		}
 	}
@@ -197,7 +196,11 @@ func (s *solver) regrade(g *grids, d *demand) (settled bool) {
 		old, nodes, need := g.axes[k], d.net.Axes[k], d.along(k, d.lengths)
 		a := &g.axes[k]
 		if s.Domain.Shape == nil {
-			settled = !g.extend(k, nodes, need) && settled
+			if s.leaks() && d.trim(k, s.tail, s.room) {
+				g.core.Min[k], g.core.Max[k] = d.reach.Min[k], d.reach.Max[k]
+			} else if g.extend(k, nodes, need) {
+				settled = false
+			}
 			a.lo, a.hi = g.core.Min[k], g.core.Max[k]
 		}
 		if s.Even {
@@ -291,7 +294,7 @@ func (s *solver) fixGrid(g *grids) error {
 	if len(g.axes) == 2 {
 		shape = mesh.Rectangle{Min: [2]float64{g.axes[0].lo, g.axes[1].lo}, Max: [2]float64{g.axes[0].hi, g.axes[1].hi}}
 	}
-	m, err := s.FixedMesh(shape)
+	m, err := s.fixedMesh(shape)
 	if err != nil {
 		return err
 	}

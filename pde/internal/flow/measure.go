@@ -161,6 +161,10 @@ func (l *level) withCut(i integral) pde.Quantity {
 	if i.Group == pde.Observables && i.Scale > 0 {
 		l.spillOn(l.index, cut/i.Scale/l.Target())
 	}
+	if i.Group == pde.Observables && i.Scale == 0 && l.escaped > 0 {
+		// It is zero wherever the mass is, but may not be beyond.
+		i.Error, i.Role = l.escaped, pde.Estimated
+	}
 	i.Error += cut + l.escaped*max(i.Scale, math.Abs(i.Value))
 	return i.Quantity
 }

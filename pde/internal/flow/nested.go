@@ -14,6 +14,7 @@ import (
 type nested struct {
 	mutex  sync.Mutex
 	levels []*Network
+	most   int // the limit on a level's nodes
 }
 
 func (n *nested) network(k int) (*Network, float64, error) {
@@ -21,8 +22,8 @@ func (n *nested) network(k int) (*Network, float64, error) {
 	defer n.mutex.Unlock()
 	for len(n.levels) <= k {
 		last := n.levels[len(n.levels)-1]
-		if 4*len(last.Volume) > maxNodes {
-			return nil, 0, tooLarge()
+		if 4*len(last.Volume) > n.most {
+			return nil, 0, tooLarge(n.most)
 		}
 		m, err := last.triangles.RefineDelaunay(nil)
 		if err != nil {
@@ -46,7 +47,7 @@ func (s *solver) planTriangles(ctx context.Context) error {
 	for trial := 0; err == nil; trial++ {
 		net := newTriangulated(m)
 		lengths := net.NewEdgewise()
-		s.family = &nested{levels: []*Network{net}}
+		s.family = &nested{levels: []*Network{net}, most: s.mostNodes()}
 		err = s.trial(ctx, net, func(s snapshot) {
 			if s.shapesMesh() {
 				densities := s.densities()
@@ -66,6 +67,14 @@ func (s *solver) planTriangles(ctx context.Context) error {
 			break
 		}
 	}
+	if err == nil && s.Mesh.Fixed() {
+		if m, err = s.fixedMesh(s.Domain.Shape); err == nil {
+			m, err = m.Delaunay()
+		}
+		if err == nil {
+			s.family = &nested{levels: []*Network{newTriangulated(m)}}
+		}
+	}
 	return pde.ShapeError(err)
 }
 
@@ -83,13 +92,6 @@ func refineWhere(m *mesh.Mesh, tooCoarse func(c int) bool) (*mesh.Mesh, error) {
 }
 
 func (s *solver) firstTriangles() (*mesh.Mesh, error) {
-	if s.Mesh.Fixed() {
-		m, err := s.FixedMesh(s.Domain.Shape)
-		if err != nil {
-			return nil, err
-		}
-		return m.Delaunay()
-	}
 	size := math.Sqrt(s.ground.Root.Statistics().Area) / 5
 	m, err := s.Domain.Shape.Triangulate(size)
 	if err == nil {
