@@ -71,7 +71,7 @@ func Main() (status int) {
 }
 
 // interruptible returns a context that Ctrl-C cancels. Work that has not
-// stopped a second later ends with the process.
+// stopped three seconds later ends with the process.
 func interruptible() (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancel(context.Background())
 	go func() {
@@ -81,7 +81,7 @@ func interruptible() (context.Context, context.CancelFunc) {
 		cancel()
 		select {
 		case <-signals:
-		case <-time.After(time.Second):
+		case <-time.After(3 * time.Second):
 		}
 		fmt.Fprintln(os.Stderr, "fempde: interrupted")
 		os.Exit(statusInterrupted)

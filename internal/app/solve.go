@@ -1,9 +1,11 @@
 package app
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -43,6 +45,30 @@ func (c *solveCommand) Run(s *session) error {
 	if err != nil {
 		return err
 	}
+	if s.ctx.Err() != nil && missed != nil {
+		return c.keepFrames(s, p, solution, missed)
+	}
+	return c.write(s, folder, p, solution, missed)
+}
+
+// keepFrames writes what an interrupted solve has finished. It goes into a folder
+// of its own, so that it replaces no earlier result.
+func (c *solveCommand) keepFrames(s *session, p *problems.Problem, solution pde.Solution, missed *pde.ToleranceError) error {
+	fmt.Fprintln(s.stderr, "fempde:", missed)
+	if len(solution.Report().Frames) == 0 {
+		return missed
+	}
+	quick, calm := *c, *s
+	quick.Output, quick.NoPlots = filepath.Join(c.dir(p.Name), "interrupted"), true
+	calm.ctx = context.WithoutCancel(s.ctx)
+	folder, err := quick.folder(p.Name, "solve", output.SummaryFile)
+	if err != nil {
+		return err
+	}
+	return quick.write(&calm, folder, p, solution, missed)
+}
+
+func (c *solveCommand) write(s *session, folder *output.Folder, p *problems.Problem, solution pde.Solution, missed *pde.ToleranceError) error {
 	summary, err := output.Summary(solution.Report(), missed)
 	if err != nil {
 		return err

@@ -43,7 +43,7 @@ func (c *climb) assess() *Result {
 		column, err := e.estimate(table{change: e.pool, earlier: make([]float64, len(e.pool))}, e.pool, 1, e.spacing)
 		for i := range frame.Quantities {
 			if q := &frame.Quantities[i]; q.Role != pde.Diagnostic {
-				inTime := e.settle(i, q, column, tolerance)
+				inTime := e.settle(i, q, column, slices.Contains(c.Erratic, q.Path()), tolerance)
 				result.timeOnly = max(result.timeOnly, inTime.Excess(tolerance))
 			}
 		}
@@ -197,8 +197,11 @@ func (e *evidence) doubtDivided(runs []*Run, pilot *Run) {
 
 // settle gives q, the quantity numbered i, its best value and its error. It
 // returns q with the error in time alone.
-func (e *evidence) settle(i int, q *pde.Quantity, fieldColumn int, tolerance float64) (inTime pde.Quantity) {
+func (e *evidence) settle(i int, q *pde.Quantity, fieldColumn int, erratic bool, tolerance float64) (inTime pde.Quantity) {
 	column, inSpace := e.estimate(e.tables[i], e.pool, q.Scale, e.spacing)
+	if erratic {
+		column, inSpace = e.tables[i].erratic(e.pool, q.Scale, e.spacing)
+	}
 	if math.IsInf(inSpace, 1) && q.Role == pde.Estimated {
 		inSpace = math.Abs(q.Value)
 	}

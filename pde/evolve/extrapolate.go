@@ -93,8 +93,8 @@ func (t table) estimate(p pool, scale float64, spacing []float64) (column int, e
 	return column, err
 }
 
-// erratic is estimate for a solution with a front, where errors depend on how the
-// front happens to lie in the mesh. It removes the term in h² at most, and bounds
+// erratic is estimate for a number whose error depends on how a front or a jump
+// happens to lie in the mesh. It removes the term in h² at most, and bounds
 // what is left by the last two changes.
 func (t table) erratic(p pool, scale float64, spacing []float64) (column int, err float64) {
 	last := len(spacing) - 1

@@ -32,6 +32,9 @@ type Ladder struct {
 	// RunScaled names the quantities whose scale is their largest size in the
 	// run, the start included.
 	RunScaled []string
+	// Erratic lists the paths of quantities whose errors, beyond the term in h², jump
+	// about from mesh to mesh, such as the mean of a function with a jump.
+	Erratic []string
 	// MaxStep, if positive, bounds the steps, lest they skip a change in time.
 	MaxStep float64
 	// Budget, if positive, is the most work to spend on one level, in unknowns

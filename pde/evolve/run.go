@@ -166,7 +166,7 @@ func (l *Ladder) run(ctx context.Context, k int, plan schedule) (*Run, error) {
 
 func stoppedAt(ctx context.Context, t float64, unknowns int, cause error) error {
 	if ctx.Err() != nil {
-		return &pde.ToleranceError{Limit: fmt.Sprintf("the run was interrupted at t = %g, on a mesh of %d unknowns", t, unknowns)}
+		return &pde.ToleranceError{Limit: fmt.Sprintf("the run was interrupted at t = %.6g, on a mesh of %d unknowns", t, unknowns)}
 	}
-	return &pde.ToleranceError{Limit: fmt.Sprintf("the run stopped at t = %g, on a mesh of %d unknowns, because %v", t, unknowns, cause)}
+	return &pde.ToleranceError{Limit: fmt.Sprintf("the run stopped at t = %.6g, on a mesh of %d unknowns, because %v", t, unknowns, cause)}
 }

@@ -7,6 +7,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/fempde/fempde/mesh"
+	"github.com/fempde/fempde/pde"
 )
 
 // demand collects what a trial run on a grid asks of the next grid.
@@ -22,6 +23,9 @@ type demand struct {
 	// travel is the length in L¹ of the path so far, which ends at last.
 	travel float64
 	last   []float64
+	// unheld names the first observable that reaches the grid's edge, or overflows.
+	unheld    string
+	overflows bool
 	// sizes holds the largest size so far of each energy.
 	sizes map[string]float64
 }
@@ -61,6 +65,9 @@ func (d *demand) add(s snapshot) {
 func (d *demand) coverIntegrals(s snapshot) {
 	for _, i := range s.integrals(s.mass, s.time) {
 		size := floats.Norm(i.parts, 1)
+		if i.Group == pde.Observables && math.IsInf(size, 0) {
+			d.unheld, d.overflows = i.Path(), true
+		}
 		// A divergence counts the target's own tails, which are seen to apart.
 		if i.Path() == "kl" || i.Value-i.Value != 0 {
 			continue
@@ -71,9 +78,21 @@ func (d *demand) coverIntegrals(s snapshot) {
 			scale = d.sizes[i.Name]
 		}
 		if size > 4*s.tail*scale {
-			d.cover(&d.reach, i.parts, s.tail*scale)
+			held := !d.reachesEdge()
+			if d.cover(&d.reach, i.parts, s.tail*scale); held && d.reachesEdge() && i.Group == pde.Observables {
+				d.unheld = i.Path()
+			}
 		}
 	}
+}
+
+func (d *demand) reachesEdge() bool {
+	for k, nodes := range d.net.Axes {
+		if d.reach.Min[k] <= nodes[0] || d.reach.Max[k] >= nodes[len(nodes)-1] {
+			return true
+		}
+	}
+	return false
 }
 
 // cover extends a box until no side of it has more than allowed of the parts.

@@ -194,6 +194,11 @@ func (s *solver) ladder(ctx context.Context, mayWiden bool) *evolve.Ladder {
 	if _, ok := s.family.(*grids); ok {
 		ladder.First = 4
 	}
+	for k, o := range s.Observables {
+		if s.rough[k] {
+			ladder.Erratic = append(ladder.Erratic, pde.Observables+"."+o.Name)
+		}
+	}
 	ladder.Level = func(k int) (*evolve.Level, error) {
 		if k >= ladder.First && mayWiden && s.spillOn(k-1, 0) > 0.5 {
 			return nil, errSpilled

@@ -115,6 +115,8 @@ const (
 	// maxTrials bounds the trial runs, and maxTrialCells their cells.
 	maxTrials     = 24
 	maxTrialCells = 14_000
+	// mostExtensions is how often an axis may be extended: some 10¹⁶-fold in all.
+	mostExtensions = 16
 	// underResolved is the ratio of need to resolution that calls for another trial.
 	underResolved = 1.6
 	// sharpFrom is the ratio of the drift's need to the solution's that calls for the second flux.
@@ -151,6 +153,9 @@ func (s *solver) planGrids(ctx context.Context) ([]axis, error) {
 		if err := s.trial(ctx, d.net, d.add); err != nil {
 			return nil, err
 		}
+		if d.overflows || slices.Contains(g.extensions[:], mostExtensions) && d.reachesEdge() {
+			return nil, s.unheld(d)
+		}
 		if s.regrade(g, d) || s.Mesh.Fixed() && s.Domain.Shape != nil {
 			break
 		}
@@ -169,6 +174,14 @@ func (s *solver) planGrids(ctx context.Context) ([]axis, error) {
 	}
 	s.explicit = s.prefersExplicit(ctx, g, d.travel)
 	return g.axes, nil
+}
+
+// unheld refuses a problem that no finite region holds.
+func (s *solver) unheld(d *demand) error {
+	if d.unheld != "" {
+		return pde.Refuse(d.unheld, "it is not integrable under the density, or overflows in its tails: remove it, or bound the domain")
+	}
+	return pde.Refuse(s.Equation, "either the drift is not confining and the mass escapes to infinity, or the start's tails make the free energy not integrable: change that, or bound the domain")
 }
 
 func (s *solver) firstAxes() []axis {
@@ -226,11 +239,8 @@ func (s *solver) regrade(g *grids, d *demand) (settled bool) {
 // extend moves the core's ends along axis k outward wherever the mass reached the
 // last nodes, and reports whether it did. What piled up there needs no resolving.
 func (g *grids) extend(k int, nodes, need []float64) (extended bool) {
-	const pile, mostExtensions = 3, 16
+	const pile = 3
 	last := len(nodes) - 1
-	if g.extensions[k] == mostExtensions {
-		return false
-	}
 	further := (nodes[last] - nodes[0]) * math.Pow(1.4, float64(g.extensions[k])) / 2
 	if g.core.Min[k] <= nodes[0] {
 		clear(need[:pile])

@@ -21,9 +21,8 @@ type level struct {
 	// potential is V/T at potentialTime.
 	potential     []float64
 	potentialTime float64
-	// averages caches each rough observable's means about the nodes, with the
-	// nodal values that it had then.
-	averages map[int][2][]float64
+	// projections keeps each rough observable's, for as long as that does not move.
+	projections map[int]dated
 	// startDissipation stands in for the infinite dissipation of a broken start.
 	startDissipation float64
 	scratch          []float64
@@ -35,7 +34,7 @@ func (s *solver) newLevel(ctx context.Context, net *Network, index int, accuracy
 		return nil, err
 	}
 	l := &level{system: newSystem(net, s.Model(net), s.Autonomous), solver: s, ctx: ctx, index: index, start: start,
-		averages: map[int][2][]float64{}, scratch: net.NewNodal()}
+		projections: map[int]dated{}, scratch: net.NewNodal()}
 	if g, ok := s.family.(*grids); ok && s.Domain.Shape == nil {
 		l.fringe = g.fringe(net)
 	}
@@ -126,32 +125,35 @@ func (l *level) equilibrium(target *target, t float64) (mass []float64, logMass 
 	return mass, logMass
 }
 
-// observable returns the values that the masses weigh in observable k's mean.
-func (l *level) observable(k int, t float64) []float64 {
+// observe returns each node's part of observable k's mean.
+func (l *level) observe(k int, y []float64, t float64) []float64 {
 	values, f := l.net.NewNodal(), l.Observables[k].Func
-	l.net.Sample(values, f, t, 0)
 	if l.rough == nil || !l.rough[k] {
-		return values
+		l.net.Sample(values, f, t, 0)
+		return weigh(y, values)
 	}
-	return l.average(k, f, values, t)
+	known, ok := l.projections[k]
+	if !ok || !l.unmoved(f, known.time, t) {
+		known = dated{l.net.project(l.ctx, f, t, l.Target()/10), t}
+		l.projections[k] = known
+	}
+	parts := weigh(y, floats.DivTo(values, known.load, known.measure))
+	l.net.straighten(parts, known.bends, y)
+	return parts
 }
 
-// average returns the means of f about the nodes. They are kept from frame to
-// frame while f's nodal values stay the same.
-func (l *level) average(k int, f pde.Func, nodal []float64, t float64) []float64 {
-	if known, ok := l.averages[k]; ok && floats.Same(known[0], nodal) && l.unmoved(f, known[1][len(nodal)], t) {
-		return known[1][:len(nodal)]
-	}
-	load, measure := l.net.project(l.ctx, f, t, l.Target()/10)
-	floats.Div(load, measure)
-	l.averages[k] = [2][]float64{nodal, append(load, t)}
-	return load
+// dated is a projection of a function at one time.
+type dated struct {
+	projection
+	time float64
 }
 
-// unmoved reports whether f is the same at two times on the edges' midpoints.
+// unmoved reports whether f is the same at two times, on the nodes and between them.
 func (l *level) unmoved(f pde.Func, before, now float64) bool {
-	x, a, b := l.net.Midpoints(), l.net.NewEdgewise(), l.net.NewEdgewise()
-	evaluate(a, f, x, before)
-	evaluate(b, f, x, now)
-	return floats.Same(a, b)
+	return !slices.ContainsFunc([]pde.Points{l.net.X, l.net.Midpoints()}, func(x pde.Points) bool {
+		a, b := make([]float64, x.Len()), make([]float64, x.Len())
+		evaluate(a, f, x, before)
+		evaluate(b, f, x, now)
+		return !floats.Same(a, b)
+	})
 }

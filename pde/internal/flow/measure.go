@@ -35,7 +35,7 @@ func weigh(y, values []float64) []float64 {
 func (l *level) integrals(y []float64, t float64) []integral {
 	var all []integral
 	for k, o := range l.Observables {
-		mean := sumOf(pde.Observables, o.Name, weigh(y, slices.Clone(l.observable(k, t))))
+		mean := sumOf(pde.Observables, o.Name, l.observe(k, y, t))
 		mean.Scale = floats.Norm(mean.parts, 1)
 		all = append(all, mean)
 	}

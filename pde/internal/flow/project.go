@@ -55,13 +55,34 @@ type projector struct {
 	accuracy float64
 }
 
-// project returns the integral of f against each node's hat function, and that
-// of the hat function alone.
-func (n *Network) project(ctx context.Context, f pde.Func, t, accuracy float64) (load, measure []float64) {
+// projection is a function's integrals against the elements.
+type projection struct {
+	// load holds those against each node's hat function, and measure the hat's own.
+	load, measure []float64
+	// bends lists the sides of the cells that a jump or a kink crosses.
+	bends []bend
+}
+
+// bend is the integral, over one cell, of the function times the wavy part of a
+// side's quadratic bubble: 4λₐλᵦ, less its mean.
+type bend struct {
+	a, b   int32
+	weight float64
+}
+
+// moments holds a function's means over a cell: times each corner's hat function
+// and, if the cell is cut, times λₐλᵦ for the side from each corner to the next.
+type moments struct {
+	hats, bubbles [3]float64
+	cut           bool
+}
+
+// project integrates f against the elements.
+func (n *Network) project(ctx context.Context, f pde.Func, t, accuracy float64) projection {
 	m := n.Mesh()
 	p := projector{n, ruleFor(m.Dim), f, t, accuracy}
 	size := len(p.rule.points)
-	means := make([][3]float64, m.NumCells())
+	means := make([]moments, m.NumCells())
 	par.For(len(means), 256, func(_, lo, hi int) {
 		x, values := pde.NewPoints(m.Dim, (hi-lo)*size), make([]float64, (hi-lo)*size)
 		for c := lo; c < hi; c++ {
@@ -72,14 +93,36 @@ func (n *Network) project(ctx context.Context, f pde.Func, t, accuracy float64) 
 			means[c] = p.cell(ctx, c, m.Cell(c), values[(c-lo)*size:][:size])
 		}
 	})
-	load, measure = n.NewNodal(), n.NewNodal()
+	result := projection{load: n.NewNodal(), measure: n.NewNodal()}
 	for c, mean := range means {
-		for k, v := range m.Cell(c) {
-			load[v] += m.Measure(c) * mean[k]
-			measure[v] += m.Measure(c) / float64(m.Dim+1)
+		corners, measure := m.Cell(c), m.Measure(c)
+		for k, v := range corners {
+			result.load[v] += measure * mean.hats[k]
+			result.measure[v] += measure / float64(len(corners))
+			if mean.cut && k < 2*m.Dim-1 {
+				wavy := mean.bubbles[k] - (mean.hats[0]+mean.hats[1]+mean.hats[2])/float64(6*m.Dim)
+				result.bends = append(result.bends, bend{v, corners[(k+1)%len(corners)], 4 * measure * wavy})
+			}
 		}
 	}
-	return load, measure
+	return result
+}
+
+// straighten adds to parts, each node's share in the integral of a function times
+// a density, what the density's curvature adds in cut cells. Without that the
+// error would depend, at third order, on where in its cells a jump happens to lie.
+func (n *Network) straighten(parts []float64, bends []bend, mass []float64) {
+	middles, density := pde.NewPoints(len(n.X), len(bends)), floats.DivTo(n.NewNodal(), mass, n.Volume)
+	for k, x := range n.X {
+		for i, side := range bends {
+			middles[k][i] = (x[side.a] + x[side.b]) / 2
+		}
+	}
+	for i, middle := range n.interpolate(density, middles, nil) {
+		if side := bends[i]; !math.IsNaN(middle) {
+			parts[side.a] += side.weight * (middle - (density[side.a]+density[side.b])/2)
+		}
+	}
 }
 
 // place sets the points of x from first on to the given ones of a cell.
@@ -92,26 +135,26 @@ func (p *projector) place(x pde.Points, first int, corners []int32, points [][3]
 	}
 }
 
-// cell returns the means of f times each hat function over cell c, given f at the
-// rule's points. A cell that a jump or a kink crosses gets more points.
-func (p *projector) cell(ctx context.Context, c int, corners []int32, values []float64) (means [3]float64) {
-	var linear [3]float64
+// cell returns f's moments over cell c, given its values at the rule's points.
+// A cell that a jump or a kink crosses gets more points.
+func (p *projector) cell(ctx context.Context, c int, corners []int32, values []float64) moments {
+	var linear, means [3]float64
 	copy(linear[:], values[len(values)-len(corners):])
-	var miss, size, bend float64
+	var miss, size, curve float64
 	for q, value := range values {
 		point := p.rule.points[q]
 		miss += (p.rule.weights[q] - p.rule.lower[q]) * value
-		size, bend = max(size, math.Abs(value)), max(bend, math.Abs(value-dot(point, linear)))
+		size, curve = max(size, math.Abs(value)), max(curve, math.Abs(value-dot(point, linear)))
 		for k := range means {
 			means[k] += p.rule.weights[q] * point[k] * value
 		}
 	}
 	switch finite := size <= math.MaxFloat64; {
-	case finite && math.Abs(miss) <= 2e-3*bend+1e-12*size:
-		return means
+	case finite && math.Abs(miss) <= 2e-3*curve+1e-12*size:
+		return moments{hats: means}
 	case finite && len(corners) == 3:
 		// The errors of hundreds of cells largely cancel.
-		count := math.Pow(bend/size/(300*p.accuracy), 4./3)
+		count := math.Pow(curve/size/(300*p.accuracy), 4./3)
 		return p.scatter(c, corners, linear, int(max(256, min(count, 1<<16))))
 	}
 	return p.adapt(ctx, corners)
@@ -122,23 +165,24 @@ func dot(a, b [3]float64) float64 { return a[0]*b[0] + a[1]*b[1] + a[2]*b[2] }
 // scatter integrates over a triangle by a golden-ratio lattice, shifted from cell
 // to cell. Across a jump its error falls as count^(−3/4), whatever the jump's
 // direction. The linear part of f is integrated exactly.
-func (p *projector) scatter(c int, corners []int32, linear [3]float64, count int) (means [3]float64) {
+func (p *projector) scatter(c int, corners []int32, linear [3]float64, count int) moments {
+	var means, bubbles [3]float64
 	const batch = 256
 	count = (count + batch - 1) / batch * batch
-	x, hats, values := pde.NewPoints(2, batch), pde.NewPoints(2, batch), make([]float64, batch)
+	x, hats, values := pde.NewPoints(2, batch), pde.NewPoints(3, batch), make([]float64, batch)
 	_, offset := math.Modf(float64(c+1) * math.Sqrt2)
 	_, across := math.Modf(float64(c+1) * math.E)
 	// blend sets dst to the linear function with the given values at the corners.
 	blend := func(dst []float64, a, b, c float64) {
-		simd.OpMulAdd.Apply(dst, hats[0], []float64{b - a}, []float64{a})
-		simd.OpMulAdd.Apply(dst, hats[1], []float64{c - a}, dst)
+		simd.OpMulAdd.Apply(dst, hats[1], []float64{b - a}, []float64{a})
+		simd.OpMulAdd.Apply(dst, hats[2], []float64{c - a}, dst)
 	}
 	share := 1 / float64(count)
 	for first := 0; first < count; first += batch {
 		for i := range batch {
 			across += math.Phi - 1
 			along, turn := math.Sqrt((float64(first+i)+offset)*share), across-math.Floor(across)
-			hats[0][i], hats[1][i] = along*turn, along*(1-turn)
+			hats[0][i], hats[1][i], hats[2][i] = 1-along, along*turn, along*(1-turn)
 		}
 		for d, nodes := range p.net.X {
 			blend(x[d], nodes[corners[0]], nodes[corners[1]], nodes[corners[2]])
@@ -146,37 +190,44 @@ func (p *projector) scatter(c int, corners []int32, linear [3]float64, count int
 		p.f(values, x, p.time)
 		blend(x[0], linear[0], linear[1], linear[2])
 		floats.Sub(values, x[0])
-		second, third := floats.Dot(values, hats[0])*share, floats.Dot(values, hats[1])*share
-		means = [3]float64{means[0] + simd.Sum(values)*share - second - third, means[1] + second, means[2] + third}
+		for k, hat := range hats {
+			simd.OpMul.Apply(x[0], values, hat, nil)
+			means[k] += simd.Sum(x[0]) * share
+			bubbles[k] += floats.Dot(x[0], hats[(k+1)%3]) * share
+		}
 	}
+	sum := linear[0] + linear[1] + linear[2]
 	for k := range means {
-		means[k] += (linear[k] + linear[0] + linear[1] + linear[2]) / 12
+		means[k] += (linear[k] + sum) / 12
+		bubbles[k] += (linear[k] + linear[(k+1)%3] + sum) / 60
 	}
-	return means
+	return moments{means, bubbles, true}
 }
 
 // adapt integrates adaptively, which is quick on the line and copes with a
 // singularity. It gives zero where f is undefined, which is far from any mass.
-func (p *projector) adapt(ctx context.Context, corners []int32) (means [3]float64) {
-	dim := len(corners) - 1
-	reference := &mesh.Mesh{Dim: dim, Points: [][]float64{{0, 1}, {0, 0, 1, 0, 0, 1}}[dim-1], Cells: []int32{0, 1, 2}[:dim+1]}
+func (p *projector) adapt(ctx context.Context, corners []int32) moments {
+	n := len(corners)
+	dim := n - 1
+	reference := &mesh.Mesh{Dim: dim, Points: [][]float64{{0, 1}, {0, 0, 1, 0, 0, 1}}[dim-1], Cells: []int32{0, 1, 2}[:n]}
 	var points [][3]float64
-	integrals, _ := fem.Integrate(ctx, reference, dim+1, p.accuracy, func(out, r [][]float64) {
+	integrals, _ := fem.Integrate(ctx, reference, 2*n, p.accuracy, func(out, r [][]float64) {
 		points = points[:0]
 		for i, along := range r[0] {
 			across := float64(dim-1) * r[dim-1][i]
 			points = append(points, [3]float64{1 - along - across, along, across})
 		}
-		p.place(out[1:], 0, corners, points) // the later outputs hold the points until f has read them
-		p.f(out[0], out[1:], p.time)
-		for d := range r {
-			simd.OpMul.Apply(out[d+1], out[0], r[d], nil)
+		p.place(out[1:n], 0, corners, points) // the later outputs hold the points until f has read them
+		p.f(out[0], out[1:n], p.time)
+		for i, value := range out[0] {
+			for k := range n {
+				out[k][i], out[n+k][i] = value*points[i][k], value*points[i][k]*points[i][(k+1)%n]
+			}
 		}
 	})
-	for k, integral := range integrals {
-		if means[k] = float64(dim) * integral.Value; k > 0 {
-			means[0] -= means[k]
-		}
+	means := moments{cut: true}
+	for k := range len(integrals) / 2 {
+		means.hats[k], means.bubbles[k] = float64(dim)*integrals[k].Value, float64(dim)*integrals[n+k].Value
 	}
 	return means
 }

@@ -70,7 +70,7 @@ func (s *solver) startOn(ctx context.Context, net *Network, accuracy float64) ([
 	case s.Point != nil:
 		mass = net.deposit(s.Point)
 	case s.start.texture != smooth:
-		mass, _ = net.project(ctx, s.initial, s.Time.Start, accuracy)
+		mass = net.project(ctx, s.initial, s.Time.Start, accuracy).load
 	default:
 		mass = net.NewNodal()
 		net.Sample(mass, s.initial, s.Time.Start, 1)
