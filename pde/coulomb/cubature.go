@@ -19,7 +19,10 @@ type cubature struct {
 	// rough holds, for each component, the triangles that are set aside, and roughSize their integral.
 	rough     [][]triangle
 	roughSize []float64
-	singular  bool
+	// peaks are the parents of this round on which component 0 has a singular point. They
+	// are quartered on, whatever else crosses them.
+	peaks    []int
+	singular bool
 }
 
 const (
@@ -33,8 +36,8 @@ const (
 
 // integrate returns the integrals over the triangles, and whether component 0 is
 // singular. Triangles are quartered while that pays as it does for a smooth function, or
-// while those that resist are few, as at a singular point. The rest lie along a jump or a
-// kink, and go to [fem.Integrate].
+// while those that resist are few, as at a singular point. The rest lie along a singular
+// curve. If that is not one of their sides, they go to [fem.Integrate].
 func (g *gas) integrate(triangles []triangle, in integrand) (totals []integral, singular bool, err error) {
 	n := in.n
 	c := &cubature{
@@ -51,11 +54,23 @@ func (g *gas) integrate(triangles []triangle, in integrand) (totals []integral, 
 		if len(rough) == 0 {
 			continue
 		}
-		rest, err := g.integrateOver(soup(rough), min(1e-3, c.budget[k]/2/c.roughSize[k]), func(values []float64, x pde.Points, t float64) {
+		component := func(values []float64, x pde.Points, t float64) {
 			out := make([][]float64, n)
 			out[k] = values
 			in.f(out, x, t)
-		})
+		}
+		var cut []triangle
+		for i, part := range edgewise(rough, component) {
+			if part.Error <= c.budget[k]/float64(2*len(rough)) {
+				accumulate(c.totals[k:k+1], []integral{part})
+			} else {
+				cut = append(cut, rough[i])
+			}
+		}
+		if len(cut) == 0 {
+			continue
+		}
+		rest, err := g.integrateOver(soup(cut), min(1e-3, c.budget[k]/2/c.roughSize[k]), component)
 		if err != nil {
 			return nil, false, err
 		}
@@ -124,12 +139,18 @@ func (c *cubature) review(k, round int, parents []int, parts []integral) {
 		}
 	}
 	c.singular = c.singular || k == 0 && round > 2 && len(stubborn) > 0
+	if k == 0 {
+		c.peaks = stubborn[:min(len(stubborn), pointLike)]
+	}
 	switch {
 	case len(stubborn) <= pointLike || round == 0:
 	case 10*noisy > 8*len(stubborn):
 		c.budget[k] = math.Inf(1)
 	default:
 		for _, i := range stubborn {
+			if k > 0 && slices.Contains(c.peaks, i) {
+				continue
+			}
 			c.rough[k], c.roughSize[k] = append(c.rough[k], c.triangles[parents[i]]), c.roughSize[k]+c.parts[parents[i]*c.n+k].Size
 			putAside(i)
 		}

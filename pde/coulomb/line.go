@@ -201,7 +201,7 @@ func (l *line) read() (*reading, error) {
 	if err != nil {
 		return nil, err
 	}
-	r.gain = 16
+	r.gain, r.trust = 10, 0.5
 	for c, m := range l.mass {
 		if r.peak = max(r.peak, m/l.width[c]); m > 1e-4 && l.width[c] < 1e3*l.hair(l.at[c]) {
 			r.doubt += m // round-off keeps such a cell from being refined

@@ -34,8 +34,11 @@ func (d *droplet) read() (*reading, error) {
 			return nil, errNoDroplet
 		}
 	}
-	r := &reading{robin: d.robin, mass: flux + floats.Sum(d.outcome.mass), unknowns: len(d.front.at), gain: 16}
-	r.doubt = d.misfit + d.violation + d.quadrature + 3*d.lag + d.jump + defect + math.Abs(totals[bulkNegative].Value)
+	r := &reading{robin: d.robin, mass: flux + floats.Sum(d.outcome.mass), unknowns: len(d.front.at), gain: 16, trust: 0.35}
+	if d.pairs.first() != nil {
+		r.trust = 1 // a kink of the pair function that is oblique to the lattice leaves second order
+	}
+	r.doubt = d.misfit/2 + d.violation + d.quadrature + 3*d.lag + d.jump + defect + math.Abs(totals[bulkNegative].Value)
 	for p, panel := range d.layer.panels {
 		if miss := math.Abs(d.outcome.gap[p]); panel.role != loose || d.outcome.mass[p] != 0 {
 			r.complementarity = max(r.complementarity, miss)

@@ -191,6 +191,9 @@ func (d *droplet) edgeAreas() []float64 {
 			case ratio < 0.03:
 				bisections = 1
 			}
+			if 2*len(s.panels) > maxSegments*9/10 {
+				bisections-- // what is left of the limit
+			}
 			if f.touchesRim(panel.cell) {
 				bisections = max(bisections, 3) // where it meets a rim, the edge has a cusp
 			}

@@ -26,6 +26,8 @@ type pairState struct {
 	statistics []float64
 	// damping is the share of a step that is taken: the pair terms push back on a change.
 	damping float64
+	// cells is the number across the first lattice.
+	cells float64
 	// depth counts the lattice's refinements, and own is false while the splines are
 	// still those of a coarser one.
 	depth int
@@ -60,7 +62,7 @@ func (p *pairState) grain() float64 {
 }
 
 func (p *pairState) finer() *pairState {
-	return &pairState{gas: p.gas, splines: slices.Clone(p.splines), statistics: slices.Clone(p.statistics), damping: p.damping, depth: p.depth + 1, plans: plans{}}
+	return &pairState{gas: p.gas, splines: slices.Clone(p.splines), statistics: slices.Clone(p.statistics), damping: p.damping, cells: p.cells, depth: p.depth + 1, plans: plans{}}
 }
 
 // update moves μ̄ toward the droplet's measure, and reports whether it was there already.
@@ -125,8 +127,12 @@ func (p *pairState) cover(d *droplet) error {
 	if p.own && p.first().serves(bounds) {
 		return nil
 	}
-	cells := math.Ldexp(firstLattice, p.depth)
-	if cells > 2*lastLattice {
+	if p.depth == 0 {
+		// A thin support has more panels across it, and needs more nodes.
+		p.cells = min(3*firstLattice, max(firstLattice, firstLattice*float64(len(d.layer.panels))/250))
+	}
+	cells := math.Ldexp(p.cells, p.depth)
+	if cells > 1.5*lastLattice {
 		return &pde.ToleranceError{Limit: "the lattice of the pair statistics is at its limit: ask for a looser tolerance"}
 	}
 	size := bounds.hi - bounds.lo

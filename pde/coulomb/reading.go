@@ -1,6 +1,7 @@
 package coulomb
 
 import (
+	"fmt"
 	"math"
 	"slices"
 
@@ -29,8 +30,9 @@ type reading struct {
 	// doubt is a relative error that every number may have, and the next two those of
 	// single numbers. They are what the level knows of itself, without a coarser one.
 	doubt, energyError, singularError float64
-	// gain is the most by which one refinement may be believed to lower an error.
-	gain float64
+	// gain is the most by which one refinement may be believed to lower an error, and trust
+	// the least share of a change that may be taken for the error.
+	gain, trust float64
 }
 
 // roundOff is the relative error below which the kernels are not known.
@@ -47,10 +49,17 @@ type attempt struct {
 	// changes holds how far each number moved from the level before, or nil.
 	changes []float64
 	excess  float64
+	// early marks a level that has too few before it to end the refinement.
+	early bool
 }
 
 // Excess implements [pde.Attempt].
-func (a *attempt) Excess() float64 { return a.excess }
+func (a *attempt) Excess() float64 {
+	if a.early {
+		return math.Inf(1)
+	}
+	return a.excess
+}
 
 // The places of the first results.
 const (
@@ -59,55 +68,89 @@ const (
 	multipliersPlace
 )
 
-// judge reads a level and estimates its errors. Each is the change from the level before,
-// which is several times too large, but no less than the change before that allows.
+// judge reads a level and estimates its errors.
 func (r *run) judge(l level, before *attempt) (*attempt, error) {
 	read, err := l.read()
 	if err != nil {
 		return nil, err
 	}
 	a := &attempt{level: l, reading: read, measure: l.measure()}
-	if before != nil && read.peak > 1.05*before.reading.peak {
-		a.reading, read = read, new(*read)
-		read.peak = 0
+	peak := read.peak
+	if before != nil && peak > 1.05*before.reading.peak {
+		peak = 0 // it grows without bound
 	}
-	a.list(r.gas, read)
+	a.list(r.gas, peak)
+	if r.energyOnly {
+		// The unconstrained gas answers only for its part of the excess energy's error.
+		for i := range a.numbers {
+			a.numbers[i].Role = pde.Estimated
+		}
+		a.numbers[energyPlace].Role, a.numbers[energyPlace].Scale = pde.Held, 0.4
+	}
 	for i := range a.numbers {
-		q := &a.numbers[i]
-		q.Error += (read.doubt + roundOff) * q.Scale
-		if before == nil {
-			continue
-		}
-		change := math.Abs(q.Value - before.numbers[i].Value)
-		if a.changes = append(a.changes, change); before.changes != nil {
-			gain := read.gain
-			if q.Group == pde.Probes || i == a.frameStart {
-				gain = min(gain, 6) // these are no moments, and converge more slowly
-			}
-			change = max(change, before.changes[i]/gain)
-		}
-		q.Error += change
-	}
-	for _, i := range r.loose {
-		q := &a.numbers[multipliersPlace+i]
-		q.Role, q.Error = pde.Estimated, math.Abs(q.Value)
-		robin := &a.numbers[a.frameStart-1]
-		if bound := r.Constraints[i].Bound; bound != 0 {
-			robin.Role, robin.Error = pde.Estimated, robin.Error+math.Abs(bound*q.Value)
-		}
+		a.numbers[i].Error += a.change(before, i)
 	}
 	if err := r.compare(a); err != nil {
 		return nil, err
 	}
-	if _, a.excess = a.numbers.Worst(r.Target()); before == nil || before.changes == nil && !(r.energyOnly && read.doubt > 0) {
-		// Two levels may agree by chance. Only a droplet's energy is well inside its own doubt.
-		a.excess = math.Inf(1)
+	for i := range a.numbers {
+		a.numbers[i].Error += (read.doubt + roundOff) * a.numbers[i].Scale
 	}
+	r.loosen(a)
+	// Two levels may agree by chance. Only a droplet's energy is well inside its own doubt.
+	_, a.excess = a.numbers.Worst(r.Target())
+	a.early = before == nil || before.changes == nil && !(r.energyOnly && read.doubt > 0)
 	return a, nil
 }
 
+// change records how far number i has moved from the level before, and returns the error
+// that follows. If errors halve, that is the change itself. Where the changes show that
+// they fall faster, it is a part of it, but never less than the change before
+// allows. A single level gives no reason to believe any digit.
+func (a *attempt) change(before *attempt, i int) float64 {
+	q := a.numbers[i]
+	if before == nil {
+		return q.Scale
+	}
+	change := math.Abs(q.Value - before.numbers[i].Value)
+	if a.changes = append(a.changes, change); before.changes == nil || change+before.changes[i] == 0 {
+		return change
+	}
+	if q.Group == pde.Probes || i == a.frameStart {
+		return max(change, before.changes[i]/min(a.reading.gain, 6)) // these are no moments, and less regular
+	}
+	return max(change*min(1, max(a.reading.trust, 4*change/before.changes[i])), before.changes[i]/a.reading.gain*a.reading.trust)
+}
+
+// loosen releases the multipliers that are not unique, and the Robin constant with them.
+func (r *run) loosen(a *attempt) {
+	for _, i := range r.loose {
+		q, robin := &a.numbers[multipliersPlace+i], &a.numbers[a.frameStart-1]
+		q.Role, q.Error = pde.Estimated, math.Abs(q.Value)
+		if bound := r.Constraints[i].Bound; bound != 0 {
+			robin.Role, robin.Error = pde.Estimated, robin.Error+math.Abs(bound*q.Value)
+		}
+	}
+}
+
+// compare gives an attempt its excess energy.
+func (r *run) compare(a *attempt) error {
+	energy, excess := a.numbers[energyPlace], &a.numbers[excessPlace]
+	if excess.Value, excess.Error = 0, 0; !slices.ContainsFunc(a.reading.multipliers, func(alpha float64) bool { return alpha != 0 }) {
+		return nil
+	}
+	free, err := r.free()
+	if err != nil {
+		return fmt.Errorf("without the constraints: %w", err)
+	}
+	excess.Value = max(0, energy.Value-free.numbers[energyPlace].Value)
+	excess.Scale, excess.Error = max(1, excess.Value), energy.Error+free.numbers[energyPlace].Error
+	return nil
+}
+
 // list names the numbers of a reading, with their scales and the errors of their integrals.
-func (a *attempt) list(g *gas, read *reading) {
+func (a *attempt) list(g *gas, peak float64) {
+	read := a.reading
 	result := func(name string, value float64, index ...int) {
 		a.numbers = append(a.numbers, pde.Quantity{Name: name, Index: index, Value: value, Scale: max(1, math.Abs(value))})
 	}
@@ -130,7 +173,7 @@ func (a *attempt) list(g *gas, read *reading) {
 		return
 	}
 	densities := sample(a.measure.density, g.Probes)
-	scale := slices.Max(append(slices.DeleteFunc(slices.Clone(densities), func(rho float64) bool { return !finite(rho) }), read.peak))
+	scale := slices.Max(append(slices.DeleteFunc(slices.Clone(densities), func(rho float64) bool { return !finite(rho) }), peak))
 	for i, rho := range densities {
 		q := pde.Quantity{Group: pde.Probes, Name: "density", Index: []int{i}, Value: rho, Scale: 10 * scale}
 		if a.measure.onEdge(pointAt(g.Probes, i)) || !finite(rho) {

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"sync"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/fempde/fempde/fem"
 	"github.com/fempde/fempde/internal/par"
 	"github.com/fempde/fempde/internal/quad"
@@ -113,7 +115,10 @@ func weigh(rule []node, values []float64, area float64) integral {
 	}
 	crude := math.Abs((values[0]+values[1]+values[2])/20 + (values[3]+values[4]+values[5])*2/15 + values[closedPoints]*9/20 - closed)
 	predicted := 0.5 * crude * math.Sqrt(crude/(crude+size+1e-300))
-	return integral{Value: area * closed, Error: area * max(math.Abs(closed-open), predicted), Size: area * size}
+	miss := max(math.Abs(closed-open), predicted)
+	// Rules that disagree widely may both have missed a peak.
+	miss *= 1 + min(7, 3000*miss/(size+1e-300))
+	return integral{Value: area * closed, Error: area * miss, Size: area * size}
 }
 
 func accumulate(totals, parts []integral) []integral {
@@ -122,6 +127,47 @@ func accumulate(totals, parts []integral) []integral {
 		total.Value, total.Error, total.Size = total.Value+part.Value, total.Error+part.Error, total.Size+part.Size
 	}
 	return totals
+}
+
+// edgewise integrates f over each triangle by the tanh–sinh rule along both directions, which
+// does not mind a singularity on a side. The error is +Inf if f is undefined within.
+func edgewise(triangles []triangle, f pde.Func) []integral {
+	const half, step = 13, 0.23
+	var nodes, weights [2*half + 1]float64
+	for i := range nodes {
+		t := float64(i-half) * step
+		nodes[i] = 1 / (1 + math.Exp(-math.Pi*math.Sinh(t)))
+		weights[i] = step * math.Pi * math.Cosh(t) * nodes[i] / (1 + math.Exp(math.Pi*math.Sinh(t)))
+	}
+	parts := make([]integral, len(triangles))
+	par.For(len(triangles), 1, func(_, c, _ int) {
+		s := borrow(3, len(nodes)*len(nodes))
+		defer s.release()
+		for k := range s.arrays[0] {
+			u, v := nodes[k/len(nodes)], nodes[k%len(nodes)]
+			z := triangles[c].at(u*(1-v), v)
+			s.arrays[0][k], s.arrays[1][k] = real(z), imag(z)
+		}
+		f(s.arrays[2], s.arrays[:2], 0)
+		// The four rules of twice the step take the points of each parity.
+		var coarse [4]float64
+		part := &parts[c]
+		for k, value := range s.arrays[2] {
+			i, j := k/len(nodes), k%len(nodes)
+			if value *= 2 * triangles[c].area() * weights[i] * weights[j] * (1 - nodes[j]); finite(value) {
+				part.Value, part.Size, coarse[i%2*2+j%2] = part.Value+value, part.Size+math.Abs(value), coarse[i%2*2+j%2]+4*value
+			} else if min(i, j) > 2 && max(i, j) < 2*half-2 {
+				part.Error = math.Inf(1)
+			}
+		}
+		// Halving the step squares the relative error of a singularity on a side, but not of a jump.
+		spread := slices.Max(coarse[:]) - slices.Min(coarse[:])
+		singular := !(floats.Norm(s.arrays[2], math.Inf(1))*triangles[c].area() < 30*part.Size)
+		if part.Error += spread; singular && spread < 2e-4*part.Size {
+			part.Error -= 0.99 * spread
+		}
+	})
+	return parts
 }
 
 // soup returns the mesh whose cells are the triangles, joined nowhere.

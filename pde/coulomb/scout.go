@@ -165,7 +165,7 @@ func (n *nodal) read() (*reading, error) {
 	if err != nil {
 		return nil, err
 	}
-	r.gain = 3
+	r.gain, r.trust = 3, 1
 	return r, nil
 }
 

@@ -3,9 +3,7 @@ package coulomb
 import (
 	"context"
 	"errors"
-	"fmt"
 	"math"
-	"slices"
 	"sync"
 	"time"
 
@@ -156,7 +154,7 @@ func (r *run) refinePlane(n *nodal) (*attempt, error) {
 		if err == nil {
 			followed, err = r.refine(d)
 		}
-		if err == nil && (followed.excess <= 1 || followed.reading.doubt < 1e-5) {
+		if err == nil && (followed.excess <= 1 || followed.changes != nil && followed.reading.doubt < 1e-4) {
 			return followed, nil
 		}
 		if err != nil && !errors.Is(err, errNoDroplet) && !isLimit(err) {
@@ -189,7 +187,7 @@ func (r *run) refine(l level) (*attempt, error) {
 	}
 	best, limit, err := pde.Converge(r.ctx, first, func(a *attempt) (*attempt, error) {
 		r.Tell("refining", 1/(1+math.Log10(max(1, a.excess))))
-		if n, ok := a.level.(*nodal); ok && finite(a.excess) && a.excess > 5*maxVertices/float64(len(n.at)) {
+		if n, ok := a.level.(*nodal); ok && !a.early && a.excess > 5*maxVertices/float64(len(n.at)) {
 			return nil, errVertexLimit // second order cannot get there
 		}
 		finer, err := a.level.finer()
@@ -201,29 +199,6 @@ func (r *run) refine(l level) (*attempt, error) {
 	if r.limit = limit; err != nil {
 		return nil, err
 	}
+	best.level = nil // its matrices are no longer needed
 	return best, nil
-}
-
-// compare gives an attempt its excess energy. The unconstrained run itself answers only
-// for its energy, to within a part of the least error that the excess is allowed.
-func (r *run) compare(a *attempt) error {
-	energy, excess := &a.numbers[energyPlace], &a.numbers[excessPlace]
-	if r.energyOnly {
-		energy.Error -= (a.reading.doubt + roundOff) * (energy.Scale - 1)
-		energy.Scale = 0.4
-		for i := energyPlace + 1; i < len(a.numbers); i++ {
-			a.numbers[i].Role = pde.Estimated
-		}
-	}
-	if excess.Value, excess.Error = 0, 0; !slices.ContainsFunc(a.reading.multipliers, func(alpha float64) bool { return alpha != 0 }) {
-		return nil
-	}
-	free, err := r.free()
-	if err != nil {
-		return fmt.Errorf("without the constraints: %w", err)
-	}
-	excess.Value = max(0, energy.Value-free.numbers[energyPlace].Value)
-	excess.Scale = max(1, excess.Value)
-	excess.Error = energy.Error - (a.reading.doubt+roundOff)*max(0, energy.Scale-excess.Scale) + free.numbers[energyPlace].Error
-	return nil
 }
