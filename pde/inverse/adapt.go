@@ -2,7 +2,6 @@ package inverse
 
 import (
 	"context"
-	"fmt"
 	"math"
 	"slices"
 
@@ -95,6 +94,11 @@ func (r *run) improve(ctx context.Context, a *attempt) (*attempt, error) {
 	if a.fine.lost() {
 		return nil, &pde.ToleranceError{Limit: "on a finer mesh the optimiser stalled: " + a.fine.stall}
 	}
+	// Errors as small as this that refinement has failed to lower come from rounding.
+	const noiseLevel = 1e-8
+	if excess := a.Excess(); a.before > 0 && excess > 0.7*a.before && excess*r.Target() < noiseLevel {
+		return nil, &pde.ToleranceError{Limit: atRoundOff}
+	}
 	d, err := r.doubts(ctx, a)
 	if err != nil {
 		return nil, err
@@ -105,15 +109,15 @@ func (r *run) improve(ctx context.Context, a *attempt) (*attempt, error) {
 	}
 	target := d.largest() / min(3*a.Excess(), mostGain)
 	if !(target > 1e-16) {
-		return nil, &pde.ToleranceError{Limit: "it is at the level of round-off: ask for a looser tolerance"}
+		return nil, &pde.ToleranceError{Limit: atRoundOff}
 	}
 	levels := r.levels(target)
 	breaks := split(a.fine.line, d.time, target, float64(levels[0].time))
 	if r.ambient() {
 		breaks = r.graded(a.fine.line, d.time, target)
 	}
-	if len(breaks) > maxElements {
-		return nil, &pde.ToleranceError{Limit: fmt.Sprintf("the path needs more than %d elements of time", maxElements)}
+	if err := r.checkSize(newTimeline(breaks, levels[1].time)); err != nil {
+		return nil, &pde.ToleranceError{Limit: err.Error() + ": ask for a looser tolerance"}
 	}
 	x := a.fine.on(newTimeline(breaks, levels[1].time))
 

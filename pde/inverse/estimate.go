@@ -15,6 +15,8 @@ type attempt struct {
 	*reading
 	report    *pde.Report
 	tolerance float64
+	// before is the excess of the attempt that this one refines, or zero.
+	before float64
 }
 
 // Excess is the largest error over what the tolerance allows.

@@ -25,12 +25,18 @@ func (r *run) searchLevel() level {
 	return l
 }
 
-// search finds the path roughly.
-func (r *run) search(ctx context.Context) (*optimum, error) {
-	line := newTimeline(r.Time.Outputs, r.searchLevel().time)
+// firstTimeline returns the timeline that breaks at the observations, and at any fixed steps.
+func (r *run) firstTimeline(degree int) timeline {
+	line := newTimeline(r.Time.Outputs, degree)
 	if r.Time.Step > 0 {
 		line.breaks = line.stepped(r.Time.Step)
 	}
+	return line
+}
+
+// search finds the path roughly.
+func (r *run) search(ctx context.Context) (*optimum, error) {
+	line := r.firstTimeline(r.searchLevel().time)
 	if r.ambient() {
 		return r.searchAmbient(ctx, line)
 	}

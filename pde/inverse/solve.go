@@ -32,6 +32,8 @@ func (*clock) charge(phase *float64) (stop func()) {
 	return func() { *phase += time.Since(began).Seconds() }
 }
 
+const atRoundOff = "it is at the level of round-off: ask for a looser tolerance"
+
 // Solve finds the path. The objective need not be convex, and the minimum is the
 // one that lies downhill of the start. If the optimiser stalls or the tolerance is
 // missed, the error is a [*pde.ToleranceError], and comes with the best path found
@@ -54,7 +56,7 @@ func Solve(ctx context.Context, p Problem) (*Solution, error) {
 	if a.fine.lost() || a.fine.stall != "" && !s.report.HasErrors {
 		return s, r.stalled(a.fine)
 	}
-	return s, s.report.Judge(r.Target(), cmp.Or(limit, "it is at the level of round-off: ask for a looser tolerance"))
+	return s, s.report.Judge(r.Target(), cmp.Or(limit, atRoundOff))
 }
 
 func newRun(p Problem) (*run, error) {
@@ -73,11 +75,19 @@ func newRun(p Problem) (*run, error) {
 	if err := p.CheckProbes(root); err != nil {
 		return nil, err
 	}
+	if err := r.checkSize(r.firstTimeline(r.levels(p.Target())[1].time)); err != nil {
+		return nil, pde.Refuse("inverse.data", "%v: use fewer times, a longer time.step or a small basis", err)
+	}
 	if p.Mesh.Fixed() {
 		settings := p.Settings
 		settings.Mesh.Degree = r.levels(p.Target())[1].space
-		r.root, err = settings.FixedMesh(p.Domain.Shape)
-		return r, err
+		if r.root, err = settings.FixedMesh(p.Domain.Shape); err != nil || !p.ambient() {
+			return r, err
+		}
+		if _, err := r.newSpace(r.root, settings.Mesh.Degree, r.firstTimeline(r.levels(p.Target())[1].time)); err != nil {
+			return nil, pde.Refuse("mesh", "without a basis it is past the limit of %d unknowns in space and time: use a coarser one", maxSpaceTime)
+		}
+		return r, nil
 	}
 	if p.ambient() {
 		r.root, err = r.even(8, 7)
@@ -125,20 +135,36 @@ func (r *run) levels(target float64) [2]level {
 	return levels
 }
 
-// maxSpaceTime bounds an ambient problem's unknowns, each of which takes about 5 kB.
-const maxSpaceTime = 400_000
+// Limits on a discretisation. An ambient unknown takes about 5 kB, and its nodes in
+// time make a dense eigenproblem. A reduced problem keeps a few sets of blocks.
+const (
+	maxSpaceTime    = 400_000
+	maxAmbientNodes = 1500
+	maxBlockEntries = 40_000_000
+	maxElements     = 20_000
+)
+
+// checkSize returns an error if a timeline is past the limits.
+func (r *run) checkSize(line timeline) error {
+	width := (line.degree + 1) * len(r.Basis)
+	most := (maxAmbientNodes - 1) / line.degree
+	if !r.ambient() {
+		most = min(maxElements, maxBlockEntries/(width*width))
+	}
+	if line.elements() > most {
+		return fmt.Errorf("%d intervals of time are past the limit, which for this basis and degree is %d", line.elements(), most)
+	}
+	return nil
+}
 
 func (r *run) newSpace(m *mesh.Mesh, degree int, line timeline) (*ambient, error) {
 	f, err := newAmbient(m, degree, r.Mu, r.Gamma)
-	if err != nil || f.size()*line.nodes() <= maxSpaceTime && line.nodes() <= maxAmbientNodes {
+	if err != nil || f.size()*line.nodes() <= maxSpaceTime {
 		return f, err
 	}
-	return nil, &pde.ToleranceError{Limit: fmt.Sprintf("%d unknowns at each of %d times are past the limit of %d in all, or of %d times: "+
-		"ask for a looser tolerance, or give a basis", f.size(), line.nodes(), maxSpaceTime, maxAmbientNodes)}
+	return nil, &pde.ToleranceError{Limit: fmt.Sprintf("%d unknowns at each of %d times are past the limit of %d in all: "+
+		"ask for a looser tolerance, or give a basis", f.size(), line.nodes(), maxSpaceTime)}
 }
-
-// maxAmbientNodes bounds the order of the dense eigenproblem in time.
-const maxAmbientNodes = 2500
 
 // optimiseOn carries x to a mesh, a level and some breaks, and minimises there.
 func (r *run) optimiseOn(ctx context.Context, x path, m *mesh.Mesh, breaks []float64, l level) (*optimum, error) {
@@ -186,6 +212,9 @@ func (r *run) solve(ctx context.Context) (*attempt, string, error) {
 	}
 	return pde.Converge(ctx, first, func(a *attempt) (*attempt, error) {
 		next, err := r.improve(ctx, a)
+		if err == nil {
+			next.before = a.Excess()
+		}
 		return next, asLimit(ctx, err)
 	})
 }

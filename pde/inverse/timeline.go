@@ -8,9 +8,6 @@ import (
 	"gonum.org/v1/gonum/floats"
 )
 
-// maxElements bounds the elements of a timeline.
-const maxElements = 20_000
-
 // timeline is the continuous piecewise polynomials of one degree in time.
 // Element e has the nodes e·degree to (e+1)·degree. Every observation's time is
 // a break, because the path has a kink there.
