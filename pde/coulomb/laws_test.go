@@ -62,6 +62,7 @@ func TestWallsAndRegions(t *testing.T) {
 	half := mesh.Disc{Radius: 0.5}
 	checkLaws(t,
 		law{"hole", ginibre(inside(half, coulomb.AtMost, 0)), numbers{"excess_energy": 1.0 / 64, multiplier: -0.25, "singular_mass": 0.25, moment: 0.53125}},
+		law{"the same twice", wigner(inside(mesh.Interval{Min: -9}, coulomb.AtMost, 0), inside(mesh.Interval{Max: 9}, coulomb.AtLeast, 1)), numbers{"excess_energy": math.Log(3) / 2}},
 		law{"hard edge", wigner(inside(mesh.Interval{Min: -9}, coulomb.Equals, 0)), numbers{"excess_energy": math.Log(3) / 2, moment: 0.5}},
 	)
 	long(t)

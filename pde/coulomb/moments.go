@@ -36,7 +36,7 @@ func (d *droplet) read() (*reading, error) {
 	}
 	r := &reading{robin: d.robin, mass: flux + floats.Sum(d.outcome.mass), unknowns: len(d.front.at), gain: 16, trust: 0.35}
 	if d.pairs.first() != nil {
-		r.trust = 1 // a kink of the pair function that is oblique to the lattice leaves second order
+		r.trust = 0.7 // a kink of the pair function that is oblique to the lattice leaves second order
 	}
 	r.doubt = d.misfit/2 + d.violation + d.quadrature + 3*d.lag + d.jump + defect + math.Abs(totals[bulkNegative].Value)
 	for p, panel := range d.layer.panels {

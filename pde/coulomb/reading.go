@@ -136,7 +136,9 @@ func (r *run) loosen(a *attempt) {
 // compare gives an attempt its excess energy.
 func (r *run) compare(a *attempt) error {
 	energy, excess := a.numbers[energyPlace], &a.numbers[excessPlace]
-	if excess.Value, excess.Error = 0, 0; !slices.ContainsFunc(a.reading.multipliers, func(alpha float64) bool { return alpha != 0 }) {
+	// Barriers that repeat each other act though none has a multiplier.
+	conditioned := len(r.barriers) > 0 || slices.ContainsFunc(a.reading.multipliers, func(alpha float64) bool { return alpha != 0 })
+	if excess.Value, excess.Error = 0, 0; !conditioned {
 		return nil
 	}
 	free, err := r.free()
@@ -172,13 +174,17 @@ func (a *attempt) list(g *gas, peak float64) {
 	if g.Probes.Len() == 0 {
 		return
 	}
-	densities := sample(a.measure.density, g.Probes)
-	scale := slices.Max(append(slices.DeleteFunc(slices.Clone(densities), func(rho float64) bool { return !finite(rho) }), peak))
-	for i, rho := range densities {
-		q := pde.Quantity{Group: pde.Probes, Name: "density", Index: []int{i}, Value: rho, Scale: 10 * scale}
+	first := len(a.numbers)
+	for i, rho := range sample(a.measure.density, g.Probes) {
+		q := pde.Quantity{Group: pde.Probes, Name: "density", Index: []int{i}, Value: rho}
 		if a.measure.onEdge(pointAt(g.Probes, i)) || !finite(rho) {
 			q.Role, q.Error = pde.Estimated, sample(a.measure.bulk, g.Probes.Slice(i, i+1))[0]
+		} else {
+			peak = max(peak, rho)
 		}
 		a.numbers = append(a.numbers, q)
+	}
+	for i := range a.numbers[first:] {
+		a.numbers[first+i].Scale = 10 * peak
 	}
 }
