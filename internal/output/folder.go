@@ -14,7 +14,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/fempde/fempde/internal/par"
 	"github.com/fempde/fempde/pde"
@@ -49,6 +48,9 @@ func NewFolder(dir, command string, essential ...string) (*Folder, error) {
 	f := &Folder{Dir: dir, command: command, essential: essential}
 	if err := probe(dir); err != nil {
 		return nil, pde.Refuse(dir, "cannot write results there (%v): choose another folder with -o", err)
+	}
+	if err := Recover(dir); err != nil {
+		return nil, err
 	}
 	known := readManifests(dir)
 	for _, name := range essential {
@@ -95,43 +97,38 @@ func (f *Folder) AddBytes(name string, data []byte) {
 }
 
 // Commit writes the queued files aside and then swaps them for the command's
-// earlier result, which a failure to write leaves as it was.
+// earlier result, which a failure to write leaves as it was. A swap that is
+// killed is finished by [Recover].
 func (f *Folder) Commit(ctx context.Context) error {
 	if err := os.MkdirAll(f.Dir, 0o777); err != nil {
 		return err
 	}
-	f.sweep()
+	release, err := acquire(f.Dir)
+	defer release()
+	if err != nil {
+		return err
+	}
 	staging, err := os.MkdirTemp(f.Dir, stagingPrefix)
 	if err != nil {
 		return err
 	}
-	defer os.RemoveAll(staging)
+	staging = filepath.Base(staging)
+	defer discard(f.Dir, staging)
 	written := make([]entry, len(f.files))
 	err = par.Each(len(f.files), func(i int) (err error) {
 		if err = ctx.Err(); err == nil {
-			written[i], err = f.files[i].stage(filepath.Join(staging, fmt.Sprint(i)))
+			written[i], err = f.files[i].stage(f.path(path.Join(staging, fmt.Sprint(i))))
 		}
 		return err
 	})
 	if err = errors.Join(err, context.Cause(ctx)); err != nil {
 		return fmt.Errorf("nothing was written to %s: %w", f.Dir, err)
 	}
-	return f.swap(staging, written)
-}
-
-const stagingPrefix = ".fempde-staging-"
-
-// sweep removes what killed runs have left, sparing what may still be in use.
-func (f *Folder) sweep() {
-	entries, _ := os.ReadDir(f.Dir) // a folder that cannot be listed has nothing to sweep
-	for _, e := range entries {
-		if !strings.HasPrefix(e.Name(), stagingPrefix) {
-			continue
-		}
-		if info, err := e.Info(); err == nil && time.Since(info.ModTime()) > time.Hour {
-			_ = os.RemoveAll(f.path(e.Name())) // the next run tries again
-		}
+	j, err := f.plan(staging, written)
+	if err != nil {
+		return err
 	}
+	return j.perform(f.Dir, staging)
 }
 
 func (p pending) stage(temporary string) (entry, error) {
@@ -146,63 +143,48 @@ func (p pending) stage(temporary string) (entry, error) {
 	}
 	size, _ := file.Seek(0, io.SeekCurrent) // a regular file can tell its place
 	if err = errors.Join(err, file.Close()); err != nil {
+		if fault := (*os.PathError)(nil); errors.As(err, &fault) {
+			err = fault.Err // the temporary name would tell the user nothing
+		}
 		return entry{}, fmt.Errorf("%s: %w", p.name, err)
 	}
 	return entry{Name: p.name, Size: size, CRC: hash.Sum32()}, nil
 }
 
-// A move is one rename of a swap.
-type move struct{ from, to string }
-
-// swap moves the earlier result out and the staged files in.
-func (f *Folder) swap(staging string, written []entry) error {
-	known := readManifests(f.Dir)
-	var in []move
+// plan returns the moves that take the earlier result out and bring the staged
+// files in. It stages their manifest.
+func (f *Folder) plan(staging string, written []entry) (j journal, err error) {
+	known, list := readManifests(f.Dir), manifestName(f.command)
+	j.Format, j.Leaving = Format, known.present(f.Dir, f.command)
+	j.In = []move{{path.Join(staging, list), list}}
 	var placed []entry
-	leaving := known.present(f.Dir, f.command)
 	for i, e := range written {
-		name, replaces, err := f.place(e, known)
+		name, replaced, err := f.place(e, known)
 		if err != nil {
-			return err
+			return j, err
 		}
 		if name == "" {
 			continue
 		}
-		if e.Name = name; replaces && !slices.Contains(leaving, name) {
-			leaving = append(leaving, name)
+		if e.Name = name; replaced != nil && !slices.Contains(j.Leaving, *replaced) {
+			j.Leaving = append(j.Leaving, *replaced)
 		}
-		placed, in = append(placed, e), append(in, move{filepath.Join(staging, fmt.Sprint(i)), f.path(name)})
+		placed, j.In = append(placed, e), append(j.In, move{path.Join(staging, fmt.Sprint(i)), name})
 	}
-	var out []move
-	for i, name := range leaving {
-		out = append(out, move{f.path(name), filepath.Join(staging, fmt.Sprint("old", i))})
+	if earlier, exists := inspect(f.Dir, list); exists {
+		j.Leaving = append(j.Leaving, earlier)
 	}
-	marker := f.path(f.essential[0])
-	out = first(out, func(m move) bool { return m.from == marker })
-	in = first(in, func(m move) bool { return m.to != marker })
-
-	// While files move, the manifest lists both results, so that whatever a
-	// kill leaves behind is still known as ours.
-	final := move{filepath.Join(staging, "final"), f.path(manifestName(f.command))}
-	both := move{filepath.Join(staging, "both"), final.to}
-	err := errors.Join(writeManifest(final.from, placed), writeManifest(both.from, slices.Concat(known[f.command], placed)))
-	if err == nil {
-		err = os.Rename(both.from, both.to)
+	j.Leaving = first(j.Leaving, func(e entry) bool { return e.Name == f.essential[0] })
+	j.In = first(j.In, func(m move) bool { return m.To != f.essential[0] })
+	for i, e := range j.Leaving {
+		j.Out = append(j.Out, move{e.Name, path.Join(staging, fmt.Sprint("old", i))})
 	}
-	if err == nil {
-		err = moveAll(slices.Concat(out, in, []move{final}))
-	}
-	for _, name := range leaving {
-		if folder := path.Dir(name); folder != "." {
-			_ = os.Remove(f.path(folder)) // it goes only if it is empty
-		}
-	}
-	return err
+	return j, writeManifest(f.path(path.Join(staging, list)), placed)
 }
 
-// place returns the name under which e can be stored, and whether that replaces
-// a file of ours. The name is empty if someone's file has that very content.
-func (f *Folder) place(e entry, known manifests) (name string, replaces bool, err error) {
+// place returns the name under which e can be stored, and any file of ours that
+// this replaces. The name is empty if someone's file has that very content.
+func (f *Folder) place(e entry, known manifests) (name string, replaced *entry, err error) {
 	extension := path.Ext(e.Name)
 	for k := 0; ; k++ {
 		if name = e.Name; k > 0 {
@@ -214,43 +196,29 @@ func (f *Folder) place(e entry, known manifests) (name string, replaces bool, er
 			if k > 0 {
 				f.Notices = append(f.Notices, fmt.Sprintf("%s is not fempde's and was left alone; this run's is %s", f.path(e.Name), name))
 			}
-			return name, exists, nil
+			if exists {
+				replaced = &found
+			}
+			return name, replaced, nil
 		case found == e:
-			return "", false, nil
+			return "", nil, nil
 		case slices.Contains(f.essential, e.Name):
-			return "", false, f.inTheWay(e.Name)
+			return "", nil, f.inTheWay(e.Name)
 		}
 	}
 }
 
-// first returns moves with those that satisfy early in front.
-func first(moves []move, early func(move) bool) []move {
-	var front, back []move
-	for _, m := range moves {
-		if early(m) {
-			front = append(front, m)
+// first returns the items with those that satisfy early in front.
+func first[T move | entry](items []T, early func(T) bool) []T {
+	var front, back []T
+	for _, item := range items {
+		if early(item) {
+			front = append(front, item)
 		} else {
-			back = append(back, m)
+			back = append(back, item)
 		}
 	}
 	return append(front, back...)
-}
-
-// moveAll makes the moves in order, and takes them back if one fails.
-func moveAll(moves []move) error {
-	for i, m := range moves {
-		err := os.Rename(m.from, m.to)
-		if err != nil && os.MkdirAll(filepath.Dir(m.to), 0o777) == nil {
-			err = os.Rename(m.from, m.to)
-		}
-		if err != nil {
-			for _, done := range slices.Backward(moves[:i]) {
-				err = errors.Join(err, os.Rename(done.to, done.from))
-			}
-			return err
-		}
-	}
-	return nil
 }
 
 // Remove takes away the command's earlier result, and the directory too if
@@ -264,6 +232,7 @@ func (f *Folder) Remove() error {
 		return err
 	}
 	err := os.Remove(f.path(manifestName(f.command)))
-	_ = os.Remove(f.Dir) // it goes only if it is empty
+	_ = os.Remove(f.path(lockName)) // some file systems have none
+	_ = os.Remove(f.Dir)            // it goes only if it is empty
 	return err
 }

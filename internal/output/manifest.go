@@ -64,15 +64,12 @@ func (all manifests) owns(e entry) bool {
 	return false
 }
 
-// present returns the names of a command's files that are still as it wrote them.
-func (all manifests) present(dir, command string) []string {
-	var names []string
-	for _, e := range all[command] {
-		if found, _ := inspect(dir, e.Name); found == e && !slices.Contains(names, e.Name) {
-			names = append(names, e.Name)
-		}
-	}
-	return names
+// present returns those of a command's files that are still as it wrote them.
+func (all manifests) present(dir, command string) []entry {
+	return slices.DeleteFunc(slices.Clone(all[command]), func(e entry) bool {
+		found, _ := inspect(dir, e.Name)
+		return found != e
+	})
 }
 
 // inspect describes what has the given name in dir. Anything but a readable,

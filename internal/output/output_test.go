@@ -23,7 +23,7 @@ func contents(t *testing.T, dir string) map[string]string {
 	t.Helper()
 	files := map[string]string{}
 	err := fs.WalkDir(os.DirFS(dir), ".", func(name string, d fs.DirEntry, err error) error {
-		if err == nil && !d.IsDir() && !strings.HasSuffix(name, manifestSuffix) {
+		if err == nil && !d.IsDir() && !strings.HasSuffix(name, manifestSuffix) && name != lockName {
 			var data []byte
 			data, err = os.ReadFile(filepath.Join(dir, name))
 			files[name] = string(data)

@@ -54,6 +54,9 @@ func WriteState(w io.Writer, state pde.State) error { return WriteNPZ(w, stateAr
 
 // ReadStored reads what a solve has stored in dir.
 func ReadStored(dir string) (Stored, pde.State, error) {
+	if err := Recover(dir); err != nil {
+		return Stored{}, nil, err
+	}
 	if _, err := os.Stat(filepath.Join(dir, SummaryFile)); err != nil {
 		return Stored{}, nil, fmt.Errorf("this is not the folder of a finished solve: it has no %s", SummaryFile)
 	}

@@ -106,6 +106,9 @@ func (st *store) claim() error {
 		files = append(files, filepath.Join(st.dir, runsFolder, entry.Name(), runFile))
 	}
 	for _, file := range files {
+		if err := output.Recover(filepath.Dir(file)); err != nil {
+			return err
+		}
 		var found struct{ Study string }
 		if !readJSON(file, &found) || found.Study == "" || found.Study == st.identity {
 			continue
