@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/signal"
 	"runtime/debug"
+	"sync"
 	"syscall"
 	"time"
 
@@ -52,14 +53,15 @@ type session struct {
 	stdout, stderr io.Writer
 	// args is the command line without the program's name.
 	args []string
+	// saving is held while an interrupted run stores what it has finished.
+	saving sync.Mutex
 }
 
 // Main runs the process's command line and returns its exit status.
 func Main() (status int) {
 	tuneCollector()
-	ctx, stop := interruptible()
-	defer stop()
-	s := &session{ctx: ctx, stdout: os.Stdout, stderr: os.Stderr, args: os.Args[1:]}
+	s := &session{stdout: os.Stdout, stderr: os.Stderr, args: os.Args[1:]}
+	defer s.heedInterrupts()()
 	defer func() {
 		// Left alone, a panic would exit with the status of bad input.
 		if cause := recover(); cause != nil {
@@ -70,23 +72,28 @@ func Main() (status int) {
 	return s.conclude(s.run())
 }
 
-// interruptible returns a context that Ctrl-C cancels. Work that has not
-// stopped three seconds later ends with the process.
-func interruptible() (context.Context, context.CancelFunc) {
-	ctx, cancel := context.WithCancel(context.Background())
+// heedInterrupts gives s a context that Ctrl-C cancels. Work that has not
+// stopped two seconds later ends with the process, unless it is saving. A second
+// Ctrl-C ends it at once.
+func (s *session) heedInterrupts() (cancel context.CancelFunc) {
+	s.ctx, cancel = context.WithCancel(context.Background())
+	quit := func() {
+		fmt.Fprintln(os.Stderr, "fempde: interrupted")
+		os.Exit(statusInterrupted)
+	}
 	go func() {
 		signals := make(chan os.Signal, 1)
 		signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
 		<-signals
 		cancel()
-		select {
-		case <-signals:
-		case <-time.After(3 * time.Second):
-		}
-		fmt.Fprintln(os.Stderr, "fempde: interrupted")
-		os.Exit(statusInterrupted)
+		time.AfterFunc(2*time.Second, func() {
+			s.saving.Lock()
+			quit()
+		})
+		<-signals
+		quit()
 	}()
-	return ctx, cancel
+	return cancel
 }
 
 func (s *session) run() error {

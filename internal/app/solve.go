@@ -58,14 +58,16 @@ func (c *solveCommand) keepFrames(s *session, p *problems.Problem, solution pde.
 	if len(solution.Report().Frames) == 0 {
 		return missed
 	}
-	quick, calm := *c, *s
+	s.saving.Lock()
+	defer s.saving.Unlock()
+	quick := *c
 	quick.Output, quick.NoPlots = filepath.Join(c.dir(p.Name), "interrupted"), true
-	calm.ctx = context.WithoutCancel(s.ctx)
+	calm := &session{ctx: context.WithoutCancel(s.ctx), stdout: s.stdout, stderr: s.stderr, args: s.args}
 	folder, err := quick.folder(p.Name, "solve", output.SummaryFile)
 	if err != nil {
 		return err
 	}
-	return quick.write(&calm, folder, p, solution, missed)
+	return quick.write(calm, folder, p, solution, missed)
 }
 
 func (c *solveCommand) write(s *session, folder *output.Folder, p *problems.Problem, solution pde.Solution, missed *pde.ToleranceError) error {
