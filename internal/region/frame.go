@@ -50,6 +50,11 @@ func (s *Survey) coverSpace(level float64) (*Region, error) {
 	f.origin = s.Modes[0].At
 	rays := s.extent(level, 1.3)
 	box := mesh.Box{Min: f.invert(rays.Min), Max: f.invert(rays.Max)}
+	for k := range s.ground.Dim {
+		if !(box.Max[k] > box.Min[k]) {
+			return nil, s.refuse("rounding hides the density's shape around %s: take any large constant out of its logarithm, or rescale the coordinates", Format(f.origin[:s.ground.Dim]))
+		}
+	}
 	var escape point
 	for attempt, refits := 0, 0; attempt < 17; attempt++ {
 		r, err := s.cover(level, s.root(box), f)
