@@ -123,8 +123,8 @@ func (s *Settings) CheckProbes(m *mesh.Mesh) error {
 	return nil
 }
 
-// CheckSize refuses a fixed mesh of region with more than [MaxUnknowns] unknowns,
-// without building it. If the region is nil, only a grid's size can be told.
+// CheckSize refuses a fixed mesh that region cannot have, or one with more than
+// [MaxUnknowns] unknowns, without building it. If the region is nil, only a grid's size can be told.
 func (s *Settings) CheckSize(region mesh.Shape) error {
 	r, dim := s.Mesh, min(s.Domain.Dim, 2)
 	if region != nil {
@@ -132,6 +132,9 @@ func (s *Settings) CheckSize(region mesh.Shape) error {
 	}
 	key, cells := "mesh.cells", 0.0
 	if n := len(r.Cells); n > 0 {
+		if err := checkGrid(region, r.Cells); err != nil {
+			return err
+		}
 		cells = []float64{float64(r.Cells[0]), 2 * float64(r.Cells[0]) * float64(r.Cells[n-1])}[dim-1]
 	} else if region != nil && r.Fixed() {
 		m, err := region.Triangulate(math.Inf(1))
@@ -169,7 +172,7 @@ func (s *Settings) FixedMesh(region mesh.Shape) (*mesh.Mesh, error) {
 		return nil, err
 	}
 	if len(s.Mesh.Cells) > 0 {
-		return grid(region, s.Mesh.Cells)
+		return grid(region, s.Mesh.Cells), nil
 	}
 	m, err := region.Triangulate(cmp.Or(s.Mesh.Size, math.Inf(1)))
 	if err != nil {
@@ -183,16 +186,23 @@ func (s *Settings) FixedMesh(region mesh.Shape) (*mesh.Mesh, error) {
 	return m, nil
 }
 
-func grid(region mesh.Shape, cells []int) (*mesh.Mesh, error) {
-	if len(cells) > region.Dimension() {
-		return nil, Refuse("mesh.cells", "%d counts are given for %d axes", len(cells), region.Dimension())
+func checkGrid(region mesh.Shape, cells []int) error {
+	switch region.(type) {
+	case nil:
+	case mesh.Interval, mesh.Rectangle:
+		if len(cells) > region.Dimension() {
+			return Refuse("mesh.cells", "%d counts are given for %d axes", len(cells), region.Dimension())
+		}
+	default:
+		return Refuse("mesh.cells", "only an interval, a rectangle or the whole space has a grid: give size or refine")
 	}
-	nx, ny := cells[0], cells[len(cells)-1]
-	switch shape := region.(type) {
-	case mesh.Interval:
-		return shape.Grid(nx), nil
-	case mesh.Rectangle:
-		return shape.Grid(nx, ny), nil
+	return nil
+}
+
+// grid divides a region that checkGrid has passed.
+func grid(region mesh.Shape, cells []int) *mesh.Mesh {
+	if interval, ok := region.(mesh.Interval); ok {
+		return interval.Grid(cells[0])
 	}
-	return nil, Refuse("mesh.cells", "only an interval, a rectangle or the whole space has a grid: give size or refine")
+	return region.(mesh.Rectangle).Grid(cells[0], cells[len(cells)-1])
 }

@@ -6,6 +6,7 @@ import (
 	"path"
 	"strings"
 
+	"github.com/fempde/fempde/internal/spelling"
 	"github.com/fempde/fempde/pde"
 )
 
@@ -40,7 +41,7 @@ func BuiltinFile(name string) ([]byte, error) {
 	}
 	data, err := builtinFiles.ReadFile("builtin/" + file)
 	if err != nil {
-		return nil, pde.Refuse(name, "nothing built in has this name; %s", suggest(name, builtinNames()))
+		return nil, pde.Refuse(name, "nothing built in has this name; %s", spelling.Suggest(name, builtinNames()))
 	}
 	return data, nil
 }

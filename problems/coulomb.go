@@ -2,6 +2,7 @@ package problems
 
 import (
 	"github.com/fempde/fempde/internal/formula"
+	"github.com/fempde/fempde/internal/spelling"
 	"github.com/fempde/fempde/pde"
 	"github.com/fempde/fempde/pde/coulomb"
 )
@@ -28,7 +29,7 @@ func readConstraint(table value) (c coulomb.Constraint) {
 	case "inside":
 		shapes := [][]string{{"interval"}, {"rectangle", "disc", "polygon", "file"}}[len(r.coordinates)-1]
 		if entry.expect("a shape, such as { shape = \"disc\", radius = 0.5 }", tableKind) && !entry.get("shape").given() {
-			entry.get("shape").refuse("this key is missing: %s", suggest("", shapes))
+			entry.get("shape").refuse("this key is missing: %s", spelling.Suggest("", shapes))
 		}
 		c.Inside = entry.region(shapes...).Shape
 	default:

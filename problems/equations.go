@@ -2,6 +2,7 @@ package problems
 
 import (
 	"context"
+	"strings"
 
 	"github.com/fempde/fempde/pde"
 )
@@ -13,17 +14,44 @@ type equation struct {
 	read func(r *reader) model
 	// variables are the names, beyond x, y and t, that its formulas may vary in.
 	variables []string
+	// results and measures name what it may estimate for the whole run, and in a
+	// frame beside the observables, probes and exact errors.
+	results, measures string
 }
 
 func equations() []equation {
 	return []equation{
-		{name: "transport", read: readTransport},
-		{name: "inverse", read: readInverse},
-		{name: "coulomb", read: readCoulomb, variables: []string{"dx", "dy"}},
-		{name: "projected-langevin", read: readLangevin, variables: langevinVariables()},
-		{name: "fokker-planck", read: readFokkerPlanck},
-		{name: "svgd", read: readSVGD, variables: []string{median}},
+		{name: "transport", read: readTransport,
+			results: "action flow_matching_loss", measures: "kinetic_energy log_normalizer transport_form"},
+		{name: "inverse", read: readInverse,
+			results: "objective misfit action", measures: "coefficients fitted transport_form observability observability_spectrum"},
+		{name: "coulomb", read: readCoulomb, variables: []string{"dx", "dy"},
+			results: "energy excess_energy multipliers robin_constant", measures: "singular_mass"},
+		{name: "projected-langevin", read: readLangevin, variables: langevinVariables(),
+			results: "optimal_cost optimal_energy", measures: "cost energy kl projected_fisher decay_rate drift_error"},
+		{name: "fokker-planck", read: readFokkerPlanck, measures: "kl decay_rate"},
+		{name: "svgd", read: readSVGD, variables: []string{median}, measures: "free_energy dissipation kl decay_rate"},
 	}
+}
+
+// Quantities returns the names of the numbers that a solve may estimate, for the
+// whole run and in each frame. They are paths without the indices of lists, such
+// as "kinetic_energy" and "probes.velocity".
+func (p *Problem) Quantities() (results, inFrames []string) {
+	s, e := p.Settings(), p.reader.equation
+	inFrames = strings.Fields(e.measures)
+	for _, observable := range s.Observables {
+		inFrames = append(inFrames, pde.Observables+"."+observable.Name)
+	}
+	for _, field := range []string{"density", "velocity", "score"} {
+		if s.Probes.Len() > 0 {
+			inFrames = append(inFrames, pde.Probes+"."+field)
+		}
+		if field == "velocity" && s.Exact.Velocity != nil || field != "velocity" && s.Exact.LogDensity != nil {
+			inFrames = append(inFrames, pde.ExactErrors+"."+field)
+		}
+	}
+	return strings.Fields(e.results), inFrames
 }
 
 // model is an equation's own Problem, with the functions that solve it.

@@ -6,6 +6,7 @@ import (
 	"unicode"
 
 	"github.com/fempde/fempde/internal/formula"
+	"github.com/fempde/fempde/internal/spelling"
 )
 
 // particles is the name by which formulas know the number of particles.
@@ -84,5 +85,5 @@ func otherParameters(name string, entries []value) string {
 	if names == nil {
 		return ""
 	}
-	return "; " + suggest(name, names)
+	return "; " + spelling.Suggest(name, names)
 }

@@ -18,6 +18,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/fempde/fempde/internal/spelling"
 	"github.com/fempde/fempde/pde"
 )
 
@@ -58,7 +59,7 @@ func Load(name string, options Options) (*Problem, error) {
 		case missing == nil && filepath.Ext(name) == "":
 			source = builtin
 		case errors.Is(err, fs.ErrNotExist) && filepath.Ext(name) == "":
-			return nil, pde.Refuse(name, "there is no such file or built-in problem; %s", suggest(name, builtinNames()))
+			return nil, pde.Refuse(name, "there is no such file or built-in problem; %s", spelling.Suggest(name, builtinNames()))
 		default:
 			return nil, pde.Refuse("", "cannot read the problem: %v", err)
 		}
@@ -119,7 +120,11 @@ func (p *Problem) Check() error {
 	if err := s.Validate(); err != nil {
 		return p.Locate(err)
 	}
-	return p.Locate(s.CheckSize(s.Domain.Shape))
+	region := s.Domain.Shape
+	if p.Equation == "coulomb" && len(s.Mesh.Cells) > 0 {
+		region = nil // a gas counts cells across any shape
+	}
+	return p.Locate(s.CheckSize(region))
 }
 
 // Solve solves the problem. With a [*pde.ToleranceError] it also returns the

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/fempde/fempde/internal/formula"
+	"github.com/fempde/fempde/internal/spelling"
 	"github.com/fempde/fempde/pde"
 )
 
@@ -77,7 +78,7 @@ func (r *reader) chooseEquation() {
 	r.root.table(slices.Concat(topKeys(), []string{"parameters", "domain", "mesh", "time", "observables", "exact", "sampler"}, names)...)
 	entry := r.root.get("equation")
 	if !entry.given() {
-		entry.refuse("this key is missing, or stands below a [table]: %s", suggest("", names))
+		entry.refuse("this key is missing, or stands below a [table]: %s", spelling.Suggest("", names))
 	}
 	r.equation = all[slices.Index(names, entry.word(names...))]
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/fempde/fempde/internal/spelling"
 	"github.com/fempde/fempde/mesh"
 	"github.com/fempde/fempde/mesh/gmsh"
 	"github.com/fempde/fempde/pde"
@@ -35,7 +36,7 @@ func (v value) region(shapes ...string) pde.Domain {
 	keys := []string{"x", "y", "center", "radius", "vertices", "holes", "file"}
 	name := v.table(append(keys, "shape")...).get("shape")
 	if !name.given() && (!v.isTable() || len(v.node.children) > 0) {
-		name.refuse("this key is missing: %s", suggest("", shapes))
+		name.refuse("this key is missing: %s", spelling.Suggest("", shapes))
 	}
 	domain := pde.Plane()
 	switch word := name.word(shapes...); word {

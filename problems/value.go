@@ -7,8 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/agnivade/levenshtein"
-
+	"github.com/fempde/fempde/internal/spelling"
 	"github.com/fempde/fempde/pde"
 )
 
@@ -128,7 +127,7 @@ func (v value) word(choices ...string) string {
 	}
 	word := strings.ToLower(strings.TrimSpace(v.node.text))
 	if !slices.Contains(choices, word) {
-		v.refuse("%q is unknown; %s", shorten(v.node.text), suggest(word, choices))
+		v.refuse("%q is unknown; %s", shorten(v.node.text), spelling.Suggest(word, choices))
 		return choices[0]
 	}
 	return word
@@ -241,19 +240,5 @@ func (r *reader) advise(name string, known []string) string {
 	case r.root.get("parameters").get(name).given():
 		return "did you mean parameters." + name + "?"
 	}
-	return suggest(name, known)
-}
-
-// suggest names the choice that is nearest to word, or else all of them.
-func suggest(word string, choices []string) string {
-	best, least := "", min(len(word), 2+len(word)/4)
-	for _, choice := range choices {
-		if d := levenshtein.ComputeDistance(strings.ToLower(shorten(word)), strings.ToLower(choice)); d < least {
-			best, least = choice, d
-		}
-	}
-	if best != "" {
-		return "did you mean " + best + "?"
-	}
-	return "choose from " + strings.Join(choices, ", ")
+	return spelling.Suggest(name, known)
 }

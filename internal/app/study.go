@@ -44,6 +44,11 @@ func (c *studyCommand) Run(s *session) error {
 	if err != nil {
 		return err
 	}
+	for _, path := range c.Quantity {
+		if err := st.CheckQuantity(path); err != nil {
+			return err
+		}
+	}
 	folder, err := c.folder(st.Base.Name, "study", study.File)
 	if err != nil {
 		return err

@@ -46,6 +46,11 @@ func (c *validateCommand) Run(s *session) error {
 	if err != nil {
 		return err
 	}
+	if c.Time != nil {
+		if err := validation.CheckTimes(p, *c.Time); err != nil {
+			return err
+		}
+	}
 	folder, err := c.folder(p.Name, "validate", validationDocument)
 	if err != nil {
 		return err

@@ -82,6 +82,8 @@ type job struct {
 	// particles is zero unless the run is sampled, and file unless by the user.
 	particles        int
 	file, fileDigest string
+	// times holds the times in that file that are compared, if it names any.
+	times []float64
 }
 
 // New checks a plan. It refuses an unknown key, or a value that its key cannot
@@ -105,6 +107,9 @@ func New(plan Plan) (*Study, error) {
 	for _, j := range s.jobs {
 		if err := s.findLimit(j); err != nil {
 			return nil, fmt.Errorf("against %s: %w", strings.Join(plan.Against, ", "), err)
+		}
+		if err := s.checkTimes(j); err != nil {
+			return nil, fmt.Errorf("with %s: %w", s.label(j.values, -1), err)
 		}
 	}
 	s.Base = s.jobs[0].problem

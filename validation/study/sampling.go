@@ -24,6 +24,9 @@ import (
 // last frame compared. Earlier frames have it under their own paths.
 const Distance = "distance"
 
+// rejection is the path of a Metropolis chain's rates of rejection.
+const rejection = "sample.rejection"
+
 // Sampling says how a study of particles makes or finds them, and compares them.
 // A study is one if it varies [Particles], [Samples] or a key of [sampler], or if
 // it names files, a number of particles or exact draws.
@@ -99,9 +102,27 @@ func (s *Study) findParticles(j *job) error {
 	if err != nil {
 		return err
 	}
+	if t := s.plan.Sampling.Time; t != nil {
+		if samples, err = samples.At(*t); err != nil {
+			return err
+		}
+	}
+	j.times = samples.Times
 	data, err := os.ReadFile(j.file)
 	j.particles, j.fileDigest = samples.Particles(), fmt.Sprintf("%x", sha256.Sum256(data))
 	return err
+}
+
+// checkTimes refuses samples that belong to no frame of the problem that makes
+// them, or of the one that they are measured against.
+func (s *Study) checkTimes(j *job) error {
+	if j.particles == 0 {
+		return nil
+	}
+	if t := s.plan.Sampling.Time; t != nil && j.file == "" {
+		return cmp.Or(validation.CheckTimes(j.problem, *t), validation.CheckTimes(j.limit.problem, *t))
+	}
+	return validation.CheckTimes(j.limit.problem, j.times...)
 }
 
 // replicas returns the number of independent systems that a job samples. Exact
@@ -176,7 +197,7 @@ func (s *Study) samples(ctx context.Context, j *job, limit *solvedLimit, run *Ru
 	var chain struct{ Rejection map[string]output.Number }
 	err = json.Unmarshal(run.Sample, &chain)
 	for _, cause := range slices.Sorted(maps.Keys(chain.Rejection)) {
-		run.measures = append(run.measures, measure{Path: "sample.rejection." + cause, Value: chain.Rejection[cause], Scale: 1, IsError: true})
+		run.measures = append(run.measures, measure{Path: rejection + "." + cause, Value: chain.Rejection[cause], Scale: 1, IsError: true})
 	}
 	return samples, err
 }
