@@ -67,7 +67,8 @@ func (g *Grid) SetBessel(sigma float64) {
 	highest := 1.0
 	for k, n := range g.size {
 		if n > 1 {
-			highest += math.Pow(sigma*math.Pi/g.spacing[k], 2)
+			wave := sigma * math.Pi / g.spacing[k]
+			highest += wave * wave
 		}
 	}
 	var terms []gaussian

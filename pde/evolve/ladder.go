@@ -190,7 +190,9 @@ func (c *climb) repeat() schedule {
 
 // improve shortens the steps if they are at fault, and otherwise adds a level.
 func (c *climb) improve(ctx context.Context, last *Result) (*Result, error) {
-	if last.timeOnly > timeShare && last.timeOnly > last.excess/200 && c.replans < 4 {
+	// Every level has to be run again, so that is best done early, or not at all.
+	blocks, willBlock := last.timeOnly > last.excess/2, last.timeOnly > max(2*timeShare, last.excess/200)
+	if last.timeOnly > timeShare && (blocks || willBlock) && c.replans < 4 {
 		c.replans++
 		factor := max(1e-3, timeShare/3/last.timeOnly)
 		c.plan.tolerance, c.plan.residual = max(1e-14, c.plan.tolerance*factor), c.plan.residual*factor

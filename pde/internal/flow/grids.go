@@ -120,7 +120,7 @@ const (
 	// underResolved is the ratio of need to resolution that calls for another trial.
 	underResolved = 1.6
 	// sharpFrom is the ratio of the drift's need to the solution's that calls for the second flux.
-	sharpFrom = 1.5
+	sharpFrom = 2.5
 	// fringeLengths is the fringe's thickness, in ξ.
 	fringeLengths = 0.6
 )
