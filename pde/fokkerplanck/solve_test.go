@@ -303,7 +303,10 @@ func TestRefusals(t *testing.T) {
 		"not integrable":  func(p *fokkerplanck.Problem) { p.LogInitial = flowtest.Box(0, math.Inf(1)) },
 		"not a positive":  func(p *fokkerplanck.Problem) { p.Temperature = -1 },
 		"outside the run": func(p *fokkerplanck.Problem) { p.Time.End = 0.5 },
-		"either":          func(p *fokkerplanck.Problem) { p.Potential = nil },
+		"not confining": func(p *fokkerplanck.Problem) {
+			p.Potential = flowtest.Of(func(x, _ float64) float64 { return -x * x * x * x })
+		},
+		"either": func(p *fokkerplanck.Problem) { p.Potential = nil },
 		"undefined": func(p *fokkerplanck.Problem) {
 			p.Potential = flowtest.Of(func(x, _ float64) float64 { return x - math.Sqrt(x) })
 		},

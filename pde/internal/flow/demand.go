@@ -95,6 +95,17 @@ func (d *demand) reachesEdge() bool {
 	return false
 }
 
+// heapedAtEdge reports whether much of the mass ended on the grid's outermost nodes.
+func (d *demand) heapedAtEdge() bool {
+	heap := 0.0
+	for v, mass := range d.last {
+		if len(d.net.edgesAt(int32(v))) < 2*len(d.net.Axes) {
+			heap += mass
+		}
+	}
+	return heap > 0.6
+}
+
 // cover extends a box until no side of it has more than allowed of the parts.
 func (d *demand) cover(box *mesh.Box, parts []float64, allowed float64) {
 	for k, stride := range d.net.strides() {
