@@ -21,6 +21,11 @@ func (r *reader) sampler(sampling bool) Sampler {
 		}
 		return entry
 	}
+	for _, name := range []string{"friction", "warmup", "thin", "beta"} {
+		if entry := table.get(name); entry.given() && r.equation.name != "coulomb" {
+			entry.refuse("only the chain of a Coulomb gas has this setting: remove it")
+		}
+	}
 	s := Sampler{
 		Step:     get("step").positiveOr(0),
 		Replicas: get("replicas").countOr(0),

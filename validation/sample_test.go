@@ -217,7 +217,8 @@ func TestGasHasTheDeterminantTerm(t *testing.T) {
 		scale := math.Pow((a*a*a*a+b*b*b*b+c*c*c*c)/0.9, -0.25)
 		a, b, c = scale*a, scale*b, scale*c
 		r2 := a*a + b*b + c*c
-		weight := math.Exp(-3*r2) * math.Pow((a-b)*(b-c)*(a-c), 2) * math.Pow(r2, 1.5)
+		gaps := (a - b) * (b - c) * (a - c)
+		weight := math.Exp(-3*r2) * gaps * gaps * math.Pow(r2, 1.5)
 		total, moment = total+weight, moment+weight*r2/3
 	}
 	s, _ := longChain(wigner, 3, "coulomb.constraint=[{statistic='x^4', equals=0.3}]", "sampler.replicas=4")

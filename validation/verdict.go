@@ -103,7 +103,7 @@ func (j judge) threshold() float64 {
 func (j judge) checkFar(c *cloud) (check Check, far int) {
 	const never = 1e-15
 	tiers := []float64{1e-4, 1e-5, 1e-6, 1e-7, 1e-8, 1e-9, 1e-11, never}
-	chances := map[int]float64{}
+	chances := make([]float64, len(c.shares))
 	away, bounds := j.outskirts.Chances(c.x, c.density, j.spill)
 	for k, i := range away {
 		chances[i] = bounds[k]

@@ -71,15 +71,19 @@ func Describe(page *report.Page, result *validation.Result, converged bool) {
 	page.Verdict = fmt.Sprintf("%s with the mesh solution (p-value %s). Null %q: a right sampler is %s.",
 		map[bool]string{true: "Consistent", false: "NOT consistent"}[result.Consistent], pValue(result.PValue), result.Null, null)
 	page.Tables = []report.Table{{Table: frameTable(result)}, {Table: observableTable(result)}}
+	when := ""
+	if len(result.Frames) > 1 {
+		when = fmt.Sprintf(" at t = %.6g", f.Time)
+	}
 	if !f.Consistent {
-		page.Notes = findings(f)
+		page.Notes = append([]string{"What fails" + when + ":"}, findings(f)...)
 	}
 	if !f.Consistent && result.Null == validation.Independent && result.Equation == "projected-langevin" {
 		page.Notes = append(page.Notes, "Particles that estimate their own drift can be noisier than independent draws across a sharp coupling: --null particles allows for that.")
 	}
 	if f.Outside > 0 {
-		page.Notes = append(page.Notes, fmt.Sprintf("At t = %.6g, %d of the %d points lie where the solution has no density. They are counted like the rest.",
-			f.Time, f.Outside, result.Particles*result.Systems))
+		page.Notes = append(page.Notes, fmt.Sprintf("%d of the %d points%s lie where the solution has no density. They are counted like the rest.",
+			f.Outside, result.Particles*result.Systems, when))
 	}
 	if result.Consistent && f.MeshError > f.NoiseFloor {
 		page.Notes = append(page.Notes, "The mesh's error is above the sampling noise, so a smaller tolerance would make a sharper test.")
@@ -89,8 +93,7 @@ func Describe(page *report.Page, result *validation.Result, converged bool) {
 	}
 }
 
-func findings(f validation.Frame) []string {
-	notes := []string{fmt.Sprintf("At t = %.6g:", f.Time)}
+func findings(f validation.Frame) (notes []string) {
 	for _, check := range f.Checks {
 		if check.Finding != "" {
 			notes = append(notes, fmt.Sprintf("- %s (p-value %s).", check.Finding, pValue(check.PValue)))

@@ -202,7 +202,7 @@ func (w *walker) warmUp(ctx context.Context, settled bool) error {
 	if !settled {
 		w.sink(ctx, min(limit/3, 300))
 	}
-	w.dt = cmp.Or(w.Options.Step, w.dt)
+	w.dt = cmp.Or(w.Step, w.dt)
 	w.refresh(0)
 	for k, elapsed := 0, 0.0; w.done.Steps < limit && (w.Warmup != nil || k < leastSteps || elapsed < memories*w.memory()); k++ {
 		if err := ctx.Err(); err != nil {
@@ -212,7 +212,7 @@ func (w *walker) warmUp(ctx context.Context, settled bool) error {
 			w.measure()
 		}
 		rejected := w.step().Total
-		if w.rejecting += (rejected - w.rejecting) / (1 + float64(k)/2); w.Options.Step == 0 {
+		if w.rejecting += (rejected - w.rejecting) / (1 + float64(k)/2); w.Step == 0 {
 			w.dt *= math.Exp(max(1-rejected/w.bestRejection(), -10) * 0.03 / math.Sqrt(1+float64(k)/4))
 		}
 		w.scaleSlacks(k)

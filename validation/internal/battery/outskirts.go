@@ -90,6 +90,34 @@ func (o *Outskirts) gaps(round pde.Points) []float64 {
 	return gaps
 }
 
+// manyGaps is gaps for any number of points. If they are many, those in one cell of a
+// grid share a search, and are given the benefit of the doubt.
+func (o *Outskirts) manyGaps(round pde.Points) []float64 {
+	const mostSearches = 10_000
+	if round.Len() <= mostSearches {
+		return o.gaps(round)
+	}
+	stands := make([]int, round.Len())
+	for size := 0.05; ; size *= 2 {
+		cells, searched := map[[law.MaxDim]float64]int{}, []int(nil)
+		for i := 0; i < len(stands) && len(searched) <= mostSearches; i++ {
+			var cell [law.MaxDim]float64
+			for k := range round {
+				cell[k] = math.Floor(round[k][i] / size)
+			}
+			known := false
+			if stands[i], known = cells[cell]; !known {
+				stands[i], cells[cell], searched = len(searched), len(searched), append(searched, i)
+			}
+		}
+		if len(searched) <= mostSearches || math.IsInf(size, 1) {
+			gaps := law.Pick(pde.Points{o.gaps(law.Pick(round, searched))}, stands)[0]
+			floats.AddConst(-size*math.Sqrt(float64(len(round))), gaps)
+			return gaps
+		}
+	}
+}
+
 // Chances returns the numbers of the points of x that lie away from the mass, and
 // for each a bound on the chance that a draw lies so far out. The first spill units
 // of distance are free.
@@ -101,7 +129,7 @@ func (o *Outskirts) Chances(x pde.Points, density []float64, spill float64) (awa
 		}
 	}
 	z := o.frame.round(law.Pick(x, thin))
-	for j, gap := range o.gaps(z) {
+	for j, gap := range o.manyGaps(z) {
 		if gap -= spill; gap <= o.gap {
 			continue
 		}
