@@ -103,7 +103,7 @@ func (j judge) explanations(c *cloud) []Explanation {
 
 // weightedQuantiles interpolates between the middles of the points' shares.
 func weightedQuantiles(values, shares, levels []float64) []float64 {
-	const mostPoints = 1 << 17
+	const mostPoints = 1 << 20
 	var points [][2]float64
 	total := 0.0
 	for i, stride := 0, len(values)/mostPoints|1; i < len(values); i += stride {

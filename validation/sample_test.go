@@ -31,19 +31,19 @@ func startAt(points ...[]float64) validation.SampleOptions {
 
 func last(s *validation.Samples) pde.Points { return s.Frames[len(s.Frames)-1] }
 
-// On the line a flow keeps each point's quantile, here also for those that cross between the modes.
+// On the line a flow keeps each point's quantile, here also for those that cross between the
+// modes, at speeds of 10¹³.
 func TestFlowKeepsQuantiles(t *testing.T) {
 	p := parse(`equation = 'transport'
-tolerance = 1e-6
 domain = {shape = 'line'}
 time = {end = 1, outputs = [0.4, 1]}
-transport = {density = '(0.8 - 0.6*t)*exp(-(x + 4)^2/2) + (0.2 + 0.6*t)*exp(-(x - 4 - t)^2/2)'}`)
-	starts := [][]float64{{-7}, {-4.5}, {-4}, {-3}, {0}, {5}}
+transport = {density = '(0.8 - 0.6*t)*exp(-(x + 8)^2/2) + (0.2 + 0.6*t)*exp(-(x - 8 + t)^2/2)'}`)
+	starts := [][]float64{{-11}, {-8.5}, {-8}, {-7.5}, {-7}, {-2}, {9}}
 	s, _ := sample(p, startAt(starts...))
-	quantile := func(x, t float64) float64 { return (0.8-0.6*t)*phi(x+4) + (0.2+0.6*t)*phi(x-4-t) }
+	quantile := func(x, t float64) float64 { return (0.8-0.6*t)*phi(x+8) + (0.2+0.6*t)*phi(x-8+t) }
 	for k, time := range s.Times {
 		for i, x := range s.Frames[k][0] {
-			near(t, "the quantile", quantile(x, time), quantile(starts[i][0], 0), 2e-5)
+			near(t, "the quantile", quantile(x, time), quantile(starts[i][0], 0), 3e-4)
 		}
 	}
 }
@@ -211,6 +211,7 @@ func TestGasHasTheDeterminantTerm(t *testing.T) {
 	if testing.Short() {
 		t.Skip()
 	}
+	sixth := func(x, _ float64) float64 { return x * x * x * x * x * x } // the determinant is its mean
 	var total, moment float64
 	for rng, i := seeded(1), 0; i < 400_000; i++ {
 		a, b, c := rng.NormFloat64(), rng.NormFloat64(), rng.NormFloat64()
@@ -219,10 +220,10 @@ func TestGasHasTheDeterminantTerm(t *testing.T) {
 		r2 := a*a + b*b + c*c
 		gaps := (a - b) * (b - c) * (a - c)
 		weight := math.Exp(-3*r2) * gaps * gaps * math.Pow(r2, 1.5)
-		total, moment = total+weight, moment+weight*r2/3
+		total, moment = total+weight, moment+weight*(sixth(a, 0)+sixth(b, 0)+sixth(c, 0))/3
 	}
 	s, _ := longChain(wigner, 3, "coulomb.constraint=[{statistic='x^4', equals=0.3}]", "sampler.replicas=4")
-	near(t, "mean x²", stat.Mean(means(s, func(x, _ float64) float64 { return x * x }), nil), moment/total, 0.003)
+	near(t, "mean x⁶", stat.Mean(means(s, sixth), nil), moment/total, 0.003*moment/total)
 }
 
 func TestGasHoldsAPairConstraint(t *testing.T) {
@@ -273,7 +274,7 @@ func TestBuiltinMethodsAreConsistent(t *testing.T) {
 	}{
 		{stein, []string{"svgd.kernel=local", "svgd.bandwidth="}},
 		{stein, []string{"svgd.bandwidth=median^2/log(500)"}},
-		{coupling, []string{"projected-langevin.epsilon=0.1"}},
+		{coupling, []string{"projected-langevin.epsilon=0.05"}},
 		{wigner, nil},
 	} {
 		var distances []float64

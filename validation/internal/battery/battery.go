@@ -214,11 +214,11 @@ func (b *Battery) addSlice(p int, o Options) {
 	middle := func(bin int) float64 { return (clipped(bin-1) + clipped(bin)) / 2 }
 	mean := b.add(Smooth, p, middle)
 	mean.Broad, mean.Finding = true, func(got float64) string {
-		return fmt.Sprintf("the mean of %s is off by %+.3g", name, value(got)-value(mean.Mean))
+		return fmt.Sprintf("the clipped mean of %s is off by %+.3g", name, value(got)-value(mean.Mean))
 	}
 	square := b.add(Smooth, p, func(bin int) float64 { return (middle(bin) - mean.Mean) * (middle(bin) - mean.Mean) })
 	square.Broad, square.Finding = true, func(got float64) string {
-		return fmt.Sprintf("the mean square of %s about the solution's centre is off by %+.3g%%", name, 100*(got/square.Mean-1))
+		return fmt.Sprintf("the clipped mean square of %s about the solution's centre is off by %+.3g%%", name, 100*(got/square.Mean-1))
 	}
 	b.addWaves(p, 6, "the distribution of "+name+" has the wrong shape")
 	for _, k := range b.tailKnots(p, o.Draws) {
