@@ -75,7 +75,7 @@ func (r *run) doubts(ctx context.Context, a *attempt) (d doubts, err error) {
 	if d.time, err = a.fine.timeErrors(ctx, a.coarse.line.degree); err != nil {
 		return d, err
 	}
-	d.sensors, d.slopes = a.sensorErrors(), a.slopeErrors()
+	d.sensors, d.slopes = a.quadrature, a.slopeErrors()
 	d.at = r.stationsOf(a.fine.line, a.coarse.line.degree)
 	if r.ambient() {
 		d.at = a.fine.line.quadrature(gauss(1))
@@ -98,6 +98,9 @@ func (r *run) improve(ctx context.Context, a *attempt) (*attempt, error) {
 	const noiseLevel = 1e-8
 	if excess := a.Excess(); a.before > 0 && excess > 0.7*a.before && excess*r.Target() < noiseLevel {
 		return nil, &pde.ToleranceError{Limit: atRoundOff}
+	}
+	if a.fine.scheme.mesh.NumCells() > maxCells/2 {
+		return nil, errTooFine
 	}
 	d, err := r.doubts(ctx, a)
 	if err != nil {

@@ -6,6 +6,7 @@ import (
 	"math"
 
 	"github.com/fempde/fempde/pde"
+	"gonum.org/v1/gonum/floats"
 )
 
 // attempt is the optimum at two levels, and the finer one's numbers with their errors.
@@ -15,6 +16,8 @@ type attempt struct {
 	*reading
 	report    *pde.Report
 	tolerance float64
+	// quadrature holds each cell's part of the errors of the integrals.
+	quadrature []float64
 	// before is the excess of the attempt that this one refines, or zero.
 	before float64
 }
@@ -112,7 +115,10 @@ func (a *attempt) estimate(coarse *reading) {
 		}
 	}
 	const roundOff = 2e-14
-	shared := a.fine.slack + a.fine.family.norms().doubt + 2*a.unseen + a.fine.scheme.tail() + roundOff
+	// Where the basis is rough, its integrals converge too erratically for one difference.
+	ofFeatures, ofBasis := a.ruleErrors()
+	a.quadrature = floats.AddTo(ofFeatures, ofFeatures, ofBasis)
+	shared := floats.Sum(ofBasis) + a.fine.slack + a.fine.family.norms().doubt + 2*a.unseen + a.fine.scheme.tail() + roundOff
 	for k, list := range a.lists {
 		for i := range list {
 			if n := &list[i]; n.Role != pde.Diagnostic {

@@ -123,39 +123,42 @@ func logDensityAt(f family, a []float64, x pde.Points) []float64 {
 	return h
 }
 
-// sensorErrors returns each cell's largest part of the relative difference
-// between the two levels' integrals of a feature, for the same densities.
-func (a *attempt) sensorErrors() []float64 {
+// ruleErrors returns each cell's largest part of the relative difference between
+// the two levels' integrals, for the same densities: of the features, and of the
+// basis. Unlike the differences of whole numbers, these parts cannot cancel.
+func (a *attempt) ruleErrors() (ofFeatures, ofBasis []float64) {
 	coarse, fine := a.coarse.scheme, a.fine.scheme
-	errs := make([]float64, fine.mesh.NumCells())
+	ofFeatures, ofBasis = make([]float64, fine.mesh.NumCells()), make([]float64, fine.mesh.NumCells())
 	if coarse.mesh != fine.mesh {
-		return errs
+		return ofFeatures, ofBasis
 	}
 	rules := [2]*sensors{fine.sensors, coarse.sensors}
 	tables := [2]table{fine.sensors.table, a.fine.family.tabulate(coarse.sensors.cloud)}
 	for _, observation := range fine.Data {
-		var weights [2][]float64
-		var shift float64
-		for i, rule := range rules {
-			if weights[i] = tables[i].logDensity(a.fine.frame(observation.Time)); i == 0 {
-				shift = floats.Max(weights[i])
-			}
-			for k, h := range weights[i] {
-				weights[i][k] = rule.weights[k] * math.Exp(h-shift)
-			}
-		}
-		for j := range fine.Features {
+		h := a.fine.frame(observation.Time)
+		masses := [2][]float64{tables[0].logDensity(h), tables[1].logDensity(h)}
+		// Both rules' masses are shares of the fine one's whole.
+		logMass := rules[0].normalise(masses[0])
+		floats.Scale(math.Exp(rules[1].normalise(masses[1])-logMass), masses[1])
+		compare := func(errs []float64, f [2][]float64) {
 			var sums [2][]float64
 			for i, rule := range rules {
-				sums[i] = rule.perCell(floats.MulTo(make([]float64, len(weights[i])), weights[i], rule.features[j]))
+				sums[i] = rule.perCell(floats.MulTo(make([]float64, len(f[i])), masses[i], f[i]))
 			}
-			size := meanSize(fine.sensors.features[j], weights[0])
-			for c := 0; c < len(errs) && size > 0; c++ {
+			for c, size := 0, meanSize(f[0], masses[0]); c < len(errs) && size > 0; c++ {
 				errs[c] = max(errs[c], math.Abs(sums[0][c]-sums[1][c])/size)
 			}
 		}
+		for j := range fine.Features {
+			compare(ofFeatures, [2][]float64{rules[0].features[j], rules[1].features[j]})
+		}
+		for k := range fine.Basis {
+			f := [2][]float64{tables[0].direction(unit(len(h), k)), tables[1].direction(unit(len(h), k))}
+			floats.AddConst(-centre(f[0], masses[0]), f[1])
+			compare(ofBasis, f)
+		}
 	}
-	return errs
+	return ofFeatures, ofBasis
 }
 
 // slopeErrors returns, for each cell of an ambient problem, what the score would

@@ -21,7 +21,7 @@ const (
 	// maxDepth is how far below its top a gap can be, and still be crossed.
 	maxDepth = 550
 	// maxCells bounds a mesh that the solver chooses.
-	maxCells = 60_000
+	maxCells = 16_000
 )
 
 var (

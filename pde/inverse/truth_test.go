@@ -9,6 +9,7 @@ import (
 	"github.com/fempde/fempde/pde/transport"
 	"gonum.org/v1/gonum/diff/fd"
 	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/integrate/quad"
 	"gonum.org/v1/gonum/mat"
 )
 
@@ -177,6 +178,22 @@ func TestCleanDataAreRecoveredAsLambdaFalls(t *testing.T) {
 			t.Errorf("with λ = %g the error is %g", p.Lambda, worst)
 		}
 	}
+}
+
+// With one coefficient the least action is the square of an arc length over the
+// time. On [0, 1] the distribution function is F = expm1(ax)/expm1(a), and the
+// speed is the norm of ∂ₐF/ρ in L²(ρ).
+func TestActionAgainstTheWalls(t *testing.T) {
+	speed := func(a float64) float64 {
+		return math.Sqrt(quad.Fixed(func(x float64) float64 {
+			flux := x*math.Exp(a*x)/math.Expm1(a) - math.Expm1(a*x)*math.Exp(a)/math.Expm1(a)/math.Expm1(a)
+			return flux * flux * math.Expm1(a) / (a * math.Exp(a*x))
+		}, 0, 1, 60, nil, 0))
+	}
+	report := solve(t, Problem{Settings: onInterval(0, 1), Features: functions(1, "x"), Basis: functions(1, "x"), Lambda: 0.01,
+		Data: []Observation{{0, []float64{0.55}}, {2, []float64{0.97}}}}).Report()
+	length := quad.Fixed(speed, report.Frames[0].Value("coefficients.0"), report.Frames[1].Value("coefficients.0"), 60, nil, 0)
+	expect(t, report.Results, "action", length*length/2, 0)
 }
 
 func TestMatchRecoversAPathInTheBasis(t *testing.T) {
