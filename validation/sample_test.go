@@ -176,11 +176,11 @@ func TestGasHasTheConditionedLaw(t *testing.T) {
 	near(t, "the reported error", run.ConstraintError, 0, 1e-12)
 	near(t, "mean |z|²", stat.Mean(means(s, squared), nil), 1+(n*(n+1)/2-0.5)/(n*n), 0.008)
 
-	for _, bound := range []float64{-1, 0, 0.5} { // idle, marginal and active
+	for _, bound := range []float64{-1, 0, 0.5} { // idle, marginal and active; the noise of each mean is 4%
 		spread := 1 / (n * math.Sqrt2)
 		s, _ = longChain(ginibre, n, "coulomb.constraint=[{statistic='x', at_least=0}]", "coulomb.constraint.0.at_least="+ftoa(bound))
 		want := spread * distuv.UnitNormal.Prob(bound/spread) / phi(-bound/spread)
-		near(t, "the mean above "+ftoa(bound), stat.Mean(means(s, first), nil), want, 0.07*min(spread, want-bound))
+		near(t, "the mean above "+ftoa(bound), stat.Mean(means(s, first), nil), want, 0.15*min(spread, want-bound))
 		near(t, "the shortfall", min(floats.Min(means(s, first))-bound, 0), 0, 1e-12)
 	}
 
@@ -239,6 +239,14 @@ func TestGasHoldsAPairConstraint(t *testing.T) {
 		}
 	}
 	near(t, "the mean distance", mean, 1.1, 1e-11)
+}
+
+func TestLargeGasStarts(t *testing.T) {
+	if testing.Short() {
+		t.Skip()
+	}
+	s, _ := sample(parse(ginibre), validation.SampleOptions{Particles: 30_000, Steps: 1})
+	near(t, "mean |z|²", means(s, squared)[0], 0.5, 0.01)
 }
 
 func TestRejectionsFallAsTheCube(t *testing.T) {

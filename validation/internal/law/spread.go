@@ -14,12 +14,13 @@ import (
 // into n boxes of equal mass, and takes a point from the middle of each. It also tells
 // which of them lie on singular charge.
 func (l *Law) Spread(ctx context.Context, n int, rng *rand.Rand) (x pde.Points, singular []bool, err error) {
-	each := min(max(1<<14/n, 6), 64)
-	rule, err := l.Rule(ctx, 4*each*n, rng)
+	each := min(max(1<<14/n, 4), 64)
+	rule, err := l.Rule(ctx, 3*each*n, rng)
 	if err != nil {
 		return nil, nil, err
 	}
 	var picked []int
+	taken := make([]bool, len(rule.Weights)) // a point may be a member of two boxes
 	var cut func(members []int)
 	cut = func(members []int) {
 		axis, middle := widest(rule.X, members)
@@ -31,12 +32,16 @@ func (l *Law) Spread(ctx context.Context, n int, rng *rand.Rand) (x pde.Points, 
 			return
 		}
 		gap := func(i int) (squared float64) {
+			if taken[i] {
+				return math.Inf(1)
+			}
 			for k, center := range middle {
 				squared += (rule.X[k][i] - center) * (rule.X[k][i] - center)
 			}
 			return squared
 		}
 		picked = append(picked, slices.MinFunc(members, func(i, j int) int { return cmp.Compare(gap(i), gap(j)) }))
+		taken[picked[len(picked)-1]] = true
 	}
 	cut(rule.Thin(each*n, rng))
 	for _, i := range picked {
