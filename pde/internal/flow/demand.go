@@ -26,6 +26,7 @@ type demand struct {
 	// unheld names the first observable that reaches the grid's edge, or overflows.
 	unheld    string
 	overflows bool
+	runaway   bool
 	// sizes holds the largest size so far of each energy.
 	sizes map[string]float64
 }
@@ -48,6 +49,7 @@ func (d *demand) add(s snapshot) {
 		}
 		if s.isFrame {
 			d.coverIntegrals(s)
+			d.runaway = d.runaway || s.runsAway()
 		}
 	}
 	if s.shapesMesh() {
@@ -95,15 +97,19 @@ func (d *demand) reachesEdge() bool {
 	return false
 }
 
-// heapedAtEdge reports whether much of the mass ended on the grid's outermost nodes.
-func (d *demand) heapedAtEdge() bool {
-	heap := 0.0
-	for v, mass := range d.last {
-		if len(d.net.edgesAt(int32(v))) < 2*len(d.net.Axes) {
-			heap += mass
+// runsAway reports whether mass is still on its way down a slope that is too
+// steep for any mesh, as it is when a drift throws it to infinity in finite time.
+func (s snapshot) runsAway() bool {
+	drifting, ok := s.model.(Drifting)
+	if !ok || s.time == s.Time.Start {
+		return false
+	}
+	for e, z := range drifting.Peclet() {
+		if math.Abs(z) >= steepest && s.net.Conductance[e] > 0 && min(s.mass[s.net.From[e]], s.mass[s.net.To[e]]) > 1e-6 {
+			return true
 		}
 	}
-	return heap > 0.6
+	return false
 }
 
 // cover extends a box until no side of it has more than allowed of the parts.

@@ -117,8 +117,8 @@ const (
 	maxTrialCells = 14_000
 	// mostExtensions is how often an axis may be extended: some 10¹⁶-fold in all.
 	mostExtensions = 16
-	// mostChases is the same for a drift that heaps the mass at the edge: 10⁵-fold.
-	mostChases = 7
+	// mostChases is the same for a drift that runs away with the mass.
+	mostChases = 3
 	// underResolved is the ratio of need to resolution that calls for another trial.
 	underResolved = 1.6
 	// sharpFrom is the ratio of the drift's need to the solution's that calls for the second flux.
@@ -156,7 +156,7 @@ func (s *solver) planGrids(ctx context.Context) ([]axis, error) {
 			return nil, err
 		}
 		if extensions := slices.Max(g.extensions[:]); d.overflows || extensions == mostExtensions && d.reachesEdge() ||
-			extensions >= mostChases && d.heapedAtEdge() {
+			extensions >= mostChases && d.runaway {
 			return nil, s.unheld(d)
 		}
 		if s.regrade(g, d) || s.Mesh.Fixed() && s.Domain.Shape != nil {
