@@ -112,6 +112,9 @@ func TestRotatingDrift(t *testing.T) {
 }
 
 func TestStepsAndKinks(t *testing.T) {
+	if testing.Short() {
+		t.Skip()
+	}
 	p := relaxing{1, 0, 1, 1}.problem(1e-6, 0, 200)
 	p.Potential, p.LogInitial = flowtest.Of(func(x, _ float64) float64 { return math.Abs(x - 0.3) }), flowtest.Box(0.21, 0.57)
 	p.Observables = []pde.Observable{{Name: "right", Func: flowtest.Of(func(x, _ float64) float64 { return (1 + math.Copysign(1, x-0.5)) / 2 })}}
@@ -318,6 +321,9 @@ func TestRefusals(t *testing.T) {
 		},
 		"past the limit": func(p *fokkerplanck.Problem) { p.Time.Step = 1e-12 },
 	} {
+		if testing.Short() && words == "not confining" {
+			continue
+		}
 		p := relaxing{1, 0, 1, 1}.problem(1e-3, 1)
 		spoil(&p)
 		_, err := fokkerplanck.Solve(context.Background(), p)
