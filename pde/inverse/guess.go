@@ -18,6 +18,9 @@ import (
 // worthAnotherStart reports whether the first search explains the data so badly
 // that a second may pay. On the line it costs next to nothing.
 func (r *run) worthAnotherStart(o *optimum) bool {
+	if o.scheme.sensors.inSpan() {
+		return false
+	}
 	var observed float64
 	for k, observation := range r.Data {
 		for j, d := range observation.Values {
@@ -27,6 +30,36 @@ func (r *run) worthAnotherStart(o *optimum) bool {
 		}
 	}
 	return o.lost() || o.misfit > []float64{1e-5, 0.05}[r.Domain.Dim-1]*observed
+}
+
+// inSpan reports whether every feature is a combination of the basis. Fitting
+// such moments at one time has no false minimum.
+func (s *sensors) inSpan() bool {
+	uniform := s.masses(make([]float64, s.x.Len()))
+	for _, f := range s.features {
+		a := s.nearest(f, uniform)
+		if a == nil {
+			return false
+		}
+		left := s.table.direction(a)
+		if floats.Sub(left, f); deviation(left, uniform) > 1e-8*deviation(f, uniform) {
+			return false
+		}
+	}
+	return true
+}
+
+// nearest returns the coefficients of the combination nearest to f, up to a
+// constant, by least squares under mass. It is nil if there is no single one.
+func (s *sensors) nearest(f, mass []float64) []float64 {
+	n := s.table.size
+	var normal mat.Cholesky
+	var a mat.VecDense
+	if !normal.Factorize(mat.NewSymDense(n, fisher(s.table, mass))) ||
+		normal.SolveVecTo(&a, mat.NewVecDense(n, s.table.project(covariate(f, mass)))) != nil {
+		return nil
+	}
+	return a.RawVector().Data
 }
 
 // bump is a density of the catalogue.
@@ -65,16 +98,24 @@ func (r *run) guess(ctx context.Context, b *basis, line timeline) (path, error) 
 	return frames.on(line), nil
 }
 
-// catalogue returns grids of centres, each spaced by about its bumps' width.
+// catalogue returns grids of centres, each spaced by about its bumps' width, or
+// by half that where it is affordable.
 func (r *run) catalogue() (centres [][]float64, widths []float64) {
 	box, dim := r.root.Bounds(), r.Domain.Dim
-	for _, n := range [][]int{{2, 4, 8, 16, 32, 64, 128}, {2, 4, 8, 16}}[dim-1] {
+	counts, spacings := []int{2, 4, 8, 16}, 0.5
+	switch {
+	case dim == 1 && len(r.Data) <= 30:
+		counts, spacings = []int{4, 8, 12, 17, 24, 34, 48, 68, 96, 136, 256}, 2
+	case dim == 1:
+		counts, spacings = append(counts, 32, 64, 128), 1
+	}
+	for _, n := range counts {
 		for i := range []int{n, n * n}[dim-1] {
 			var centre []float64
 			for k, index := range []int{i % n, i / n}[:dim] {
 				centre = append(centre, box.Min[k]+(box.Max[k]-box.Min[k])*(float64(index)+0.5)/float64(n))
 			}
-			centres, widths = append(centres, centre), append(widths, r.width/float64(n*dim))
+			centres, widths = append(centres, centre), append(widths, spacings*r.width/float64(n))
 		}
 	}
 	return centres, widths
@@ -92,19 +133,15 @@ func (s *sensors) bump(centre []float64, width float64) bump {
 			mass[i], target[i] = offset, 0
 		}
 	}
-	s.normalise(mass)
-	n := s.table.size
-	var normal mat.Cholesky
-	var a mat.VecDense
-	if !normal.Factorize(mat.NewSymDense(n, fisher(s.table, mass))) ||
-		normal.SolveVecTo(&a, mat.NewVecDense(n, s.table.project(covariate(target, mass)))) != nil {
+	a := s.nearest(target, s.masses(mass))
+	if a == nil {
 		return bump{}
 	}
-	v := s.view(a.RawVector().Data)
+	v := s.view(a)
 	if !finite(floats.Sum(v.fitted)) {
 		return bump{}
 	}
-	return bump{a.RawVector().Data, v.fitted, placeOf(s.x, v.mass)}
+	return bump{a, v.fitted, placeOf(s.x, v.mass)}
 }
 
 func placeOf(x pde.Points, mass []float64) (place []float64) {
