@@ -75,9 +75,9 @@ var wrong = []trial{
 	{"chain", normal, metropolis(1, 50_000, 1.7, 0.1), chain},
 	{"weights", normal, importance(20_000, 0.5, 2, 0.1), plain},
 	{"replicas", normal, snapshots(10, 1000, 0, 0.1), plain},
-	{"svgd-bandwidth", stein, builtin(stein, particles(200), "svgd.bandwidth=0.9"), plain},
+	{"svgd-bandwidth", stein, builtin(stein, particles(200), "svgd.bandwidth=1.5"), plain},
 	{"gas-independent", ginibre, builtin(ginibre, exactly(200)), plain},
-	{"gas-soft", ginibre, builtin(ginibre, particles(50), "coulomb.potential=0.94*(x^2 + y^2)"), plain},
+	{"gas-soft", ginibre, builtin(ginibre, particles(50), "coulomb.potential=0.88*(x^2 + y^2)"), plain},
 }
 
 // count reports in how many of the seeds each trial is found inconsistent, and in how
