@@ -268,7 +268,7 @@ func (in *independent) weighted(f *battery.Feature, deviation float64) float64 {
 	if deviation > 0 {
 		reach = f.Mean - f.Low
 	}
-	return in.pooled * (f.Scatter(in.squares) + math.Abs(deviation)*reach*in.heaviest/3)
+	return in.pooled * (f.Scatter(in.squares) + math.Abs(deviation)*reach*in.heaviest)
 }
 
 func (in *independent) effective() float64    { return in.draws }
