@@ -137,7 +137,10 @@ func (r *run) frameNumbers(o *optimum, k int, solved pde.Quantities) (numbers []
 		switch {
 		case q.Group == "" && !slices.Contains([]string{"mass", "min_density", "transport_form"}, q.Name):
 		case q.Group == pde.Probes && q.Name == "velocity":
-			q.Scale = max(q.Scale, sideShare*o.speedBeside(t))
+			// The two sides of an observation may cancel, as they do by symmetry.
+			if side := o.speedBeside(t); q.Scale < r.Target()*side {
+				q.Scale = side
+			}
 			numbers = append(numbers, number{q, math.Sqrt(o.actionScale() / r.span())})
 		default:
 			numbers = append(numbers, number{Quantity: q})
@@ -151,10 +154,6 @@ func (r *run) frameNumbers(o *optimum, k int, solved pde.Quantities) (numbers []
 	}
 	return numbers
 }
-
-// sideShare is the least share of the speed on either side of an observation that
-// the scale of the mean velocity is. The two sides may cancel.
-const sideShare = 0.3
 
 // speedBeside returns the larger root mean square speed on the two sides of a break.
 func (it *iterate) speedBeside(t float64) float64 {

@@ -37,6 +37,8 @@ type terrain struct {
 	core, startCore box
 	// startSeed is where the search for the start's mass begins.
 	startSeed box
+	// modes are the start's, heaviest first.
+	modes []mode
 }
 
 // logDensity returns −U for marginal k.
@@ -72,6 +74,7 @@ func survey(p *Problem) (*terrain, error) {
 		}
 		t.startSeed = boxOf(seed, 2)
 	}
+	t.modes = t.startModes()
 	core, _, _, err := t.enclose(coreDepth)
 	t.startCore = core
 	return t, err
@@ -108,6 +111,10 @@ func findCore(density region.Density, dim int) (*region.Survey, box, error) {
 func (t *terrain) enclose(depth float64) (b box, g *grid, logs []float64, err error) {
 	b = slices.Clone(t.startSeed)
 	n := []int{2: 96, 3: 36, 4: 18}[len(b)]
+	top := math.Inf(-1)
+	for _, m := range t.modes {
+		top = max(top, m.peak)
+	}
 	for range 60 {
 		lines := make([]line, len(b))
 		for a, v := range b {
@@ -126,6 +133,12 @@ func (t *terrain) enclose(depth float64) (b box, g *grid, logs []float64, err er
 		high, settled := make(box, len(b)), true
 		for a, l := range lines {
 			high[a] = highPart(l, g.views[a].Sums(above))
+			// A narrow mode can fall between the samples.
+			for _, m := range t.modes {
+				if m.logMass() > t.modes[0].logMass()-depth && m.peak > top-depth {
+					high[a] = high[a].hull(interval{m.at[a] - m.widths[a], m.at[a] + m.widths[a]})
+				}
+			}
 			next := refit(b[a], high[a], l.widths[0])
 			b[a], settled = next, settled && next == b[a]
 		}
