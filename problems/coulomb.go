@@ -11,7 +11,7 @@ func readCoulomb(r *reader) model {
 	table := r.section("potential", "constraint")
 	problem := coulomb.Problem{Settings: r.settings(r.domain(), pde.Time{})}
 	problem.Potential = r.withSeams(table.get("potential").expr(r.coordinates...))
-	for _, entry := range table.get("constraint").items() {
+	for _, entry := range table.get("constraint").atMost(maxConstraints, "constraints").items() {
 		problem.Constraints = append(problem.Constraints, readConstraint(entry))
 	}
 	return pose(&problem, &problem.Settings, coulomb.Solve, coulomb.Restore)

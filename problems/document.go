@@ -73,8 +73,37 @@ func (n *node) remove(name string) {
 	n.children = slices.DeleteFunc(n.children, func(c *node) bool { return c.name == name })
 }
 
+// Limits on one document. The decoder's time grows as the square of the keys.
+const maxKeys, maxValues = 10_000, 250_000
+
+// checkSize refuses a document past the limits, and leaves its syntax to the decoder.
+func checkSize(source []byte) error {
+	keys, values := 0, 0
+	var count func(n *unstable.Node)
+	count = func(n *unstable.Node) {
+		if n.Kind == unstable.Key {
+			keys++
+		} else if n.Kind != unstable.KeyValue {
+			values++
+		}
+		for children := n.Children(); children.Next(); {
+			count(children.Node())
+		}
+	}
+	var parser unstable.Parser
+	for parser.Reset(source); parser.NextExpression(); {
+		if count(parser.Expression()); keys > maxKeys || values > maxValues {
+			return pde.Refuse("", "the file is past the limit of %d keys or %d values: put data in a table, and a long outline in a mesh file", maxKeys, maxValues)
+		}
+	}
+	return nil
+}
+
 // parseDocument reads TOML source into a table.
 func parseDocument(source []byte) (*node, error) {
+	if err := checkSize(source); err != nil {
+		return nil, err
+	}
 	// The decoder checks what the bare parser leaves open, such as repeated keys.
 	var checked map[string]any
 	if err := toml.Unmarshal(source, &checked); err != nil {

@@ -16,7 +16,7 @@ import (
 
 // Limits on the size of files, in bytes.
 const (
-	maxProblemSize = 16 << 20
+	maxProblemSize = 2 << 20
 	maxInputSize   = 1 << 30
 )
 

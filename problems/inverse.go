@@ -23,7 +23,7 @@ func readInverse(r *reader) model {
 		Mu:     section.get("mu").numberOrZero(),
 		Gamma:  section.get("gamma").numberOrZero(),
 	}
-	for _, item := range section.get("features").items() {
+	for _, item := range section.get("features").atMost(inverse.MaxFeatures, "features").items() {
 		problem.Features = append(problem.Features, inverse.Function{Name: item.spelling(), Value: r.function(item.expr(r.coordinates...))})
 	}
 	if basis := section.get("basis"); basis.given() && len(basis.items()) == 0 {

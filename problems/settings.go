@@ -16,6 +16,8 @@ const (
 	maxFrames      = 10_000
 	maxProbes      = 10_000
 	maxObservables = 1_000
+	maxDirections  = 100
+	maxConstraints = 100
 	// maxReadings bounds frames × (probes + observables).
 	maxReadings = 1_000_000
 )
@@ -125,16 +127,13 @@ func (r *reader) time() pde.Time {
 	table := r.root.get("time").table("start", "end", "outputs", "step")
 	span := pde.Time{
 		Start:   table.get("start").numberOrZero(),
-		Outputs: table.get("outputs").numbers(),
+		Outputs: table.get("outputs").atMost(maxFrames, "frames").numbers(),
 		Step:    table.get("step").positiveOr(0),
 	}
 	if end := table.get("end"); end.given() || len(span.Outputs) == 0 {
 		span.End = end.number()
 	} else {
 		span.End = slices.Max(span.Outputs)
-	}
-	if len(span.Outputs) > maxFrames {
-		table.get("outputs").refuse("%d frames are past the limit of %d", len(span.Outputs), maxFrames)
 	}
 	return span
 }
@@ -149,11 +148,7 @@ func (r *reader) settings(domain pde.Domain, span pde.Time) pde.Settings {
 		Mesh:      r.resolution(),
 		Probes:    r.probes(),
 	}
-	observables := r.root.get("observables")
-	entries := observables.entries()
-	if len(entries) > maxObservables {
-		observables.refuse("%d observables are past the limit of %d", len(entries), maxObservables)
-	}
+	entries := r.root.get("observables").atMost(maxObservables, "observables").entries()
 	for _, entry := range entries {
 		s.Observables = append(s.Observables, pde.Observable{Name: entry.node.name, Func: r.function(entry.expr(r.spaceTime()...))})
 	}

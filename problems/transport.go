@@ -14,7 +14,7 @@ func readTransport(r *reader) model {
 	problem.Path = func(h, rate []float64, x pde.Points, t float64) { path([][]float64{h, rate}, x, t) }
 	problem.LogDensity = r.function(h)
 	problem.Score = r.vectorFunc(r.gradient(h)...)
-	problem.Directions = r.functions(table.get("directions").exprs(r.spaceTime()...))
+	problem.Directions = r.functions(table.get("directions").atMost(maxDirections, "directions").exprs(r.spaceTime()...))
 	if candidate := table.get("candidate"); candidate.given() {
 		problem.Candidate = r.function(candidate.expr(r.spaceTime()...))
 	}

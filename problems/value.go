@@ -87,6 +87,16 @@ func (v value) items() []value {
 	return items
 }
 
+// atMost refuses a list or table of more entries than limit, and then returns an
+// absent value, so that none of them is read.
+func (v value) atMost(limit int, what string) value {
+	if v.given() && len(v.node.children) > limit {
+		v.refuse("%d %s are past the limit of %d", len(v.node.children), what, limit)
+		v.node = nil
+	}
+	return v
+}
+
 // oneOf returns the name and value of whichever of these keys the table v has,
 // or "" and the absent first. It refuses two, unless one came from a setting,
 // which then takes the other's place.

@@ -129,10 +129,20 @@ func (j *job) take(o SampleOptions) error {
 			return pde.Refuse("from", "it holds %d systems, but %d replicas are asked for", from.systems(), j.Replicas)
 		}
 		j.Particles, j.Replicas = from.Particles(), max(j.Replicas, from.systems())
+	}
+	if err := CheckSize(j.problem, j.Particles, j.Replicas); err != nil {
+		return err
+	}
+	if from := o.From; from != nil {
 		j.From = law.Join(slices.Repeat(from.Frames, j.Replicas/from.systems())...)
 	}
-	frames := len(j.problem.Settings().Time.Frames())
-	if values := float64(j.Particles) * float64(j.Replicas) * float64(frames*len(j.problem.Coordinates)); values > MaxValues {
+	return nil
+}
+
+// CheckSize refuses so many replicas of n particles of p that they have more than [MaxValues] coordinates.
+func CheckSize(p *problems.Problem, n, replicas int) error {
+	frames := len(p.Settings().Time.Frames())
+	if values := float64(n) * float64(max(1, replicas)) * float64(frames*len(p.Coordinates)); values > MaxValues {
 		return pde.Refuse("", "%.3g coordinates are past the limit of %d: use fewer particles, replicas or frames", values, MaxValues)
 	}
 	return nil

@@ -66,6 +66,11 @@ func (c *validateCommand) Run(s *session) error {
 	if p, err = p.With(problems.Options{Particles: n}); err != nil {
 		return err
 	}
+	if samples == nil {
+		if err := validation.CheckSize(p, n, p.Sampler.Replicas); err != nil {
+			return err
+		}
+	}
 	if solution == nil {
 		if solution, _, err = s.solve(p); err != nil {
 			return err

@@ -1,6 +1,7 @@
 package output
 
 import (
+	"archive/zip"
 	"bytes"
 	"context"
 	"encoding/json"
@@ -167,6 +168,18 @@ func TestStoredComesBack(t *testing.T) {
 	}
 	if _, _, err := ReadStored(dir); err == nil || !strings.Contains(err.Error(), "damaged") {
 		t.Errorf("a cut-off file gave %v", err)
+	}
+}
+
+func TestAStateThatUnpacksWithoutEndIsRefused(t *testing.T) {
+	var data bytes.Buffer
+	archive, file := zip.NewWriter(&data), filepath.Join(t.TempDir(), ArraysFile)
+	_, err := archive.CreateRaw(&zip.FileHeader{Name: "u.npy", Method: zip.Deflate, UncompressedSize64: 1 << 31})
+	if err = errors.Join(err, archive.Close(), os.WriteFile(file, data.Bytes(), 0o666)); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := readState(file); err == nil || !strings.Contains(err.Error(), "limit") {
+		t.Errorf("got %v", err)
 	}
 }
 

@@ -88,7 +88,13 @@ func readState(file string) (pde.State, error) {
 	}
 	defer archive.Close()
 	state := pde.State{}
+	var growth uint64
 	for _, member := range archive.File {
+		// A solve packs nothing, but its user may have.
+		const mostGrowth = 1 << 30
+		if growth += min(member.UncompressedSize64-min(member.UncompressedSize64, member.CompressedSize64), mostGrowth+1); growth > mostGrowth {
+			return nil, errors.New("unpacking it would add more than the limit of 1 GiB")
+		}
 		if state[strings.TrimSuffix(member.Name, ".npy")], err = readArray(member); err != nil {
 			return nil, fmt.Errorf("%s: %w", member.Name, err)
 		}

@@ -8,6 +8,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"maps"
 	"os"
@@ -53,18 +54,26 @@ type File struct {
 
 // Open reads the file at path. Its contents, not its name, tell the format.
 func Open(path string, options Options) (*File, error) {
-	info, err := os.Stat(path)
+	file, err := os.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("%s: no such file", path)
+	} else if err != nil {
+		return nil, err
 	}
-	if err == nil && info.Size() > maxBytes {
-		return nil, fmt.Errorf("%s: %w", path, errTooLarge)
-	}
-	data, err := os.ReadFile(path)
+	defer file.Close()
+	info, err := file.Stat()
 	if err != nil {
 		return nil, err
 	}
-	return Parse(path, data, options)
+	if info.Size() > maxBytes {
+		return nil, fmt.Errorf("%s: %w", path, errTooLarge)
+	}
+	// A pipe tells no size, and may never end.
+	content := bytes.NewBuffer(make([]byte, 0, info.Size()+bytes.MinRead))
+	if _, err := content.ReadFrom(io.LimitReader(file, maxBytes+1)); err != nil {
+		return nil, err
+	}
+	return Parse(path, content.Bytes(), options)
 }
 
 var errTooLarge = errors.New("its size is past the limit of 1 GiB and 134 million numbers")

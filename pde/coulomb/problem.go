@@ -68,6 +68,8 @@ func (p *Problem) Validate() error {
 		return pde.Refuse("domain", "a gas lives in one or two dimensions, not %d", p.Domain.Dim)
 	case p.Potential.Value == nil:
 		return pde.Refuse("coulomb.potential", "none is given")
+	case p.Exact.Velocity != nil:
+		return pde.Refuse("exact.velocity", "a gas has no velocity: remove it")
 	case p.Mesh.Degree > 1:
 		return pde.Refuse("mesh.degree", "the obstacle problem has elements of degree 1 only: remove the key")
 	}

@@ -134,9 +134,6 @@ func newPanel(energies int) *panel {
 func (q *timeQuadrature) simpson(ctx context.Context) (*panel, error) {
 	span := q.Time.End - q.Time.Start
 	steps := math.Ceil(span/q.Time.Step - 1e-9)
-	if steps > maxSteps {
-		return nil, pde.Refuse("time.step", "%.3g steps are past the limit of %d: use a longer step", steps, maxSteps)
-	}
 	times := make([]float64, 2*max(1, int(steps))+1)
 	last := len(times) - 1
 	for j := range times {

@@ -93,6 +93,9 @@ func newRun(p Problem) (*run, error) {
 	if p.Domain.Dim > 2 {
 		return nil, pde.Refuse("domain", "transport is solved in one or two dimensions, not %d", p.Domain.Dim)
 	}
+	if steps := (p.Time.End - p.Time.Start) / p.Time.Step; p.Time.Step > 0 && steps > maxSteps+1e-9 {
+		return nil, pde.Refuse("time.step", "%.3g steps are past the limit of %d: use a longer step", steps, maxSteps)
+	}
 	ground, err := region.NewGround(p.Domain)
 	if err != nil {
 		return nil, err

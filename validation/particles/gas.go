@@ -106,7 +106,7 @@ type gas struct {
 }
 
 func newGas(p *plan, problem *coulomb.Problem, c Chain) (*gas, error) {
-	const mostValues = 250_000_000
+	const mostValues, mostParticles = 250_000_000, 100_000
 	n := float64(p.Particles)
 	g := &gas{plan: p, Chain: c, problem: problem, beta: n * n * cmp.Or(c.Beta, 2) / 2}
 	if g.Snapshots = cmp.Or(c.Snapshots, 20); p.Steps > 0 {
@@ -121,6 +121,12 @@ func newGas(p *plan, problem *coulomb.Problem, c Chain) (*gas, error) {
 	switch {
 	case p.Particles < 2+len(problem.Constraints):
 		return nil, pde.Refuse("particles", "this gas needs at least %d", 2+len(problem.Constraints))
+	case p.Particles > mostParticles:
+		return nil, pde.Refuse("particles", "%d are past the limit of %d for a gas, whose every pair interacts", p.Particles, mostParticles)
+	case g.Warmup != nil && *g.Warmup > mostGivenSteps:
+		return nil, pde.Refuse("sampler.warmup", "%d steps are past the limit of %d", *g.Warmup, mostGivenSteps)
+	case g.Thin > mostGivenSteps/g.Snapshots:
+		return nil, pde.Refuse("sampler.thin", "%d snapshots so far apart are past the limit of %d steps", g.Snapshots, mostGivenSteps)
 	case float64(g.Snapshots)*float64(p.total()*p.dim) > mostValues:
 		return nil, pde.Refuse("sampler.thin", "%d snapshots are past the limit of %d coordinates: keep fewer", g.Snapshots, mostValues)
 	case problem.Potential.Gradient == nil:

@@ -98,6 +98,9 @@ type Rejection struct {
 // mostSteps bounds the steps that a method chooses for itself.
 const mostSteps = 10_000_000
 
+// mostGivenSteps bounds the steps that a user may ask for.
+const mostGivenSteps = 1_000_000_000
+
 // plan is what all the systems of a run share.
 type plan struct {
 	Options
@@ -115,6 +118,8 @@ func newPlan(s *pde.Settings, dim int, o Options) (*plan, error) {
 	switch {
 	case o.Particles < 1:
 		return nil, pde.Refuse("particles", "there must be at least one")
+	case o.Steps > mostGivenSteps:
+		return nil, pde.Refuse("steps", "%d are past the limit of %d", o.Steps, mostGivenSteps)
 	case o.From != nil && (len(o.From) != dim || o.From.Len() != p.total()):
 		return nil, pde.Refuse("from", "it must hold %d points with %d coordinates", p.total(), dim)
 	}
@@ -167,8 +172,8 @@ func (p *plan) legs() ([]leg, error) {
 	if p.Steps > 0 && p.Steps < moving {
 		return nil, pde.Refuse("steps", "each frame ends a step, so %d frames need more than %d", moving, p.Steps)
 	}
-	if p.Steps == 0 && p.Step > 0 && (from-p.start)/p.Step > 100*mostSteps {
-		return nil, pde.Refuse("sampler.step", "it makes %.3g steps, past the limit of %d", (from-p.start)/p.Step, 100*mostSteps)
+	if p.Steps == 0 && p.Step > 0 && (from-p.start)/p.Step > mostGivenSteps {
+		return nil, pde.Refuse("sampler.step", "it makes %.3g steps, past the limit of %d", (from-p.start)/p.Step, mostGivenSteps)
 	}
 	left := p.Steps
 	for k := range legs {

@@ -91,7 +91,7 @@ func (s *Study) findParticles(j *job) error {
 		j.particles = int(n)
 	}
 	if s.plan.Sampling.Files == "" {
-		return nil
+		return validation.CheckSize(p, j.particles, p.Sampler.Replicas)
 	}
 	axis := s.axisOf(Samples)
 	if axis < 0 {
