@@ -22,3 +22,18 @@ func TestLongListsAreRefusedUnread(t *testing.T) {
 		}
 	}
 }
+
+func TestARunThatCrawlsEnds(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it takes thousands of steps")
+	}
+	const text = "equation = 'fokker-planck'\ndomain = {shape = 'interval', x = [-3, 3]}\nmesh.cells = 8\ntime.end = 1\n" +
+		"fokker-planck = {drift = ['sin(1e12*t)*1e12'], initial = 1}"
+	p, err := Parse("crawl", []byte(text), Options{})
+	if err == nil {
+		_, err = p.Solve(t.Context())
+	}
+	if err == nil || !strings.Contains(err.Error(), "past the limit") {
+		t.Errorf("got %v", err)
+	}
+}

@@ -80,6 +80,8 @@ const (
 	overdraft = 1e-4
 	// maxRejections is how often in a row a step may be shortened.
 	maxRejections = 60
+	// stint is the number of steps over which the pace of a run is judged.
+	stint = 10_000
 )
 
 // Stepper advances a system by an implicit Runge–Kutta method of order 4. A
@@ -151,6 +153,7 @@ func (s *Stepper) march(ctx context.Context, to float64) (steps int, err error) 
 	if s.Energy != nil && math.IsInf(s.energy, 1) {
 		s.energy = s.Energy(s.Y)
 	}
+	mark, pace := s.T, 0.0
 	for rejections := 0; s.T < to; {
 		if err := ctx.Err(); err != nil {
 			return steps, err
@@ -177,7 +180,14 @@ func (s *Stepper) march(ctx context.Context, to float64) (steps int, err error) 
 			s.next = h * factor
 		}
 		s.accept(end)
-		steps, rejections = steps+1, 0
+		if steps, rejections = steps+1, 0; steps%stint == 0 {
+			// Steps that are still growing belong to a transient.
+			before := pace
+			if pace = (s.T - mark) / stint; pace < 2*before && to-s.T > maxSteps*pace {
+				return steps, fmt.Errorf("steps of %.1g would be past the limit of %d: a coefficient may be huge, or the run far longer than it takes to settle", pace, maxSteps)
+			}
+			mark = s.T
+		}
 	}
 	return steps, nil
 }
