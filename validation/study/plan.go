@@ -7,6 +7,7 @@ package study
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -14,6 +15,7 @@ import (
 	"strings"
 
 	"github.com/fempde/fempde/internal/formula"
+	"github.com/fempde/fempde/internal/spelling"
 	"github.com/fempde/fempde/pde"
 	"github.com/fempde/fempde/problems"
 )
@@ -100,7 +102,7 @@ func New(plan Plan) (*Study, error) {
 	for _, values := range grid(plan.Vary) {
 		j, err := s.newJob(values)
 		if err != nil {
-			return nil, fmt.Errorf("with %s: %w", s.label(values, -1), err)
+			return nil, cmp.Or(s.misspeltAxis(err), fmt.Errorf("with %s: %w", s.label(values, -1), err))
 		}
 		s.jobs = append(s.jobs, j)
 	}
@@ -114,6 +116,18 @@ func New(plan Plan) (*Study, error) {
 	}
 	s.Base = s.jobs[0].problem
 	return s, nil
+}
+
+// misspeltAxis explains a problem's refusal of a key that was meant as one of the
+// study's own, and is nil for any other error.
+func (s *Study) misspeltAxis(err error) error {
+	var refusal *pde.InputError
+	if errors.As(err, &refusal) && s.axisOf(refusal.Key) >= 0 && strings.HasPrefix(refusal.Cause, "unknown key") {
+		if meant := spelling.Nearest(refusal.Key, []string{Particles, Samples, Problem}); meant != "" {
+			return pde.Refuse("--vary", "%s is an unknown key; did you mean %s?", refusal.Key, meant)
+		}
+	}
+	return nil
 }
 
 func checkAxes(axes []Axis) error {
