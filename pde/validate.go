@@ -126,29 +126,41 @@ func (s *Settings) CheckProbes(m *mesh.Mesh) error {
 // CheckSize refuses a fixed mesh that region cannot have, or one with more than
 // [MaxUnknowns] unknowns, without building it. If the region is nil, only a grid's size can be told.
 func (s *Settings) CheckSize(region mesh.Shape) error {
+	key, cells, unknowns, err := s.size(region)
+	if err == nil && (unknowns > MaxUnknowns || mesh.CheckLimit(cells) != nil) {
+		return Refuse(key, "%.3g cells with %.3g unknowns are past the limit of %d cells or %d unknowns: use a coarser mesh",
+			cells, unknowns, mesh.MaxCells, MaxUnknowns)
+	}
+	return err
+}
+
+// LeastUnknowns returns a lower bound on the unknowns of the fixed mesh of region,
+// without building it, for an equation with a limit of its own. It is zero if
+// there is no such mesh.
+func (s *Settings) LeastUnknowns(region mesh.Shape) float64 {
+	_, _, unknowns, _ := s.size(region) // FixedMesh tells why there is none
+	return unknowns
+}
+
+// size returns the fewest cells and unknowns of the fixed mesh, and the key that fixes it.
+func (s *Settings) size(region mesh.Shape) (key string, cells, unknowns float64, err error) {
 	r, dim := s.Mesh, min(s.Domain.Dim, 2)
 	if region != nil {
 		dim = region.Dimension()
 	}
-	key, cells := "mesh.cells", 0.0
 	if n := len(r.Cells); n > 0 {
 		if err := checkGrid(region, r.Cells); err != nil {
-			return err
+			return "", 0, 0, err
 		}
-		cells = []float64{float64(r.Cells[0]), 2 * float64(r.Cells[0]) * float64(r.Cells[n-1])}[dim-1]
+		key, cells = "mesh.cells", []float64{float64(r.Cells[0]), 2 * float64(r.Cells[0]) * float64(r.Cells[n-1])}[dim-1]
 	} else if region != nil && r.Fixed() {
 		m, err := region.Triangulate(math.Inf(1))
 		if err != nil {
-			return ShapeError(err)
+			return "", 0, 0, ShapeError(err)
 		}
 		key, cells = r.count(m)
 	}
-	unknowns := cells * math.Pow(float64(max(1, r.Degree)), float64(dim)) / float64(dim)
-	if unknowns > MaxUnknowns || mesh.CheckLimit(cells) != nil {
-		return Refuse(key, "%.3g cells with %.3g unknowns are past the limit of %d cells or %d unknowns: use a coarser mesh",
-			cells, unknowns, mesh.MaxCells, MaxUnknowns)
-	}
-	return nil
+	return key, cells, cells * math.Pow(float64(max(1, r.Degree)), float64(dim)) / float64(dim), nil
 }
 
 // count returns the fewest cells that Size or Refine makes of the coarsest mesh

@@ -11,7 +11,7 @@ import (
 const (
 	maxLength  = 100_000 // characters in one formula
 	maxNesting = 200     // depth of parentheses, and of parameters that use parameters
-	maxNodes   = 500_000 // distinct operations in a scope, with parameters expanded
+	maxNodes   = 200_000 // distinct operations in a scope, with parameters expanded
 )
 
 // Scope holds the variables and parameters that formulas may use.

@@ -81,11 +81,15 @@ func newRun(p Problem) (*run, error) {
 	if p.Mesh.Fixed() {
 		settings := p.Settings
 		settings.Mesh.Degree = r.levels(p.Target())[1].space
+		tooLarge := pde.Refuse("mesh", "without a basis it is past the limit of %d unknowns in space and time: use a coarser one", maxSpaceTime)
+		if p.ambient() && settings.LeastUnknowns(p.Domain.Shape)*float64(len(p.Data)) > maxSpaceTime {
+			return nil, tooLarge
+		}
 		if r.root, err = settings.FixedMesh(p.Domain.Shape); err != nil || !p.ambient() {
 			return r, err
 		}
 		if _, err := r.newSpace(r.root, settings.Mesh.Degree, r.firstTimeline(r.levels(p.Target())[1].time)); err != nil {
-			return nil, pde.Refuse("mesh", "without a basis it is past the limit of %d unknowns in space and time: use a coarser one", maxSpaceTime)
+			return nil, tooLarge
 		}
 		return r, nil
 	}

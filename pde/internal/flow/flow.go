@@ -101,11 +101,20 @@ func (s *solver) mostNodes() int { return min(maxNodes, maxValues/len(s.frames))
 
 // fixedMesh returns the mesh of shape that the settings ask for.
 func (s *solver) fixedMesh(shape mesh.Shape) (*mesh.Mesh, error) {
-	m, err := s.FixedMesh(shape)
-	if most := fixedAllowance * s.mostNodes(); err == nil && m.NumVertices() > most {
-		return nil, pde.Refuse("mesh", "%d nodes are past the limit of %d for %d frames: use a coarser mesh", m.NumVertices(), most, len(s.frames))
+	check := func(nodes float64) error {
+		if most := fixedAllowance * s.mostNodes(); nodes > float64(most) {
+			return pde.Refuse("mesh", "%.3g nodes are past the limit of %d for %d frames: use a coarser mesh", nodes, most, len(s.frames))
+		}
+		return nil
 	}
-	return m, err
+	if err := check(s.LeastUnknowns(shape)); err != nil {
+		return nil, err
+	}
+	m, err := s.FixedMesh(shape)
+	if err != nil {
+		return nil, err
+	}
+	return m, check(float64(m.NumVertices()))
 }
 
 func tooLarge(most int) error {
