@@ -84,6 +84,9 @@ type Settings struct {
 	Probes      Points
 	Observables []Observable
 	Exact       Exact
+	// Beacons are functions whose maxima are places to look for mass, such as the
+	// exponents of a mixture. They find modes too narrow for any scan.
+	Beacons []Func
 	// NumbersOnly says that only the report will be read, so the solver need not
 	// refine for the sake of the fields.
 	NumbersOnly bool

@@ -19,14 +19,15 @@ func readFokkerPlanck(r *reader) model {
 	case "potential":
 		potential := entry.expr(r.spaceTime()...)
 		problem.Potential, problem.Gradient = r.function(potential), r.vectorFunc(r.gradient(potential)...)
-		problem.Autonomous = timeless(potential)
+		problem.Autonomous, problem.Beacons = timeless(potential), r.beacons(potential)
 	default:
 		entry.refuse("this key is missing: give a potential or a drift")
 	}
 	if _, initial := table.oneOf("initial", "log_initial"); initial.isTable() {
 		problem.Point = initial.table("point").get("point").tuple(len(r.coordinates))
 	} else {
-		problem.LogInitial = r.function(table.logDensity("initial", r.spaceTime()...))
+		initial := table.logDensity("initial", r.spaceTime()...)
+		problem.LogInitial, problem.Beacons = r.function(initial), append(problem.Beacons, r.beacons(initial)...)
 	}
 	return pose(&problem, &problem.Settings, fokkerplanck.Solve, fokkerplanck.Restore)
 }
@@ -39,7 +40,8 @@ func readSVGD(r *reader) model {
 	problem := svgd.Problem{Settings: r.settings(r.domain(), r.time())}
 	potential := table.get("potential").expr(r.spaceTime()...)
 	problem.Potential, problem.Gradient = r.function(potential), r.vectorFunc(r.gradient(potential)...)
-	problem.LogInitial = r.function(table.logDensity("initial", r.spaceTime()...))
+	initial := table.logDensity("initial", r.spaceTime()...)
+	problem.LogInitial, problem.Beacons = r.function(initial), r.beacons(initial, potential)
 	coefficients := []formula.Expr{potential}
 	if entry := table.get("minorant"); entry.given() {
 		minorant := entry.expr(r.spaceTime()...)

@@ -122,6 +122,18 @@ func (r *reader) functions(exprs []formula.Expr) []pde.Func {
 	return functions
 }
 
+// beacons returns the functions whose maxima show where to look for the mass of
+// the given log-densities or potentials.
+func (r *reader) beacons(exprs ...formula.Expr) []pde.Func {
+	const most = 256
+	var terms []formula.Expr
+	for _, e := range exprs {
+		terms = append(terms, e.Terms()...)
+	}
+	terms = slices.DeleteFunc(terms, func(term formula.Expr) bool { return !slices.ContainsFunc(r.coordinates, term.Uses) })
+	return r.functions(terms[:min(len(terms), most)])
+}
+
 // scalar returns the only component of f.
 func scalar(f pde.VectorFunc) pde.Func {
 	return func(out []float64, x pde.Points, t float64) { f([][]float64{out}, x, t) }

@@ -12,7 +12,7 @@ func readTransport(r *reader) model {
 	h := readPath(table, problem.Time)
 	path := r.vectorFunc(h, h.Derivative("t"))
 	problem.Path = func(h, rate []float64, x pde.Points, t float64) { path([][]float64{h, rate}, x, t) }
-	problem.LogDensity = r.function(h)
+	problem.LogDensity, problem.Beacons = r.function(h), r.beacons(h)
 	problem.Score = r.vectorFunc(r.gradient(h)...)
 	problem.Directions = r.functions(table.get("directions").atMost(maxDirections, "directions").exprs(r.spaceTime()...))
 	if candidate := table.get("candidate"); candidate.given() {

@@ -10,8 +10,6 @@ import (
 // abs, sign, min, max and comparisons. Those that others are built on come first. It
 // leaves out what lies in a sum over data or depends on a table.
 func (e Expr) Seams() []Expr {
-	e.scope.mu.Lock()
-	defer e.scope.mu.Unlock()
 	var seams []Expr
 	var add func(n *node)
 	add = func(n *node) {
@@ -27,27 +25,13 @@ func (e Expr) Seams() []Expr {
 			seams = append(seams, Expr{e.scope, n})
 		}
 	}
-	tabulated := map[*node]bool{}
-	var visit func(n *node) bool
-	visit = func(n *node) bool {
-		if is, seen := tabulated[n]; seen || n == nil || n.op == opFrozen {
-			return is
-		}
-		if n.op == opSum || n.op == opSpline {
-			return true
-		}
-		first, second := visit(n.a), visit(n.b)
-		if tabulated[n] = first || second; tabulated[n] {
-			return true
-		}
+	e.walk(func(n *node) {
 		switch n.op {
 		case simd.OpAbs, simd.OpSign:
 			add(n.a)
 		case simd.OpMin, simd.OpMax, simd.OpLess, simd.OpLessEqual:
 			add(e.scope.graph.sub(n.a, n.b))
 		}
-		return false
-	}
-	visit(e.node)
+	})
 	return seams
 }

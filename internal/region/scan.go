@@ -28,6 +28,19 @@ func (s *Survey) firstStarts() []Mode {
 	return starts
 }
 
+// beacons returns the maxima of the density's beacons that lie in the domain.
+func (s *Survey) beacons() (starts []Mode) {
+	for _, beacon := range s.density.Beacons {
+		alone := &Survey{ground: &Ground{Dim: s.ground.Dim}, density: Density{Log: beacon, Time: s.density.Time}}
+		// A beacon that rises for ever, or levels off far out, marks no place.
+		top := alone.climb(Mode{Width: 1000})
+		if distance(top.At, point{}) < 1e12 && s.ground.Contains(top.At[0], top.At[1]) {
+			starts = append(starts, top)
+		}
+	}
+	return starts
+}
+
 // comb looks for the support of a density that was zero at every first start, on
 // ever finer grids. On the plane the finest finds a disc whose radius is 1/200 of
 // its distance from the origin.
@@ -193,7 +206,7 @@ func (s *Survey) climb(start Mode) Mode {
 		}
 		gain := simplex[0].Peak - best.Peak
 		best, size = simplex[0], 4*distance(simplex[0].At, simplex[1].At)
-		if !(gain > 0.01) || math.Hypot(best.At[0], best.At[1]) > farthest {
+		if best.Width = size; !(gain > 0.01) || math.Hypot(best.At[0], best.At[1]) > farthest {
 			break
 		}
 	}

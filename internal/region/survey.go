@@ -73,6 +73,8 @@ type Density struct {
 	Key  string
 	Log  pde.Func
 	Time float64
+	// Beacons are as in [pde.Settings].
+	Beacons []pde.Func
 }
 
 // Mode is a local maximum of a density.
@@ -126,12 +128,15 @@ func (g *Ground) Follow(d Density, hints ...Mode) (*Survey, error) {
 
 func (g *Ground) survey(d Density, hints []Mode, thorough bool) (*Survey, error) {
 	s := &Survey{ground: g, density: d, horizon: math.Inf(-1)}
-	starts := slices.Clone(hints)
+	starts := append(s.beacons(), hints...)
 	zooms := []struct{ scale, points float64 }{{1, 32}}
 	if thorough {
-		if starts = append(starts, s.firstStarts()...); len(starts) == len(hints) && len(s.undefined) == 0 {
-			starts = append(starts, s.comb()...)
+		found := s.firstStarts()
+		hasMass := func(m Mode) bool { return s.sample([]point{m.At})[0] > math.Inf(-1) }
+		if len(found) == 0 && len(s.undefined) == 0 && !slices.ContainsFunc(starts, hasMass) {
+			found = s.comb()
 		}
+		starts = append(starts, found...)
 		zooms = []struct{ scale, points float64 }{{1, 112}, {4, 80}, {16, 40}}
 	}
 	for range 4 {

@@ -75,6 +75,10 @@ func diffusions() []recipe {
 			c.observe("u", -m/2)
 			c.probe(5, 0, normal(5, m, 1)/4+3*normal(5, -m, 1)/4)
 		}},
+		{"speck", 1, 1e-4, func(c *problem) {
+			c.diffuse("u^2/2", "logsumexp(-u^2/2, log(1e4) - (u - 7.77)^2/2e-8)", 0.5)
+			c.observe("u", 7.77/2*math.Exp(-0.5))
+		}},
 		{"heavy", 1, 1e-4, func(c *problem) {
 			c.diffuse("u^2/2", "-3*log(1 + (u - 1)^2)", 0.4)
 			m, v := relaxed(1, 1.0/3, 1, 0.4)

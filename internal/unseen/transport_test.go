@@ -74,6 +74,19 @@ func transports() []recipe {
 			c.observe("a > 1", math.Erfc(1/math.Sqrt2)/2)
 			c.observe("a^2 + b^2 < 1", 1-math.Exp(-0.5))
 		}},
+		{"speck", 2, 1e-4, func(c *problem) {
+			// Half the mass lies in a far speck, which moves as the rest does.
+			c.formula("density", "exp(-((u - t)^2 + w^2)/2) + 1e6*exp(-((u - t - 50)^2 + (w - 30)^2)/2e-6)")
+			c.until(1)
+			c.want["action"] = c.scale * c.scale
+			c.observe("w", 15)
+		}},
+		{"spike", 2, 1e-4, func(c *problem) {
+			c.formula("log_density", "C + logsumexp(-((u - t)^2 + w^2)/2, log(1e6) - ((u - t)^2 + (w - 1.3)^2)/2e-6)")
+			c.until(0)
+			c.want["kinetic_energy"] = c.scale * c.scale
+			c.observe("w", 0.65)
+		}},
 		{"disc", 2, 1e-7, func(c *problem) {
 			// −Δψ = u with no flux has ψ = u(3 − r²)/8.
 			c.withinDisc(1)

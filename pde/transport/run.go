@@ -155,7 +155,7 @@ func (r *run) explore(frames []float64) error {
 }
 
 func (r *run) density(t float64) region.Density {
-	return region.Density{Key: key, Log: r.logDensity, Time: t}
+	return region.Density{Key: key, Log: r.logDensity, Time: t, Beacons: r.Beacons}
 }
 
 // survey finds the mass at time t.

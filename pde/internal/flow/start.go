@@ -25,7 +25,7 @@ func (s *solver) survey() error {
 	if s.Point != nil {
 		return s.surveyPoint()
 	}
-	density := region.Density{Key: s.key("log_initial"), Log: s.LogInitial, Time: s.Time.Start}
+	density := region.Density{Key: s.key("log_initial"), Log: s.LogInitial, Time: s.Time.Start, Beacons: s.Beacons}
 	box, survey, err := region.Extent(s.Domain, density, -math.Log(s.tail))
 	if err != nil {
 		return err
