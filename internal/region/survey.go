@@ -185,8 +185,11 @@ func (s *Survey) Heart() []float64 { return s.heart[:s.ground.Dim] }
 // trusted to beat. Rounding in h is as large as h is, and rounding in the
 // coordinates is as large as the mass is far from the origin.
 func (s *Survey) RoundOff() float64 {
-	mode := s.Modes[0]
-	return 2e-14 + 4e-17*math.Abs(s.Top) + 1e-15*distance(mode.At, point{})/mode.Width
+	remoteness := 0.0
+	for _, mode := range s.Modes {
+		remoteness = max(remoteness, math.Exp(mode.LogMass-s.LogMass)*distance(mode.At, point{})/mode.Width)
+	}
+	return 2e-14 + 4e-17*math.Abs(s.Top) + 1e-15*remoteness
 }
 
 func (s *Survey) refuse(format string, args ...any) error {

@@ -83,7 +83,7 @@ func (in *instant) imbalance(ctx context.Context, r *region.Region, pieces [][]b
 		m, _ := r.Mesh.Subset(piece)
 		centroid := m.Centroid(m.NumCells() / 2)
 		var err error
-		if sums[i], err = fem.Integrate(ctx, m, 1+n, 1e-12, w.integrands); err != nil {
+		if sums[i], err = fem.Integrate(ctx, m, 1+n, max(1e-12, 10*in.survey.RoundOff()), w.integrands); err != nil {
 			return nil, err
 		}
 		places[i] = centroid[:m.Dim]
@@ -96,7 +96,7 @@ func (in *instant) imbalance(ctx context.Context, r *region.Region, pieces [][]b
 		walled, share := in.alone(places, i), sum[0].Value/total[0].Value
 		for k := 1; k <= n; k++ {
 			size := sum[k].Size + share*(total[k].Size+1e-3*(w.units[k-1]+math.Abs(w.typical[k-1]))*total[0].Value)
-			allowed := 3*(sum[k].Error+share*total[k].Error) + 1e-11*size
+			allowed := 3*(sum[k].Error+share*total[k].Error) + max(1e-11, 10*in.survey.RoundOff())*size
 			if walled {
 				// Nothing can cross a wall, so a flow far below the tolerance is no flow.
 				allowed += 1e-3 * in.tolerance * total[k].Size
