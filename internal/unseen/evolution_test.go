@@ -208,7 +208,7 @@ func steins() []recipe {
 			c.interval(-1, 2)
 			c.formula("potential", "sin(3*u)")
 			c.formula("log_initial", "C - u^2/2")
-			c.until(500 * math.Pow(c.scale, 3))
+			c.until(500 * c.scale * c.scale * c.scale)
 			c.settled(-1, 2, func(u float64) float64 { return math.Sin(3 * u) })
 		}},
 		{"rbf", 1, 1e-5, nonlocal("rbf", "u^2/2", linear, -2, 1, 2)},

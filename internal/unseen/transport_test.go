@@ -58,7 +58,7 @@ func transports() []recipe {
 	bell := func(a, b float64) float64 { return normal(a, 0, 1) * normal(b, 0, 1) }
 	return []recipe{
 		{"gaussian", 1, 1e-10, dilating("-a^2/2", 0.5, 1, func(a, _ float64) float64 { return normal(a, 0, 1) })},
-		{"student", 1, 1e-7, dilating("-3*log(1 + a^2)", 0.4, 1.0/3, func(a, _ float64) float64 { return 8 / (3 * math.Pi) / math.Pow(1+a*a, 3) })},
+		{"student", 1, 1e-7, dilating("-3*log(1 + a^2)", 0.4, 1.0/3, func(a, _ float64) float64 { return 8 / (3 * math.Pi) * math.Pow(1+a*a, -3) })},
 		{"kink", 1, 1e-6, dilating("-abs(a)", -0.3, 2, func(a, _ float64) float64 { return math.Exp(-math.Abs(a)) / 2 })},
 		{"compact", 1, 1e-5, dilating("2*log(max(0, 1 - a^2))", 0.5, 1.0/7, func(a, _ float64) float64 { return 15.0 / 16 * (1 - a*a) * (1 - a*a) })},
 		{"gap", 1, 1e-8, trading(4)},
