@@ -72,11 +72,13 @@ func TestQuantitiesNamesAllThatIsEstimated(t *testing.T) {
 }
 
 func TestAShapeLostInRoundingIsRefused(t *testing.T) {
-	p, err := Load("coupling", Options{Set: []string{"projected-langevin.log_initial=1e300"}})
-	if err == nil {
-		_, err = p.Solve(t.Context())
-	}
-	if refusal := (*pde.InputError)(nil); !errors.As(err, &refusal) || !strings.Contains(refusal.Cause, "rounding") {
-		t.Errorf("got %v", err)
+	for _, key := range []string{"log_initial", "cost"} {
+		p, err := Load("coupling", Options{Set: []string{"projected-langevin." + key + "=1e300"}})
+		if err == nil {
+			_, err = p.Solve(t.Context())
+		}
+		if refusal := (*pde.InputError)(nil); !errors.As(err, &refusal) || !strings.Contains(refusal.Cause, "rounding") {
+			t.Errorf("%s: got %v", key, err)
+		}
 	}
 }

@@ -63,6 +63,9 @@ func Solve(ctx context.Context, p Problem) (*Plan, error) {
 		return nil, err
 	}
 	spread := s.spread()
+	if hopeless := 1e30 * p.Epsilon; spread > hopeless {
+		return nil, pde.Refuse("cost", "it is over 1e30 times epsilon, so rounding hides the plan: take any large constant out of it, or raise epsilon")
+	}
 	for s.epsilon = spread; s.epsilon > cooling*p.Epsilon/2; s.epsilon /= cooling {
 		if _, err := s.converge(ctx, stageError*s.epsilon/spread, stageError); err != nil {
 			return nil, err
