@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
+	"math"
 	"path/filepath"
 	"strings"
 
@@ -135,7 +136,24 @@ func (p *Problem) Solve(ctx context.Context) (pde.Solution, error) {
 	if outside := p.reader.outsideGrid(); outside != nil {
 		solution, err = nil, outside
 	}
+	if solution != nil {
+		noteUndefinedExact(solution.Report())
+	}
 	return solution, p.Locate(err)
+}
+
+// noteUndefinedExact says why an error against [exact] is missing. The solution
+// itself is sound, and is kept.
+func noteUndefinedExact(report *pde.Report) {
+	for _, frame := range report.Frames {
+		for _, q := range frame.Quantities {
+			if q.Group == pde.ExactErrors && math.IsNaN(q.Value) {
+				report.Notes = append(report.Notes, fmt.Sprintf(
+					"At t = %g, exact.%s is undefined, or is no density, where the solution has mass: check its formula.", frame.Time, q.Name))
+				return
+			}
+		}
+	}
 }
 
 // Locate adds the file and line to a [*pde.InputError] about this problem, and

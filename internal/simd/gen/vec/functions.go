@@ -69,11 +69,6 @@ func (b Builder) Log(x Vec) Vec {
 	return b.Where(x, Greater, b.Const(0), b.Where(x, Less, b.Const(math.Inf(1)), ordinary, x), special)
 }
 
-// LogPositive is a cheaper [Builder.Log] for positive, finite, normal numbers.
-func (b Builder) LogPositive(x Vec) Vec {
-	return b.logScaled(x, func() Vec { return b.Const(0x1p52 + 1023) })
-}
-
 // logScaled writes x as 2ᵏ(1 + f) with 1 + f in [√½, √2), and sums the series
 // ln(1 + f) = 2 artanh s = f − s(f − 2s²/3 − 2s⁴/5 − …) in s = f/(2 + f).
 // bias gives what to take from 2⁵² plus the exponent field to get k.
