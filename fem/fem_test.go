@@ -141,7 +141,10 @@ func checkRates(t *testing.T, coarse *mesh.Mesh, degree int, f field) {
 func TestRates(t *testing.T) {
 	for degree := 1; degree <= 8; degree++ {
 		t.Run(fmt.Sprint(degree), func(t *testing.T) {
-			checkRates(t, distorted(1, 24), degree, wave(6*float64(degree)))
+			// Cells of unit length keep round-off below the error of degree 8.
+			line := distorted(1, 24)
+			floats.Scale(24, line.Points)
+			checkRates(t, line, degree, wave(float64(degree)/6))
 			checkRates(t, distorted(2, 8), degree, wave(1+float64(degree)))
 		})
 	}

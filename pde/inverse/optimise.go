@@ -46,7 +46,9 @@ func (it *iterate) misfitScale() float64 {
 }
 
 func (it *iterate) actionScale() float64 {
-	return max(it.action, quietMotion*quietMotion*it.scheme.width*it.scheme.width/it.scheme.span())
+	// The tolerance of a path that stands still must stay above its round-off.
+	still := it.scheme.width * min(1e-4, max(quietMotion, 1e-10/it.scheme.Target()))
+	return max(it.action, still*still/it.scheme.span())
 }
 
 // change returns how much a step would change the densities, the misfit, the
