@@ -19,7 +19,8 @@ func (in *instant) connect(ctx context.Context, level float64, known *region.Reg
 	const decisive = 40
 	for top := in.survey.Top; ; {
 		r := known
-		if r == nil || r.Level > level {
+		// Far deeper than needed, heavy tails are ill conditioned.
+		if r == nil || r.Level > level || r.Level < level-10 {
 			var err error
 			if r, err = in.survey.Cover(level); err != nil {
 				return nil, err

@@ -63,7 +63,8 @@ func (a *attempt) estimate() {
 		a.blamePaths(d.changes[0])
 	}
 	// A coarse mesh can fake energy in the tails, the more so the heavier they are.
-	if a.energyTail > 1e-3 && floats.Sum(a.blame) > 0 {
+	coarse := a.fieldError > 0.01*math.Sqrt(a.rungs[2].energy(0))
+	if (coarse || a.energyTail > 1e-3) && floats.Sum(a.blame) > 0 {
 		a.deepen = 0
 	}
 }

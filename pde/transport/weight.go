@@ -15,7 +15,7 @@ const (
 	// firstContrast is the least share of its cell's largest weight that a point
 	// conducts with. Below that, a matrix of high degree is singular to rounding.
 	// If it is so all the same, the share is raised, as far as lastContrast.
-	firstContrast, lastContrast = 1e-11, 1e-5
+	firstContrast, lastContrast = 1e-11, 1e-3
 	// rimContrast is that share in a cell through which the edge of the support
 	// runs. The few points with weight could not hold a polynomial still.
 	rimContrast = 0.02
