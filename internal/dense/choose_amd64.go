@@ -2,11 +2,11 @@
 
 package dense
 
-import "golang.org/x/sys/cpu"
+import "github.com/fempde/fempde/internal/processor"
 
 var (
-	useAVX2   = cpu.X86.HasAVX2 && cpu.X86.HasFMA
-	useAVX512 = cpu.X86.HasAVX512F && cpu.X86.HasAVX512DQ
+	useAVX2   = processor.AVX2()
+	useAVX512 = processor.AVX512()
 )
 
 func product(m, n, k int, alpha float64, a []float64, aRow, aCol int, b []float64, ldb int, c []float64, ldc int) {

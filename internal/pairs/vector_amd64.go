@@ -2,11 +2,11 @@
 
 package pairs
 
-import "golang.org/x/sys/cpu"
+import "github.com/fempde/fempde/internal/processor"
 
 var (
-	useAVX2   = cpu.X86.HasAVX2 && cpu.X86.HasFMA
-	useAVX512 = useAVX2 && cpu.X86.HasAVX512F && cpu.X86.HasAVX512DQ
+	useAVX2   = processor.AVX2()
+	useAVX512 = processor.AVX512()
 )
 
 func logRow(x, y, fx, fy []float64, xi, yi float64, p *product) (sx, sy float64) {

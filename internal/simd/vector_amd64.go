@@ -2,12 +2,12 @@
 
 package simd
 
-import "golang.org/x/sys/cpu"
+import "github.com/fempde/fempde/internal/processor"
 
 // The instruction sets in use. Tests switch them off to reach every kernel.
 var (
-	useAVX2   = cpu.X86.HasAVX2 && cpu.X86.HasFMA
-	useAVX512 = useAVX2 && cpu.X86.HasAVX512F && cpu.X86.HasAVX512DQ
+	useAVX2   = processor.AVX2()
+	useAVX512 = processor.AVX512()
 )
 
 // applyVector runs the kernel of op, if there is one for this processor. The
