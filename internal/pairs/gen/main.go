@@ -6,7 +6,6 @@ import (
 	"math"
 
 	"github.com/mmcloughlin/avo/build"
-	"github.com/mmcloughlin/avo/gotypes"
 	"github.com/mmcloughlin/avo/operand"
 	"github.com/mmcloughlin/avo/reg"
 
@@ -44,7 +43,7 @@ func begin(b vec.Builder, name, signature string) {
 
 func end(b vec.Builder, sums ...vec.Vec) {
 	for k, sum := range sums {
-		build.VMOVSD(b.Total(sum), address(build.ReturnIndex(k).Resolve()))
+		build.VMOVSD(b.Total(sum), vec.Address(build.ReturnIndex(k).Resolve()))
 	}
 	build.VZEROUPPER()
 	build.RET()
@@ -55,17 +54,6 @@ func base(name string) operand.Mem {
 }
 
 func length(name string) reg.Register { return build.Load(build.Param(name).Len(), build.GP64()) }
-
-func scalar(b vec.Builder, name string) vec.Vec {
-	return b.Broadcast(address(build.Param(name).Resolve()))
-}
-
-func address(value *gotypes.Basic, err error) operand.Mem {
-	if err != nil {
-		panic(err)
-	}
-	return value.Addr
-}
 
 // repeat emits body count times, which is at least once.
 func repeat(count reg.Register, body func()) {
@@ -85,7 +73,7 @@ func logRow(one vec.Builder, mask operand.Mem) {
 	}
 	state := operand.Mem{Base: build.Load(build.Param("p"), build.GP64())}
 	mantissa, exponent := one.Copy(one.At(state)), one.Copy(one.At(state.Offset(64)))
-	xi, yi, sx, sy := scalar(b, "xi"), scalar(b, "yi"), one.Copy(one.Const(0)), one.Copy(one.Const(0))
+	xi, yi, sx, sy := b.Parameter("xi"), b.Parameter("yi"), one.Copy(one.Const(0)), one.Copy(one.Const(0))
 	body := func(dx, dy, squared vec.Vec) {
 		b.Accumulate(squared, dy, dy)
 		both := one.Mul(squared[:1], squared[1:])
@@ -137,7 +125,7 @@ func logRow(one vec.Builder, mask operand.Mem) {
 
 func windows(b vec.Builder, ramp operand.Mem) {
 	begin(b, "windows", "(dst, places []float64, scale float64)")
-	dst, places, scale := base("dst"), base("places"), scalar(b, "scale")
+	dst, places, scale := base("dst"), base("places"), b.Parameter("scale")
 	repeat(length("places"), func() {
 		d := b.Sub(b.At(ramp), b.Broadcast(places))
 		b.Store(dst, b.Exp(b.Mul(b.Mul(d, d), scale)))
@@ -160,8 +148,8 @@ func rows(b vec.Builder, body func(line operand.Mem, entry vec.Vec)) {
 func spread(b vec.Builder, ramp operand.Mem) {
 	begin(b, "spread", "(grid []float64, stride int, row, column []float64, first, perRow, perColumn float64)")
 	row := b.Copy(b.At(base("row")))
-	tilted := b.Mul(b.MulAdd(scalar(b, "perRow"), b.At(ramp), scalar(b, "first")), row)
-	rise := b.Mul(scalar(b, "perColumn"), row)
+	tilted := b.Mul(b.MulAdd(b.Parameter("perRow"), b.At(ramp), b.Parameter("first")), row)
+	rise := b.Mul(b.Parameter("perColumn"), row)
 	rows(b, func(line operand.Mem, entry vec.Vec) {
 		b.Store(line, b.MulAdd(entry, tilted, b.At(line)))
 		for k := range tilted {

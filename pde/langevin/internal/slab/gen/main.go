@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/mmcloughlin/avo/build"
-	"github.com/mmcloughlin/avo/gotypes"
 	"github.com/mmcloughlin/avo/operand"
 
 	"github.com/fempde/fempde/internal/simd/gen/vec"
@@ -58,21 +57,10 @@ func begin(b vec.Builder, name, rest string, slabs ...string) (loop func(body fu
 // end returns the totals of the sums.
 func end(b vec.Builder, sums ...vec.Vec) {
 	for k, sum := range sums {
-		build.VMOVSD(b.Total(sum), address(build.ReturnIndex(k).Resolve()))
+		build.VMOVSD(b.Total(sum), vec.Address(build.ReturnIndex(k).Resolve()))
 	}
 	build.VZEROUPPER()
 	build.RET()
-}
-
-func scalar(b vec.Builder, name string) vec.Vec {
-	return b.Broadcast(address(build.Param(name).Resolve()))
-}
-
-func address(value *gotypes.Basic, err error) operand.Mem {
-	if err != nil {
-		panic(err)
-	}
-	return value.Addr
 }
 
 func add(sum, term vec.Vec) {
@@ -96,7 +84,7 @@ func meanStep(b vec.Builder) {
 // leave the processor too few iterations to overlap.
 func oneWay(b vec.Builder) {
 	loop := begin(b, "oneWay", ", shift float64) (forward, backward float64)", "f0", "f1", "c0", "c1", "p0", "p1")
-	shift := scalar(b, "shift")
+	shift := b.Parameter("shift")
 	loop(func(at []operand.Mem) {
 		z := b.Sub(b.Sub(b.At(at[3]), b.At(at[2])), shift)
 		b.Store(at[1], z)
@@ -121,7 +109,7 @@ func oneWay(b vec.Builder) {
 
 func exchange(b vec.Builder) {
 	loop := begin(b, "exchange", ", forward, backward float64)", "r0", "r1", "f0", "f1")
-	forward, backward := scalar(b, "forward"), scalar(b, "backward")
+	forward, backward := b.Parameter("forward"), b.Parameter("backward")
 	loop(func(at []operand.Mem) {
 		net := b.NegMulAdd(backward, b.At(at[3]), b.Mul(forward, b.At(at[2])))
 		b.Store(at[0], b.Sub(b.At(at[0]), net))
