@@ -61,6 +61,9 @@ func (m *Mesh) Point(v int32) []float64 { return m.Points[int(v)*m.Dim : (int(v)
 // Box is an axis-parallel box. In one dimension only Min[0] and Max[0] count.
 type Box struct{ Min, Max [2]float64 }
 
+// Include grows the box to hold the point p.
+func (b *Box) Include(p [2]float64) { b.include(vecOf(p)) }
+
 // Shape is a bounded region that can be meshed.
 type Shape interface {
 	// Dimension is 1 or 2.

@@ -247,7 +247,7 @@ func (r *Region) box(f frame) mesh.Box {
 	for k := 0; k < len(h); k += n {
 		for i := k; i < k+n; i++ {
 			if h[i] > r.Level {
-				include(&box, f.invert(points[i]))
+				box.Include(f.invert(points[i]))
 				continue
 			}
 			// Where the level passes, it is put between the sample and its
@@ -263,7 +263,7 @@ func (r *Region) box(f frame) mesh.Box {
 				if h[i]-h[i] != 0 {
 					share = min(1, distance(points[k], points[k+1])/distance(points[nearest], points[i]))
 				}
-				include(&box, f.invert(between(points[nearest], points[i], share)))
+				box.Include(f.invert(between(points[nearest], points[i], share)))
 			}
 		}
 	}

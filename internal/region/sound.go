@@ -163,17 +163,11 @@ func (s *Survey) extent(level, scale float64) mesh.Box {
 	box := mesh.Box{Min: s.Modes[0].At, Max: s.Modes[0].At}
 	for _, sounding := range s.soundings {
 		if sounding.h > level {
-			include(&box, between(sounding.at, sounding.beyond, 0.5))
+			box.Include(between(sounding.at, sounding.beyond, 0.5))
 		}
 	}
 	box = mesh.Box{Min: between(box.Max, box.Min, (1+scale)/2), Max: between(box.Min, box.Max, (1+scale)/2)}
 	return s.ground.clip(box)
-}
-
-func include(box *mesh.Box, p point) {
-	for k, x := range p {
-		box.Min[k], box.Max[k] = min(box.Min[k], x), max(box.Max[k], x)
-	}
 }
 
 func (g *Ground) clip(box mesh.Box) mesh.Box {

@@ -25,9 +25,7 @@ func newFeatures(modes []region.Mode) *features {
 	box, width := mesh.Box{Min: modes[0].At, Max: modes[0].At}, 0.0
 	for _, mode := range modes {
 		width = max(width, mode.Width)
-		for k, x := range mode.At {
-			box.Min[k], box.Max[k] = min(box.Min[k], x), max(box.Max[k], x)
-		}
+		box.Include(mode.At)
 	}
 	return &features{
 		centre: [2]float64{(box.Min[0] + box.Max[0]) / 2, (box.Min[1] + box.Max[1]) / 2},

@@ -49,16 +49,16 @@ func (r *run) adopt(V *fem.Space) {
 }
 
 // refix fixes the mesh that an earlier frame was solved on.
-func (r *run) refix(f *frame) error {
+func (r *run) refix(ctx context.Context, f *frame) error {
 	if f.potential == nil {
-		return r.explore(r.Time.Frames())
+		return r.explore(ctx, r.Time.Frames())
 	}
 	r.adopt(f.potential.Space)
 	return nil
 }
 
 // fixOnWholeSpace meshes the box that holds the mass and the probes throughout.
-func (r *run) fixOnWholeSpace(frames []float64) error {
+func (r *run) fixOnWholeSpace(ctx context.Context, frames []float64) error {
 	for t := range r.surveys {
 		frames = append(frames, t)
 	}
@@ -70,13 +70,13 @@ func (r *run) fixOnWholeSpace(frames []float64) error {
 		}
 		// The cut spoils the velocity in L²(ρ) by the root of the mass beyond it.
 		in := &instant{run: r, time: t, survey: survey, rates: r.frameRates(t), tolerance: r.Target(), probes: r.Probes, field: true}
-		covered, err := in.connect(context.Background(), in.firstLevel(), nil)
+		covered, err := in.connect(ctx, in.firstLevel(), nil)
 		if err != nil {
 			return err
 		}
-		for k, other := 0, covered.Box(); k < 2; k++ {
-			box.Min[k], box.Max[k] = min(box.Min[k], other.Min[k]), max(box.Max[k], other.Max[k])
-		}
+		other := covered.Box()
+		box.Include(other.Min)
+		box.Include(other.Max)
 	}
 	if r.Domain.Dim == 1 {
 		return r.fix(mesh.Interval{Min: box.Min[0], Max: box.Max[0]})

@@ -43,7 +43,7 @@ func Solve(ctx context.Context, p Problem) (*Solution, error) {
 		return nil, err
 	}
 	times := p.Time.Frames()
-	if err := r.explore(times); err != nil {
+	if err := r.explore(ctx, times); err != nil {
 		return nil, err
 	}
 	s := &Solution{run: r, frames: make([]*frame, len(times))}
@@ -116,7 +116,7 @@ func newRun(p Problem) (*run, error) {
 // explore surveys the density thoroughly at a few times across the run, so that
 // the modes found there guide the quick surveys at all others, and then makes
 // the fixed mesh if there is one.
-func (r *run) explore(frames []float64) error {
+func (r *run) explore(ctx context.Context, frames []float64) error {
 	began := time.Now()
 	defer charge(&r.clock.mesh, &began)
 	if r.Mesh.Fixed() && r.ground.Root != nil {
@@ -149,7 +149,7 @@ func (r *run) explore(frames []float64) error {
 		}
 	}
 	if r.Mesh.Fixed() && r.ground.Root == nil {
-		return r.fixOnWholeSpace(slices.Clone(frames))
+		return r.fixOnWholeSpace(ctx, slices.Clone(frames))
 	}
 	return nil
 }

@@ -75,7 +75,7 @@ func (s *Solution) solveAt(ctx context.Context, t float64) (*frame, error) {
 	r := &run{Problem: old.Problem, ground: old.ground, corners: old.corners, hints: slices.Clip(old.hints), margin: old.margin, surveys: map[float64]*region.Survey{}}
 	r.NumbersOnly, r.Observables, r.Directions, r.Exact = false, nil, nil, pde.Exact{}
 	if r.Mesh.Fixed() {
-		if err := r.refix(s.frames[0]); err != nil {
+		if err := r.refix(ctx, s.frames[0]); err != nil {
 			return nil, err
 		}
 	}
