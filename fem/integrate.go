@@ -8,6 +8,7 @@ import (
 
 	"github.com/fempde/fempde/internal/par"
 	"github.com/fempde/fempde/internal/quad"
+	"github.com/fempde/fempde/internal/scalar"
 	"github.com/fempde/fempde/mesh"
 )
 
@@ -236,7 +237,7 @@ func (g *integrator) sample(sums []Integral, s []float64, a, b float64) {
 func (g *integrator) weigh(component int, values []float64, whole bool) {
 	bad := 0
 	for i, value := range values {
-		if values[i] = value * g.det[i]; value-value == 0 {
+		if values[i] = value * g.det[i]; scalar.Finite(value) {
 			continue
 		}
 		values[i] = 0

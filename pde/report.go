@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/fempde/fempde/internal/scalar"
 )
 
 // Role says what is promised of a reported number.
@@ -60,7 +62,7 @@ func (q Quantity) Excess(tolerance float64) float64 {
 	switch {
 	case q.Role != Held:
 		return 0
-	case math.IsNaN(q.Error) || math.IsNaN(q.Value) || math.IsInf(q.Value, 0):
+	case math.IsNaN(q.Error) || !scalar.Finite(q.Value):
 		return math.Inf(1)
 	case q.Error == 0:
 		return 0

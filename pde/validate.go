@@ -6,13 +6,12 @@ import (
 	"math"
 
 	"github.com/fempde/fempde/fem"
+	"github.com/fempde/fempde/internal/scalar"
 	"github.com/fempde/fempde/mesh"
 )
 
 // MinTolerance is the smallest tolerance that double precision can honour.
 const MinTolerance = 1e-13
-
-func finite(x float64) bool { return x-x == 0 }
 
 // Validate returns an [*InputError] if the settings contradict each other.
 func (s *Settings) Validate() error {
@@ -36,11 +35,11 @@ func firstError(checks ...func() error) error {
 
 func (t Time) validate() error {
 	switch {
-	case !finite(t.Start) || !finite(t.End):
+	case !scalar.Finite(t.Start) || !scalar.Finite(t.End):
 		return Refuse("time", "start and end must be finite")
 	case t.End < t.Start:
 		return Refuse("time.end", "%g is before the start, %g", t.End, t.Start)
-	case t.Step < 0 || !finite(t.Step):
+	case t.Step < 0 || !scalar.Finite(t.Step):
 		return Refuse("time.step", "%g is not a positive number", t.Step)
 	}
 	for k, time := range t.Outputs {
@@ -66,7 +65,7 @@ func (r Resolution) validate() error {
 		return Refuse("mesh.degree", "%d is not between 1 and the limit of %d", r.Degree, fem.MaxDegree)
 	case given > 1:
 		return Refuse("mesh", "give only one of size, cells and refine")
-	case r.Size < 0 || !finite(r.Size):
+	case r.Size < 0 || !scalar.Finite(r.Size):
 		return Refuse("mesh.size", "%g is not a positive number", r.Size)
 	case r.Refine != nil && *r.Refine < 0:
 		return Refuse("mesh.refine", "%d is negative", *r.Refine)
@@ -88,7 +87,7 @@ func (s *Settings) validateProbes() error {
 	}
 	for i := range s.Probes.Len() {
 		for _, x := range s.Probes.At(i) {
-			if !finite(x) {
+			if !scalar.Finite(x) {
 				return Refuse("probes", "%v is not a finite point", s.Probes.At(i))
 			}
 		}

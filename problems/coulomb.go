@@ -60,8 +60,8 @@ func (r *reader) withDerivatives(e formula.Expr, variables []string) coulomb.Fun
 		laplacian = laplacian.Add(gradient[k].Derivative(name))
 	}
 	return coulomb.Function{
-		Value:     scalar(r.compile(variables, e)),
+		Value:     scalarFunc(r.compile(variables, e)),
 		Gradient:  r.compile(variables, gradient...),
-		Laplacian: scalar(r.compile(variables, laplacian)),
+		Laplacian: scalarFunc(r.compile(variables, laplacian)),
 	}
 }

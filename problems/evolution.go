@@ -66,7 +66,7 @@ func readSVGD(r *reader) model {
 }
 
 func (r *reader) bandwidth(rule formula.Expr) svgd.Bandwidth {
-	f := scalar(r.compile([]string{median}, rule))
+	f := scalarFunc(r.compile([]string{median}, rule))
 	return svgd.Bandwidth{UsesMedian: rule.Uses(median), At: func(t, median float64) float64 {
 		var width [1]float64
 		f(width[:], pde.Points{{median}}, t)

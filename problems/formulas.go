@@ -111,7 +111,7 @@ func (r *reader) vectorFunc(components ...formula.Expr) pde.VectorFunc {
 }
 
 // function compiles one formula in the problem's coordinates and t.
-func (r *reader) function(e formula.Expr) pde.Func { return scalar(r.vectorFunc(e)) }
+func (r *reader) function(e formula.Expr) pde.Func { return scalarFunc(r.vectorFunc(e)) }
 
 // functions compiles each formula by itself.
 func (r *reader) functions(exprs []formula.Expr) []pde.Func {
@@ -134,7 +134,7 @@ func (r *reader) beacons(exprs ...formula.Expr) []pde.Func {
 	return r.functions(terms[:min(len(terms), most)])
 }
 
-// scalar returns the only component of f.
-func scalar(f pde.VectorFunc) pde.Func {
+// scalarFunc returns the only component of f.
+func scalarFunc(f pde.VectorFunc) pde.Func {
 	return func(out []float64, x pde.Points, t float64) { f([][]float64{out}, x, t) }
 }

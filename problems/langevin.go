@@ -58,7 +58,7 @@ func (r *reader) marginals(table value, dimension int) (marginals []langevin.Mar
 		for a, name := range own {
 			gradient[a] = potential.Derivative(name)
 		}
-		marginals = append(marginals, langevin.Marginal{Potential: scalar(r.compile(own, potential)), Gradient: r.compile(own, gradient...)})
+		marginals = append(marginals, langevin.Marginal{Potential: scalarFunc(r.compile(own, potential)), Gradient: r.compile(own, gradient...)})
 	}
 	return marginals
 }

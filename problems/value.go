@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/fempde/fempde/internal/scalar"
 	"github.com/fempde/fempde/internal/spelling"
 	"github.com/fempde/fempde/pde"
 )
@@ -155,7 +156,7 @@ func (v value) number() float64 {
 	} else {
 		number, _ = v.expr().Constant()
 	}
-	if math.IsNaN(number) || math.IsInf(number, 0) {
+	if !scalar.Finite(number) {
 		v.refuse("%s is not a finite number", v.node.text)
 		return 0
 	}

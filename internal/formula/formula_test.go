@@ -5,6 +5,8 @@ import (
 	"math"
 	"strings"
 	"testing"
+
+	"github.com/fempde/fempde/internal/scalar"
 )
 
 func Example() {
@@ -57,7 +59,7 @@ func differentiate(e Expr, variables string) Expr {
 }
 
 func near(got, want, tolerance float64) bool {
-	if math.IsNaN(want) || math.IsInf(want, 0) {
+	if !scalar.Finite(want) {
 		return got == want || math.IsNaN(got) && math.IsNaN(want)
 	}
 	return math.Abs(got-want) <= tolerance*max(1, math.Abs(want))

@@ -3,6 +3,7 @@ package formula
 import (
 	"math"
 
+	"github.com/fempde/fempde/internal/scalar"
 	"github.com/fempde/fempde/internal/simd"
 )
 
@@ -101,7 +102,7 @@ func (g *graph) intern(r recipe) *node {
 func (n *node) classify() {
 	switch n.op {
 	case opNumber:
-		n.finite = !math.IsInf(n.value(), 0) && !math.IsNaN(n.value())
+		n.finite = scalar.Finite(n.value())
 	case opVariable:
 		n.variables = 1 << n.index
 	case opColumn:

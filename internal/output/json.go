@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"math"
 	"strconv"
+
+	"github.com/fempde/fempde/internal/scalar"
 )
 
 // Format is the version of the JSON documents and of the stored state.
@@ -23,7 +25,7 @@ func (n *Number) UnmarshalJSON(data []byte) error {
 }
 
 func appendNumber(data []byte, v float64) []byte {
-	if math.IsNaN(v) || math.IsInf(v, 0) {
+	if !scalar.Finite(v) {
 		return append(data, "null"...)
 	}
 	return strconv.AppendFloat(data, v, 'g', -1, 64)

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/fempde/fempde/internal/scalar"
 	"github.com/fempde/fempde/pde"
 )
 
@@ -58,7 +59,7 @@ func (t Table) String() string {
 // PlusMinus writes a value to the digit that its error reaches, and the error
 // rounded up to one digit.
 func PlusMinus(value, err float64) string {
-	if !(err > 0) || math.IsInf(err, 0) || math.IsNaN(value) || math.IsInf(value, 0) {
+	if !(err > 0) || math.IsInf(err, 0) || !scalar.Finite(value) {
 		return fmt.Sprintf("%.10g ± %.1g", value, err)
 	}
 	const mostDigits = 14

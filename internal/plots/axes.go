@@ -12,6 +12,8 @@ import (
 	"gonum.org/v1/plot/text"
 	"gonum.org/v1/plot/vg"
 	"gonum.org/v1/plot/vg/draw"
+
+	"github.com/fempde/fempde/internal/scalar"
 )
 
 const (
@@ -173,8 +175,6 @@ func Dots(x, y []float64, radius vg.Length, shade color.Color) Over {
 	}
 }
 
-func finite(v float64) bool { return !math.IsNaN(v) && !math.IsInf(v, 0) }
-
 // extent is a range that grows to hold finite values.
 type extent struct {
 	lo, hi float64
@@ -183,7 +183,7 @@ type extent struct {
 
 func (e *extent) add(values ...float64) {
 	for _, v := range values {
-		if !finite(v) {
+		if !scalar.Finite(v) {
 			continue
 		}
 		if !e.filled {

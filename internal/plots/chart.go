@@ -8,6 +8,8 @@ import (
 	"gonum.org/v1/plot/text"
 	"gonum.org/v1/plot/vg"
 	"gonum.org/v1/plot/vg/draw"
+
+	"github.com/fempde/fempde/internal/scalar"
 )
 
 // Curve is one series of a [Chart]. Points that its axes cannot show, such as
@@ -54,7 +56,7 @@ type Chart struct {
 func (ch Chart) Size(side vg.Length) (width, height vg.Length) { return 1.35 * side, 0.9 * side }
 
 func (ch Chart) shows(x, y float64) bool {
-	return finite(x) && finite(y) && (!ch.LogX || x > 0) && (!ch.LogY || y > 0)
+	return scalar.Finite(x) && scalar.Finite(y) && (!ch.LogX || x > 0) && (!ch.LogY || y > 0)
 }
 
 // Draw implements [Panel].
@@ -103,7 +105,7 @@ func setAxis(axis *plot.Axis, data extent, fixed [2]float64, log bool) {
 		axis.Tick.Marker = plot.TickerFunc(decadeTicks)
 		fixed = [2]float64{math.Log10(fixed[0]), math.Log10(fixed[1])}
 	}
-	if finite(fixed[0]) && fixed[0] < fixed[1] {
+	if scalar.Finite(fixed[0]) && fixed[0] < fixed[1] {
 		axis.Min, axis.Max = fixed[0], fixed[1]
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"gonum.org/v1/plot/vg"
 	"gonum.org/v1/plot/vg/draw"
 
+	"github.com/fempde/fempde/internal/scalar"
 	"github.com/fempde/fempde/mesh"
 )
 
@@ -161,7 +162,7 @@ func (m Map) drawArrows(c draw.Canvas, at func(x, y float64) vg.Point) {
 	var shown []int
 	var speeds, masses []float64
 	for i := range weight {
-		if speed := math.Hypot(vx[i], vy[i]); weight[i] >= weights.hi/50 && finite(speed) && speed > 0 {
+		if speed := math.Hypot(vx[i], vy[i]); weight[i] >= weights.hi/50 && scalar.Finite(speed) && speed > 0 {
 			shown, speeds, masses = append(shown, i), append(speeds, speed), append(masses, weight[i])
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"gonum.org/v1/plot/vg/draw"
 
 	"github.com/fempde/fempde/internal/output"
+	"github.com/fempde/fempde/internal/scalar"
 	"github.com/fempde/fempde/mesh"
 	"github.com/fempde/fempde/pde"
 )
@@ -145,7 +146,7 @@ func (s *Solved) peak(density []float64) float64 {
 	for peak := values.hi; peak > 0 && len(s.Fields.Weights) == len(density); peak /= 2 {
 		above, total := 0.0, 0.0
 		for i, rho := range density {
-			if mass := max(0, rho*s.Fields.Weights[i]); finite(mass) {
+			if mass := max(0, rho*s.Fields.Weights[i]); scalar.Finite(mass) {
 				if total += mass; rho > peak/2 {
 					above += mass
 				}

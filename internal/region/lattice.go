@@ -6,6 +6,8 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
+
+	"github.com/fempde/fempde/internal/scalar"
 )
 
 const latticeDegree = 4
@@ -70,7 +72,7 @@ func (l *lattice) bounds(h []float64) (bottom, top, bound float64) {
 	bottom, top = math.Inf(1), math.Inf(-1)
 	complete := true
 	for _, value := range h {
-		if value-value != 0 {
+		if !scalar.Finite(value) {
 			complete = false
 			continue
 		}

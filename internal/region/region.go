@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/fempde/fempde/internal/scalar"
 	"github.com/fempde/fempde/mesh"
 	"github.com/fempde/fempde/pde"
 )
@@ -225,7 +226,7 @@ func (r *Region) checkModes(c int, h []float64) {
 		// cell must be as small as the mode.
 		miss := math.Abs(lattices[r.whole.Dim]().interpolate(h, point{u, v}) - mode.Peak)
 		unseen := miss > 0.05 || math.IsNaN(miss)
-		if miss-miss != 0 {
+		if !scalar.Finite(miss) {
 			unseen = size > mode.Width/4
 		}
 		if unseen && size > 1e-3*mode.Width {

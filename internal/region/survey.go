@@ -11,6 +11,7 @@ import (
 	"slices"
 
 	"github.com/fempde/fempde/internal/par"
+	"github.com/fempde/fempde/internal/scalar"
 	"github.com/fempde/fempde/mesh"
 	"github.com/fempde/fempde/pde"
 )
@@ -242,7 +243,7 @@ func (s *Survey) sample(points []point) []float64 {
 
 // usable turns NaN, and the +Inf of an isolated singularity, into no mass.
 func usable(h float64) float64 {
-	if h-h != 0 {
+	if !scalar.Finite(h) {
 		return math.Inf(-1)
 	}
 	return h

@@ -11,6 +11,8 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/fempde/fempde/internal/scalar"
 )
 
 const npyMagic = "\x93NUMPY"
@@ -208,7 +210,7 @@ func fromFortran(dst, src []float64, shape []int, stride, parts int) []float64 {
 
 func (a *Array) checkFinite(options Options) error {
 	for i, v := range a.Values {
-		if v-v == 0 || options.Missing && math.IsNaN(v) {
+		if scalar.Finite(v) || options.Missing && math.IsNaN(v) {
 			continue
 		}
 		index := make([]int, len(a.Shape))

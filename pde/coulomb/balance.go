@@ -9,6 +9,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
+	"github.com/fempde/fempde/internal/scalar"
 	"github.com/fempde/fempde/pde"
 )
 
@@ -95,7 +96,7 @@ func (d *droplet) assemble() (*system, error) {
 		for p := range n {
 			c.mean[p] = panelMean(t.value, p)
 		}
-		if c.mass = floats.Sum(t.flux) / (4 * math.Pi); !finite(c.mass + floats.Sum(c.mean)) {
+		if c.mass = floats.Sum(t.flux) / (4 * math.Pi); !scalar.Finite(c.mass + floats.Sum(c.mean)) {
 			return nil, errNoDroplet
 		}
 		if j == 0 || d.active[j-1] {
@@ -188,7 +189,7 @@ func (s *system) solve(panels []panel, charged, active []bool, units []float64) 
 			return outcome{}, errNoDroplet
 		}
 		o, moved, negative := s.solveOn(active, units), false, false
-		if !finite(o.robin) {
+		if !scalar.Finite(o.robin) {
 			break
 		}
 		for p, panel := range panels {
@@ -244,7 +245,7 @@ func (s *system) solveOn(active []bool, units []float64) outcome {
 	// Constraints that repeat each other share their multiplier as they did before.
 	var svd mat.SVD
 	var changes mat.VecDense
-	if !finite(mat.Sum(matrix)+mat.Sum(load)) || !svd.Factorize(matrix, mat.SVDThin) {
+	if !scalar.Finite(mat.Sum(matrix)+mat.Sum(load)) || !svd.Factorize(matrix, mat.SVDThin) {
 		return outcome{robin: math.NaN()}
 	}
 	svd.SolveVecTo(&changes, load, svd.Rank(1e-11))

@@ -7,6 +7,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
+	"github.com/fempde/fempde/internal/scalar"
 	"github.com/fempde/fempde/pde"
 )
 
@@ -94,14 +95,14 @@ func (g *gas) signs(k pde.Func) (negative, positive, defined bool) {
 			differences[i] = times(size*g.length, at[i/n]-at[i%n])
 		}
 		table := g.values(k, differences)
-		if !finite(table[0]) {
+		if !scalar.Finite(table[0]) {
 			// A kernel that is singular at zero is taken just beside it.
 			beside := g.values(k, []point{complex(1e-4*size*g.length, 0)})[0]
 			for i := range n {
 				table[i*n+i] = beside
 			}
 		}
-		if !finite(floats.Sum(table)) {
+		if !scalar.Finite(floats.Sum(table)) {
 			return negative, positive, size > 1.5
 		}
 		// This is the form on the differences δᵢ − δ₀.

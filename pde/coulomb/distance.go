@@ -5,6 +5,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"github.com/fempde/fempde/internal/scalar"
 	"github.com/fempde/fempde/mesh"
 	"github.com/fempde/fempde/pde"
 )
@@ -26,7 +27,7 @@ func (s *Solution) fieldError() (sum float64) {
 		}
 	}
 	for c, rho := range s.gas.values(s.measure.bulk, middles) {
-		if finite(rho) {
+		if scalar.Finite(rho) {
 			sum += sizes[c] * math.Abs(rho-means[c])
 		}
 	}
@@ -41,7 +42,7 @@ func (s *Solution) exactError() (float64, error) {
 	exact := func(out []float64, x pde.Points, t float64) {
 		g.Exact.LogDensity(out, x, t)
 		for i, h := range out {
-			if out[i] = math.Exp(h - offset); !finite(out[i]) {
+			if out[i] = math.Exp(h - offset); !scalar.Finite(out[i]) {
 				out[i] = 0
 			}
 		}
@@ -53,7 +54,7 @@ func (s *Solution) exactError() (float64, error) {
 		}
 	}
 	for _, h := range g.values(g.Exact.LogDensity, at) {
-		if finite(h) {
+		if scalar.Finite(h) {
 			offset = max(offset, h)
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
+	"github.com/fempde/fempde/internal/scalar"
 	"github.com/fempde/fempde/pde"
 )
 
@@ -202,12 +203,12 @@ func (o *dual) search(from, step []float64) error {
 			hi, slopeHi = t, slope
 		}
 		share := 0.5
-		if finite(slopeHi) && try%2 == 0 {
+		if scalar.Finite(slopeHi) && try%2 == 0 {
 			share = min(0.9, max(0.1, slopeLo/(slopeLo-slopeHi)))
 		}
 		t = lo + share*(hi-lo)
 	}
-	if !finite(slopeHi) {
+	if !scalar.Finite(slopeHi) {
 		return errEscapes
 	}
 	return nil

@@ -10,6 +10,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"github.com/fempde/fempde/internal/scalar"
 	"github.com/fempde/fempde/pde"
 )
 
@@ -74,7 +75,7 @@ func (o *dual) highest() float64 {
 		lowest = min(lowest, value)
 	}
 	for k, v := range s.potential {
-		if finite(v) {
+		if scalar.Finite(v) {
 			sum := 0.0
 			for i, alpha := range s.alpha {
 				sum -= alpha * s.slope[i][k]

@@ -5,6 +5,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"github.com/fempde/fempde/internal/scalar"
 	"github.com/fempde/fempde/pde"
 )
 
@@ -79,7 +80,7 @@ func (f field) within(gap gapFunc, allowed func(zone) bool) gapFunc {
 			}
 		}
 		for k, value := range gap(kept) {
-			if out[places[k]] += value; !finite(value) {
+			if out[places[k]] += value; !scalar.Finite(value) {
 				out[places[k]] = math.Inf(1)
 			}
 		}
@@ -111,7 +112,7 @@ func (f field) multipliers(gap gapFunc, places []well) []float64 {
 			starts[k] = place.at
 		}
 		depths := alone(starts)
-		if k := floats.MinIdx(depths); finite(depths[k]) {
+		if k := floats.MinIdx(depths); scalar.Finite(depths[k]) {
 			if _, depth := descend(alone, f.dim, starts[k], places[k].width, 24); depth < 0 {
 				out[barrier.index] = -barrier.sign() * depth
 			}

@@ -17,7 +17,6 @@ func times(s float64, z point) point { return complex(s*real(z), s*imag(z)) }
 func dot(a, b point) float64         { return real(a)*real(b) + imag(a)*imag(b) }
 func cross(a, b point) float64       { return real(a)*imag(b) - imag(a)*real(b) }
 func norm(z point) float64           { return math.Sqrt(dot(z, z)) }
-func finite(x float64) bool          { return x-x == 0 }
 
 // over returns a/b, without the care for overflow that slows Go's own division.
 func over(a, b point) point { return times(1/dot(b, b), a*complex(real(b), -imag(b))) }

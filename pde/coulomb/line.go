@@ -8,6 +8,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/fempde/fempde/internal/par"
+	"github.com/fempde/fempde/internal/scalar"
 	"github.com/fempde/fempde/pde"
 )
 
@@ -147,7 +148,7 @@ var errSupportCycles = errors.New("the search for the support does not end")
 func (l *line) minimise(f []float64) error {
 	const eager, most = 30, 400
 	for c, v := range f {
-		l.support[c] = l.support[c] && finite(v)
+		l.support[c] = l.support[c] && scalar.Finite(v)
 	}
 	if !slices.Contains(l.support, true) {
 		l.support[floats.MinIdx(f)] = true

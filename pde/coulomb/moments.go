@@ -7,6 +7,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"github.com/fempde/fempde/internal/scalar"
 	"github.com/fempde/fempde/pde"
 )
 
@@ -26,7 +27,7 @@ func (d *droplet) read() (*reading, error) {
 	// Mass that the flux through the edge shows, but the density does not, lies on a kink.
 	flux := floats.Sum(d.layer.trace(d.function()).flux) / (4 * math.Pi)
 	defect := math.Abs(flux - totals[bulkMass].Value)
-	if !(defect <= 3*totals[bulkMass].Error+max(d.misfit, 5*d.quadratureSlack())) || !finite(totals[bulkPotential].Value) {
+	if !(defect <= 3*totals[bulkMass].Error+max(d.misfit, 5*d.quadratureSlack())) || !scalar.Finite(totals[bulkPotential].Value) {
 		return nil, errNoDroplet
 	}
 	if before := d.jump; d.depth == 0 || before > 0 {
@@ -58,7 +59,7 @@ func (d *droplet) read() (*reading, error) {
 	}
 	for k, o := range d.Observables {
 		moment := totals[bulkObservables+k]
-		if d.addCharges(&moment, o.Func, 0); !finite(moment.Value) {
+		if d.addCharges(&moment, o.Func, 0); !scalar.Finite(moment.Value) {
 			return nil, undefinedObservable(o)
 		}
 		r.observables = append(r.observables, moment)

@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/fempde/fempde/internal/scalar"
 	"github.com/fempde/fempde/pde"
 )
 
@@ -108,7 +109,7 @@ func (f *front) move(s *strips, fresh bool) {
 		knot := &f.knots[k]
 		step := min(0.8*knot.size, max(-0.8*knot.size, shift[k]))
 		switch {
-		case !finite(distance[k]):
+		case !scalar.Finite(distance[k]):
 			knot.level = math.Copysign(knot.size, knot.level)
 		case crossed[k] > 0 && !fresh && math.Abs(step) < 0.3*knot.size:
 			knot.level -= step * slope[k] / crossed[k]
@@ -152,7 +153,7 @@ func (d *droplet) refinement() sketch {
 		if fine.Measure(c) > areas[origin] && fine.isCut(c) {
 			return true
 		}
-		if finite(lengths[origin]) {
+		if scalar.Finite(lengths[origin]) {
 			for corner := 3 * c; corner < 3*c+3; corner++ {
 				end := ends(corner)
 				if norm(fine.vertex(fine.Cells[end[0]])-fine.vertex(fine.Cells[end[1]])) > lengths[origin] && fine.isRim(fine.Edges().OfCell[corner]) {

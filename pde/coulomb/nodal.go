@@ -7,6 +7,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/fempde/fempde/fem"
+	"github.com/fempde/fempde/internal/scalar"
 	"github.com/fempde/fempde/mesh"
 	"github.com/fempde/fempde/pde"
 	"github.com/fempde/fempde/solvers"
@@ -142,12 +143,12 @@ func (n *nodal) vertexValues(f pde.Func, side float64) []float64 {
 		var at []point
 		var vertices []int32
 		for _, corner := range n.corners {
-			if v := n.chart.Cells[corner]; !finite(out[v]) {
+			if v := n.chart.Cells[corner]; !scalar.Finite(out[v]) {
 				at, vertices = append(at, segment{n.at[v], n.chart.triangle(corner / 3).centroid()}.at(share)), append(vertices, v)
 			}
 		}
 		for k, value := range n.values(f, at) {
-			if v := vertices[k]; !finite(out[v]) || finite(value) && value > out[v] == (side > 0) {
+			if v := vertices[k]; !scalar.Finite(out[v]) || scalar.Finite(value) && value > out[v] == (side > 0) {
 				out[v] = value
 			}
 		}
@@ -204,7 +205,7 @@ func (n *nodal) pairSlope(i int) Function {
 func (n *nodal) convolve(i int, mass []float64) []float64 {
 	out := n.values(n.spline(i, mass).function(n.terms[i].Pair.Value).Value, n.at)
 	for v, value := range out {
-		if !finite(value) {
+		if !scalar.Finite(value) {
 			out[v] = 0
 		}
 	}

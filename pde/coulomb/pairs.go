@@ -8,6 +8,7 @@ import (
 
 	"github.com/fempde/fempde/internal/convolve"
 	"github.com/fempde/fempde/internal/par"
+	"github.com/fempde/fempde/internal/scalar"
 	"github.com/fempde/fempde/pde"
 )
 
@@ -100,7 +101,7 @@ func (l lattice) deposit(moments []float64, c cloud) {
 	var across, ups [6]float64
 	for k, z := range c.at {
 		first, s, t := l.locate(z)
-		if first < 0 || !finite(c.mass[k]) {
+		if first < 0 || !scalar.Finite(c.mass[k]) {
 			continue
 		}
 		splines(&across, s, 0)

@@ -2,8 +2,8 @@ package coulomb
 
 import (
 	"fmt"
-	"math"
 
+	"github.com/fempde/fempde/internal/scalar"
 	"github.com/fempde/fempde/mesh"
 	"github.com/fempde/fempde/pde"
 )
@@ -93,7 +93,7 @@ func (c Constraint) validate(key string, dim int) error {
 		return pde.Refuse(key, "give exactly one of statistic, pair and inside")
 	case c.Relation < AtMost || c.Relation > AtLeast:
 		return pde.Refuse(key, "give one of at_least, at_most and equals")
-	case math.IsNaN(c.Bound) || math.IsInf(c.Bound, 0):
+	case !scalar.Finite(c.Bound):
 		return pde.Refuse(key, "the bound must be finite")
 	case c.Inside == nil:
 		return nil

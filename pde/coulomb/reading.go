@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/fempde/fempde/internal/scalar"
 	"github.com/fempde/fempde/pde"
 )
 
@@ -177,7 +178,7 @@ func (a *attempt) list(g *gas, peak float64) {
 	first := len(a.numbers)
 	for i, rho := range sample(a.measure.density, g.Probes) {
 		q := pde.Quantity{Group: pde.Probes, Name: "density", Index: []int{i}, Value: rho}
-		if a.measure.onEdge(pointAt(g.Probes, i)) || !finite(rho) {
+		if a.measure.onEdge(pointAt(g.Probes, i)) || !scalar.Finite(rho) {
 			q.Role, q.Error = pde.Estimated, sample(a.measure.bulk, g.Probes.Slice(i, i+1))[0]
 		} else {
 			peak = max(peak, rho)

@@ -10,6 +10,7 @@ import (
 	"github.com/fempde/fempde/fem"
 	"github.com/fempde/fempde/internal/par"
 	"github.com/fempde/fempde/internal/quad"
+	"github.com/fempde/fempde/internal/scalar"
 	"github.com/fempde/fempde/mesh"
 	"github.com/fempde/fempde/pde"
 )
@@ -107,9 +108,9 @@ func weigh(rule []node, values []float64, area float64) integral {
 		open, size = open+rule[q].weight*values[q], size+rule[q].weight*math.Abs(values[q])
 	}
 	switch {
-	case !finite(size):
+	case !scalar.Finite(size):
 		return integral{Error: math.Inf(1)}
-	case !finite(closed), size > 0 && math.Abs(values[0])+math.Abs(values[1])+math.Abs(values[2]) > 1e4*size:
+	case !scalar.Finite(closed), size > 0 && math.Abs(values[0])+math.Abs(values[1])+math.Abs(values[2]) > 1e4*size:
 		// A corner sits on a singularity.
 		return integral{Value: area * open, Error: 2 * area * size, Size: area * size}
 	}
@@ -154,7 +155,7 @@ func edgewise(triangles []triangle, f pde.Func) []integral {
 		part := &parts[c]
 		for k, value := range s.arrays[2] {
 			i, j := k/len(nodes), k%len(nodes)
-			if value *= 2 * triangles[c].area() * weights[i] * weights[j] * (1 - nodes[j]); finite(value) {
+			if value *= 2 * triangles[c].area() * weights[i] * weights[j] * (1 - nodes[j]); scalar.Finite(value) {
 				part.Value, part.Size, coarse[i%2*2+j%2] = part.Value+value, part.Size+math.Abs(value), coarse[i%2*2+j%2]+4*value
 			} else if min(i, j) > 2 && max(i, j) < 2*half-2 {
 				part.Error = math.Inf(1)
@@ -205,7 +206,7 @@ func (g *gas) means(f pde.Func, segments []segment, tolerance float64) []float64
 	all, unit := g.values(f, at), mesh.Interval{Max: 1}.Grid(1)
 	for i, s := range segments {
 		values := all[i*len(rule.X):][:len(rule.X)]
-		if out[i] = rule.Sum(values); rule.Error(values) <= tolerance*(math.Abs(slices.Max(values))+math.Abs(slices.Min(values))) && finite(out[i]) {
+		if out[i] = rule.Sum(values); rule.Error(values) <= tolerance*(math.Abs(slices.Max(values))+math.Abs(slices.Min(values))) && scalar.Finite(out[i]) {
 			continue
 		}
 		mean, _ := g.integrateOver(unit, tolerance, func(out []float64, t pde.Points, _ float64) {

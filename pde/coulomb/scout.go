@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/fempde/fempde/internal/scalar"
 	"github.com/fempde/fempde/mesh"
 	"github.com/fempde/fempde/pde"
 )
@@ -173,7 +174,7 @@ func (n *nodal) read() (*reading, error) {
 func (n *nodal) densities() []float64 {
 	rho := n.vertexValues(fieldOf(n).density, 1)
 	for v, value := range rho {
-		if !finite(value) {
+		if !scalar.Finite(value) {
 			rho[v] = 0
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/fempde/fempde/internal/scalar"
 	"github.com/fempde/fempde/mesh"
 	"github.com/fempde/fempde/pde"
 )
@@ -104,7 +105,7 @@ func (f *front) confine(in zone, x pde.Points) (places []int, moved []point) {
 		for step := 0; step < 4 && len(zs) > 0; step++ {
 			distances, normals := b.offsets(batchOf(2, zs))
 			for k, z := range zs {
-				if move := times(2*side*f.hair(z)-distances[k], normals[k]); finite(norm(move)) {
+				if move := times(2*side*f.hair(z)-distances[k], normals[k]); scalar.Finite(norm(move)) {
 					zs[k] += move
 				}
 			}
@@ -184,7 +185,7 @@ func (g *gas) seamRoots(samples []float64) (roots []float64) {
 	for _, seam := range g.seams {
 		values := sample(seam.Value, pde.Points{samples})
 		for i, value := range values[1:] {
-			if value > 0 != (values[i] > 0) && finite(value+values[i]) && len(roots) < 10*maxSeams {
+			if value > 0 != (values[i] > 0) && scalar.Finite(value+values[i]) && len(roots) < 10*maxSeams {
 				roots = append(roots, real(g.root(seam, segment{complex(samples[i], 0), complex(samples[i+1], 0)})))
 			}
 		}

@@ -8,6 +8,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"github.com/fempde/fempde/internal/scalar"
 	"github.com/fempde/fempde/pde"
 	"github.com/fempde/fempde/solvers"
 )
@@ -65,7 +66,7 @@ type sampler func(f pde.Func, side float64) []float64
 func (s *sites) fill(open []bool, mean sampler, inside func(t *term, site int) float64, previous discretisation) error {
 	s.potential, s.slope, s.alpha = mean(s.Potential.Value, -1), make([][]float64, len(s.terms)), make([]float64, len(s.terms))
 	for k, v := range s.potential {
-		if !open[k] || !finite(v) {
+		if !open[k] || !scalar.Finite(v) {
 			s.potential[k] = math.Inf(1)
 		}
 	}
@@ -85,14 +86,14 @@ func (s *sites) fill(open []bool, mean sampler, inside func(t *term, site int) f
 			s.slope[i] = s.values(previous.pairSlope(i).Value, s.at)
 		}
 		for k, v := range s.slope[i] {
-			if !finite(s.potential[k]) {
+			if !scalar.Finite(s.potential[k]) {
 				s.slope[i][k] = 0
-			} else if !finite(v) {
+			} else if !scalar.Finite(v) {
 				return pde.Refuse(constraintKey(t.index), "the formula is undefined or infinite around %s: change it, or restrict the domain", s.describe(s.at[k]))
 			}
 		}
 	}
-	if !finite(floats.Min(s.potential)) {
+	if !scalar.Finite(floats.Min(s.potential)) {
 		return pde.Refuse("coulomb.constraint", "infeasible: the regions that must be empty or full leave the gas no room")
 	}
 	return nil
@@ -278,7 +279,7 @@ func readSites(d discretisation, gap gapFunc, mean sampler) (*reading, error) {
 		for k, v := range values {
 			values[k] = math.Abs(v)
 		}
-		if moment.Size = s.mean(values); !finite(moment.Size) {
+		if moment.Size = s.mean(values); !scalar.Finite(moment.Size) {
 			return nil, undefinedObservable(o)
 		}
 		r.observables = append(r.observables, moment)

@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/fempde/fempde/internal/par"
+	"github.com/fempde/fempde/internal/scalar"
 	"github.com/fempde/fempde/mesh"
 	"github.com/fempde/fempde/pde"
 )
@@ -175,7 +176,7 @@ func (s *Solution) Evaluate(ctx context.Context, x pde.Points, _ float64) (*pde.
 		s.measure.density(density[lo:hi], x.Slice(lo, hi), 0)
 		for i := lo; i < hi; i++ {
 			z := pointAt(x, i)
-			if inside[i] = finite(real(z)+imag(z)) && s.gas.ground.Contains(real(z), imag(z)); !inside[i] {
+			if inside[i] = scalar.Finite(real(z)+imag(z)) && s.gas.ground.Contains(real(z), imag(z)); !inside[i] {
 				density[i] = math.NaN()
 			}
 		}

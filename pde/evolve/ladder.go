@@ -3,10 +3,10 @@ package evolve
 import (
 	"context"
 	"errors"
-	"math"
 	"slices"
 
 	"github.com/fempde/fempde/internal/par"
+	"github.com/fempde/fempde/internal/scalar"
 	"github.com/fempde/fempde/pde"
 )
 
@@ -260,6 +260,6 @@ func (l *Ladder) single(r *Run) *Result {
 // finite returns a copy of qs without the numbers that are not finite.
 func finite(qs pde.Quantities) pde.Quantities {
 	return slices.DeleteFunc(slices.Clone(qs), func(q pde.Quantity) bool {
-		return math.IsNaN(q.Value) || math.IsInf(q.Value, 0)
+		return !scalar.Finite(q.Value)
 	})
 }

@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"github.com/fempde/fempde/fem"
+	"github.com/fempde/fempde/internal/scalar"
 	"github.com/fempde/fempde/mesh"
 	"github.com/fempde/fempde/pde"
 	"gonum.org/v1/gonum/floats"
@@ -72,7 +73,7 @@ func (f *ambient) start(offset Function) ([]float64, error) {
 	if offset.Value == nil {
 		return h, nil
 	}
-	if offset.Value(h, f.space.Nodes(), 0); !finite(floats.Sum(h)) {
+	if offset.Value(h, f.space.Nodes(), 0); !scalar.Finite(floats.Sum(h)) {
 		return nil, pde.Refuse("inverse.offset", "without a basis it must be finite on the whole domain, walls included")
 	}
 	weights := f.space.Weights()

@@ -8,6 +8,7 @@ import (
 
 	"github.com/fempde/fempde/internal/dense"
 	"github.com/fempde/fempde/internal/region"
+	"github.com/fempde/fempde/internal/scalar"
 	"github.com/fempde/fempde/pde"
 	"gonum.org/v1/gonum/floats"
 )
@@ -78,7 +79,7 @@ func checkOffset(offset Function, c *cloud) error {
 	if x := c.undefinedAt(values, func(h float64) bool { return !(h < math.Inf(1)) }); x != nil {
 		return pde.Refuse("inverse.offset", "it is undefined on a region around %s: change it, or restrict the domain", region.Format(x))
 	}
-	if !slices.ContainsFunc(values, finite) {
+	if !slices.ContainsFunc(values, scalar.Finite) {
 		return pde.Refuse("inverse.offset", "it makes the density zero everywhere")
 	}
 	return nil
@@ -145,7 +146,7 @@ func (b *basis) tabulate(c *cloud) table {
 	if b.offset.Value != nil {
 		b.offset.Value(offset, c.x, 0)
 		for i, h := range offset {
-			if !finite(h) {
+			if !scalar.Finite(h) {
 				offset[i] = math.Inf(-1)
 			}
 		}

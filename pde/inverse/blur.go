@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"github.com/fempde/fempde/internal/dense"
+	"github.com/fempde/fempde/internal/scalar"
 	"github.com/fempde/fempde/internal/simd"
 	"github.com/fempde/fempde/pde"
 	"gonum.org/v1/gonum/floats"
@@ -96,7 +97,7 @@ func (t *tiling) tile(index [2]int) []float64 {
 		f(values[row*n:][:n], t.rule.basis.nodes, t.rule.basis.nodes[row])
 	}
 	for _, value := range values {
-		if finite(value) {
+		if scalar.Finite(value) {
 			size = max(size, math.Abs(value))
 		} else {
 			bad++

@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/fempde/fempde/fem"
+	"github.com/fempde/fempde/internal/scalar"
 	"github.com/fempde/fempde/internal/simd"
 	"github.com/fempde/fempde/mesh"
 	"github.com/fempde/fempde/pde"
@@ -123,11 +124,11 @@ func meanSize(f, mass []float64) (sum float64) {
 
 // mend zeroes the values that are not finite, as is right at an isolated singularity.
 func mend(values []float64) {
-	if finite(simd.Sum(values)) {
+	if scalar.Finite(simd.Sum(values)) {
 		return
 	}
 	for i, value := range values {
-		if !finite(value) {
+		if !scalar.Finite(value) {
 			values[i] = 0
 		}
 	}
@@ -154,7 +155,7 @@ func (c *cloud) undefinedAt(values []float64, bad func(float64) bool) []float64 
 	return nil
 }
 
-func notFinite(x float64) bool { return !finite(x) }
+func notFinite(x float64) bool { return !scalar.Finite(x) }
 
 // patch is the elements on which a potential is solved for.
 type patch struct {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 
+	"github.com/fempde/fempde/internal/scalar"
 	"github.com/fempde/fempde/pde"
 	"gonum.org/v1/gonum/floats"
 )
@@ -107,7 +108,7 @@ func (a *attempt) estimate(coarse *reading) {
 			if n.Scale < 3*(difference+n.Error)+1e-10*n.unit && difference < a.tolerance*n.unit {
 				n.Scale = max(n.Scale, n.unit)
 			}
-			if relative := difference / n.Scale; n.Role == pde.Held && finite(relative) {
+			if relative := difference / n.Scale; n.Role == pde.Held && scalar.Finite(relative) {
 				ofKind[kindOf(n.Quantity)] = max(ofKind[kindOf(n.Quantity)], relative)
 				common = max(common, min(relative, 10*a.tolerance))
 			}

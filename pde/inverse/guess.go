@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/fempde/fempde/internal/par"
+	"github.com/fempde/fempde/internal/scalar"
 	"github.com/fempde/fempde/pde"
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
@@ -24,7 +25,7 @@ func (r *run) worthAnotherStart(o *optimum) bool {
 	var observed float64
 	for k, observation := range r.Data {
 		for j, d := range observation.Values {
-			if finite(d) {
+			if scalar.Finite(d) {
 				observed += r.weight(k, j) * d * d / 2
 			}
 		}
@@ -129,7 +130,7 @@ func (s *sensors) bump(centre []float64, width float64) bump {
 		for k, x := range s.x {
 			target[i] -= (x[i] - centre[k]) * (x[i] - centre[k]) / (2 * width * width)
 		}
-		if mass[i], target[i] = target[i]/2, target[i]-offset; !finite(offset) {
+		if mass[i], target[i] = target[i]/2, target[i]-offset; !scalar.Finite(offset) {
 			mass[i], target[i] = offset, 0
 		}
 	}
@@ -138,7 +139,7 @@ func (s *sensors) bump(centre []float64, width float64) bump {
 		return bump{}
 	}
 	v := s.view(a)
-	if !finite(floats.Sum(v.fitted)) {
+	if !scalar.Finite(floats.Sum(v.fitted)) {
 		return bump{}
 	}
 	return bump{a, v.fitted, placeOf(s.x, v.mass)}

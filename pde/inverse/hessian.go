@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/fempde/fempde/internal/scalar"
 	"github.com/fempde/fempde/pde/transport"
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
@@ -143,7 +144,7 @@ func (h *hessian) step(_ context.Context, gradient []float64, radius float64) (*
 // and that curvature.
 func (h *hessian) flattest() (direction []float64, curvature float64) {
 	direction = noise(h.line.nodes()*h.size, 1)
-	for shift := 1e-7 * h.softest; shift > 0 && finite(shift); shift *= 4 {
+	for shift := 1e-7 * h.softest; shift > 0 && scalar.Finite(shift); shift *= 4 {
 		if shifted := h.newton.plus(shift, h.metric); shifted.factor() {
 			for range 12 {
 				direction = shifted.solve(h.metric.times(direction))

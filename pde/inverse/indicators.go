@@ -6,6 +6,7 @@ import (
 
 	"github.com/fempde/fempde/fem"
 	"github.com/fempde/fempde/internal/par"
+	"github.com/fempde/fempde/internal/scalar"
 	"github.com/fempde/fempde/mesh"
 	"github.com/fempde/fempde/pde"
 	"github.com/fempde/fempde/pde/transport"
@@ -116,7 +117,7 @@ func logDensityAt(f family, a []float64, x pde.Points) []float64 {
 	h := make([]float64, x.Len())
 	f.logDensity(h, nil, a, x)
 	for i, value := range h {
-		if !finite(value) {
+		if !scalar.Finite(value) {
 			h[i] = math.Inf(-1)
 		}
 	}
@@ -209,7 +210,7 @@ func rootMeanSquare(v [][]float64, mass []float64) float64 {
 	sum := 0.0
 	for _, component := range v {
 		for i, value := range component {
-			if mass[i] > 0 && finite(value) {
+			if mass[i] > 0 && scalar.Finite(value) {
 				sum += mass[i] * value * value
 			}
 		}

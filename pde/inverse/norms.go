@@ -7,6 +7,7 @@ import (
 	"github.com/fempde/fempde/fem"
 	"github.com/fempde/fempde/internal/dense"
 	"github.com/fempde/fempde/internal/par"
+	"github.com/fempde/fempde/internal/scalar"
 	"github.com/fempde/fempde/mesh"
 	"github.com/fempde/fempde/pde"
 	"github.com/fempde/fempde/solvers"
@@ -153,7 +154,7 @@ func (b *basis) integrateProducts(ctx context.Context, m *mesh.Mesh, derivatives
 			}
 		}
 	}
-	if err != nil || !(g.doubt < max(1e-10, 10*tolerance)) || !finite(level) {
+	if err != nil || !(g.doubt < max(1e-10, 10*tolerance)) || !scalar.Finite(level) {
 		return g, pde.Refuse(map[bool]string{false: "inverse.mu", true: "inverse.gamma"}[derivatives],
 			"the norm that it weighs is infinite for the basis or the offset, which has a singularity or is −∞ on a region: make it zero")
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/fempde/fempde/fem"
 	"github.com/fempde/fempde/internal/par"
+	"github.com/fempde/fempde/internal/scalar"
 	"github.com/fempde/fempde/pde"
 	"github.com/fempde/fempde/pde/transport"
 	"gonum.org/v1/gonum/floats"
@@ -176,7 +177,7 @@ func (r *run) scoreNumbers(f family, a []float64, t float64, v *view) (numbers [
 		score := probed.At(i)
 		for k, value := range score {
 			q := pde.Quantity{Group: pde.Probes, Name: "score", Index: []int{i, k}, Value: value, Scale: max(typical, floats.Norm(score, 2))}
-			if !finite(q.Scale) {
+			if !scalar.Finite(q.Scale) {
 				q.Role = pde.Diagnostic
 			}
 			numbers = append(numbers, number{q, 1 / r.width})

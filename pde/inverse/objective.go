@@ -6,6 +6,7 @@ import (
 	"math"
 
 	"github.com/fempde/fempde/internal/par"
+	"github.com/fempde/fempde/internal/scalar"
 	"github.com/fempde/fempde/mesh"
 	"github.com/fempde/fempde/pde/transport"
 	"gonum.org/v1/gonum/floats"
@@ -180,7 +181,7 @@ func (s *scheme) evaluate(ctx context.Context, x path, curved bool) (*iterate, e
 	it.objective += it.misfit + s.Lambda/2*it.action
 	floats.Add(it.gradient, it.ofMisfit)
 	floats.AddScaled(it.gradient, s.Lambda/2, it.ofAction)
-	if !finite(it.objective + floats.Sum(it.gradient)) {
+	if !scalar.Finite(it.objective + floats.Sum(it.gradient)) {
 		return nil, errors.New("the objective overflows")
 	}
 	return it, nil

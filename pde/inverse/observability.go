@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/fempde/fempde/internal/par"
+	"github.com/fempde/fempde/internal/scalar"
 	"github.com/fempde/fempde/pde"
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
@@ -50,7 +51,7 @@ func (o *observability) numbers() (numbers []number) {
 	// The singular values keep the small eigenvalues' digits.
 	spectrum := make([]float64, len(o.spreads))
 	var svd mat.SVD
-	if finite(mat.Sum(o.jacobian)) && svd.Factorize(o.jacobian, mat.SVDNone) {
+	if scalar.Finite(mat.Sum(o.jacobian)) && svd.Factorize(o.jacobian, mat.SVDNone) {
 		copy(spectrum, svd.Values(nil))
 	}
 	for k, value := range spectrum {
@@ -119,7 +120,7 @@ func (r *run) unseen(o *optimum) (notes []string) {
 	measured := make([]bool, len(r.Features))
 	for _, observation := range r.Data {
 		for j, d := range observation.Values {
-			measured[j] = measured[j] || finite(d)
+			measured[j] = measured[j] || scalar.Finite(d)
 		}
 	}
 	frames, rows := make([]*observability, len(r.Data)), make([][][]float64, len(r.Data))

@@ -9,6 +9,7 @@ import (
 	"github.com/fempde/fempde/fem"
 	"github.com/fempde/fempde/internal/dense"
 	"github.com/fempde/fempde/internal/par"
+	"github.com/fempde/fempde/internal/scalar"
 	"github.com/fempde/fempde/pde"
 	"github.com/fempde/fempde/solvers"
 	"gonum.org/v1/gonum/floats"
@@ -149,7 +150,7 @@ func eigenpairs(a, b *mat.Dense) (values []float64, vectors *mat.Dense, ok bool)
 	var reduced, inner mat.Dense
 	reduced.Product(root.T(), a, &root)
 	var eigen mat.EigenSym
-	if !finite(mat.Sum(&reduced)) || !eigen.Factorize(mat.NewSymDense(n, reduced.RawMatrix().Data), true) {
+	if !scalar.Finite(mat.Sum(&reduced)) || !eigen.Factorize(mat.NewSymDense(n, reduced.RawMatrix().Data), true) {
 		return nil, nil, false
 	}
 	eigen.VectorsTo(&inner)

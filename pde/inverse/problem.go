@@ -21,6 +21,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/fempde/fempde/internal/scalar"
 	"github.com/fempde/fempde/pde"
 )
 
@@ -80,8 +81,6 @@ type Problem struct {
 
 func (p *Problem) ambient() bool { return len(p.Basis) == 0 }
 
-func finite(x float64) bool { return x-x == 0 }
-
 // Complete sorts a copy of the data by time, sets the frames from them, and
 // returns a [*pde.InputError] if the problem is not well posed. [Solve] calls it.
 func (p *Problem) Complete() error {
@@ -114,13 +113,13 @@ func (p *Problem) checkFeatures() error {
 		return pde.Refuse("inverse.features", "give the functions whose expectations were observed")
 	case n > MaxFeatures:
 		return pde.Refuse("inverse.features", "%d features are past the limit of %d", n, MaxFeatures)
-	case !(p.Blur >= 0) || !finite(p.Blur):
+	case !(p.Blur >= 0) || !scalar.Finite(p.Blur):
 		return pde.Refuse("inverse.blur", "%g is negative or not finite: it is a standard deviation", p.Blur)
 	case p.Noise != nil && len(p.Noise) != n:
 		return pde.Refuse("inverse.noise", "give one number for each feature: %d, not %d", n, len(p.Noise))
 	}
 	for _, noise := range p.Noise {
-		if !(noise > 0) || !finite(noise) {
+		if !(noise > 0) || !scalar.Finite(noise) {
 			return pde.Refuse("inverse.noise", "%g is not a positive number", noise)
 		}
 	}
@@ -140,7 +139,7 @@ func (p *Problem) checkData() error {
 		case len(row.Values) != len(p.Features):
 			return pde.Refuse(key, "it has the wrong number of columns: %d, where the time and %d feature(s) make %d",
 				1+len(row.Values), len(p.Features), 1+len(p.Features))
-		case !finite(row.Time):
+		case !scalar.Finite(row.Time):
 			return pde.Refuse(key, "row %d of the numbers has no time", k+1)
 		case rows[row.Time] > 0:
 			return pde.Refuse(key, "the time %g is repeated, in rows %d and %d of the numbers: average them, or drop one",
@@ -148,7 +147,7 @@ func (p *Problem) checkData() error {
 		case slices.ContainsFunc(row.Values, func(d float64) bool { return math.IsInf(d, 0) }):
 			return pde.Refuse(key, "row %d of the numbers holds an infinity", k+1)
 		}
-		rows[row.Time], observed = k+1, observed || slices.ContainsFunc(row.Values, finite)
+		rows[row.Time], observed = k+1, observed || slices.ContainsFunc(row.Values, scalar.Finite)
 	}
 	if !observed {
 		return pde.Refuse(key, "every cell is empty: nothing was observed")
@@ -160,7 +159,7 @@ func (p *Problem) checkData() error {
 func (p *Problem) checkWeights() error {
 	for k, weight := range []float64{p.Lambda, p.Mu, p.Gamma} {
 		key := "inverse." + []string{"lambda", "mu", "gamma"}[k]
-		if !(weight >= 0) || !finite(weight) {
+		if !(weight >= 0) || !scalar.Finite(weight) {
 			return pde.Refuse(key, "%g is negative or not finite", weight)
 		}
 		if k > 0 && weight == 0 && p.ambient() {
@@ -188,7 +187,7 @@ func (p *Problem) hasScore() bool {
 
 func (p *Problem) checkBasis() error {
 	switch n := len(p.Basis); {
-	case p.Start != nil && (len(p.Start) != n || slices.ContainsFunc(p.Start, func(a float64) bool { return !finite(a) })):
+	case p.Start != nil && (len(p.Start) != n || slices.ContainsFunc(p.Start, func(a float64) bool { return !scalar.Finite(a) })):
 		return pde.Refuse("inverse.start", "give one finite number for each function of the basis: %d in all", n)
 	case n == 0 && p.Mesh.Degree == 1:
 		return pde.Refuse("mesh.degree", "without a basis the H² norm needs elements of degree 2 or more")
@@ -206,7 +205,7 @@ func (p *Problem) checkBasis() error {
 // weight returns what multiplies half the square of feature j's residual at
 // observation k. It is zero if the feature was not observed.
 func (p *Problem) weight(k, j int) float64 {
-	if !finite(p.Data[k].Values[j]) {
+	if !scalar.Finite(p.Data[k].Values[j]) {
 		return 0
 	}
 	w := (p.Data[min(k+1, len(p.Data)-1)].Time - p.Data[max(k-1, 0)].Time) / 2

@@ -9,6 +9,7 @@ import (
 
 	"github.com/fempde/fempde/internal/par"
 	"github.com/fempde/fempde/internal/quad"
+	"github.com/fempde/fempde/internal/scalar"
 	"github.com/fempde/fempde/mesh"
 	"gonum.org/v1/gonum/floats"
 )
@@ -62,7 +63,7 @@ func newRelief(m *mesh.Mesh, h []float64, margin float64) *relief {
 			if value > top {
 				top = value
 			}
-			if value < bottom && finite(value) {
+			if value < bottom && scalar.Finite(value) {
 				bottom = value
 			}
 		}

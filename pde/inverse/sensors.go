@@ -7,6 +7,7 @@ import (
 
 	"github.com/fempde/fempde/internal/par"
 	"github.com/fempde/fempde/internal/region"
+	"github.com/fempde/fempde/internal/scalar"
 	"github.com/fempde/fempde/mesh"
 	"github.com/fempde/fempde/pde"
 	"gonum.org/v1/gonum/floats"
@@ -104,7 +105,7 @@ func (v *survey) scale(j int, values []float64) float64 {
 	}
 	largest := floats.Max(sizes)
 	for _, observation := range v.Data {
-		if d := observation.Values[j]; finite(d) {
+		if d := observation.Values[j]; scalar.Finite(d) {
 			largest = max(largest, math.Abs(d))
 		}
 	}
@@ -126,7 +127,7 @@ func (v *survey) replaceRough(ctx context.Context, values []float64, f pde.Func,
 			}
 			allowed := v.accuracy * scale / math.Sqrt(max(v.heaviest[c], leastMass))
 			place(x, nil, m, c, grid)
-			if f(seen, x, 0); finite(floats.Sum(seen)) && v.rule.smooth(seen, allowed) {
+			if f(seen, x, 0); scalar.Finite(floats.Sum(seen)) && v.rule.smooth(seen, allowed) {
 				continue
 			}
 			v.rule.means(values[c*n:][:n], func(out, u []float64, s float64) {

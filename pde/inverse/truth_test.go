@@ -5,6 +5,7 @@ import (
 	"math"
 	"testing"
 
+	"github.com/fempde/fempde/internal/scalar"
 	"github.com/fempde/fempde/pde"
 	"github.com/fempde/fempde/pde/transport"
 	"gonum.org/v1/gonum/diff/fd"
@@ -69,7 +70,7 @@ func TestGaussiansOnTheLine(t *testing.T) {
 			parts := func(z []float64) (misfit, motion []float64) {
 				for k, row := range p.Data {
 					for j, g := range c.expectations(z[2*k], math.Hypot(z[2*k+1], c.blur)) {
-						if finite(row.Values[j]) {
+						if scalar.Finite(row.Values[j]) {
 							misfit = append(misfit, math.Sqrt(weights[k])*(g-row.Values[j])/p.Noise[j])
 						}
 					}

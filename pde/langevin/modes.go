@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/fempde/fempde/internal/par"
+	"github.com/fempde/fempde/internal/scalar"
 	"github.com/fempde/fempde/pde"
 )
 
@@ -60,7 +61,7 @@ func (t *terrain) startModes() []mode {
 	for _, start := range highest(slices.Concat(found...), climbs) {
 		modes = append(modes, t.problem.climb(start))
 	}
-	modes = slices.DeleteFunc(modes, func(m mode) bool { return math.IsNaN(m.logMass()) || math.IsInf(m.logMass(), 0) })
+	modes = slices.DeleteFunc(modes, func(m mode) bool { return !scalar.Finite(m.logMass()) })
 	slices.SortStableFunc(modes, func(a, b mode) int { return cmp.Compare(b.logMass(), a.logMass()) })
 	return modes
 }

@@ -7,6 +7,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"github.com/fempde/fempde/internal/scalar"
 	"github.com/fempde/fempde/internal/simd"
 	"github.com/fempde/fempde/pde"
 	"github.com/fempde/fempde/pde/langevin/internal/slab"
@@ -21,7 +22,7 @@ func (m *meter) observables(ctx context.Context, masses []float64, t float64) (q
 	for i, observable := range m.problem.Observables {
 		values := m.tabulate(observable.Func, t)
 		for at, value := range values {
-			if value-value != 0 && m.rough[i] { // an isolated singularity
+			if !scalar.Finite(value) && m.rough[i] { // an isolated singularity
 				values[at] = 0
 			}
 		}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/fempde/fempde/fem"
 	"github.com/fempde/fempde/internal/dense"
+	"github.com/fempde/fempde/internal/scalar"
 	"github.com/fempde/fempde/pde"
 	"github.com/fempde/fempde/solvers"
 	"gonum.org/v1/gonum/floats"
@@ -45,7 +46,7 @@ func within(b *fem.Batch, values []float64) []float64 {
 // must be connected.
 func NewEnergy(ctx context.Context, V *fem.Space, q *fem.Quadrature, h, rate []float64) (*Energy, error) {
 	n, heaviest := len(h), floats.MaxIdx(h)
-	if !finite(h[heaviest]) {
+	if !scalar.Finite(h[heaviest]) {
 		return nil, pde.Refuse(key, "the density is zero, infinite or undefined")
 	}
 	w := &weighting{rates: rates{keys: []string{key}, units: []float64{0}},

@@ -9,6 +9,7 @@ import (
 	"github.com/fempde/fempde/internal/huge"
 	"github.com/fempde/fempde/internal/par"
 	"github.com/fempde/fempde/internal/region"
+	"github.com/fempde/fempde/internal/scalar"
 	"github.com/fempde/fempde/internal/simd"
 	"github.com/fempde/fempde/mesh"
 	"github.com/fempde/fempde/pde"
@@ -122,7 +123,7 @@ func (p *Problem) addTails(e *expectations, t, roundOff float64) error {
 			}
 			window := windows(math.Log(rho) + e.shift - e.region.Level)
 			for k, value := range values {
-				if f := b.W[i] * math.Abs(value[i]); finite(f) {
+				if f := b.W[i] * math.Abs(value[i]); scalar.Finite(f) {
 					sums[3*k], sums[3*k+1], sums[3*k+2] = sums[3*k]+f*window.inner, sums[3*k+1]+f*window.outer, sums[3*k+2]+f*window.below
 				}
 			}
@@ -160,13 +161,13 @@ func (p *Problem) quantities(e *expectations, s *region.Survey, m *mesh.Mesh, t 
 		peak = 0
 	}
 	for _, density := range probed {
-		if finite(density) {
+		if scalar.Finite(density) {
 			peak = max(peak, density)
 		}
 	}
 	for i, density := range probed {
 		q := pde.Quantity{Group: pde.Probes, Name: "density", Index: []int{i}, Value: density, Error: density * massError, Scale: peak}
-		if !finite(density) {
+		if !scalar.Finite(density) {
 			q.Role = pde.Estimated
 		}
 		qs = append(qs, q)

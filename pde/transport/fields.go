@@ -8,6 +8,7 @@ import (
 	"github.com/fempde/fempde/fem"
 	"github.com/fempde/fempde/internal/par"
 	"github.com/fempde/fempde/internal/region"
+	"github.com/fempde/fempde/internal/scalar"
 	"github.com/fempde/fempde/pde"
 	"gonum.org/v1/gonum/floats"
 )
@@ -47,7 +48,7 @@ func (s *Solution) Fields(ctx context.Context) (*pde.Fields, error) {
 		kept := slices.DeleteFunc(values.Fields, func(field pde.Field) bool { return field.Name == "log_density" })
 		for _, field := range kept {
 			for i, value := range field.Values {
-				if !finite(value) {
+				if !scalar.Finite(value) {
 					field.Values[i] = 0
 				}
 			}
@@ -128,7 +129,7 @@ func (r *run) interpolationErrors(V *fem.Space, frames []*frame) []float64 {
 				for i := c * nq; i < (c+1)*nq; i++ {
 					e, mass = e+b.W[i]*math.Abs(got[i]-want[i]), mass+b.W[i]*want[i]
 				}
-				if finite(e) {
+				if scalar.Finite(e) {
 					errs[b.First+c] = max(errs[b.First+c], e+0.01*mass*mass)
 				}
 			}

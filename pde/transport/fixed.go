@@ -7,6 +7,7 @@ import (
 
 	"github.com/fempde/fempde/fem"
 	"github.com/fempde/fempde/internal/region"
+	"github.com/fempde/fempde/internal/scalar"
 	"github.com/fempde/fempde/mesh"
 	"github.com/fempde/fempde/pde"
 )
@@ -130,7 +131,7 @@ func (r *run) steepness(t, level float64) (steepness float64) {
 	for c := range m.NumCells() {
 		bottom, top := math.Inf(1), math.Inf(-1)
 		for _, v := range m.Cell(c) {
-			if finite(h[v]) {
+			if scalar.Finite(h[v]) {
 				bottom, top = min(bottom, h[v]), max(top, h[v])
 			}
 		}
@@ -182,7 +183,7 @@ func (r *run) integrateFixed(q *fem.Quadrature, t, shift float64) ([]fem.Integra
 		for k, f := range values {
 			bad := 0
 			for i, w := range b.W {
-				if finite(f[i]) {
+				if scalar.Finite(f[i]) {
 					sums[2*k], sums[2*k+1] = sums[2*k]+w*f[i], sums[2*k+1]+w*math.Abs(f[i])
 				} else if bad++; k > 0 && math.IsNaN(f[i]) && bad > 1 {
 					refusal.note(b.First, r.undefinedObservable(k-1, t, pde.Points(b.X).At(i)))

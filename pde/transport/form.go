@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/fempde/fempde/fem"
+	"github.com/fempde/fempde/internal/scalar"
 	"github.com/fempde/fempde/pde"
 	"gonum.org/v1/gonum/mat"
 )
@@ -27,12 +28,12 @@ func NewForm(ctx context.Context, V *fem.Space, t float64, logDensity pde.Func, 
 	}
 	nodes, h := pde.Points(V.Nodes()), V.NewVector()
 	logDensity(h, nodes, t)
-	heaviest := slices.IndexFunc(h, finite)
+	heaviest := slices.IndexFunc(h, scalar.Finite)
 	if heaviest < 0 {
 		return nil, pde.Refuse(key, "the density is zero or undefined at every node")
 	}
 	for i := range h {
-		if finite(h[i]) && h[i] > h[heaviest] {
+		if scalar.Finite(h[i]) && h[i] > h[heaviest] {
 			heaviest = i
 		}
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/fempde/fempde/fem"
 	"github.com/fempde/fempde/internal/region"
+	"github.com/fempde/fempde/internal/scalar"
 	"github.com/fempde/fempde/internal/simd"
 	"github.com/fempde/fempde/pde"
 	"github.com/fempde/fempde/solvers"
@@ -44,14 +45,12 @@ func newWeighting(r rates, t float64, top, level float64, heart []float64) *weig
 	values := pde.NewPoints(len(r.keys), 1)
 	r.eval(make([]float64, 1), values, pde.PointsOf(heart))
 	for k, value := range values {
-		if finite(value[0]) {
+		if scalar.Finite(value[0]) {
 			w.typical[k] = value[0]
 		}
 	}
 	return w
 }
-
-func finite(x float64) bool { return x-x == 0 }
 
 // coefficients holds arrays over a batch's points.
 type coefficients struct {
@@ -89,12 +88,12 @@ func (w *weighting) on(b *fem.Batch) (c coefficients, err error) {
 	}
 	simd.OpSub.Apply(h, h, []float64{w.shift}, nil)
 	simd.Exp(c.rho, h)
-	if !finite(simd.Sum(c.rho)) {
+	if !scalar.Finite(simd.Sum(c.rho)) {
 		err = w.mend(b, 0, c.rho, nil)
 	}
 	for k, rate := range c.rates {
 		simd.OpSub.Apply(rate, rate, w.typical[k:k+1], nil)
-		if !finite(simd.Sum(rate)) && err == nil {
+		if !scalar.Finite(simd.Sum(rate)) && err == nil {
 			err = w.mend(b, k, rate, c.rho)
 		}
 	}
@@ -129,9 +128,9 @@ func (w *weighting) mend(b *fem.Batch, k int, values, rho []float64) error {
 		bad, last, heaviest := 0, 0, 0.0
 		for i := lo; i < lo+n; i++ {
 			switch {
-			case finite(values[i]) && rho == nil:
+			case scalar.Finite(values[i]) && rho == nil:
 				heaviest = max(heaviest, values[i])
-			case finite(values[i]):
+			case scalar.Finite(values[i]):
 			case b.W[i] == 0:
 				values[i] = 0
 			case rho == nil:

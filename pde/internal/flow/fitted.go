@@ -1,6 +1,7 @@
 package flow
 
 import (
+	"github.com/fempde/fempde/internal/scalar"
 	"github.com/fempde/fempde/internal/simd"
 	"github.com/fempde/fempde/pde/evolve"
 )
@@ -44,7 +45,7 @@ func (f *Fitted) Fit(c, unit []float64) {
 		for k := range from {
 			forward[k] *= c[k] * from[k]
 			backward[k] *= c[k] * to[k]
-			if sum := forward[k] + backward[k]; sum-sum != 0 {
+			if sum := forward[k] + backward[k]; !scalar.Finite(sum) {
 				forward[k], backward[k] = 0, 0
 			}
 		}

@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/fempde/fempde/internal/par"
+	"github.com/fempde/fempde/internal/scalar"
 	"github.com/fempde/fempde/internal/simd"
 	"github.com/fempde/fempde/mesh"
 	"github.com/fempde/fempde/pde"
@@ -188,7 +189,7 @@ func (n *Network) Sample(dst []float64, f pde.Func, t float64, sign int) {
 	evaluate(dst, f, n.X, t)
 	var nodes []int32
 	for v, value := range dst {
-		if value-value != 0 && (math.IsNaN(value) || math.IsInf(value, sign)) {
+		if !scalar.Finite(value) && (math.IsNaN(value) || math.IsInf(value, sign)) {
 			nodes = append(nodes, int32(v))
 		}
 	}

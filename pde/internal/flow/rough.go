@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/fempde/fempde/internal/scalar"
 	"github.com/fempde/fempde/internal/simd"
 	"github.com/fempde/fempde/pde"
 )
@@ -59,7 +60,7 @@ func (l *lattice) texture(f pde.Func, t float64) texture {
 	all := slices.Repeat([]float64{math.NaN()}, (padded+1)*(l.size/l.row))
 	size := 0.0
 	for i, place := range l.places {
-		if v := values[i]; v-v == 0 {
+		if v := values[i]; scalar.Finite(v) {
 			all[place+2*(place/l.row)], size = v, size+math.Abs(v)
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/fempde/fempde/internal/region"
+	"github.com/fempde/fempde/internal/scalar"
 	"github.com/fempde/fempde/internal/simd"
 	"github.com/fempde/fempde/mesh"
 	"github.com/fempde/fempde/pde"
@@ -40,7 +41,7 @@ func (s *solver) surveyPoint() error {
 	switch {
 	case len(s.Point) != s.Domain.Dim:
 		return pde.Refuse(key, "the point has %d coordinates, but the domain has %d", len(s.Point), s.Domain.Dim)
-	case slices.ContainsFunc(s.Point, func(x float64) bool { return x-x != 0 }):
+	case slices.ContainsFunc(s.Point, func(x float64) bool { return !scalar.Finite(x) }):
 		return pde.Refuse(key, "%v is not a finite point", s.Point)
 	case !s.ground.Contains(s.Point[0], s.Point[len(s.Point)-1]):
 		return pde.Refuse(key, "the point %v is outside the domain: move it inside", s.Point)

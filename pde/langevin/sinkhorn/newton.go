@@ -7,6 +7,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"github.com/fempde/fempde/internal/scalar"
 	"github.com/fempde/fempde/internal/simd"
 	"github.com/fempde/fempde/pde/langevin/internal/slab"
 	"github.com/fempde/fempde/solvers"
@@ -79,7 +80,7 @@ func (s *solver) newtonStep(ctx context.Context) []float64 {
 		return nil
 	}
 	factors.Precondition(step, slices.Clone(step))
-	if !finite(simd.Sum(step)) {
+	if !scalar.Finite(simd.Sum(step)) {
 		return nil
 	}
 	return step

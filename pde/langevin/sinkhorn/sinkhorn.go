@@ -16,6 +16,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/fempde/fempde/internal/par"
+	"github.com/fempde/fempde/internal/scalar"
 	"github.com/fempde/fempde/internal/simd"
 	"github.com/fempde/fempde/pde"
 	"github.com/fempde/fempde/pde/langevin/internal/slab"
@@ -109,13 +110,13 @@ func newSolver(p Problem) (*solver, error) {
 		return nil, pde.Refuse("cost", "%d entries do not fit measures of %v nodes: give two or more measures, and a cost for each tuple", len(p.Cost), shape)
 	case !(p.Epsilon > 0) || math.IsInf(p.Epsilon, 0):
 		return nil, pde.Refuse("epsilon", "%g is not a positive number", p.Epsilon)
-	case !finite(simd.Sum(p.Cost)):
+	case !scalar.Finite(simd.Sum(p.Cost)):
 		return nil, pde.Refuse("cost", "an entry is not finite")
 	}
 	s := &solver{measures: make([]measure, len(shape)), rows: make([][]float64, par.Workers())}
 	for k, weights := range p.LogWeights {
 		total := floats.LogSumExp(weights)
-		if !finite(total) {
+		if !scalar.Finite(total) {
 			return nil, pde.Refuse("weights", "measure %d has no finite, positive mass", k)
 		}
 		m := measure{View: slab.NewView(shape, k), logWeight: slices.Clone(weights)}
@@ -129,8 +130,6 @@ func newSolver(p Problem) (*solver, error) {
 	}
 	return s, nil
 }
-
-func finite(x float64) bool { return x-x == 0 }
 
 // spread returns the mean deviation of the cost within a slab, under the product
 // of the measures: the ε above which the plan is close to that product.

@@ -9,6 +9,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"github.com/fempde/fempde/internal/scalar"
 	"github.com/fempde/fempde/pde"
 	"github.com/fempde/fempde/pde/langevin/sinkhorn"
 )
@@ -70,7 +71,7 @@ func TestCoarseNodesGiveTheUnregularisedPlan(t *testing.T) {
 			t.Errorf("entry %d is %g, want %g", at, got, want)
 		}
 	}
-	if phi := plan.Potentials[0][1]; math.IsInf(phi, 0) || math.IsNaN(phi) {
+	if phi := plan.Potentials[0][1]; !scalar.Finite(phi) {
 		t.Errorf("the potential at a node of no mass is %g", phi)
 	}
 }
