@@ -1,62 +1,69 @@
 package mesh
 
 import (
-	"context"
-	"slices"
+	"cmp"
+	"math"
 )
 
-// checkProgress is called after each new vertex. Now and then it stops refinement
-// that was cancelled or is heading past the limit, and reserves room for the rest.
-func (r *refiner) checkProgress(ctx context.Context) error {
-	if len(r.Points)%2048 != 0 {
-		return nil
+// Forecast returns about how many cells shape.Triangulate(size) would have,
+// without making them. It is exact for an interval or a rectangle, and otherwise
+// a low estimate that is close for a fine mesh.
+func Forecast(shape Shape, size float64) (cells float64, err error) {
+	if err := checkSize(size); err != nil {
+		return 0, err
 	}
-	if err := ctx.Err(); err != nil {
-		return err
+	switch s := shape.(type) {
+	case Interval:
+		return pieces(s.Max-s.Min, size), s.Validate()
+	case Rectangle:
+		nx, ny := s.boxes(size)
+		return 2 * nx * ny, s.Validate()
+	case outlined:
+		// A drawing's area means nothing until it is known not to cross itself.
+		_, invalid := shape.Triangulate(math.Inf(1))
+		d, err := s.draw()
+		if err := cmp.Or(err, invalid); err != nil {
+			return 0, err
+		}
+		return d.cells(size), nil
 	}
-	if r.NumCells() < r.nextForecast {
-		return CheckLimit(float64(r.NumCells()))
+	coarsest, err := shape.Triangulate(math.Inf(1))
+	if err != nil {
+		return 0, err
 	}
-	r.nextForecast = 4 * r.NumCells()
-	forGaps, forSize := r.cellsForGaps(), r.cellsForSize()
-	if cells := max(forGaps, forSize); cells > MaxCells {
-		return &LimitError{Cells: cells, Thin: forGaps > forSize}
-	}
-	r.reserve(int(1.25 * forSize))
-	return nil
+	return coarsest.cellsAfterBisection(size), nil
 }
 
-// refinedArea is a little over the mean area that refinement leaves, for size 1.
-const refinedArea = 0.21
+// cells counts the lattice's cells in the drawing, or the edges around it.
+func (d *drawing) cells(size float64) float64 {
+	spacing := latticeSpacing * size
+	return max(d.area/(equilateralArea*spacing*spacing), d.perimeter/size)
+}
 
-// cellsForSize returns a low estimate of the number of cells that sizeAt asks for.
-func (r *refiner) cellsForSize() (cells float64) {
-	if r.sizeAt == nil {
-		return 0 // a size alone is checked beforehand
-	}
-	for c := range r.NumCells() {
-		p, q, s := r.triangle(c)
-		if size := min(r.size, max(r.sizeAt(p.x, p.y), r.sizeAt(q.x, q.y), r.sizeAt(s.x, s.y))); size > 0 {
-			cells += r.Measure(c) / (refinedArea * size * size)
+// cellsAfterBisection counts the pieces of each cell by itself, and so leaves out
+// the cuts that keep neighbours conforming.
+func (m *Mesh) cellsAfterBisection(size float64) (cells float64) {
+	for c := range m.NumCells() {
+		halvings := max(0, math.Ceil(math.Log2(m.Diameter(c)/size*(1-1e-14))))
+		if m.Dim == 1 {
+			cells += math.Exp2(halvings)
+			continue
 		}
+		// The pieces soon repeat their shapes, and then each halving of the size makes four of one.
+		skipped := max(0, halvings-3)
+		a, b, d := m.triangle(c)
+		cells += math.Exp2(2*skipped) * bisections(a, b, d, size*math.Exp2(skipped)*(1+1e-14))
 	}
 	return cells
 }
 
-// cellsForGaps returns a low estimate of the number of cells that narrow gaps need.
-// Along a gap a wall is cut until it is about as long as its cell is high. A vertex
-// that merely comes near a wall costs little, so the flattest cells do not count.
-func (r *refiner) cellsForGaps() (cells float64) {
-	var flatness []float64
-	for h, wall := range r.walls {
-		if wall != 0 {
-			apex, from, to := r.corners(int32(h))
-			flatness = append(flatness, to.sub(from).norm2()/from.sub(apex).cross(to.sub(apex)))
-		}
+// bisections counts the pieces that cutting longest edges leaves of a triangle.
+func bisections(a, b, c vec, size float64) float64 {
+	switch ab, bc, ca := b.sub(a).norm2(), c.sub(b).norm2(), a.sub(c).norm2(); {
+	case !(max(ab, bc, ca) > size*size):
+		return 1
+	case ab < max(bc, ca):
+		return bisections(b, c, a, size)
 	}
-	slices.Sort(flatness)
-	for i, ratio := range flatness[:max(0, len(flatness)-4096)] {
-		cells = max(cells, ratio*float64(len(flatness)-i)/2)
-	}
-	return cells
+	return bisections(a, a.mid(b), c, size) + bisections(a.mid(b), b, c, size)
 }

@@ -23,6 +23,9 @@ type Options struct {
 	Polylines [][][2]float64
 }
 
+// outlined is a shape that is given by its boundary.
+type outlined interface{ draw() (*drawing, error) }
+
 // equilateralArea is the area of the largest triangle with no edge longer than 1.
 const equilateralArea = 0.4330127018922193
 
@@ -32,11 +35,11 @@ const equilateralArea = 0.4330127018922193
 //
 // Bad input gives a *GeometryError, and too small a size a *LimitError.
 func Generate(ctx context.Context, shape Shape, options Options) (*Mesh, error) {
-	outlined, ok := shape.(interface{ draw() (*drawing, error) })
+	outline, ok := shape.(outlined)
 	if !ok {
 		return nil, invalid("shape", "a %T cannot be meshed anew; give a polygon, a disc or a rectangle", shape)
 	}
-	d, err := outlined.draw()
+	d, err := outline.draw()
 	if err != nil {
 		return nil, err
 	}
@@ -75,8 +78,7 @@ func Generate(ctx context.Context, shape Shape, options Options) (*Mesh, error) 
 
 // checkFeasible refuses a size that gives too many cells, or edges that round-off blurs.
 func (d *drawing) checkFeasible(size float64) error {
-	spacing := latticeSpacing * size
-	if err := CheckLimit(max(d.area/(equilateralArea*spacing*spacing), d.perimeter/size)); err != nil {
+	if err := CheckLimit(d.cells(size)); err != nil {
 		return err
 	}
 	if size < 1e3*d.box.roundoff() {

@@ -91,8 +91,17 @@ func (s Rectangle) Triangulate(size float64) (*Mesh, error) {
 	if err := cmp.Or(s.Validate(), checkSize(size)); err != nil {
 		return nil, err
 	}
+	nx, ny := s.boxes(size)
+	if err := CheckLimit(2 * nx * ny); err != nil {
+		return nil, err
+	}
+	return s.Grid(int(nx), int(ny)), nil
+}
+
+// boxes returns how many of Triangulate's boxes lie along each axis.
+func (s Rectangle) boxes(size float64) (nx, ny float64) {
 	width, height := s.Max[0]-s.Min[0], s.Max[1]-s.Min[1]
-	nx, ny := pieces(width, size/math.Sqrt2), pieces(height, size/math.Sqrt2)
+	nx, ny = pieces(width, size/math.Sqrt2), pieces(height, size/math.Sqrt2)
 	side := min(width/nx, height/ny)
 	if width/nx > 1.5*side {
 		nx = math.Round(width / side)
@@ -100,10 +109,7 @@ func (s Rectangle) Triangulate(size float64) (*Mesh, error) {
 	if height/ny > 1.5*side {
 		ny = math.Round(height / side)
 	}
-	if err := CheckLimit(2 * nx * ny); err != nil {
-		return nil, err
-	}
-	return s.Grid(int(nx), int(ny)), nil
+	return nx, ny
 }
 
 // NewGrid returns the tensor grid on the ascending nodes xs and ys. Vertex

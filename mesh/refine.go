@@ -1,6 +1,7 @@
 package mesh
 
 import (
+	"math"
 	"slices"
 
 	"github.com/fempde/fempde/internal/par"
@@ -206,22 +207,19 @@ func (m *Mesh) Triangulate(size float64) (*Mesh, error) {
 	if err := checkSize(size); err != nil {
 		return nil, err
 	}
-	largest := size // the measure of a typical cell that is just small enough
-	if m.Dim == 2 {
-		largest = size * size / 4
+	if math.IsInf(size, 1) {
+		return m, nil
+	}
+	if err := CheckLimit(m.cellsAfterBisection(size)); err != nil {
+		return nil, err
 	}
 	for {
-		marked, needed := make([]bool, m.NumCells()), 0.0
+		marked := make([]bool, m.NumCells())
 		for c := range marked {
-			ratio := m.Diameter(c) / size
-			marked[c] = ratio > 1+1e-14
-			needed += max(1, ratio, m.Measure(c)/largest)
+			marked[c] = m.Diameter(c)/size > 1+1e-14
 		}
 		if !slices.Contains(marked, true) {
 			return m, nil
-		}
-		if err := CheckLimit(needed); err != nil {
-			return nil, err
 		}
 		m, _ = m.Bisect(marked)
 	}

@@ -1,4 +1,5 @@
-// Package huge allocates large slices on huge pages.
+// Package huge allocates large slices on huge pages, and tells whether there is
+// room for them.
 //
 // Most Linux systems give a process huge pages only if it asks, and Go's runtime
 // does not. Faulting in small pages then takes a quarter of a large solve.

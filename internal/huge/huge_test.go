@@ -18,3 +18,12 @@ func TestMakeIsZeroAndCloneIsACopy(t *testing.T) {
 		}
 	}
 }
+
+func TestCheckRefusesOnlyWhatCannotBeHad(t *testing.T) {
+	if err := Check(1e8); err != nil {
+		t.Error(err)
+	}
+	if Check(1e16) == nil {
+		t.Error("ten petabytes were granted")
+	}
+}

@@ -6,6 +6,7 @@ import (
 	"math"
 
 	"github.com/fempde/fempde/fem"
+	"github.com/fempde/fempde/internal/huge"
 	"github.com/fempde/fempde/internal/region"
 	"github.com/fempde/fempde/internal/scalar"
 	"github.com/fempde/fempde/mesh"
@@ -29,6 +30,9 @@ type fixedMesh struct {
 func (r *run) fix(shape mesh.Shape) error {
 	settings := r.Settings
 	settings.Mesh.Degree = cmp.Or(r.Mesh.Degree, defaultDegree)
+	if err := cmp.Or(settings.CheckSize(shape), r.checkMemory(settings.LeastUnknowns(shape))); err != nil {
+		return err
+	}
 	m, err := settings.FixedMesh(shape)
 	if err != nil {
 		return err
@@ -38,6 +42,18 @@ func (r *run) fix(shape mesh.Shape) error {
 		return pde.Refuse("mesh", "%v", err)
 	}
 	r.adopt(V)
+	return nil
+}
+
+// checkMemory refuses a fixed mesh whose solve and frames the memory cannot hold.
+func (r *run) checkMemory(unknowns float64) error {
+	bytesPerUnknown := []int{120, 300}[r.Domain.Dim-1]
+	if !r.NumbersOnly {
+		bytesPerUnknown += 8 * len(r.Time.Frames())
+	}
+	if err := huge.Check(unknowns * float64(bytesPerUnknown)); err != nil {
+		return pde.Refuse("mesh", "%v: use a coarser mesh", err)
+	}
 	return nil
 }
 

@@ -6,6 +6,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/fempde/fempde/internal/huge"
 	"github.com/fempde/fempde/internal/region"
 	"github.com/fempde/fempde/pde"
 )
@@ -17,6 +18,9 @@ const (
 	// fieldUnknowns bounds the refinement that only the stored velocity asks for.
 	fieldUnknowns = 120_000
 )
+
+// bytesPerAdaptiveUnknown covers the factors of all three rungs.
+const bytesPerAdaptiveUnknown = 1500
 
 // instant is the adaptive solve at one time.
 type instant struct {
@@ -191,7 +195,11 @@ func (in *instant) improve(ctx context.Context, a *attempt, maxUnknowns int) (*a
 		}
 	}
 	dim := float64(r.Mesh.Dim)
-	if float64(r.Mesh.NumCells())*math.Pow(float64(ladder.degrees[2]), dim)/dim > float64(maxUnknowns) {
+	unknowns := float64(r.Mesh.NumCells()) * math.Pow(float64(ladder.degrees[2]), dim) / dim
+	if err := huge.Check(unknowns * bytesPerAdaptiveUnknown); err != nil {
+		return nil, &pde.ToleranceError{Limit: fmt.Sprintf("for a finer mesh %v: ask for a looser tolerance", err)}
+	}
+	if unknowns > float64(maxUnknowns) {
 		return nil, &pde.ToleranceError{Limit: fmt.Sprintf("a finer mesh would be past the limit of %d unknowns: ask for a looser tolerance", maxUnknowns)}
 	}
 	return in.attempt(ctx, r, ladder)

@@ -3,3 +3,5 @@
 package huge
 
 func advise(_, _ uintptr) {}
+
+func granted(int64) bool { return true }
