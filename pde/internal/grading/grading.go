@@ -11,16 +11,10 @@ import "math"
 // geometrically, so heavy tails and separate scales cost only their logarithm.
 type Focus struct{ Centre, Width, Peak float64 }
 
-// Cusp adds 1/√(d(d + Width)) to dξ/dx, at a distance d from At. Then d grows as ξ²,
-// which doubles the order of the error that a power of d causes. It belongs on a face
-// of every grid.
-type Cusp struct{ At, Width float64 }
-
 // Map is the coordinate ξ. Its parts add up to dξ/dx.
 type Map struct {
-	Even  float64
-	Foci  []Focus
-	Cusps []Cusp
+	Even float64
+	Foci []Focus
 }
 
 // Slope returns dξ/dx.
@@ -29,10 +23,6 @@ func (m Map) Slope(x float64) float64 {
 	for _, f := range m.Foci {
 		u := (x - f.Centre) / f.Width
 		slope += f.Peak / math.Sqrt(1+u*u)
-	}
-	for _, c := range m.Cusps {
-		d := math.Abs(x - c.At)
-		slope += 1 / math.Sqrt(d*(d+c.Width))
 	}
 	return slope
 }
@@ -43,9 +33,6 @@ func (m Map) Xi(x float64) float64 {
 	for _, f := range m.Foci {
 		xi += f.Peak * f.Width * math.Asinh((x-f.Centre)/f.Width)
 	}
-	for _, c := range m.Cusps {
-		xi += math.Copysign(2*math.Asinh(math.Sqrt(math.Abs(x-c.At)/c.Width)), x-c.At)
-	}
 	return xi
 }
 
@@ -54,14 +41,14 @@ func (m Map) Xi(x float64) float64 {
 func (m Map) Invert(xi, guess, lo, hi float64) float64 {
 	x := guess
 	for range 200 {
-		miss, slope := m.Xi(x)-xi, m.Slope(x)
+		miss := m.Xi(x) - xi
 		if miss < 0 {
 			lo = x
 		} else {
 			hi = x
 		}
-		next := x - miss/slope
-		if math.Abs(miss) < 1e-9 || next == x && !math.IsInf(slope, 1) {
+		next := x - miss/m.Slope(x)
+		if math.Abs(miss) < 1e-9 || next == x {
 			return next
 		}
 		if x = next; !(x > lo && x < hi) {

@@ -6,8 +6,8 @@ import (
 )
 
 func TestSlopeAndInverseAgreeWithTheMap(t *testing.T) {
-	m := Map{Even: 0.1, Foci: []Focus{{0, 2, 1}, {5, 0.01, 300}}, Cusps: []Cusp{{-3, 0.5}, {1, 2}}}
-	for _, x := range []float64{-2.999, -1, 0.99, 1.01, 4.98, 5, 70} {
+	m := Map{Even: 0.1, Foci: []Focus{{0, 2, 1}, {5, 0.01, 300}}}
+	for _, x := range []float64{-2.9, -1, 1, 4.98, 5, 70} {
 		const h = 1e-7
 		if got, want := m.Slope(x), (m.Xi(x+h)-m.Xi(x-h))/(2*h); math.Abs(got/want-1) > 1e-6 {
 			t.Errorf("the slope at %g is %g, want %g", x, got, want)
