@@ -1,6 +1,9 @@
 package mesh
 
-import "fmt"
+import (
+	"cmp"
+	"fmt"
+)
 
 // MaxCells is the largest number of cells that a shape is meshed into.
 const MaxCells = 50_000_000
@@ -11,6 +14,9 @@ type LimitError struct {
 	Cells float64
 	// Thin says that narrow parts of the region need them, whatever the size.
 	Thin bool
+
+	// limit is set where [Options] lowered it.
+	limit int
 }
 
 func (e *LimitError) Error() string {
@@ -18,7 +24,7 @@ func (e *LimitError) Error() string {
 	if e.Thin {
 		advice = "well-shaped cells must be as small as the region is narrow, so widen or close its thin parts"
 	}
-	return fmt.Sprintf("a mesh of about %.3g cells is past the limit of %d million; %s", e.Cells, MaxCells/1_000_000, advice)
+	return fmt.Sprintf("a mesh of about %.3g cells is past the limit of %d; %s", e.Cells, cmp.Or(e.limit, MaxCells), advice)
 }
 
 // CheckLimit returns a *LimitError if cells exceeds MaxCells. Call it before

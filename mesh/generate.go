@@ -21,6 +21,8 @@ type Options struct {
 	// A closed polyline repeats its first point.
 	Circles   []Circle
 	Polylines [][][2]float64
+	// MaxCells, unless it is 0, lowers the limit at which refinement gives up.
+	MaxCells int
 }
 
 // outlined is a shape that is given by its boundary.
@@ -67,6 +69,7 @@ func Generate(ctx context.Context, shape Shape, options Options) (*Mesh, error) 
 	}
 	r := newRefiner(edit(coarse, coarse.Edges()), d.box)
 	r.size, r.sizeAt, r.changed = size, options.SizeAt, identity(unchecked)
+	r.maxCells = min(cmp.Or(options.MaxCells, MaxCells), MaxCells)
 	if err := cmp.Or(r.refine(ctx), ctx.Err()); err != nil {
 		return nil, err
 	}

@@ -8,6 +8,9 @@ import (
 // checkProgress is called after each new vertex. Now and then it stops refinement
 // that was cancelled or is heading past the limit, and reserves room for the rest.
 func (r *refiner) checkProgress(ctx context.Context) error {
+	if r.NumCells() > r.maxCells {
+		return &LimitError{Cells: float64(r.NumCells()), limit: r.maxCells}
+	}
 	if len(r.Points)%2048 != 0 {
 		return nil
 	}
@@ -15,12 +18,12 @@ func (r *refiner) checkProgress(ctx context.Context) error {
 		return err
 	}
 	if r.NumCells() < r.nextForecast {
-		return CheckLimit(float64(r.NumCells()))
+		return nil
 	}
 	r.nextForecast = 4 * r.NumCells()
 	forGaps, forSize := r.cellsForGaps(), r.cellsForSize()
-	if cells := max(forGaps, forSize); cells > MaxCells {
-		return &LimitError{Cells: cells, Thin: forGaps > forSize}
+	if cells := max(forGaps, forSize); cells > float64(r.maxCells) {
+		return &LimitError{Cells: cells, Thin: forGaps > forSize, limit: r.maxCells}
 	}
 	r.reserve(int(1.25 * forSize))
 	return nil

@@ -30,6 +30,7 @@ type refiner struct {
 	shortest float64
 	// nextForecast is the number of cells at which the final number is next estimated.
 	nextForecast int
+	maxCells     int
 
 	queue  []int32 // cells to inspect
 	queued []bool
@@ -40,7 +41,7 @@ type refiner struct {
 }
 
 func newRefiner(t *triangulation, box Box) *refiner {
-	r := &refiner{triangulation: t, size: math.Inf(1), shortest: 64 * box.roundoff(), wallOf: map[int32][2]int32{}}
+	r := &refiner{triangulation: t, size: math.Inf(1), maxCells: MaxCells, shortest: 64 * box.roundoff(), wallOf: map[int32][2]int32{}}
 	r.nextForecast = t.NumCells() + 1<<15
 	for _, arc := range t.Arcs {
 		r.origin = append(r.origin, [2]int32{arc.A, arc.B})

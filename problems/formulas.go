@@ -125,13 +125,20 @@ func (r *reader) functions(exprs []formula.Expr) []pde.Func {
 // beacons returns the functions whose maxima show where to look for the mass of
 // the given log-densities or potentials.
 func (r *reader) beacons(exprs ...formula.Expr) []pde.Func {
+	return r.functions(r.parts(formula.Expr.Terms, exprs))
+}
+
+// parts returns the distinct parts, of one kind, that vary in space in some formulas.
+func (r *reader) parts(of func(formula.Expr) []formula.Expr, exprs []formula.Expr) (parts []formula.Expr) {
 	const most = 256
-	var terms []formula.Expr
 	for _, e := range exprs {
-		terms = append(terms, e.Terms()...)
+		for _, part := range of(e) {
+			if len(parts) < most && slices.ContainsFunc(r.coordinates, part.Uses) && !slices.Contains(parts, part) {
+				parts = append(parts, part)
+			}
+		}
 	}
-	terms = slices.DeleteFunc(terms, func(term formula.Expr) bool { return !slices.ContainsFunc(r.coordinates, term.Uses) })
-	return r.functions(terms[:min(len(terms), most)])
+	return parts
 }
 
 // scalarFunc returns the only component of f.

@@ -1,6 +1,8 @@
 package problems
 
 import (
+	"slices"
+
 	"github.com/fempde/fempde/internal/formula"
 	"github.com/fempde/fempde/pde"
 	"github.com/fempde/fempde/pde/transport"
@@ -12,12 +14,21 @@ func readTransport(r *reader) model {
 	h := readPath(table, problem.Time)
 	path := r.vectorFunc(h, h.Derivative("t"))
 	problem.Path = func(h, rate []float64, x pde.Points, t float64) { path([][]float64{h, rate}, x, t) }
-	problem.LogDensity, problem.Beacons = r.function(h), r.beacons(h)
+	problem.LogDensity = r.function(h)
 	problem.Score = r.vectorFunc(r.gradient(h)...)
-	problem.Directions = r.functions(table.get("directions").atMost(maxDirections, "directions").exprs(r.spaceTime()...))
+	solved := append([]formula.Expr{h}, table.get("directions").atMost(maxDirections, "directions").exprs(r.spaceTime()...)...)
+	problem.Directions = r.functions(solved[1:])
 	if candidate := table.get("candidate"); candidate.given() {
-		problem.Candidate = r.function(candidate.expr(r.spaceTime()...))
+		solved = append(solved, candidate.expr(r.spaceTime()...))
+		problem.Candidate = r.function(solved[len(solved)-1])
 	}
+	all := slices.Clone(solved)
+	for _, entry := range r.root.get("observables").entries() {
+		all = append(all, entry.expr(r.spaceTime()...))
+	}
+	bumps := r.parts(formula.Expr.Exponents, all)
+	beacons := slices.DeleteFunc(r.parts(formula.Expr.Terms, solved[:1]), func(e formula.Expr) bool { return slices.Contains(bumps, e) })
+	problem.Beacons, problem.Bumps, problem.Seams = r.functions(beacons), r.functions(bumps), r.functions(r.parts(formula.Expr.Seams, all))
 	return pose(&problem, &problem.Settings, transport.Solve, transport.Restore)
 }
 

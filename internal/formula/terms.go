@@ -28,6 +28,27 @@ func (e Expr) Terms() (terms []Expr) {
 	return terms
 }
 
+// Exponents returns the logarithms of the parts of a formula that may be narrow
+// bumps: what is exponentiated, and −ln|d| for what d divides.
+func (e Expr) Exponents() (exponents []Expr) {
+	g := e.scope.graph
+	e.walk(func(n *node) {
+		var parts []*node
+		switch {
+		case n.op == simd.OpExp || n.op == opLogAddExp:
+			parts = n.operands()
+		case n.op == simd.OpDiv && n.b.variables != 0 && !n.b.steep:
+			parts = []*node{g.apply(simd.OpNeg, g.apply(simd.OpLog, g.apply(simd.OpAbs, n.b, nil), nil), nil)}
+		}
+		for _, part := range parts {
+			if exponent := (Expr{e.scope, part}); part.variables != 0 && part.op != opLogAddExp && !slices.Contains(exponents, exponent) {
+				exponents = append(exponents, exponent)
+			}
+		}
+	})
+	return exponents
+}
+
 // walk visits each node of e once, after its operands, but for those that lie in
 // a sum over data or depend on one or on a table.
 func (e Expr) walk(visit func(n *node)) {

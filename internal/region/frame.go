@@ -3,6 +3,7 @@ package region
 import (
 	"errors"
 	"math"
+	"slices"
 
 	"github.com/fempde/fempde/mesh"
 	"github.com/fempde/fempde/pde"
@@ -16,6 +17,9 @@ type frame struct {
 }
 
 var identity = frame{cos: 1, scale: point{1, 1}}
+
+// rigid reports whether the frame only translates.
+func (f frame) rigid() bool { return f.cos == 1 && f.scale == identity.scale }
 
 func (f frame) apply(p point) point {
 	u, v := p[0]*f.scale[0], p[1]*f.scale[1]
@@ -39,7 +43,19 @@ func (f frame) place(m *mesh.Mesh) *mesh.Mesh {
 		p = f.apply(p)
 		copy(points[i:], p[:m.Dim])
 	}
-	return &mesh.Mesh{Dim: m.Dim, Points: points, Cells: m.Cells}
+	placed := &mesh.Mesh{Dim: m.Dim, Points: points, Cells: m.Cells}
+	for _, arc := range m.Arcs {
+		if circle, ok := arc.Curve.(mesh.Circle); ok {
+			arc.Curve = mesh.Circle{Center: f.apply(circle.Center), Radius: circle.Radius}
+			placed.Arcs = append(placed.Arcs, arc)
+		}
+	}
+	return placed
+}
+
+func isCircular(arc mesh.Arc) bool {
+	_, ok := arc.Curve.(mesh.Circle)
+	return ok
 }
 
 // coverSpace covers a level set on the whole space. It grows a box until the
@@ -57,7 +73,7 @@ func (s *Survey) coverSpace(level float64) (*Region, error) {
 	}
 	var escape point
 	for attempt, refits := 0, 0; attempt < 17; attempt++ {
-		r, err := s.cover(level, s.root(box), f)
+		r, err := s.cover(level, s.root(box, f), f)
 		if tooMany := (*pde.ToleranceError)(nil); errors.As(err, &tooMany) && attempt > refits {
 			break
 		}
@@ -76,7 +92,9 @@ func (s *Survey) coverSpace(level float64) (*Region, error) {
 				}
 			}
 		}
+		// A stretch would turn the circles that the mesh follows into ellipses.
 		next, better := r.fittedFrame()
+		better = better && !slices.ContainsFunc(r.whole.Arcs, isCircular)
 		if !touched && (!better || refits == 2) {
 			return r, nil
 		}
@@ -93,14 +111,15 @@ func (s *Survey) coverSpace(level float64) (*Region, error) {
 	return nil, s.notIntegrable(escape)
 }
 
-// root returns a coarse grid of nearly square cells on box.
-func (s *Survey) root(box mesh.Box) *mesh.Mesh {
+// root returns a coarse mesh of box: a grid of nearly square cells, unless it follows seams.
+func (s *Survey) root(box mesh.Box, f frame) *mesh.Mesh {
 	if s.ground.Dim == 1 {
-		return mesh.Interval{Min: box.Min[0], Max: box.Max[0]}.Grid(5)
+		interval := mesh.Interval{Min: box.Min[0], Max: box.Max[0]}
+		return s.aligned(interval.Grid(5), interval, f)
 	}
 	width, height := box.Max[0]-box.Min[0], box.Max[1]-box.Min[1]
 	count := func(side float64) int { return int(min(48, math.Round(3*side/min(width, height)))) }
-	return mesh.Rectangle(box).Grid(count(width), count(height))
+	return s.aligned(mesh.Rectangle(box).Grid(count(width), count(height)), mesh.Rectangle(box), f)
 }
 
 // fittedFrame returns the frame in which the log-density's gradient is, on

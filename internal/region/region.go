@@ -34,6 +34,9 @@ type Region struct {
 	// kept lists the cells of whole that make up Mesh.
 	kept    []int32
 	keepAll bool
+	// corners lists, in ascending order, the vertices of whole at which the wall
+	// turns so that a solution can be singular.
+	corners []int32
 }
 
 // cell is what is known of the log-density in a cell.
@@ -41,10 +44,26 @@ type cell struct {
 	bottom, top, bound float64
 	sampled, active    bool
 	// rough cells are to be halved.
-	rough  bool
-	stalls uint8
+	rough bool
+	// variation follows that of the log-density, and strain that of the bumps.
+	variation, strain trend
 	// halvings and cornerHalvings are still owed to Refine.
 	halvings, cornerHalvings int
+}
+
+// trend follows a variation over a cell as the cell is halved.
+type trend struct {
+	last   float64
+	stalls uint8
+}
+
+// falling takes the latest variation, and reports whether halving still changes it.
+func (t *trend) falling(variation float64) bool {
+	if t.stalls = min(t.stalls+1, maxStalls); math.Abs(variation-t.last) > max(0.2, 0.01*variation) {
+		t.stalls = 0
+	}
+	t.last = variation
+	return t.stalls < maxStalls
 }
 
 // Top returns the highest log-density met in cell c of the region's mesh.
@@ -62,23 +81,31 @@ func (s *Survey) Cover(level float64) (*Region, error) {
 	if s.ground.Root == nil {
 		return s.coverSpace(level)
 	}
-	return s.cover(level, s.ground.Root, identity)
+	return s.cover(level, s.aligned(s.ground.Root, s.ground.shape, identity), identity)
 }
 
 func (s *Survey) cover(level float64, root *mesh.Mesh, f frame) (*Region, error) {
 	r := &Region{Level: level, survey: s, whole: root, frame: f, cells: make([]cell, root.NumCells())}
-	return r, r.settle(nil)
+	if s.ground.Root != nil {
+		for _, corner := range root.Corners() {
+			if corner.Angle > 0.505*math.Pi {
+				r.corners = append(r.corners, corner.Vertex)
+			}
+		}
+		slices.Sort(r.corners)
+	}
+	return r, r.settle()
 }
 
 // Refine returns the region with cell c of its mesh halved halvings[c] times,
-// and its pieces at the given vertices of the domain cornerHalvings[c] times.
-func (r *Region) Refine(halvings, cornerHalvings []int, corners []int32) (*Region, error) {
+// and its pieces at the corners of the domain cornerHalvings[c] times.
+func (r *Region) Refine(halvings, cornerHalvings []int) (*Region, error) {
 	fine := *r
 	fine.cells = slices.Clone(r.cells)
 	for c, whole := range r.kept {
 		fine.cells[whole].halvings, fine.cells[whole].cornerHalvings = halvings[c], cornerHalvings[c]
 	}
-	return &fine, fine.settle(corners)
+	return &fine, fine.settle()
 }
 
 // Everything returns the region with the cells that it left out put back, for good.
@@ -89,19 +116,19 @@ func (r *Region) Everything() *Region {
 	return &all
 }
 
-// AtCorner reports whether cell c of the region's mesh has one of the given
-// vertices of the domain, which are in ascending order.
-func (r *Region) AtCorner(c int, corners []int32) bool { return r.touches(int(r.kept[c]), corners) }
+// AtCorner reports whether cell c of the region's mesh lies at a corner of the
+// domain that is wider than a right angle.
+func (r *Region) AtCorner(c int) bool { return r.touches(int(r.kept[c])) }
 
-func (r *Region) touches(c int, corners []int32) bool {
+func (r *Region) touches(c int) bool {
 	return slices.ContainsFunc(r.whole.Cell(c), func(v int32) bool {
-		_, found := slices.BinarySearch(corners, v)
+		_, found := slices.BinarySearch(r.corners, v)
 		return found
 	})
 }
 
 // settle halves cells until none is rough or owed a halving, and sets r.Mesh.
-func (r *Region) settle(corners []int32) error {
+func (r *Region) settle() error {
 	for {
 		if len(r.cells) > maxCells {
 			return &pde.ToleranceError{Limit: fmt.Sprintf("the region that holds the mass needs more than %d cells", maxCells)}
@@ -109,7 +136,7 @@ func (r *Region) settle(corners []int32) error {
 		r.classify()
 		marked := make([]bool, len(r.cells))
 		for c, cell := range r.cells {
-			marked[c] = cell.active && (cell.rough || cell.halvings > 0 || cell.cornerHalvings > 0 && r.touches(c, corners)) && r.divisible(c)
+			marked[c] = cell.active && (cell.rough || cell.halvings > 0 || cell.cornerHalvings > 0 && r.touches(c)) && r.divisible(c)
 		}
 		if !slices.Contains(marked, true) {
 			break
@@ -134,9 +161,14 @@ func (r *Region) subset() {
 
 // divisible reports whether the coordinates have digits enough to halve cell c.
 func (r *Region) divisible(c int) bool {
-	v := r.whole.Cell(c)
-	a, b := r.frame.apply(r.vertex(v[0])), r.frame.apply(r.vertex(v[1]))
+	a, b := r.side(c)
 	return distance(a, b) > max(1e-12*math.Hypot(a[0], a[1]), 1e-30)
+}
+
+// side returns the first two vertices of cell c, in true coordinates.
+func (r *Region) side(c int) (a, b point) {
+	v := r.whole.Cell(c)
+	return r.frame.apply(r.vertex(v[0])), r.frame.apply(r.vertex(v[1]))
 }
 
 func (r *Region) vertex(v int32) (p point) {
@@ -189,42 +221,47 @@ func (r *Region) classify() {
 		}
 	}
 	l := lattices[r.whole.Dim]()
-	_, values := r.samples(fresh)
+	points, values := r.samples(fresh)
 	for k, c := range fresh {
 		h, cell := values[k*len(l.points):][:len(l.points)], &r.cells[c]
-		before := cell.top - cell.bottom
 		cell.bottom, cell.top, cell.bound = l.bounds(h)
-		if cell.stalls++; math.Abs(cell.top-cell.bottom-before) > 0.2 {
-			cell.stalls = 0
-		}
 		cell.sampled, cell.active = true, cell.bound > r.Level
 		steep := cell.bound-max(cell.bottom, r.Level) > maxVariation || cell.bound-cell.top > 3
-		cell.rough = steep && cell.stalls < maxStalls
+		cell.rough = cell.variation.falling(cell.top-cell.bottom) && steep
 		if !steep || !cell.active {
 			r.checkModes(int(c), h)
 		}
 		// A jump that lies below the level throughout has only a false bound.
 		cell.active = cell.active && (cell.rough || cell.top > r.Level-3)
 	}
+	r.checkLandmarks(fresh, points)
+}
+
+// reference returns the coordinates of p in cell c, taken straight, and whether
+// the cell holds it or nearly so.
+func (r *Region) reference(c int, p point) (at point, holds bool) {
+	v := r.whole.Cell(c)
+	o, a, b := r.vertex(v[0]), r.vertex(v[1]), point{r.vertex(v[0])[0], 1}
+	if r.whole.Dim == 2 {
+		b = r.vertex(v[2])
+	}
+	p = r.frame.invert(p)
+	at = point{offLine(p, o, b) / offLine(a, o, b), offLine(p, o, a) / offLine(b, o, a)}
+	return at, at[0] >= -0.02 && at[1] >= -0.02 && at[0]+at[1] <= 1.02
 }
 
 // checkModes makes cell c rough if it holds a mode that its samples h do not show.
 func (r *Region) checkModes(c int, h []float64) {
-	x0, y0, j := r.whole.Map(c, 0, 0)
-	if r.whole.Dim == 1 {
-		j[3] = 1
-	}
-	det := j[0]*j[3] - j[1]*j[2]
 	for _, mode := range r.survey.Modes {
-		p := r.frame.invert(mode.At)
-		u, v := (j[3]*(p[0]-x0)-j[1]*(p[1]-y0))/det, (j[0]*(p[1]-y0)-j[2]*(p[0]-x0))/det
-		if u < -0.02 || v < -0.02 || u+v > 1.02 || mode.Peak < r.Level {
+		at, holds := r.reference(c, mode.At)
+		if !holds || mode.Peak < r.Level {
 			continue
 		}
-		size := distance(r.frame.apply(point{x0, y0}), r.frame.apply(point{x0 + j[0], y0 + j[2]}))
+		a, b := r.side(c)
+		size := distance(a, b)
 		// A polynomial says nothing beside a zero of the density, so there the
 		// cell must be as small as the mode.
-		miss := math.Abs(lattices[r.whole.Dim]().interpolate(h, point{u, v}) - mode.Peak)
+		miss := math.Abs(lattices[r.whole.Dim]().interpolate(h, at) - mode.Peak)
 		unseen := miss > 0.05 || math.IsNaN(miss)
 		if !scalar.Finite(miss) {
 			unseen = size > mode.Width/4
@@ -261,7 +298,7 @@ func (r *Region) box(f frame) mesh.Box {
 			}
 			if nearest >= 0 {
 				share := (h[nearest] - r.Level) / (h[nearest] - h[i])
-				if h[i]-h[i] != 0 {
+				if !scalar.Finite(h[i]) {
 					share = min(1, distance(points[k], points[k+1])/distance(points[nearest], points[i]))
 				}
 				box.Include(f.invert(between(points[nearest], points[i], share)))

@@ -28,19 +28,6 @@ func (s *Survey) firstStarts() []Mode {
 	return starts
 }
 
-// beacons returns the maxima of the density's beacons that lie in the domain.
-func (s *Survey) beacons() (starts []Mode) {
-	for _, beacon := range s.density.Beacons {
-		alone := &Survey{ground: &Ground{Dim: s.ground.Dim}, density: Density{Log: beacon, Time: s.density.Time}}
-		// A beacon that rises for ever, or levels off far out, marks no place.
-		top := alone.climb(Mode{Width: 1000})
-		if distance(top.At, point{}) < 1e12 && s.ground.Contains(top.At[0], top.At[1]) {
-			starts = append(starts, top)
-		}
-	}
-	return starts
-}
-
 // comb looks for the support of a density that was zero at every first start, on
 // ever finer grids. On the plane the finest finds a disc whose radius is 1/200 of
 // its distance from the origin.
@@ -137,7 +124,7 @@ func (s *Survey) climbFrom(starts []Mode) error {
 		if len(s.Modes) == maxModes || s.known(start.At) {
 			continue
 		}
-		mode := s.climb(start)
+		mode := s.climb(start, modeAccuracy)
 		if math.Hypot(mode.At[0], mode.At[1]) > farthest {
 			return s.notIntegrable(mode.At)
 		}
@@ -184,10 +171,13 @@ func (s *Survey) profile(a, b point) []float64 {
 	return h
 }
 
+// modeAccuracy is how near to its peak a log-density is climbed.
+const modeAccuracy = 1e-3
+
 // climb goes uphill by Nelder and Mead's method, which needs no derivative and
 // does not mind how the axes are scaled. A restart frees a simplex that has
 // collapsed on a ridge.
-func (s *Survey) climb(start Mode) Mode {
+func (s *Survey) climb(start Mode, accuracy float64) Mode {
 	at := func(p point) Mode { return Mode{At: p, Peak: usable(s.sample([]point{p})[0])} }
 	best, size := at(start.At), cmp.Or(start.Width, 1e-3)
 	for range 8 {
@@ -199,7 +189,7 @@ func (s *Survey) climb(start Mode) Mode {
 		}
 		for range 200 {
 			slices.SortStableFunc(simplex, func(a, b Mode) int { return cmp.Compare(b.Peak, a.Peak) })
-			if !(simplex[0].Peak-simplex[len(simplex)-1].Peak > 1e-3) {
+			if !(simplex[0].Peak-simplex[len(simplex)-1].Peak > accuracy) {
 				break
 			}
 			improve(simplex, at)

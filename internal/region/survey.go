@@ -29,6 +29,7 @@ type Ground struct {
 	// Root is the coarsest mesh of a bounded domain, and nil on the whole space.
 	Root *mesh.Mesh
 
+	shape      mesh.Shape
 	bounds     mesh.Box
 	locator    *mesh.Locator
 	components []int32
@@ -36,7 +37,7 @@ type Ground struct {
 
 // NewGround prepares a domain of one or two dimensions.
 func NewGround(domain pde.Domain) (*Ground, error) {
-	g := &Ground{Dim: domain.Dim}
+	g := &Ground{Dim: domain.Dim, shape: domain.Shape}
 	if domain.Shape == nil {
 		return g, nil
 	}
@@ -76,6 +77,9 @@ type Density struct {
 	Time float64
 	// Beacons are as in [pde.Settings].
 	Beacons []pde.Func
+	// Bumps are the exponents of terms or factors that may be narrow, and Seams change
+	// sign at the kinks and jumps. Both may belong to any function that the mesh is for.
+	Bumps, Seams []pde.Func
 }
 
 // Mode is a local maximum of a density.
@@ -106,6 +110,7 @@ type Survey struct {
 	soundings []sounding
 	// undefined holds some points where the density is NaN.
 	undefined []point
+	landmarks []landmark
 }
 
 // maxModes bounds the modes that are followed. Others are still meshed where
@@ -129,7 +134,7 @@ func (g *Ground) Follow(d Density, hints ...Mode) (*Survey, error) {
 
 func (g *Ground) survey(d Density, hints []Mode, thorough bool) (*Survey, error) {
 	s := &Survey{ground: g, density: d, horizon: math.Inf(-1)}
-	starts := append(s.beacons(), hints...)
+	starts := append(s.findLandmarks(), hints...)
 	zooms := []struct{ scale, points float64 }{{1, 32}}
 	if thorough {
 		found := s.firstStarts()
@@ -171,7 +176,7 @@ func (s *Survey) checkScatter() error {
 	}
 	first := s.Modes[0].At
 	last := slices.MaxFunc(s.Modes, func(a, b Mode) int { return cmp.Compare(distance(a.At, first), distance(b.At, first)) })
-	found := s.climb(Mode{At: between(first, last.At, 1000), Width: last.Width})
+	found := s.climb(Mode{At: between(first, last.At, 1000), Width: last.Width}, modeAccuracy)
 	if found.Peak > s.Top-5 && distance(found.At, first) > 100*distance(last.At, first) {
 		return s.notIntegrable(last.At)
 	}

@@ -29,6 +29,10 @@ type estimates struct {
 // tailShare is the part of the tolerance that cutting off the tails may take.
 const tailShare = 0.2
 
+// pollution is about the most energy that an error in the load gives the solution, over
+// the square of that error's relative size.
+const pollution = 10
+
 func (a *attempt) estimate() {
 	d := a.differences()
 	n, cells := len(d.changes), a.region.Mesh.NumCells()
@@ -117,8 +121,15 @@ func (a *attempt) energyError(k int, changes []change, massTail float64) float64
 			spaceWeight += 1 / (a.tolerance * allowed)
 		}
 	}
+	// A load that the rungs integrate differently in one cell makes their solutions
+	// differ in all. As far as that explains the difference, only that cell is to blame.
+	polluted := 0.0
+	if step > 0 {
+		polluted = min(1, pollution*rules.step*rules.step/(energy*step))
+	}
 	for c, change := range changes {
-		a.blame[c] += spaceWeight*a.cellError(change)/top.mass + weight*rules.in(c)
+		own := (1-polluted)*a.cellError(change)/top.mass + polluted*space*rules.shares[c]
+		a.blame[c] += spaceWeight*own + weight*rules.in(c)
 		if rules.rough[c] > rules.smooth*rules.shares[c]+a.cellError(change)/top.mass && rules.rough[c] > a.survey.RoundOff()*energy {
 			a.ratios[c] = max(a.ratios[c], 1.5*roughRatio)
 		}

@@ -101,7 +101,7 @@ func (r *run) canvas(ctx context.Context, frames []*frame) (*fem.Space, error) {
 				halvings[c] = 1
 			}
 		}
-		if covered, err = covered.Refine(halvings, halvings, nil); err == nil && covered.Mesh.NumCells() <= V.Mesh.NumCells() {
+		if covered, err = covered.Refine(halvings, halvings); err == nil && covered.Mesh.NumCells() <= V.Mesh.NumCells() {
 			return V, nil
 		}
 	}

@@ -49,6 +49,8 @@ type ladder struct {
 	degrees [3]int
 	// reported is the rung whose numbers are reported.
 	reported int
+	// rounds counts the refinements of the mesh.
+	rounds int
 }
 
 // ladders lists the choices, from the one for rough densities up. Equal steps
@@ -58,9 +60,9 @@ var ladders = [...][3]int{{1, 2, 4}, {2, 4, 6}, {4, 6, 8}, {6, 8, 10}}
 func (in *instant) firstLadder() ladder {
 	switch p := in.Mesh.Degree; {
 	case p > 4:
-		return ladder{[3]int{p - 4, p - 2, p}, 2}
+		return ladder{degrees: [3]int{p - 4, p - 2, p}, reported: 2}
 	case p > 0:
-		return ladder{[3]int{p, p + 1, p + 3}, 0}
+		return ladder{degrees: [3]int{p, p + 1, p + 3}, reported: 0}
 	}
 	// An energy is accurate to the square of the velocity's error.
 	accuracy := math.Sqrt(in.tolerance)
@@ -69,11 +71,11 @@ func (in *instant) firstLadder() ladder {
 	}
 	switch {
 	case accuracy < 3e-8 || in.Domain.Dim == 1:
-		return ladder{ladders[3], 2}
+		return ladder{degrees: ladders[3], reported: 2}
 	case accuracy < 3e-4:
-		return ladder{ladders[2], 2}
+		return ladder{degrees: ladders[2], reported: 2}
 	}
-	return ladder{ladders[1], 2}
+	return ladder{degrees: ladders[1], reported: 2}
 }
 
 // solve refines until the tolerance is met or a limit is, which it then names.
@@ -185,7 +187,7 @@ func (in *instant) improve(ctx context.Context, a *attempt, maxUnknowns int) (*a
 	if err != nil {
 		return nil, err
 	}
-	if r.Size() == a.region.Size() && ladder == a.ladder {
+	if r.Size() == a.region.Size() && ladder.degrees == a.ladder.degrees {
 		return nil, &pde.ToleranceError{Limit: "refinement cannot lower it: it comes from round-off, or from a probe that is too far from the mass"}
 	}
 	// Refinement can show that a cell between two modes lies below the level.

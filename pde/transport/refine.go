@@ -33,7 +33,7 @@ func (a *attempt) refined() (*region.Region, ladder, error) {
 	// reachable is the blame that the most that one round may do would leave.
 	var rough, afterRaise, reachable float64
 	for c, q := range a.ratios {
-		corner[c] = q > smoothRatio && a.region.AtCorner(c, a.corners)
+		corner[c] = q > smoothRatio && a.region.AtCorner(c)
 		gains[c] = min(100, max(3, 1/(q*q)))
 		most := float64(maxHalvings)
 		switch {
@@ -64,12 +64,14 @@ func (a *attempt) refined() (*region.Region, ladder, error) {
 		case step+1 < len(ladders) && cells > 1000 && afterRaise < smoothRatio*total:
 			next.degrees = ladders[step+1]
 			return a.region, next, nil
-		case step > 0 && cells > 600 && rough > 0.8*total && total > 10:
-			// Along a jump or a kink, small cells are worth more than a high degree.
+		case step > 0 && a.Domain.Dim == 2 && a.ladder.rounds >= 3 && cells > 600 && rough > 0.8*total && total > 10:
+			// Along a jump or a kink, small cells are worth more than a high degree. Until
+			// a few rounds have failed to smooth it, a fine ripple looks the same.
 			next.degrees = ladders[step-1]
 		}
 	}
-	r, err := a.region.Refine(halvings, cornerHalvings, a.corners)
+	next.rounds++
+	r, err := a.region.Refine(halvings, cornerHalvings)
 	return r, next, err
 }
 

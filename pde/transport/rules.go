@@ -14,6 +14,8 @@ type ruleErrors struct {
 	// as a multiple of such a change.
 	smooth, ratio float64
 	shares        []float64
+	// step is that change itself.
+	step float64
 	// rough holds each cell's part of the error from jumps, kinks and floors.
 	rough []float64
 }
@@ -55,7 +57,7 @@ func (a *attempt) ruleErrors(k int, u *fem.Function, changes []change) *ruleErro
 	if e.ratio = max(0.1, 4*steps[1]/steps[0]); !(e.ratio < 1) {
 		e.ratio = 1
 	}
-	e.smooth = steps[1] * e.ratio
+	e.step, e.smooth = steps[1], steps[1]*e.ratio
 	for c := 0; c < len(e.shares) && steps[1] > 0; c++ {
 		e.shares[c] *= e.shares[c] / steps[1] / steps[1]
 	}

@@ -18,8 +18,6 @@ import (
 type run struct {
 	Problem
 	ground *region.Ground
-	// corners lists the vertices of the domain at which a velocity can be singular.
-	corners []int32
 	// surveys holds the thorough surveys by time, and hints all their modes.
 	surveys map[float64]*region.Survey
 	hints   []region.Mode
@@ -104,12 +102,6 @@ func newRun(p Problem) (*run, error) {
 	if ground.Root == nil {
 		return r, nil
 	}
-	for _, corner := range ground.Root.Corners() {
-		if corner.Angle > 0.505*math.Pi {
-			r.corners = append(r.corners, corner.Vertex)
-		}
-	}
-	slices.Sort(r.corners)
 	return r, p.CheckProbes(ground.Root)
 }
 
@@ -155,7 +147,7 @@ func (r *run) explore(ctx context.Context, frames []float64) error {
 }
 
 func (r *run) density(t float64) region.Density {
-	return region.Density{Key: key, Log: r.logDensity, Time: t, Beacons: r.Beacons}
+	return region.Density{Key: key, Log: r.logDensity, Time: t, Beacons: r.Beacons, Bumps: r.Bumps, Seams: r.Seams}
 }
 
 // survey finds the mass at time t.

@@ -72,7 +72,7 @@ func (s *Solution) frameAt(ctx context.Context, t float64) (*frame, error) {
 // solveAt solves for the fields alone at time t.
 func (s *Solution) solveAt(ctx context.Context, t float64) (*frame, error) {
 	old := s.run
-	r := &run{Problem: old.Problem, ground: old.ground, corners: old.corners, hints: slices.Clip(old.hints), margin: old.margin, surveys: map[float64]*region.Survey{}}
+	r := &run{Problem: old.Problem, ground: old.ground, hints: slices.Clip(old.hints), margin: old.margin, surveys: map[float64]*region.Survey{}}
 	r.NumbersOnly, r.Observables, r.Directions, r.Exact = false, nil, nil, pde.Exact{}
 	if r.Mesh.Fixed() {
 		if err := r.refix(ctx, s.frames[0]); err != nil {

@@ -1,0 +1,234 @@
+package region
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"slices"
+
+	"github.com/fempde/fempde/mesh"
+	"github.com/fempde/fempde/pde"
+)
+
+// A kink or a jump costs many small cells, unless edges follow it. So the coarsest
+// mesh is laid along the seams where they are points, straight lines or circles,
+// and bisection keeps them. Any other seam is left to refinement.
+
+const (
+	// maxSeams bounds the seams that are followed, on the line and in the plane.
+	maxSeamsOnLine, maxSeamsInPlane = 64, 12
+	// maxCuts bounds the points that they may have on the line.
+	maxCuts = 500
+	// maxAlignedCells gives up on seams that all but touch, and need tiny cells between them.
+	maxAlignedCells = 3000
+	// onSeam is the distance, over the size of the box, within which a point lies on a seam.
+	onSeam = 1e-9
+)
+
+func (s *Survey) seams() []pde.Func {
+	return s.density.Seams[:min(len(s.density.Seams), []int{maxSeamsOnLine, maxSeamsInPlane}[s.ground.Dim-1])]
+}
+
+// seam is a function whose sign is looked at in a box of a frame's coordinates.
+type seam struct {
+	source *Survey
+	frame  frame
+	box    mesh.Box
+}
+
+func (s seam) positive(points []point) []bool {
+	placed, signs := make([]point, len(points)), make([]bool, len(points))
+	for i, p := range points {
+		placed[i] = s.frame.apply(p)
+	}
+	for i, value := range s.source.raw(placed) {
+		signs[i] = value > 0
+	}
+	return signs
+}
+
+// crossings returns a point at which the sign changes for each segment whose ends differ in it.
+func (s seam) crossings(from, to []point) []point {
+	starts, ends := s.positive(from), s.positive(to)
+	var inner, outer []point
+	for i := range from {
+		if starts[i] && !ends[i] {
+			inner, outer = append(inner, from[i]), append(outer, to[i])
+		} else if ends[i] && !starts[i] {
+			inner, outer = append(inner, to[i]), append(outer, from[i])
+		}
+	}
+	middles := make([]point, len(inner))
+	for range 56 {
+		for i := range middles {
+			middles[i] = between(inner[i], outer[i], 0.5)
+		}
+		for i, positive := range s.positive(middles) {
+			if positive {
+				inner[i] = middles[i]
+			} else {
+				outer[i] = middles[i]
+			}
+		}
+	}
+	return middles
+}
+
+// aligned returns a mesh of shape, which is in the frame's coordinates, whose edges
+// follow the seams. If none can be followed it returns plain.
+func (s *Survey) aligned(plain *mesh.Mesh, shape mesh.Shape, f frame) *mesh.Mesh {
+	if len(s.density.Seams) == 0 {
+		return plain
+	}
+	if plain.Dim == 1 {
+		return s.alignedLine(plain, f)
+	}
+	options := mesh.Options{MaxCells: plain.NumCells() + maxAlignedCells}
+	for c := range plain.NumCells() {
+		options.Size = max(options.Size, plain.Diameter(c))
+	}
+	for i, function := range s.seams() {
+		seam := seam{s.alone(function), f, shape.Bounds()}
+		var islands []point
+		for _, mark := range s.landmarks {
+			if mark.sign != 0 && mark.seam == i {
+				islands = append(islands, f.invert(mark.at))
+			}
+		}
+		points := seam.trace(islands)
+		if circle, ok := seam.circle(points); ok && f.rigid() {
+			options.Circles = append(options.Circles, circle)
+		} else {
+			options.Polylines = append(options.Polylines, seam.lines(points)...)
+		}
+	}
+	if count := len(options.Circles) + len(options.Polylines); count == 0 || count > 2*maxSeamsInPlane {
+		return plain
+	}
+	m, err := mesh.Generate(context.Background(), shape, options)
+	if err != nil {
+		return plain
+	}
+	return m
+}
+
+// alignedLine adds the seams' roots to the nodes of a mesh of an interval.
+func (s *Survey) alignedLine(plain *mesh.Mesh, f frame) *mesh.Mesh {
+	const steps = 1024
+	box := plain.Bounds()
+	low, high := box.Min[0], box.Max[0]
+	// Between a seam's roots and extrema lie the roots of those that are built on it.
+	var scanned, cuts []point
+	for i := range steps + 1 {
+		scanned = append(scanned, between(box.Min, box.Max, float64(i)/steps))
+	}
+	for _, mark := range s.landmarks {
+		scanned = append(scanned, f.invert(mark.at))
+	}
+	byX := func(a, b point) int { return cmp.Compare(a[0], b[0]) }
+	for _, function := range s.seams() {
+		slices.SortFunc(scanned, byX)
+		roots := seam{s.alone(function), f, box}.crossings(scanned[:len(scanned)-1], scanned[1:])
+		scanned, cuts = append(scanned, roots...), append(cuts, roots...)
+	}
+	if len(cuts) == 0 || len(cuts) > maxCuts {
+		return plain
+	}
+	slices.SortFunc(cuts, byX)
+	nodes, least := []float64{low}, onSeam*(high-low)
+	for _, cut := range cuts {
+		if cut[0] > nodes[len(nodes)-1]+least && cut[0] < high-least {
+			nodes = append(nodes, cut[0])
+		}
+	}
+	nodes = append(nodes, high)
+	for _, x := range plain.Points {
+		if !slices.ContainsFunc(nodes, func(node float64) bool { return math.Abs(node-x) < (high-low)/50 }) {
+			nodes = append(nodes, x)
+		}
+	}
+	slices.Sort(nodes)
+	return mesh.NewInterval(nodes)
+}
+
+// trace returns points of the seam: on the edges of a grid, and on rays from the
+// islands that a grid could miss.
+func (s seam) trace(islands []point) []point {
+	const n, rays = 20, 7
+	node := func(i, j int) point {
+		return point{between(s.box.Min, s.box.Max, (float64(i)-0.4871)/(n-1))[0], between(s.box.Min, s.box.Max, (float64(j)-0.5219)/(n-1))[1]}
+	}
+	var from, to []point
+	for i := range n + 1 {
+		for j := range n {
+			from, to = append(from, node(i, j), node(j, i)), append(to, node(i, j+1), node(j+1, i))
+		}
+	}
+	for _, island := range islands {
+		for j := range rays {
+			from, to = append(from, island), append(to, s.source.outward(island, s.size()/n, j, rays))
+		}
+	}
+	return s.crossings(from, to)
+}
+
+func (s seam) size() float64 { return distance(s.box.Min, s.box.Max) }
+
+func farthestFrom(p point, points []point) point {
+	return slices.MaxFunc(points, func(a, b point) int { return cmp.Compare(distance(a, p), distance(b, p)) })
+}
+
+// offLine returns the signed distance of p from the line through a and b.
+func offLine(p, a, b point) float64 {
+	return ((b[0]-a[0])*(p[1]-a[1]) - (b[1]-a[1])*(p[0]-a[0])) / distance(a, b)
+}
+
+// circle returns the circle that all the points lie on.
+func (s seam) circle(points []point) (mesh.Circle, bool) {
+	if len(points) < 5 {
+		return mesh.Circle{}, false
+	}
+	a := farthestFrom(points[0], points)
+	b := farthestFrom(a, points)
+	c := slices.MaxFunc(points, func(p, q point) int { return cmp.Compare(math.Abs(offLine(p, a, b)), math.Abs(offLine(q, a, b))) })
+	u, v := point{b[0] - a[0], b[1] - a[1]}, point{c[0] - a[0], c[1] - a[1]}
+	uu, vv, twice := u[0]*u[0]+u[1]*u[1], v[0]*v[0]+v[1]*v[1], 2*(u[0]*v[1]-u[1]*v[0])
+	centre := point{a[0] + (v[1]*uu-u[1]*vv)/twice, a[1] + (u[0]*vv-v[0]*uu)/twice}
+	radius := distance(centre, a)
+	astray := func(p point) bool { return math.Abs(distance(p, centre)-radius) > onSeam*radius }
+	return mesh.Circle{Center: centre, Radius: radius}, radius < 10*s.size() && !slices.ContainsFunc(points, astray)
+}
+
+// lines returns the straight pieces of the seam that pass through the points, each
+// drawn across the whole box. It returns none if the seam is mostly curved.
+func (s seam) lines(points []point) (lines [][][2]float64) {
+	const patience = 4
+	slack := onSeam * s.size()
+	for misses := 0; len(points) > 2 && misses < patience; {
+		a := points[0]
+		// Just off a chord of a straight piece, the sign differs on the two sides.
+		var trials []point
+		for _, b := range points {
+			scale := slack / max(slack, distance(a, b))
+			normal := point{scale * (b[1] - a[1]), scale * (a[0] - b[0])}
+			for _, share := range []float64{0.382, 0.773} {
+				p := between(a, b, share)
+				trials = append(trials, point{p[0] + normal[0], p[1] + normal[1]}, point{p[0] - normal[0], p[1] - normal[1]})
+			}
+		}
+		signs, b := s.positive(trials), a
+		for i, p := range points {
+			if signs[4*i] != signs[4*i+1] && signs[4*i+2] != signs[4*i+3] && distance(a, p) > distance(a, b) {
+				b = p
+			}
+		}
+		if distance(a, b) < s.size()/100 {
+			points, misses = points[1:], misses+1
+			continue
+		}
+		reach := 2 * s.size() / distance(a, b)
+		lines = append(lines, [][2]float64{between(a, b, -reach), between(a, b, reach)})
+		points = slices.DeleteFunc(points, func(p point) bool { return math.Abs(offLine(p, a, b)) < 10*slack })
+	}
+	return lines
+}
