@@ -26,6 +26,17 @@ type Explanation struct {
 	Text     string `json:"text"`
 }
 
+// displaced reports whether a mean or a variance of c is clearly off.
+func (j judge) displaced(c *cloud) bool {
+	const clearly = 1e-4
+	for k, f := range j.Features {
+		if f.Broad && j.noise.chance(k, f.Of(c.histogram)) < clearly {
+			return true
+		}
+	}
+	return false
+}
+
 // explain tries the simplest explanations first. It returns nil if none will do.
 func (j judge) explain(ctx context.Context, c *cloud, distance float64) (*Explanation, error) {
 	var partial *Explanation

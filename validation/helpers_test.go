@@ -6,9 +6,14 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
+
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
+	"gonum.org/v1/gonum/stat/distuv"
 
 	"github.com/fempde/fempde/pde"
 	"github.com/fempde/fempde/problems"
@@ -32,6 +37,8 @@ var (
 const (
 	ginibre = "equation = 'coulomb'\ncoulomb = {potential = 'x^2 + y^2'}"
 	wigner  = "equation = 'coulomb'\ndomain = {shape = 'line'}\ncoulomb = {potential = 'x^2'}"
+	// wishart has a hard edge at zero.
+	wishart = "equation = 'coulomb'\ndomain = {shape = 'interval', x = [0, 8]}\ncoulomb = {potential = 'x'}"
 	stein   = `equation = 'svgd'
 tolerance = 1e-3
 domain = {shape = 'line'}
@@ -136,6 +143,40 @@ func importance(n int, shift, spread, mean float64) sampler {
 			return x, y
 		})(rng)
 		s.Weights = [][]float64{weights}
+		return s
+	}
+}
+
+// laguerre returns the eigenvalues of a complex Wishart matrix, times a factor, from the
+// bidiagonal model of Dumitriu and Edelman.
+func laguerre(n int, factor float64) sampler {
+	return func(rng *rand.Rand) *validation.Samples {
+		entry := func(shape int) float64 {
+			return math.Sqrt(distuv.Gamma{Alpha: float64(shape), Beta: float64(n), Src: rng}.Rand())
+		}
+		b := mat.NewDense(n, n, nil)
+		for i := range n {
+			if b.Set(i, i, entry(n-i)); i > 0 {
+				b.Set(i, i-1, entry(n-i))
+			}
+		}
+		var svd mat.SVD
+		svd.Factorize(b, mat.SVDNone)
+		x := svd.Values(nil)
+		floats.Scale(factor, floats.MulTo(x, x, x))
+		return &validation.Samples{Frames: []pde.Points{{x}}}
+	}
+}
+
+// printed returns the samples as a file written with that verb would give them back.
+func printed(verb string, all sampler) sampler {
+	return func(rng *rand.Rand) *validation.Samples {
+		s := all(rng)
+		for _, x := range s.Frames[0] {
+			for i, v := range x {
+				x[i] = must(strconv.ParseFloat(fmt.Sprintf(verb, v), 64))
+			}
+		}
 		return s
 	}
 }

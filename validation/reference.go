@@ -5,19 +5,16 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"slices"
 	"strings"
 	"sync"
 
 	"gonum.org/v1/gonum/floats"
 
+	"github.com/fempde/fempde/internal/missed"
 	"github.com/fempde/fempde/pde"
-	"github.com/fempde/fempde/pde/svgd"
+	"github.com/fempde/fempde/pde/fokkerplanck"
 	"github.com/fempde/fempde/problems"
-	"github.com/fempde/fempde/validation/internal/battery"
 	"github.com/fempde/fempde/validation/internal/law"
-	"github.com/fempde/fempde/validation/internal/random"
-	"github.com/fempde/fempde/validation/internal/wall"
 )
 
 var errNoFrames = errors.New("the solve ended before its first frame")
@@ -43,7 +40,7 @@ func NewReference(p *problems.Problem, solution pde.Solution) *Reference {
 // errors are allowed for.
 func solveReference(ctx context.Context, p *problems.Problem) (*Reference, error) {
 	solution, err := p.Solve(ctx)
-	if missed := (*pde.ToleranceError)(nil); err != nil && (solution == nil || !errors.As(err, &missed)) {
+	if _, err := missed.Tolerance(solution, err); err != nil {
 		return nil, err
 	}
 	return NewReference(p, solution), nil
@@ -106,11 +103,16 @@ func (r *Reference) framesOf(s *Samples) ([]int, error) {
 	if len(times) == 0 {
 		return nil, errNoFrames
 	}
-	if s.Times == nil {
-		return []int{len(times) - 1}, nil
+	planned, reached := r.problem.Settings().Time.Frames(), times[len(times)-1]
+	wanted := s.Times
+	if wanted == nil {
+		wanted = []float64{max(reached, planned[len(planned)-1])}
 	}
-	frames := make([]int, len(s.Times))
-	for k, t := range s.Times {
+	frames := make([]int, len(wanted))
+	for k, t := range wanted {
+		if j, err := frameAt(t, planned); err == nil && planned[j] > reached {
+			return nil, fmt.Errorf("the samples belong to t = %g, but the solve ended after t = %g: run solve to see why", t, reached)
+		}
 		var err error
 		if frames[k], err = frameAt(t, times); err != nil {
 			return nil, err
@@ -133,124 +135,10 @@ func frameAt(t float64, times []float64) (int, error) {
 	return 0, pde.Refuse("time", "there is no frame at %g; the frames are at %s", t, shown)
 }
 
-// target is one frame, made ready for samples of some size.
-type target struct {
-	*battery.Battery
-	frame     int
-	law       *law.Law
-	wall      *wall.Wall
-	outskirts *battery.Outskirts
-	// spill is how far a finite gas reaches past its support, in units of its spread.
-	spill float64
-	// meshError is the distance within which the solution is known.
-	meshError   float64
-	observables []observable
-	views       []View
-}
-
-// request names a frame, and describes the samples to be compared with it.
-type request struct {
-	frame, particles, total int
-	null                    Null
-}
-
-func (r *Reference) target(ctx context.Context, q request) (*target, error) {
-	return r.targets.get(q, func() (*target, error) {
-		frame, total := q.frame, q.total
-		t, rng := &target{frame: frame}, random.New(uint64(frame), random.Quadrature)
-		var err error
-		if t.law, err = r.law(ctx, frame); err != nil {
-			return nil, err
-		}
-		if t.wall, err = wall.New(r.problem.Settings().Domain.Shape); err != nil {
-			return nil, err
-		}
-		var rules [2]*law.Rule
-		size := min(max(2*total, 1<<15<<(t.law.Dim/3*2)), 1<<19)
-		for k := range rules {
-			if rules[k], err = t.law.Rule(ctx, size, rng); err != nil {
-				return nil, err
-			}
-		}
-		// The density of a gas is flat or jumps, so its levels say nothing of a finite one.
-		gas := r.problem.Equation == "coulomb"
-		t.Battery = battery.New(rules, battery.Options{Names: r.problem.Coordinates, Draws: total, Levels: !gas}, rng)
-		t.outskirts = t.Outskirts(rules, rng)
-		t.observables = r.observables(frame, rules)
-		t.views = t.newViews(rules, total)
-		if err := r.allowForMesh(ctx, t, rules, size); err != nil {
-			return nil, err
-		}
-		if t.meshError = t.Error(); gas {
-			t.spill = 6 / math.Sqrt(float64(q.particles))
-		}
-		if gas && q.null == Independent {
-			t.allowForEdges(rules[0], q.particles)
-		}
-		// No particles resolve a front of the local equation more finely than their bandwidth.
-		if p, ok := problems.As[svgd.Problem](r.problem); ok && p.Kernel == svgd.Local {
-			t.Fray(0.8 / math.Sqrt(float64(q.particles)))
-		}
-		return t, nil
-	})
-}
-
-// allowForEdges widens the errors by what a small shift would change. A finite gas
-// has a layer where the limit has an edge or a charged line.
-func (t *target) allowForEdges(rule *law.Rule, n int) {
-	var shifted []battery.Histogram
-	for k, spread := range t.Spread() {
-		for _, sign := range []float64{-1, 1} {
-			x := slices.Clone(rule.X)
-			x[k] = slices.Clone(x[k])
-			floats.AddConst(sign*spread*min(10/float64(n), 0.3/math.Sqrt(float64(n))), x[k])
-			shifted = append(shifted, t.Sort(x, nil).Histogram(rule.Weights))
-		}
-	}
-	t.Doubt(shifted...)
-}
-
-// allowForMesh widens the errors by those of the mesh solution. A solve with a fixed
-// mesh or step estimates none, so it is compared with one that does.
-func (r *Reference) allowForMesh(ctx context.Context, t *target, rules [2]*law.Rule, size int) error {
-	t.Misplace(math.Abs((rules[0].Mass+rules[1].Mass)/2 - 1))
-	settings := r.problem.Settings()
-	if r.problem.Equation == "transport" {
-		return nil // the density is the formula
-	}
-	if !settings.Mesh.Fixed() && settings.Time.Step == 0 {
-		t.Misplace(r.accuracy())
-		return nil
-	}
-	finer, err := r.finer.get(struct{}{}, func() (*Reference, error) {
-		p, err := r.problem.With(problems.Options{})
-		if err != nil {
-			return nil, err
-		}
-		p.Settings().Mesh, p.Settings().Time.Step = pde.Resolution{}, 0
-		return solveReference(ctx, p)
-	})
-	if err != nil {
-		return err
-	}
-	if t.frame >= len(finer.times()) {
-		return errors.New("the error of the fixed mesh or step is unknown: a solve to the tolerance ended early")
-	}
-	other, err := finer.law(ctx, t.frame)
-	if err != nil {
-		return err
-	}
-	rule, err := other.Rule(ctx, size, random.New(0, random.Quadrature))
-	if err != nil {
-		return err
-	}
-	density, err := t.law.Density(ctx, rule.X)
-	if err != nil {
-		return err
-	}
-	t.Doubt(t.Sort(rule.X, density).Histogram(rule.Weights))
-	t.Misplace(finer.accuracy())
-	return nil
+// densityConverged reports whether the density meets the tolerance. That of a transport
+// is its formula, whatever has become of the velocity.
+func (r *Reference) densityConverged() bool {
+	return r.solution.Report().Converged || r.problem.Equation == "transport"
 }
 
 // accuracy returns the tolerance, or what was reached instead.
@@ -279,4 +167,19 @@ func (r *Reference) Distance(ctx context.Context, s *Samples) ([]float64, error)
 		distances[k] = t.Distance(t.Gaps(t.Sort(x, make([]float64, x.Len())).Histogram(s.shares(k))))
 	}
 	return distances, nil
+}
+
+// CheckTimes refuses, without solving, a time at which p's solution will have no frame.
+func CheckTimes(p *problems.Problem, times ...float64) error {
+	span := p.Settings().Time
+	frames := span.Frames()
+	if diffusion, ok := problems.As[fokkerplanck.Problem](p); ok && diffusion.Point != nil && len(span.Outputs) == 0 && len(frames) > 1 {
+		frames = frames[1:] // a point has no density
+	}
+	for _, t := range times {
+		if _, err := frameAt(t, frames); err != nil {
+			return err
+		}
+	}
+	return nil
 }

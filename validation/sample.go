@@ -12,6 +12,7 @@ import (
 	"github.com/fempde/fempde/pde"
 	"github.com/fempde/fempde/problems"
 	"github.com/fempde/fempde/validation/internal/law"
+	"github.com/fempde/fempde/validation/internal/limit"
 	"github.com/fempde/fempde/validation/internal/random"
 	"github.com/fempde/fempde/validation/particles"
 )
@@ -27,7 +28,7 @@ const (
 )
 
 // MaxValues bounds the coordinates of all the points in all the frames of one call of [Sample].
-const MaxValues = 250_000_000
+const MaxValues = limit.MaxValues
 
 // SampleOptions says what [Sample] makes. The rest is in the problem's [problems.Sampler].
 type SampleOptions struct {
@@ -65,17 +66,19 @@ func DefaultParticles(p *problems.Problem) int {
 	return cmp.Or(map[string]int{"coulomb": 300, "svgd": 1000}[p.Equation], 10_000)
 }
 
+// Check refuses, without solving or sampling, what [Sample] would refuse of these options,
+// such as a run past its limits.
+func (o SampleOptions) Check(p *problems.Problem) error {
+	_, err := newJob(p, o)
+	return err
+}
+
 // Sample runs the particle method of p, or draws from its mesh solution.
 func Sample(ctx context.Context, p *problems.Problem, o SampleOptions) (*Samples, *Run, error) {
 	began := time.Now()
-	if err := p.Check(); err != nil {
+	j, err := newJob(p, o)
+	if err != nil {
 		return nil, nil, err
-	}
-	j := &job{problem: p, reference: o.Reference, Options: particles.Options{
-		Particles: cmp.Or(o.Particles, DefaultParticles(p)), Replicas: max(1, p.Sampler.Replicas),
-		Steps: o.Steps, Step: p.Sampler.Step, Seed: o.Seed, Progress: p.Settings().Progress}}
-	if err := j.take(o); err != nil {
-		return nil, nil, p.Locate(err)
 	}
 	method, maker := j.builtin, makerOf(p)
 	if o.Method == Exact {
@@ -92,8 +95,9 @@ func Sample(ctx context.Context, p *problems.Problem, o SampleOptions) (*Samples
 		weights := slices.Repeat(o.From.Weights[0], s.Frames[0].Len()/len(o.From.Weights[0]))
 		s.Weights = slices.Repeat([][]float64{weights}, len(s.Frames))
 	}
+	converged := j.reference == nil || j.reference.solution.Report().Converged || o.Method == Exact && j.reference.densityConverged()
 	return s, &Run{Format: output.Format, Equation: p.Equation, Method: cmp.Or(o.Method, Builtin), Seed: o.Seed,
-		Converged: j.reference == nil || j.reference.solution.Report().Converged,
+		Converged: converged,
 		Particles: j.Particles, Systems: s.systems(), Work: result.Work, Seconds: time.Since(began).Seconds()}, nil
 }
 
@@ -104,6 +108,16 @@ type job struct {
 	reference *Reference
 	// null says that the systems are to be independent replicas, for the null Particles.
 	null bool
+}
+
+func newJob(p *problems.Problem, o SampleOptions) (*job, error) {
+	if err := p.Check(); err != nil {
+		return nil, err
+	}
+	j := &job{problem: p, reference: o.Reference, Options: particles.Options{
+		Particles: cmp.Or(o.Particles, DefaultParticles(p)), Replicas: max(1, p.Sampler.Replicas),
+		Steps: o.Steps, Step: p.Sampler.Step, Seed: o.Seed, Progress: p.Settings().Progress}}
+	return j, p.Locate(j.take(o))
 }
 
 // take checks the options, and takes the start from them.
@@ -130,7 +144,7 @@ func (j *job) take(o SampleOptions) error {
 		}
 		j.Particles, j.Replicas = from.Particles(), max(j.Replicas, from.systems())
 	}
-	if err := CheckSize(j.problem, j.Particles, j.Replicas); err != nil {
+	if err := j.checkSize(o.Method); err != nil {
 		return err
 	}
 	if from := o.From; from != nil {
@@ -139,13 +153,20 @@ func (j *job) take(o SampleOptions) error {
 	return nil
 }
 
-// CheckSize refuses so many replicas of n particles of p that they have more than [MaxValues] coordinates.
-func CheckSize(p *problems.Problem, n, replicas int) error {
-	frames := len(p.Settings().Time.Frames())
-	if values := float64(n) * float64(max(1, replicas)) * float64(frames*len(p.Coordinates)); values > MaxValues {
-		return pde.Refuse("", "%.3g coordinates are past the limit of %d: use fewer particles, replicas or frames", values, MaxValues)
+// checkSize refuses a job that is past the limits of its method.
+func (j *job) checkSize(method Method) error {
+	p, times := j.problem, j.Times
+	if times == nil {
+		times = p.Settings().Time.Frames()
 	}
-	return nil
+	err := limit.Values(float64(j.Particles) * float64(j.Replicas) * float64(len(times)*len(p.Coordinates)))
+	switch {
+	case err != nil || method == Exact:
+		return err
+	case p.Equation == "coulomb":
+		return cmp.Or(limit.Steps(j.Steps, 0, 0), limit.Gas(j.Particles, p.Sampler.Warmup, p.Sampler.Thin, 1))
+	}
+	return limit.Steps(j.Steps, j.Step, times[len(times)-1]-p.Settings().Time.Start)
 }
 
 // solved returns the mesh solution, which it computes on first use.
@@ -184,8 +205,8 @@ func (j *job) exact(ctx context.Context) (*particles.Result, error) {
 }
 
 // simulate returns independent systems of n particles from the built-in method, in
-// the given frames.
-func (r *Reference) simulate(ctx context.Context, n int, frames []int, rng *rand.Rand) (*Samples, error) {
+// the given frames. It is a variable so that a test can stand in a chain that is stuck.
+var simulate = func(ctx context.Context, r *Reference, n int, frames []int, rng *rand.Rand) (*Samples, error) {
 	p, err := r.problem.With(problems.Options{Particles: n})
 	if err != nil {
 		return nil, err
@@ -200,7 +221,7 @@ func (r *Reference) simulate(ctx context.Context, n int, frames []int, rng *rand
 		j.Times[k] = times[frame]
 	}
 	j.Times = slices.Compact(slices.Sorted(slices.Values(j.Times)))
-	if err := j.take(SampleOptions{}); err != nil {
+	if err := j.checkSize(Builtin); err != nil {
 		return nil, err
 	}
 	result, err := j.builtin(ctx)

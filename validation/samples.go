@@ -1,17 +1,12 @@
 package validation
 
 import (
-	"fmt"
 	"hash/crc32"
-	"io"
-	"math"
 	"slices"
-	"strings"
 
 	"gonum.org/v1/gonum/floats"
 
-	"github.com/fempde/fempde/internal/output"
-	"github.com/fempde/fempde/internal/table"
+	"github.com/fempde/fempde/internal/scalar"
 	"github.com/fempde/fempde/pde"
 	"github.com/fempde/fempde/problems"
 )
@@ -115,7 +110,7 @@ func (s *Samples) check(dim int) error {
 	return nil
 }
 
-func notFinite(v float64) bool { return math.IsNaN(v - v) }
+func notFinite(v float64) bool { return !scalar.Finite(v) }
 
 // shares returns the weights of frame k, scaled to sum to one.
 func (s *Samples) shares(k int) []float64 {
@@ -129,139 +124,4 @@ func (s *Samples) shares(k int) []float64 {
 	}
 	floats.Scale(1/floats.Sum(shares), shares)
 	return shares
-}
-
-// ReadSamples reads points with the given coordinates from an .npy or .npz file or
-// a text table. An n × d array is n points, and m × n × d is m systems. An archive
-// holds "samples", and perhaps "weights" and "time"; with "time", the first axis
-// runs over those times. A table may have a column named "weight".
-func ReadSamples(path string, coordinates []string) (*Samples, error) {
-	s, err := readSamples(path, coordinates)
-	if err != nil {
-		return nil, pde.Refuse("", "%v", err)
-	}
-	if err := s.check(len(coordinates)); err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	return s, nil
-}
-
-func readSamples(path string, coordinates []string) (*Samples, error) {
-	file, err := table.Open(path, table.Options{})
-	if err != nil {
-		return nil, err
-	}
-	array, err := file.Array("samples", "points")
-	if err != nil {
-		return nil, err
-	}
-	members := map[string]*table.Array{}
-	for _, name := range []string{"time", "weights", "format", "maker"} {
-		if members[name], err = file.Member(name); err != nil {
-			return nil, err
-		}
-	}
-	s := &Samples{}
-	if maker := members["maker"]; maker != nil && members["format"] != nil && len(maker.Values) == 1 {
-		s.maker = int32(maker.Values[0])
-	}
-	if time := members["time"]; time != nil && len(time.Values) > 0 {
-		s.Times = time.Values
-	}
-	weights := members["weights"]
-	if column := takeWeights(array); column != nil {
-		weights = column
-	}
-	x, shape, err := pointsOf(array, coordinates)
-	if err != nil {
-		return nil, err
-	}
-	frames := max(1, len(s.Times))
-	system := shape
-	if len(s.Times) > 1 || len(s.Times) == 1 && len(shape) > 1 && shape[0] == 1 {
-		if system = shape[1:]; shape[0] != frames || len(system) == 0 {
-			return nil, array.WrongShape(fmt.Sprintf("%d × n × %d, with a first axis that runs over the times", frames, len(x)))
-		}
-	}
-	if len(system) > 2 || x.Len() == 0 {
-		return nil, array.WrongShape(fmt.Sprintf("n × %d, or m × n × %[1]d for m snapshots", len(x)))
-	}
-	if len(system) == 2 {
-		s.Systems = system[0]
-	}
-	for k, size := 0, x.Len()/frames; k < frames; k++ {
-		s.Frames = append(s.Frames, x.Slice(k*size, (k+1)*size))
-	}
-	if weights != nil {
-		err = s.setWeights(weights, shape)
-	}
-	return s, err
-}
-
-// pointsOf is [table.Array.Points], but on the line a last axis that is too long to
-// be coordinates runs over the particles.
-func pointsOf(array *table.Array, coordinates []string) (pde.Points, []int, error) {
-	const mostColumns = 4
-	if n := len(array.Shape); len(coordinates) == 1 && n > 1 && array.Names == nil && array.Shape[n-1] > mostColumns {
-		return pde.Points{array.Values}, array.Shape, nil
-	}
-	return array.Points(coordinates...)
-}
-
-// takeWeights removes a table's column of weights, if it has one, and returns it.
-func takeWeights(array *table.Array) *table.Array {
-	k := slices.IndexFunc(array.Names, func(name string) bool {
-		return slices.Contains([]string{"weight", "weights", "w"}, strings.ToLower(name))
-	})
-	if k < 0 || len(array.Names) < 2 {
-		return nil
-	}
-	weights, rest := &table.Array{Source: array.Source, Shape: array.Shape[:1]}, []float64(nil)
-	for row := range slices.Chunk(array.Values, len(array.Names)) {
-		weights.Values, rest = append(weights.Values, row[k]), append(append(rest, row[:k]...), row[k+1:]...)
-	}
-	array.Values, array.Names = rest, slices.Delete(array.Names, k, k+1)
-	array.Shape = []int{array.Shape[0], len(array.Names)}
-	return weights
-}
-
-// setWeights takes a weight for each point, or the same ones in every frame or system.
-func (s *Samples) setWeights(weights *table.Array, shape []int) error {
-	size, total := len(weights.Values), len(s.Frames)*s.Frames[0].Len()
-	if !slices.Contains([]int{s.Particles(), s.Frames[0].Len(), total}, size) || weights.Complex {
-		return weights.WrongShape(fmt.Sprintf("%v, a weight for each point", shape))
-	}
-	s.Weights = slices.Collect(slices.Chunk(slices.Repeat(weights.Values, total/size), s.Frames[0].Len()))
-	return nil
-}
-
-// Write writes the .npz file that [ReadSamples] reads.
-func (s *Samples) Write(w io.Writer) error {
-	arrays := []output.NamedArray{output.Named("format", nil, []int32{output.Format}), output.Named("maker", nil, []int32{s.maker})}
-	var shape []int
-	if s.Times != nil {
-		shape = append(shape, len(s.Times))
-		arrays = append(arrays, output.Named("time", shape, s.Times))
-	}
-	if s.Systems > 1 {
-		shape = append(shape, s.Systems)
-	}
-	shape = append(shape, s.Particles())
-	dim, rows := len(s.Frames[0]), make([][]float64, len(s.Frames))
-	for f, x := range s.Frames {
-		rows[f] = make([]float64, dim*x.Len())
-		for k := range x {
-			for i, v := range x[k] {
-				rows[f][i*dim+k] = v
-			}
-		}
-	}
-	arrays = append(arrays, output.Named("samples", slices.Concat(shape, []int{dim}), rows...))
-	if s.Weights != nil {
-		arrays = append(arrays, output.Named("weights", shape, s.Weights...))
-	}
-	if s.LogJacobian != nil {
-		arrays = append(arrays, output.Named("log_jacobian", shape, s.LogJacobian...))
-	}
-	return output.WriteNPZ(w, arrays...)
 }

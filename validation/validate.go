@@ -26,6 +26,14 @@ const (
 	Particles Null = "particles"
 )
 
+// Check refuses a null that is neither of those, nor empty for the default.
+func (n Null) Check() error {
+	if n != "" && n != Independent && n != Particles {
+		return pde.Refuse("null", "it is %q or %q, not %q", Independent, Particles, n)
+	}
+	return nil
+}
+
 // MinSamples is the least effective number of samples that gets a verdict.
 const MinSamples = 20
 
@@ -48,7 +56,13 @@ type Result struct {
 	// sampler's would be, at the 1% level over all frames together.
 	Consistent bool    `json:"consistent"`
 	PValue     float64 `json:"p_value"`
-	Null       Null    `json:"null"`
+	// Converged is false if the solution's density missed its tolerance. The error that it
+	// reached is allowed for.
+	Converged bool `json:"converged"`
+	Null      Null `json:"null"`
+	// SlowChain says that the default null would have been Particles, but that the built-in
+	// chain mixed too slowly to stand for a right sampler.
+	SlowChain bool `json:"slow_chain,omitempty"`
 	// Replicas is the number of systems that were simulated for the null Particles.
 	Replicas  int     `json:"replicas,omitempty"`
 	Chain     bool    `json:"chain"`
@@ -67,10 +81,14 @@ type Frame struct {
 	Distance   float64 `json:"distance"`
 	NoiseFloor float64 `json:"noise_floor"`
 	MeshError  float64 `json:"mesh_error"`
-	// Threshold is the largest distance that passes, the mesh's error included. Where a
-	// sharper check fails at a distance that would pass, it is the noise floor or
-	// half the distance, whichever is less.
-	Threshold float64 `json:"threshold"`
+	// DistanceThreshold is the largest distance that passes the check of that name, the
+	// mesh's error included. Threshold is the same, but lies below the distance whenever
+	// any check fails.
+	DistanceThreshold float64 `json:"distance_threshold"`
+	Threshold         float64 `json:"threshold"`
+	// Rounding, unless zero, is the step to which the samples were rounded when they were
+	// saved. It is allowed for.
+	Rounding float64 `json:"rounding,omitempty"`
 	// PValue is the least of the checks'.
 	PValue float64 `json:"p_value"`
 	Checks []Check `json:"checks"`
@@ -83,7 +101,8 @@ type Frame struct {
 	Explanation *Explanation          `json:"explanation,omitempty"`
 	Observables map[string]Observable `json:"observables"`
 	// Index is the number of the solution's frame.
-	Index int    `json:"-"`
+	Index int `json:"-"`
+	// Views hold what a picture of the comparison needs.
 	Views []View `json:"-"`
 }
 
@@ -103,9 +122,9 @@ func (r *Reference) chooseNull(s *Samples, o Options) (Null, error) {
 			return "", pde.Refuse("null", "the built-in method has no weights, and its rows are no chain: use the null %q", Independent)
 		}
 		return Particles, nil
-	case "":
-	default:
-		return "", pde.Refuse("null", "it is %q or %q, not %q", Independent, Particles, o.Null)
+	}
+	if err := o.Null.Check(); err != nil {
+		return "", err
 	}
 	stein, isStein := problems.As[svgd.Problem](r.problem)
 	rigid := r.problem.Equation == "coulomb" || isStein && stein.Kernel != svgd.Local
@@ -132,7 +151,9 @@ func (r *Reference) Validate(ctx context.Context, s *Samples, o Options) (*Resul
 	result, err := r.compare(ctx, s, frames, o)
 	if asked == "" && errors.Is(err, errSlowChain) {
 		o.Null = Independent
-		return r.compare(ctx, s, frames, o)
+		if result, err = r.compare(ctx, s, frames, o); err == nil {
+			result.SlowChain = true
+		}
 	}
 	return result, err
 }
@@ -141,11 +162,11 @@ var errSlowChain = errors.New("the built-in chain mixes too slowly here to stand
 
 func (r *Reference) compare(ctx context.Context, s *Samples, frames []int, o Options) (_ *Result, err error) {
 	result := &Result{Format: output.Format, Equation: r.problem.Equation, Consistent: true, PValue: 1, Null: o.Null, Chain: o.Chain,
-		Particles: s.Particles(), Systems: s.systems(), Seed: o.Seed, Frames: make([]Frame, len(frames))}
+		Converged: r.densityConverged(), Particles: s.Particles(), Systems: s.systems(), Seed: o.Seed, Frames: make([]Frame, len(frames))}
 	rng := random.New(o.Seed, random.Null)
 	var simulated *Samples
 	if o.Null == Particles {
-		if simulated, err = r.simulate(ctx, s.Particles(), frames, rng); err != nil {
+		if simulated, err = simulate(ctx, r, s.Particles(), frames, rng); err != nil {
 			return nil, err
 		}
 		result.Replicas = simulated.Systems
@@ -175,7 +196,7 @@ func tooFew(points int, effective float64) error {
 // compareFrame compares frame k of s with the given frame of the solution. simulated
 // is nil under the null Independent.
 func (r *Reference) compareFrame(ctx context.Context, s, simulated *Samples, k, frame int, o Options, rng *rand.Rand) (Frame, error) {
-	t, err := r.target(ctx, request{frame, s.Particles(), s.Frames[k].Len(), o.Null})
+	t, err := r.target(ctx, request{frame, s.Particles(), s.Frames[k].Len(), o.Null, roundingOf(s.Frames[k])})
 	if err != nil {
 		return Frame{}, err
 	}
@@ -201,16 +222,17 @@ func (r *Reference) compareFrame(ctx context.Context, s, simulated *Samples, k, 
 	if f.Time = r.times()[frame]; f.Effective < MinSamples && f.Far == 0 {
 		return Frame{}, tooFew(len(c.shares), f.Effective)
 	}
-	// A shift or a wrong scale shows in the first two checks. Any other failure might
-	// vanish by chance if the points were moved.
-	if leastPValue(f.Checks[:2]) < level {
+	// A shift or a wrong scale shows in the distance, a mean or a variance. Any other
+	// failure might vanish by chance if the points were moved.
+	if !f.Consistent && (f.Distance > f.DistanceThreshold || j.displaced(c)) {
 		f.Explanation, err = j.explain(ctx, c, f.Distance)
 	}
 	return f, err
 }
 
 func (j judge) report(c *cloud) Frame {
-	f := Frame{Index: j.frame, NoiseFloor: j.noise.distance().typical, MeshError: j.meshError, Threshold: j.threshold(),
+	f := Frame{Index: j.frame, NoiseFloor: j.noise.distance().typical, MeshError: j.meshError, Rounding: j.rounding,
+		Threshold: j.threshold(), DistanceThreshold: j.threshold(),
 		Effective: j.noise.effective(), Observables: map[string]Observable{}, Views: slices.Clone(j.views)}
 	f.Distance, f.Checks, f.Far = j.compare(c)
 	f.PValue = leastPValue(f.Checks)

@@ -110,7 +110,7 @@ func (j judge) checkFar(c *cloud) (check Check, far int) {
 	}
 	for i, rho := range c.density {
 		// Rounding may have put a point just behind a wall.
-		if p := wall.At(c.x, i); rho == 0 && j.wall != nil && !j.wall.Contains(p) && j.wall.Distance(p) > 1e-3*j.wall.Size {
+		if p := wall.At(c.x, i); rho == 0 && j.wall != nil && !j.wall.Contains(p) && j.wall.Distance(p) > 1e-3*j.wall.Size+j.wallSlack {
 			away, chances[i] = append(away, i), never
 		}
 	}

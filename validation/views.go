@@ -8,6 +8,7 @@ import (
 
 	"github.com/fempde/fempde/internal/output"
 	"github.com/fempde/fempde/internal/par"
+	"github.com/fempde/fempde/mesh"
 	"github.com/fempde/fempde/pde"
 	"github.com/fempde/fempde/validation/internal/law"
 )
@@ -26,7 +27,7 @@ type View struct {
 }
 
 // newViews returns a view of each pair of coordinates, with the solution's shares.
-func (t *target) newViews(rules [2]*law.Rule, draws int) (views []View) {
+func (t *target) newViews(rules [2]*law.Rule, draws int, shape mesh.Shape) (views []View) {
 	dim, bins := t.law.Dim, int(min(max(math.Sqrt(float64(draws)/8), 6), 32))
 	if dim == 1 {
 		bins, views = int(min(max(3*math.Cbrt(float64(draws)), 10), 80)), []View{{Axes: []int{0}}}
@@ -43,13 +44,31 @@ func (t *target) newViews(rules [2]*law.Rule, draws int) (views []View) {
 			q := t.Quantiles(k, []float64{0.001, 0.1, 0.9, 0.999})
 			lo, hi := max(q[0], q[1]-2*(q[2]-q[1])), min(q[3], q[2]+2*(q[2]-q[1]))
 			room := max(0.12*(hi-lo), t.Spread()[k]/4)
-			v.Edges = append(v.Edges, floats.Span(make([]float64, bins+1), lo-room, hi+room))
+			v.Edges = append(v.Edges, binEdges(bins, lo-room, hi+room, shape, k))
 		}
 		v.Expected = v.count(rules[0].X, rules[0].Weights)
 		floats.Add(v.Expected, v.count(rules[1].X, rules[1].Weights))
 		floats.Scale(0.5, v.Expected)
 	}
 	return views
+}
+
+// binEdges cuts a range of coordinate k into even bins. Where it passes the end of a
+// shape, it keeps one bin beyond, so that no bin lies on both sides of a flat wall.
+func binEdges(bins int, lo, hi float64, shape mesh.Shape, k int) []float64 {
+	var before, after float64
+	if shape != nil {
+		box := shape.Bounds()
+		hair := 1e-6 * (hi - lo) // a point on the wall is inside
+		if lo < box.Min[k] {
+			lo, before = box.Min[k]-hair, 1
+		}
+		if hi > box.Max[k] {
+			hi, after = box.Max[k]+hair, 1
+		}
+	}
+	width := (hi - lo) / (float64(bins) - before - after)
+	return floats.Span(make([]float64, bins+1), lo-before*width, hi+after*width)
 }
 
 func (v *View) count(x pde.Points, shares []float64) []float64 {
@@ -73,9 +92,12 @@ points:
 
 // Observable is an expectation under the samples beside that under the solution.
 type Observable struct {
+	// Sample is the weighted mean over the samples. Like the others it is a float64 that
+	// JSON holds as null if it is not finite.
 	Sample output.Number `json:"sample"`
 	// Noise is the standard deviation of Sample for a right sampler.
 	Noise output.Number `json:"noise"`
+	// Mesh is the solution's value, and Error its estimated error, or NaN on a fixed mesh.
 	Mesh  output.Number `json:"mesh"`
 	Error output.Number `json:"error"`
 }

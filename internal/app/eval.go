@@ -8,7 +8,9 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/fempde/fempde/internal/huge"
 	"github.com/fempde/fempde/internal/output"
+	"github.com/fempde/fempde/internal/scalar"
 	"github.com/fempde/fempde/internal/table"
 	"github.com/fempde/fempde/pde"
 	"github.com/fempde/fempde/problems"
@@ -34,7 +36,7 @@ type numberList []float64
 func (l *numberList) UnmarshalText(text []byte) error {
 	for word := range strings.SplitSeq(string(text), ",") {
 		v, err := strconv.ParseFloat(strings.TrimSpace(word), 64)
-		if err != nil || math.IsNaN(v-v) {
+		if err != nil || !scalar.Finite(v) {
 			return fmt.Errorf("%q is not a finite number", word)
 		}
 		*l = append(*l, v)
@@ -60,19 +62,15 @@ func (c *evalCommand) Run(s *session) error {
 	if err != nil {
 		return err
 	}
-	essential := []string{valuesDocument}
-	if !c.NoFields {
-		essential = append(essential, valuesFile)
-	}
-	folder, err := c.folder(p.Name, "eval", essential...)
+	folder, err := c.folder(p.Name, "eval", valuesDocument, valuesFile)
 	if err != nil {
 		return err
 	}
 	e := evaluation{times: c.times(solution.Report())}
 	if c.Grid != nil {
-		e.points, e.shape, err = c.grid(s, p, solution)
-	} else {
-		e.points, e.shape, err = readPoints(c.Points, p.Coordinates)
+		e.points, e.shape, err = c.grid(s, p, solution, len(e.times))
+	} else if e.points, e.shape, err = readPoints(c.Points, p.Coordinates); err == nil {
+		err = checkEvaluations(float64(e.points.Len()), len(e.times))
 	}
 	if err != nil {
 		return err
@@ -106,6 +104,19 @@ func (c *evalCommand) times(report *pde.Report) []float64 {
 	return c.Time
 }
 
+// checkEvaluations refuses so many points in so many frames, if they are too many.
+func checkEvaluations(points float64, frames int) error {
+	const advice = "use fewer points, or pick a frame with --time"
+	const leastBytes = 17 // for a density, one more number and a mask
+	if points*float64(frames) > maxEvaluations {
+		return pde.Refuse("", "%.0f points in %d frames are past the limit of %d in all: %s", points, frames, maxEvaluations, advice)
+	}
+	if err := huge.Check(leastBytes * points * float64(frames)); err != nil {
+		return pde.Refuse("", "%v: %s", err, advice)
+	}
+	return nil
+}
+
 // readPoints returns the points in a file, and the shape of their array.
 func readPoints(path string, coordinates []string) (x pde.Points, shape []int, err error) {
 	var array *table.Array
@@ -123,8 +134,8 @@ func readPoints(path string, coordinates []string) (x pde.Points, shape []int, e
 }
 
 // grid returns the points of --grid, with the last coordinate running fastest.
-func (c *evalCommand) grid(s *session, p *problems.Problem, solution pde.Solution) (x pde.Points, shape []int, err error) {
-	dim, total := len(p.Coordinates), 1
+func (c *evalCommand) grid(s *session, p *problems.Problem, solution pde.Solution, frames int) (x pde.Points, shape []int, err error) {
+	dim, count := len(p.Coordinates), 1.0
 	if shape = c.Grid; len(shape) == 1 {
 		shape = slices.Repeat(shape, dim)
 	}
@@ -132,21 +143,22 @@ func (c *evalCommand) grid(s *session, p *problems.Problem, solution pde.Solutio
 		return nil, nil, pde.Refuse("--grid", "give a number of points, from 2 up, for each of %s", strings.Join(p.Coordinates, ", "))
 	}
 	for _, n := range shape {
-		if n > maxEvaluations/total {
-			return nil, nil, pde.Refuse("--grid", "the grid is past the limit of %d points", maxEvaluations)
-		}
-		total *= n
+		count *= float64(n)
+	}
+	if err := checkEvaluations(count, frames); err != nil {
+		return nil, nil, err
 	}
 	box, err := c.box(s, p, solution)
 	if err != nil {
 		return nil, nil, err
 	}
-	x = pde.NewPoints(dim, total)
+	x = pde.NewPoints(dim, int(count))
+	stride := x.Len()
 	for k, n := range shape {
-		total /= n
+		stride /= n
 		lo, hi := box[2*k], box[2*k+1]
 		for i := range x[k] {
-			share := float64(i/total%n) / float64(n-1)
+			share := float64(i/stride%n) / float64(n-1)
 			x[k][i] = min(max((1-share)*lo+share*hi, lo), hi) // rounding must not carry a point past a wall
 		}
 	}
@@ -192,9 +204,6 @@ type evaluation struct {
 }
 
 func (e *evaluation) run(s *session, solution pde.Solution) error {
-	if n := e.points.Len(); n*len(e.times) > maxEvaluations {
-		return pde.Refuse("", "%d points in %d frames are past the limit of %d in all: pick a frame with --time, or use fewer points", n, len(e.times), maxEvaluations)
-	}
 	tell, finish := s.progress()
 	defer finish()
 	e.inside = slices.Repeat([]bool{true}, e.points.Len())
@@ -214,20 +223,14 @@ func (e *evaluation) run(s *session, solution pde.Solution) error {
 
 // write writes values.npz.
 func (e *evaluation) write(w io.Writer) error {
-	n, dim := e.points.Len(), len(e.points)
-	rows := make([]float64, n*dim)
-	for k, coordinate := range e.points {
-		for i, v := range coordinate {
-			rows[i*dim+k] = v
-		}
-	}
+	n := e.points.Len()
 	var shape []int32
 	for _, length := range e.shape {
 		shape = append(shape, int32(length))
 	}
 	return output.WriteNPZ(w, append([]output.NamedArray{
 		output.Named("format", nil, []int32{output.Format}),
-		output.Named("points", []int{n, dim}, rows),
+		output.NamedPoints("points", []int{n}, e.points),
 		output.Named("shape", []int{len(shape)}, shape),
 		output.Named("time", []int{len(e.times)}, e.times),
 		output.Named("inside", []int{n}, e.inside),

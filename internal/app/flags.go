@@ -47,10 +47,13 @@ func (f *outputFlags) AfterApply() error {
 
 func (f *outputFlags) dir(name string) string { return cmp.Or(f.Output, filepath.Join("out", name)) }
 
-// folder checks, before any long work, that the command can write its essential
-// files for the problem of this name. The first of them marks a whole result.
-func (f *outputFlags) folder(name, command string, essential ...string) (*output.Folder, error) {
-	return output.NewFolder(f.dir(name), command, essential...)
+// folder checks, before any long work, that the command can write its document for the
+// problem of this name, and the files of its fields if those are wanted.
+func (f *outputFlags) folder(name, command, document string, fields ...string) (*output.Folder, error) {
+	if f.NoFields {
+		fields = nil
+	}
+	return output.NewFolder(f.dir(name), command, append([]string{document}, fields...)...)
 }
 
 // addFigures queues the figures in each format asked for.

@@ -60,6 +60,20 @@ func (f *problemFlags) open() (*problems.Problem, pde.Solution, error) {
 	return p, solution, err
 }
 
+// readSamples reads a file of samples, if one is named. It returns them with the problem
+// for their number of particles, or else for the number asked or the default.
+func readSamples(file string, p *problems.Problem, asked int) (samples *validation.Samples, _ *problems.Problem, err error) {
+	n := cmp.Or(asked, validation.DefaultParticles(p))
+	if file != "" {
+		if samples, err = validation.ReadSamples(file, p.Coordinates); err != nil {
+			return nil, nil, err
+		}
+		n = samples.Particles()
+	}
+	p, err = p.With(problems.Options{Particles: n})
+	return samples, p, err
+}
+
 type sampleCommand struct {
 	problemFlags
 	samplerFlags
@@ -80,22 +94,11 @@ func (c *sampleCommand) Run(s *session) error {
 	if err != nil {
 		return err
 	}
-	essential := []string{sampleDocument}
-	if !c.NoFields {
-		essential = append(essential, samplesFile)
-	}
-	folder, err := c.folder(p.Name, "sample", essential...)
+	folder, err := c.folder(p.Name, "sample", sampleDocument, samplesFile)
 	if err != nil {
 		return err
 	}
-	n := cmp.Or(options.Particles, validation.DefaultParticles(p))
-	if c.From != "" {
-		if options.From, err = validation.ReadSamples(c.From, p.Coordinates); err != nil {
-			return err
-		}
-		n = options.From.Particles()
-	}
-	if p, err = p.With(problems.Options{Particles: n}); err != nil {
+	if options.From, p, err = readSamples(c.From, p, options.Particles); err != nil {
 		return err
 	}
 	if solution != nil {

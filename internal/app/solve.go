@@ -2,13 +2,13 @@ package app
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/fempde/fempde/internal/missed"
 	"github.com/fempde/fempde/internal/output"
 	"github.com/fempde/fempde/internal/plots"
 	"github.com/fempde/fempde/internal/report"
@@ -32,31 +32,27 @@ func (c *solveCommand) Run(s *session) error {
 	if err != nil {
 		return err
 	}
-	essential := []string{output.SummaryFile}
-	if !c.NoFields {
-		essential = append(essential, solutionFile, output.StoredFile, output.ArraysFile)
-	}
-	folder, err := c.folder(p.Name, "solve", essential...)
+	folder, err := c.folder(p.Name, "solve", output.SummaryFile, solutionFile, output.StoredFile, output.ArraysFile)
 	if err != nil {
 		return err
 	}
 	p.Settings().NumbersOnly = c.NoFields
-	solution, missed, err := s.solve(p)
+	solution, miss, err := s.solve(p)
 	if err != nil {
 		return err
 	}
-	if s.ctx.Err() != nil && missed != nil {
-		return c.keepFrames(s, p, solution, missed)
+	if s.ctx.Err() != nil && miss != nil {
+		return c.keepFrames(s, p, solution, miss)
 	}
-	return c.write(s, folder, p, solution, missed)
+	return c.write(s, folder, p, solution, miss)
 }
 
 // keepFrames writes what an interrupted solve has finished. It goes into a folder
 // of its own, so that it replaces no earlier result.
-func (c *solveCommand) keepFrames(s *session, p *problems.Problem, solution pde.Solution, missed *pde.ToleranceError) error {
-	fmt.Fprintln(s.stderr, "fempde:", missed)
+func (c *solveCommand) keepFrames(s *session, p *problems.Problem, solution pde.Solution, miss *pde.ToleranceError) error {
+	fmt.Fprintln(s.stderr, "fempde:", miss)
 	if len(solution.Report().Frames) == 0 {
-		return missed
+		return miss
 	}
 	s.saving.Lock()
 	defer s.saving.Unlock()
@@ -67,37 +63,36 @@ func (c *solveCommand) keepFrames(s *session, p *problems.Problem, solution pde.
 	if err != nil {
 		return err
 	}
-	return quick.write(calm, folder, p, solution, missed)
+	return quick.write(calm, folder, p, solution, miss)
 }
 
-func (c *solveCommand) write(s *session, folder *output.Folder, p *problems.Problem, solution pde.Solution, missed *pde.ToleranceError) error {
-	summary, err := output.Summary(solution.Report(), missed)
+func (c *solveCommand) write(s *session, folder *output.Folder, p *problems.Problem, solution pde.Solution, miss *pde.ToleranceError) error {
+	summary, err := output.Summary(solution.Report(), miss)
 	if err != nil {
 		return err
 	}
-	page := s.solvePage(p, solution.Report(), missed)
+	page := s.solvePage(p, solution.Report(), miss)
 	if err := c.addFields(s, folder, p, solution, &page); err != nil {
 		return err
 	}
 	addProblem(folder, p)
 	folder.Add(report.File, page.Write)
 	folder.AddBytes(output.SummaryFile, summary)
-	if err := c.deliver(s, folder, summary, pageText(page)); err != nil || missed == nil {
+	if err := c.deliver(s, folder, summary, pageText(page)); err != nil || miss == nil {
 		return err
 	}
-	return missed
+	return miss
 }
 
 // solve solves p behind a progress bar. A solution that misses the tolerance
 // comes with the reason, and no error.
-func (s *session) solve(p *problems.Problem) (solution pde.Solution, missed *pde.ToleranceError, err error) {
+func (s *session) solve(p *problems.Problem) (pde.Solution, *pde.ToleranceError, error) {
 	tell, finish := s.progress()
 	defer finish()
 	p.Settings().Progress = tell
-	if solution, err = p.Solve(s.ctx); solution != nil && errors.As(err, &missed) {
-		return solution, missed, nil
-	}
-	return solution, nil, err
+	solution, err := p.Solve(s.ctx)
+	miss, err := missed.Tolerance(solution, err)
+	return solution, miss, err
 }
 
 // addFields queues the fields' files and pictures, as far as they are wanted.
@@ -146,12 +141,12 @@ func addAnimation(folder *output.Folder, frames []report.Frame) {
 }
 
 // solvePage returns the report of a solve, without its pictures.
-func (s *session) solvePage(p *problems.Problem, r *pde.Report, missed *pde.ToleranceError) report.Page {
+func (s *session) solvePage(p *problems.Problem, r *pde.Report, miss *pde.ToleranceError) report.Page {
 	page := s.page(p, p.Equation)
 	cost := fmt.Sprintf("with %d unknowns in %.2g s", r.Unknowns, r.Seconds.Total)
-	switch page.Good = missed == nil; {
-	case missed != nil:
-		page.Verdict = fmt.Sprintf("NOT converged %s: %s.", cost, missed.Limit)
+	switch page.Good = miss == nil; {
+	case miss != nil:
+		page.Verdict = fmt.Sprintf("NOT converged %s: %s.", cost, miss.Limit)
 	case r.HasErrors:
 		page.Verdict = fmt.Sprintf("Solved to a tolerance of %g %s.", p.Settings().Target(), cost)
 	default:

@@ -1,8 +1,6 @@
 package app
 
 import (
-	"cmp"
-
 	"github.com/fempde/fempde/internal/output"
 	"github.com/fempde/fempde/internal/plots"
 	"github.com/fempde/fempde/internal/report"
@@ -39,59 +37,98 @@ func (c *validateCommand) Run(s *session) error {
 	if err != nil {
 		return err
 	}
-	if c.Samples != "" && (c.Particles != nil || c.Steps != nil || options.Method == validation.Exact) {
-		return pde.Refuse("--samples", "-n, --steps and --method make samples, so they do not go with a file of them")
-	}
 	p, solution, err := c.open()
 	if err != nil {
 		return err
 	}
-	if c.Time != nil {
-		if err := validation.CheckTimes(p, *c.Time); err != nil {
-			return err
-		}
+	samples, p, err := readSamples(c.Samples, p, options.Particles)
+	if err != nil {
+		return err
+	}
+	if samples, err = c.check(p, samples, options); err != nil {
+		return err
 	}
 	folder, err := c.folder(p.Name, "validate", validationDocument)
 	if err != nil {
 		return err
-	}
-	var samples *validation.Samples
-	n := cmp.Or(options.Particles, validation.DefaultParticles(p))
-	if c.Samples != "" {
-		if samples, err = validation.ReadSamples(c.Samples, p.Coordinates); err != nil {
-			return err
-		}
-		n = samples.Particles()
-	}
-	if p, err = p.With(problems.Options{Particles: n}); err != nil {
-		return err
-	}
-	if samples == nil {
-		if err := validation.CheckSize(p, n, p.Sampler.Replicas); err != nil {
-			return err
-		}
 	}
 	if solution == nil {
 		if solution, _, err = s.solve(p); err != nil {
 			return err
 		}
 	}
-	options.Reference = validation.NewReference(p, solution)
-	samples, result, err := c.compare(s, p, samples, options)
-	if err != nil {
+	v := verdict{problem: p, solution: solution, reference: validation.NewReference(p, solution), samples: samples}
+	if err := c.compare(s, &v, options); err != nil {
 		return err
 	}
-	page := s.page(p, "validation")
-	sampleview.Describe(&page, result, solution.Report().Converged)
-	if !c.NoPlots {
-		fields, err := options.Reference.Fields(s.ctx)
+	return c.write(s, folder, v)
+}
+
+// check refuses what can be told without solving. It returns the part of the user's
+// samples, if there are any, that is to be compared.
+func (c *validateCommand) check(p *problems.Problem, samples *validation.Samples, o validation.SampleOptions) (_ *validation.Samples, err error) {
+	if err := validation.Null(c.Null).Check(); err != nil {
+		return nil, err
+	}
+	if c.Time != nil {
+		if err := validation.CheckTimes(p, *c.Time); err != nil {
+			return nil, err
+		}
+	}
+	switch {
+	case samples == nil:
+		return nil, o.Check(p)
+	case c.Particles != nil || c.Steps != nil || o.Method == validation.Exact:
+		return nil, pde.Refuse("--samples", "-n, --steps and --method make samples, so they do not go with a file of them")
+	case c.Time != nil:
+		return samples.At(*c.Time)
+	}
+	return samples, validation.CheckTimes(p, samples.Times...)
+}
+
+// verdict is a comparison of samples with a solution.
+type verdict struct {
+	problem   *problems.Problem
+	solution  pde.Solution
+	reference *validation.Reference
+	samples   *validation.Samples
+	result    *validation.Result
+	// unconverged says that the samples or the density rest on a solve that missed its tolerance.
+	unconverged bool
+}
+
+// compare validates the samples of v, which it makes if there are none.
+func (c *validateCommand) compare(s *session, v *verdict, o validation.SampleOptions) (err error) {
+	if v.samples == nil {
+		var run *validation.Run
+		o.Reference = v.reference
+		if v.samples, run, err = s.sample(v.problem, o); err == nil && c.Time != nil {
+			v.samples, err = v.samples.At(*c.Time)
+		}
 		if err != nil {
 			return err
 		}
-		sampleview.Illustrate(&page, result, samples, plots.Prepare(solution, p.Settings(), fields), p.Coordinates)
+		v.unconverged = !run.Converged
+	}
+	tell, finish := s.progress()
+	defer finish()
+	v.problem.Settings().Progress = tell
+	v.result, err = v.reference.Validate(s.ctx, v.samples, validation.Options{Null: validation.Null(c.Null), Chain: c.Chain, Seed: c.Seed})
+	return err
+}
+
+func (c *validateCommand) write(s *session, folder *output.Folder, v verdict) error {
+	page := s.page(v.problem, "validation")
+	sampleview.Describe(&page, v.result, v.samples, len(v.solution.Report().Frames))
+	if !c.NoPlots {
+		fields, err := v.reference.Fields(s.ctx)
+		if err != nil {
+			return err
+		}
+		sampleview.Illustrate(&page, v.result, v.samples, plots.Prepare(v.solution, v.problem.Settings(), fields), v.problem.Coordinates)
 		c.addFigures(folder, page.Figures...)
 	}
-	document, err := output.JSON(result)
+	document, err := output.JSON(v.result)
 	if err != nil {
 		return err
 	}
@@ -100,29 +137,10 @@ func (c *validateCommand) Run(s *session) error {
 	switch err := c.deliver(s, folder, document, pageText(page)); {
 	case err != nil:
 		return err
-	case !result.Consistent:
+	case !v.result.Consistent:
 		return inconsistent{}
-	case !solution.Report().Converged:
+	case v.unconverged || !v.result.Converged:
 		return errUnconverged
 	}
 	return nil
-}
-
-// compare validates the samples, which it makes if there are none, and returns those compared.
-func (c *validateCommand) compare(s *session, p *problems.Problem, samples *validation.Samples, o validation.SampleOptions) (_ *validation.Samples, _ *validation.Result, err error) {
-	if samples == nil {
-		if samples, _, err = s.sample(p, o); err != nil {
-			return nil, nil, err
-		}
-	}
-	if c.Time != nil {
-		if samples, err = samples.At(*c.Time); err != nil {
-			return nil, nil, err
-		}
-	}
-	tell, finish := s.progress()
-	defer finish()
-	p.Settings().Progress = tell
-	result, err := o.Reference.Validate(s.ctx, samples, validation.Options{Null: validation.Null(c.Null), Chain: c.Chain, Seed: c.Seed})
-	return samples, result, err
 }

@@ -31,6 +31,37 @@ func Named[T element](name string, shape []int, parts ...[]T) NamedArray {
 	return NamedArray{name, dtype, shape, func(w io.Writer) error { return writeRaw(w, parts...) }}
 }
 
+// NamedPoints describes an array of points of the given shape, with a further axis for
+// their coordinates. The parts follow one another, and are not copied whole.
+func NamedPoints(name string, shape []int, parts ...pde.Points) NamedArray {
+	const batch = 1 << 12
+	array := Named[float64](name, append(slices.Clone(shape), len(parts[0])))
+	array.write = func(w io.Writer) error {
+		var rows []float64
+		for _, x := range parts {
+			for lo := 0; lo < x.Len(); lo += batch {
+				rows = Rows(rows[:0], x.Slice(lo, min(lo+batch, x.Len())))
+				if err := writeRaw(w, rows); err != nil {
+					return err
+				}
+			}
+		}
+		return nil
+	}
+	return array
+}
+
+// Rows appends the coordinates of each point in turn to dst.
+func Rows(dst []float64, x pde.Points) []float64 {
+	dst = slices.Grow(dst, len(x)*x.Len())
+	for i := range x.Len() {
+		for k := range x {
+			dst = append(dst, x[k][i])
+		}
+	}
+	return dst
+}
+
 // writeRaw writes numbers in little-endian order.
 func writeRaw[T element](w io.Writer, parts ...[]T) (err error) {
 	var buffer []byte

@@ -1,8 +1,10 @@
 package plots
 
 import (
+	"cmp"
 	"image/color"
 	"math"
+	"slices"
 
 	"gonum.org/v1/plot"
 	"gonum.org/v1/plot/text"
@@ -43,6 +45,8 @@ type Chart struct {
 	Curves      []Curve
 	// XRange and YRange, unless zero, take the place of the data's own.
 	XRange, YRange [2]float64
+	// XMarks, if there are a few, take the place of the usual ticks.
+	XMarks []Mark
 	// Bar, if set, is a colour bar that explains the curves' colours.
 	Bar *Scale
 	// Over is drawn last.
@@ -50,6 +54,37 @@ type Chart struct {
 
 	// overOnly draws Over in its place, and nothing else.
 	overOnly bool
+}
+
+// Mark is a labelled place on an axis.
+type Mark struct {
+	At    float64
+	Label string
+}
+
+// markAxis puts ticks at the marks, unless their labels would run into each other on an
+// axis of that length.
+func markAxis(axis *plot.Axis, marks []Mark, log bool, length vg.Length) {
+	var ticks []plot.Tick
+	for _, mark := range marks {
+		if log {
+			mark.At = math.Log10(mark.At)
+		}
+		if axis.Min <= mark.At && mark.At <= axis.Max {
+			ticks = append(ticks, plot.Tick{Value: mark.At, Label: mark.Label})
+		}
+	}
+	slices.SortFunc(ticks, func(a, b plot.Tick) int { return cmp.Compare(a.Value, b.Value) })
+	ticks = slices.Compact(ticks)
+	for i := 1; i < len(ticks); i++ {
+		room := length * vg.Length((ticks[i].Value-ticks[i-1].Value)/(axis.Max-axis.Min))
+		if room < 3+(axis.Tick.Label.Width(ticks[i].Label)+axis.Tick.Label.Width(ticks[i-1].Label))/2 {
+			return
+		}
+	}
+	if ticks != nil {
+		axis.Tick.Marker = plot.ConstantTicks(ticks)
+	}
 }
 
 // Size implements [Panel].
@@ -75,6 +110,7 @@ func (ch Chart) Draw(c draw.Canvas) {
 	}
 	setAxis(&p.X, xs, ch.XRange, ch.LogX)
 	setAxis(&p.Y, ys, ch.YRange, ch.LogY)
+	markAxis(&p.X, ch.XMarks, ch.LogX, 0.75*c.Size().X)
 	if ch.Bar != nil {
 		c.Max.X -= barRoom - 10
 	}
@@ -177,7 +213,7 @@ func (curve Curve) stroke(c draw.Canvas, style draw.LineStyle, line, marks []vg.
 }
 
 func (ch Chart) drawBand(c draw.Canvas, at func(x, y float64) vg.Point, curve Curve, shade color.Color) {
-	var outline []vg.Point
+	var tops, bottoms []vg.Point
 	for i := range curve.Low {
 		if x := curve.X[i]; ch.shows(x, curve.High[i]) {
 			top := at(x, curve.High[i])
@@ -185,10 +221,11 @@ func (ch Chart) drawBand(c draw.Canvas, at func(x, y float64) vg.Point, curve Cu
 			if ch.shows(x, curve.Low[i]) {
 				bottom = at(x, curve.Low[i])
 			}
-			outline = append(append([]vg.Point{bottom}, outline...), top)
+			tops, bottoms = append(tops, top), append(bottoms, bottom)
 		}
 	}
-	if len(outline) > 2 {
+	slices.Reverse(bottoms)
+	if outline := append(bottoms, tops...); len(outline) > 2 {
 		pale := color.NRGBAModel.Convert(shade).(color.NRGBA)
 		pale.A = 60
 		c.FillPolygon(pale, c.ClipPolygonXY(outline))

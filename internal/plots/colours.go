@@ -57,11 +57,13 @@ type Scale struct {
 	Min, Max float64
 	// Signed chooses blue to red, for a range around zero.
 	Signed bool
+	// onWhite leaves out the palest colours, in which a line could not be seen.
+	onWhite bool
 }
 
-// ScaleOf returns a scale for all the finite values. It is symmetric if they
+// scaleOf returns a scale for all the finite values. It is symmetric if they
 // have both signs.
-func ScaleOf(label string, values ...[]float64) Scale {
+func scaleOf(label string, values ...[]float64) Scale {
 	var e extent
 	for _, v := range values {
 		e.add(v...)
@@ -84,6 +86,9 @@ func (s Scale) Colour(v float64) color.RGBA {
 	share := (v - s.Min) / (s.Max - s.Min)
 	if math.IsNaN(share) {
 		return color.RGBA{}
+	}
+	if s.onWhite {
+		share *= 0.82
 	}
 	return table[int(min(max(share*256, 0), 255))]
 }

@@ -26,12 +26,12 @@ func addGas(s *Solved) {
 	caption := "The density"
 	if s.Fields.Dim == 1 {
 		chart := s.Profiles("density", 0)
-		chart.Curves[0].Label = "density"
 		var ends Curve
 		for _, cut := range free {
 			ends.X, ends.Y = append(ends.X, cut[0][0], cut[1][0], math.NaN()), append(ends.Y, chart.YRange[1]/50, chart.YRange[1]/50, math.NaN())
 		}
 		if ends.Label, ends.Dashed = "support without the constraints", true; free != nil {
+			chart.Curves[0].Label = "density"
 			chart.Curves, chart.YRange[1] = append(chart.Curves, ends), 1.2*chart.YRange[1]
 		}
 		panel = chart
@@ -54,7 +54,7 @@ func addGas(s *Solved) {
 		panel = m
 	}
 	s.Frame = func(int) Panel { return panel }
-	s.Add(NewFigure("density", caption+".", panel))
+	s.add(NewFigure("density", caption+".", panel))
 }
 
 // fitGas widens the window to hold the curves and the charges.

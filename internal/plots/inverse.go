@@ -40,7 +40,7 @@ func addFit(s *Solved) {
 		}
 		panels, caption = shown, caption+fmt.Sprintf(" Of %d features, %d have a panel of their own.", len(panels), mostPanels)
 	}
-	s.Add(NewFigure("fit", caption, panels...))
+	s.add(NewFigure("fit", caption, panels...))
 
 	var curves []Curve
 	for _, f := range problem.Basis[:min(len(problem.Basis), mostCurves)] {
@@ -54,7 +54,7 @@ func addFit(s *Solved) {
 		}
 	}
 	if curves != nil {
-		s.Add(NewFigure("coefficients", "The coefficients of the basis, at the observations and between them.", Chart{X: "t", Y: "coefficient", Curves: curves}))
+		s.add(NewFigure("coefficients", "The coefficients of the basis, at the observations and between them.", Chart{X: "t", Y: "coefficient", Curves: curves}))
 	}
 }
 

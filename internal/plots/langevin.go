@@ -1,7 +1,6 @@
 package plots
 
 import (
-	"math"
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
@@ -36,27 +35,12 @@ func addCoupling(s *Solved) {
 	for _, k := range output.Spread(frames, 6) {
 		course = append(course, s.Frame(k))
 	}
-	s.Add(NewFigure("density", "The coupling of "+pairs[0].x+" and "+pairs[0].y+", with its marginals at the sides.", course...))
+	s.add(NewFigure("density", "The coupling of "+pairs[0].x+" and "+pairs[0].y+", with its marginals at the sides.", course...))
 	if len(pairs) > 1 {
-		s.Add(NewFigure("pairs", "The marginals on pairs of coordinates, in the last frame.", panels(frames-1, s.title(frames-1))...))
+		s.add(NewFigure("pairs", "The marginals on pairs of coordinates, in the last frame.", panels(frames-1, s.title(frames-1))...))
 	}
-	s.Add(NewFigure("plan", "The entropic optimal transport plan π.", panels(langevin.PlanFrame, "π")...))
-	if frames > 1 {
-		kl, rate := OverTime(s.Solution.Report(), "kl"), OverTime(s.Solution.Report(), "decay_rate")
-		s.Add(NewFigure("decay", "The divergence H(P | π), and the rate at which its logarithm falls.",
-			Chart{X: "t", Y: "kl", LogY: len(kl.Y) > 0 && slices.Min(kl.Y) > 0, Curves: []Curve{kl}},
-			Chart{X: "t", Y: "decay rate", Curves: []Curve{certain(rate)}}))
-	}
-}
-
-// certain returns the curve without the points that are lost in their error.
-func certain(curve Curve) Curve {
-	for i := range curve.Low {
-		if curve.High[i]-curve.Low[i] > math.Abs(curve.Y[i]) {
-			curve.Y[i], curve.Low[i], curve.High[i] = math.NaN(), math.NaN(), math.NaN()
-		}
-	}
-	return curve
+	s.add(NewFigure("plan", "The entropic optimal transport plan π.", panels(langevin.PlanFrame, "π")...))
+	s.addDivergence("decay", "The divergence H(P | π), and the rate at which its logarithm falls.")
 }
 
 // coordinatePair is two coordinates of a coupling, and the window that shows them.
@@ -107,7 +91,7 @@ const sideBand = 0.15
 func (p *coordinatePair) panel(solution *langevin.Solution, frame int, title string) Map {
 	pair := solution.Pair(frame, p.a, p.b)
 	m := Map{Title: title, X: p.x, Y: p.y, Mesh: mesh.NewGrid(pair.X, pair.Y), Window: p.window, Unbounded: true,
-		Values: make([]float64, len(pair.Density)), Scale: ScaleOf("density", []float64{0, slices.Max(pair.Density)})}
+		Values: make([]float64, len(pair.Density)), Scale: scaleOf("density", []float64{0, slices.Max(pair.Density)})}
 	top, right := make([]float64, len(pair.X)), make([]float64, len(pair.Y))
 	for i := range pair.X {
 		row := pair.Density[i*len(pair.Y):][:len(pair.Y)]

@@ -28,7 +28,7 @@ type Map struct {
 	Scale  Scale
 	// Unbounded paints what lies off the mesh as zero.
 	Unbounded bool
-	// Walls holds the ends of the edges to outline, as from [Walls].
+	// Walls holds the ends of the edges to outline.
 	Walls []int32
 	// Arrows holds two components for each vertex. They are drawn where Values is
 	// at least a fiftieth of its peak.
@@ -42,8 +42,8 @@ type Map struct {
 	wiresOnly bool
 }
 
-// Walls returns the edges on the boundary of m.
-func Walls(m *mesh.Mesh) []int32 {
+// wallsOf returns the edges on the boundary of m.
+func wallsOf(m *mesh.Mesh) []int32 {
 	var walls []int32
 	edges := m.Edges()
 	for e := range edges.Len() {

@@ -78,7 +78,7 @@ func TestOddDataIsDrawnInEveryFormat(t *testing.T) {
 		Chart{Title: "<b>ρ&", LogX: true, LogY: true, Curves: []Curve{{Label: "a", X: odd, Y: odd, Low: odd, High: odd, Marks: true}}},
 		Chart{Curves: []Curve{{X: []float64{1}, Y: []float64{0}}, {}}},
 		Chart{LogY: true},
-		Map{Mesh: m, Window: m.Bounds(), Values: plane, Scale: ScaleOf("", []float64{math.NaN()}), Arrows: make([]float64, 2*len(plane)), Wires: Colour(0), Walls: Walls(m)})
+		Map{Mesh: m, Window: m.Bounds(), Values: plane, Scale: scaleOf("", []float64{math.NaN()}), Arrows: make([]float64, 2*len(plane)), Wires: Colour(0), Walls: wallsOf(m)})
 	for format, start := range map[string]string{"png": "\x89PNG", "svg": "<?xml", "pdf": "%PDF"} {
 		var file bytes.Buffer
 		if err := figure.Write(&file, format); err != nil || !strings.HasPrefix(file.String(), start) {

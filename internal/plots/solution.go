@@ -65,7 +65,7 @@ func Prepare(solution pde.Solution, settings *pde.Settings, fields *pde.Fields) 
 		}
 		slices.SortStableFunc(s.order, func(a, b int) int { return cmp.Compare(fields.Points[a], fields.Points[b]) })
 	} else if settings.Domain.Shape != nil {
-		s.walls = Walls(s.mesh)
+		s.walls = wallsOf(s.mesh)
 	}
 	return s
 }
@@ -79,7 +79,7 @@ func Pictures(solution pde.Solution, settings *pde.Settings, fields *pde.Fields)
 		s.addMaps()
 	}
 	if panels := timeCharts(solution.Report()); panels != nil {
-		s.Add(NewFigure("curves", "The reported quantities over time.", panels...))
+		s.add(NewFigure("curves", "The reported quantities over time.", panels...))
 	}
 	if adjust := particular(solution.Report().Equation); adjust != nil {
 		adjust(s)
@@ -87,8 +87,8 @@ func Pictures(solution pde.Solution, settings *pde.Settings, fields *pde.Fields)
 	return s
 }
 
-// Add adds a figure, in the place of any other of its name.
-func (s *Solved) Add(figure *Figure) {
+// add adds a figure, in the place of any other of its name.
+func (s *Solved) add(figure *Figure) {
 	if i := slices.IndexFunc(s.Figures, func(f *Figure) bool { return f.Name == figure.Name }); i >= 0 {
 		s.Figures[i] = figure
 	} else {
@@ -141,6 +141,20 @@ func (s *Solved) findWindow() (window mesh.Box) {
 // peak returns the largest value of a density, but for any spike that holds
 // next to no mass, as at an integrable singularity.
 func (s *Solved) peak(density []float64) float64 {
+	const negligible = 0.005
+	peak := s.peakOf(density, negligible)
+	// A log-gas is infinite at a wall, with so much mass there that the rest would lie flat.
+	if s.Fields.Dim == 1 && s.Solution.Report().Equation == "coulomb" {
+		if bulk := s.peakOf(density, 0.15); 10*bulk < peak {
+			return bulk
+		}
+	}
+	return peak
+}
+
+// peakOf halves the largest value of a density until the given share of the mass lies
+// above half of it.
+func (s *Solved) peakOf(density []float64, share float64) float64 {
 	var values extent
 	values.add(density...)
 	for peak := values.hi; peak > 0 && len(s.Fields.Weights) == len(density); peak /= 2 {
@@ -152,7 +166,7 @@ func (s *Solved) peak(density []float64) float64 {
 				}
 			}
 		}
-		if above >= 0.005*total {
+		if above >= share*total {
 			return peak
 		}
 	}
@@ -172,11 +186,11 @@ func spaced(name string) string { return strings.ReplaceAll(name, "_", " ") }
 func (s *Solved) Map(name string, k int) Map {
 	m := Map{Title: s.title(k), Mesh: s.mesh, Window: s.window, Walls: s.walls, Values: s.Fields.Field(k, name)}
 	if name == "density" {
-		m.Scale = ScaleOf(name, []float64{0, s.peak(m.Values)})
+		m.Scale = scaleOf(name, []float64{0, s.peak(m.Values)})
 		m.Unbounded = s.Settings.Domain.Shape == nil
 		return m
 	}
-	m.Scale = ScaleOf(spaced(name), raster{s.window, 64, 64}.sample(s.mesh, m.Values, 1))
+	m.Scale = scaleOf(spaced(name), raster{s.window, 64, 64}.sample(s.mesh, m.Values, 1))
 	return m
 }
 
@@ -187,17 +201,17 @@ func (s *Solved) addMaps() {
 	for _, k := range output.Spread(frames, mostPanels) {
 		panels = append(panels, s.Map("density", k))
 	}
-	s.Add(NewFigure("density", "The density.", panels...))
+	s.add(NewFigure("density", "The density.", panels...))
 	s.Frame = func(k int) Panel {
 		m := s.Map("density", k)
 		m.Arrows = s.Fields.Field(k, "velocity")
 		return m
 	}
 	if s.Fields.Field(0, "velocity") != nil {
-		s.Add(NewFigure("velocity", "The velocity, over the density.", s.Frame(frames/2)))
+		s.add(NewFigure("velocity", "The velocity, over the density.", s.Frame(frames/2)))
 	}
 	if s.Fields.Field(0, "potential") != nil {
-		s.Add(NewFigure("potential", "The potential.", s.Map("potential", frames/2)))
+		s.add(NewFigure("potential", "The potential.", s.Map("potential", frames/2)))
 	}
 }
 
@@ -206,7 +220,7 @@ func (s *Solved) addMaps() {
 func (s *Solved) Profiles(name string, frames ...int) Chart {
 	chart := Chart{X: "x", Y: spaced(name), XRange: [2]float64{s.window.Min[0], s.window.Max[0]}}
 	if chart.Title = s.title(frames[0]); len(frames) > 1 {
-		chart.Title, chart.Bar = "", new(ScaleOf("t", s.Fields.Times))
+		chart.Title, chart.Bar = "", &Scale{Label: "t", Min: s.Fields.Times[0], Max: slices.Max(s.Fields.Times), onWhite: true}
 	}
 	peak := 0.0
 	for _, k := range frames {
@@ -230,7 +244,7 @@ func (s *Solved) addProfiles() {
 	frames := output.Spread(len(s.Fields.Frames), mostCurves)
 	for _, name := range []string{"density", "velocity", "potential"} {
 		if s.Fields.Field(0, name) != nil {
-			s.Add(NewFigure(name, "The "+name+".", s.Profiles(name, frames...)))
+			s.add(NewFigure(name, "The "+name+".", s.Profiles(name, frames...)))
 		}
 	}
 	all := s.Profiles("density", frames...).YRange
@@ -292,5 +306,5 @@ func Mesh(m *mesh.Mesh) *Figure {
 	for axis := range 2 {
 		box.Min[axis], box.Max[axis] = extent{box.Min[axis], box.Max[axis], true}.padded(0.03)
 	}
-	return NewFigure("mesh", "The mesh.", Map{Title: title, Mesh: m, Window: box, Wires: rgb(0x003a66), Walls: Walls(m)})
+	return NewFigure("mesh", "The mesh.", Map{Title: title, Mesh: m, Window: box, Wires: rgb(0x003a66), Walls: wallsOf(m)})
 }

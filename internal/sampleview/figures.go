@@ -20,56 +20,82 @@ import (
 
 const mostDots = 1000
 
-// some returns at most count of the values, from all over.
-func some(values []float64, count int) (picked []float64) {
-	for _, i := range output.Spread(len(values), count) {
-		picked = append(picked, values[i])
+// pick returns at most count of the points of frame k, from all over, each as often as its
+// weight calls for.
+func pick(s *validation.Samples, k, count int) pde.Points {
+	x := s.Frames[k]
+	rows := output.Spread(x.Len(), count)
+	if s.Weights != nil {
+		below := floats.CumSum(make([]float64, x.Len()), s.Weights[k])
+		for j := range rows {
+			rows[j], _ = slices.BinarySearch(below, (float64(j)+0.5)/float64(len(rows))*below[len(below)-1])
+		}
+	}
+	picked := pde.NewPoints(len(x), len(rows))
+	for axis := range x {
+		for j, i := range rows {
+			picked[axis][j] = x[axis][min(i, x.Len()-1)]
+		}
 	}
 	return picked
 }
 
-func dots(x, y []float64, shade color.Color) plots.Over {
-	x, y = some(x, mostDots), some(y, mostDots)
-	return plots.Dots(x, y, vg.Points(min(1.8, 0.4+18/math.Sqrt(float64(len(x))))), shade)
+// dots returns the layer that shows frame k over two of its coordinates. Of several large
+// systems it shows the last, since how the particles of one keep apart is lost in a mixture.
+func dots(s *validation.Samples, k, across, up int, shade color.Color) plots.Over {
+	const enough = 100
+	if s.Systems > 1 && s.Particles() >= enough && s.Weights == nil {
+		s = s.System(s.Systems - 1)
+	}
+	x := pick(s, k, mostDots)
+	return plots.Dots(x[across], x[up], vg.Points(min(1.8, 0.4+18/math.Sqrt(float64(x.Len())))), shade)
 }
 
-// bulk returns a range that holds all but the outermost of the values, and the values sorted.
-func bulk(values []float64) (ends [2]float64, sorted []float64) {
-	sorted = slices.Sorted(slices.Values(some(values, 100_000)))
-	lo, hi := stat.Quantile(0.001, stat.Empirical, sorted, nil), stat.Quantile(0.999, stat.Empirical, sorted, nil)
+// bulk returns a range that holds all but the outermost of some sorted values.
+func bulk(sorted []float64) (lo, hi float64) {
+	lo, hi = stat.Quantile(0.001, stat.Empirical, sorted, nil), stat.Quantile(0.999, stat.Empirical, sorted, nil)
 	room := 0.1 * (hi - lo)
 	if room == 0 {
 		room = max(1, math.Abs(lo))
 	}
-	return [2]float64{lo - room, hi + room}, sorted
+	return lo - room, hi + room
 }
 
 // Particles returns the picture of samples in their first, middle and last frames.
 func Particles(s *validation.Samples, names []string) *plots.Figure {
+	const mostCounted = 100_000
 	var panels []plots.Panel
 	for _, k := range output.Spread(len(s.Frames), 3) {
-		x, chart := s.Frames[k], plots.Chart{X: names[0], Y: "density"}
+		title, sorted := "", pick(s, k, mostCounted)
 		if s.Times != nil {
-			chart.Title = fmt.Sprintf("t = %.6g", s.Times[k])
+			title = fmt.Sprintf("t = %.6g", s.Times[k])
 		}
-		var sorted []float64
-		chart.XRange, sorted = bulk(x[0])
-		if other := len(x) / 2; len(x) > 1 {
-			chart.Y, chart.Over = names[other], []plots.Over{dots(x[0], x[other], plots.Colour(0))}
-			chart.YRange, _ = bulk(x[other])
-		} else {
-			edges := floats.Span(make([]float64, 10+int(2*math.Cbrt(float64(len(sorted))))), chart.XRange[0], chart.XRange[1])
-			shares := make([]float64, len(edges)-1)
-			for b := range shares {
-				lo, _ := slices.BinarySearch(sorted, edges[b])
-				hi, _ := slices.BinarySearch(sorted, edges[b+1])
-				shares[b] = float64(hi-lo) / float64(len(sorted))
-			}
-			chart.Curves = []plots.Curve{staircase("", edges, shares, 1/(edges[1]-edges[0]))}
+		for _, values := range sorted {
+			slices.Sort(values)
 		}
-		panels = append(panels, chart)
+		if len(sorted) == 1 {
+			panels = append(panels, plots.Chart{Title: title, X: names[0], Y: "density", Curves: []plots.Curve{histogram(sorted[0])}})
+			continue
+		}
+		up := len(sorted) / 2 // the first coordinate of a coupling's second marginal
+		m := plots.Map{Title: title, X: names[0], Y: names[up], Over: []plots.Over{dots(s, k, 0, up, plots.Colour(0))}}
+		m.Window.Min[0], m.Window.Max[0] = bulk(sorted[0])
+		m.Window.Min[1], m.Window.Max[1] = bulk(sorted[up])
+		panels = append(panels, m)
 	}
 	return plots.NewFigure("particles", "The particles.", panels...)
+}
+
+func histogram(sorted []float64) plots.Curve {
+	first, last := bulk(sorted)
+	edges := floats.Span(make([]float64, 10+int(2*math.Cbrt(float64(len(sorted))))), first, last)
+	shares := make([]float64, len(edges)-1)
+	for b := range shares {
+		lo, _ := slices.BinarySearch(sorted, edges[b])
+		hi, _ := slices.BinarySearch(sorted, edges[b+1])
+		shares[b] = float64(hi-lo) / float64(len(sorted))
+	}
+	return staircase("", edges, shares, 1/(edges[1]-edges[0]))
 }
 
 // staircase returns the outline of bars of the heights scale·values.
@@ -86,7 +112,7 @@ func staircase(label string, edges, values []float64, scale float64) plots.Curve
 func Illustrate(page *report.Page, result *validation.Result, s *validation.Samples, solved *plots.Solved, names []string) {
 	const mostFrames = 21
 	panels := func(k int) []plots.Panel {
-		return comparison{result.Frames[k], s.Frames[k], solved, names}.panels()
+		return comparison{result.Frames[k], s, k, solved, names}.panels()
 	}
 	k := worst(result)
 	caption := fmt.Sprintf("The samples against the mesh solution at t = %.6g, and where they are too many (positive) or too few, in standard deviations of a right sampler.", result.Frames[k].Time)
@@ -96,7 +122,7 @@ func Illustrate(page *report.Page, result *validation.Result, s *validation.Samp
 	}
 	curves := []plots.Curve{{Label: "distance", Marks: true}, {Label: "threshold", Dashed: true}, {Label: "noise floor", Dashed: true}}
 	for _, f := range result.Frames {
-		for j, y := range []float64{f.Distance, f.Threshold, f.NoiseFloor} {
+		for j, y := range []float64{f.Distance, f.DistanceThreshold, f.NoiseFloor} {
 			curves[j].X, curves[j].Y = append(curves[j].X, f.Time), append(curves[j].Y, y)
 		}
 	}
@@ -111,21 +137,23 @@ func Illustrate(page *report.Page, result *validation.Result, s *validation.Samp
 // comparison is one frame to draw.
 type comparison struct {
 	validation.Frame
-	x      pde.Points
-	solved *plots.Solved
-	names  []string
+	// samples has it as frame k.
+	samples *validation.Samples
+	k       int
+	solved  *plots.Solved
+	names   []string
 }
 
-const excessLabel = "excess (standard deviations)"
+const excessLabel = "excess / noise"
 
 func (c comparison) panels() (panels []plots.Panel) {
-	switch len(c.x) {
+	switch len(c.names) {
 	case 1:
 		return c.line(c.Views[0])
 	case 2:
 		density := c.solved.Map("density", c.Index)
 		density.Title, density.Window, density.Arrows = "samples over the mesh solution", window(c.Views[0]), nil
-		density.Over = append(density.Over, dots(c.x[0], c.x[1], color.RGBA{R: 0xe6, G: 0x4b, B: 0x35, A: 0xff}))
+		density.Over = append(density.Over, dots(c.samples, c.k, 0, 1, color.RGBA{R: 0xe6, G: 0x4b, B: 0x35, A: 0xff}))
 		panels = append(panels, density)
 	}
 	for _, v := range c.Views {

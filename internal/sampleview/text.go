@@ -6,6 +6,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/fempde/fempde/internal/output"
 	"github.com/fempde/fempde/internal/report"
@@ -60,37 +61,37 @@ func pValue(p float64) string {
 	return fmt.Sprintf("%.2g", p)
 }
 
-// Describe puts a validation's verdict, tables and notes on a page.
-func Describe(page *report.Page, result *validation.Result, converged bool) {
-	f := result.Frames[worst(result)]
+// Describe puts a validation's verdict, tables and notes on a page. The solution has so
+// many frames.
+func Describe(page *report.Page, result *validation.Result, s *validation.Samples, frames int) {
+	k := worst(result)
+	f := result.Frames[k]
 	null := fmt.Sprintf("%.0f independent draws", f.Effective)
 	if result.Null == validation.Particles {
 		null = fmt.Sprintf("the built-in method with %d particles, in %d replicas", result.Particles, result.Replicas)
 	}
-	page.Good = result.Consistent
-	page.Verdict = fmt.Sprintf("%s with the mesh solution (p-value %s). Null %q: a right sampler is %s.",
-		map[bool]string{true: "Consistent", false: "NOT consistent"}[result.Consistent], pValue(result.PValue), result.Null, null)
+	verdict, when := "NOT consistent", ""
+	if page.Good = result.Consistent; page.Good {
+		verdict = "Consistent"
+	}
+	page.Verdict = fmt.Sprintf("%s with the mesh solution (p-value %s). Null %q: a right sampler is %s.", verdict, pValue(result.PValue), result.Null, null)
 	page.Tables = []report.Table{{Table: frameTable(result)}, {Table: observableTable(result)}}
-	when := ""
 	if len(result.Frames) > 1 {
 		when = fmt.Sprintf(" at t = %.6g", f.Time)
 	}
 	if !f.Consistent {
-		page.Notes = append([]string{"What fails" + when + ":"}, findings(f)...)
+		page.Notes = slices.Concat([]string{"What fails" + when + ":"}, findings(f), hints(result, s, k, frames))
 	}
-	if !f.Consistent && result.Null == validation.Independent && result.Equation == "projected-langevin" {
-		page.Notes = append(page.Notes, "Particles that estimate their own drift can be noisier than independent draws across a sharp coupling: --null particles allows for that.")
+	note := func(applies bool, format string, args ...any) {
+		if applies {
+			page.Notes = append(page.Notes, fmt.Sprintf(format, args...))
+		}
 	}
-	if f.Outside > 0 {
-		page.Notes = append(page.Notes, fmt.Sprintf("%d of the %d points%s lie where the solution has no density. They are counted like the rest.",
-			f.Outside, result.Particles*result.Systems, when))
-	}
-	if result.Consistent && f.MeshError > f.NoiseFloor {
-		page.Notes = append(page.Notes, "The mesh's error is above the sampling noise, so a smaller tolerance would make a sharper test.")
-	}
-	if !converged {
-		page.Notes = append(page.Notes, "The solve missed its tolerance; the error that it reached is allowed for.")
-	}
+	note(f.Outside > 0, "The solution has no density at %d of the %d points%s. They are counted like the rest.", f.Outside, result.Particles*result.Systems, when)
+	note(f.Rounding > 0, "The samples are rounded to steps of %.2g, which is allowed for. More digits would make a sharper test.", f.Rounding)
+	note(result.SlowChain, "The built-in chain mixes too slowly here to stand for a right sampler. Independent draws are a far weaker test of a gas.")
+	note(result.Consistent && f.MeshError > f.NoiseFloor, "The mesh's error is above the sampling noise, so a smaller tolerance would make a sharper test.")
+	note(!result.Converged, "The solve missed its tolerance; the error that it reached is allowed for.")
 }
 
 func findings(f validation.Frame) (notes []string) {
@@ -108,9 +109,18 @@ func findings(f validation.Frame) (notes []string) {
 func frameTable(result *validation.Result) output.Table {
 	table := output.Table{Header: []string{"time", "distance", "noise floor", "threshold", "mesh error", "p-value", "verdict"}}
 	for _, f := range result.Frames {
-		verdict := map[bool]string{true: "consistent", false: "INCONSISTENT"}[f.Consistent]
+		var failed []string
+		for _, check := range f.Checks {
+			if check.Finding != "" {
+				failed = append(failed, check.Name)
+			}
+		}
+		verdict := "consistent"
+		if !f.Consistent {
+			verdict = "FAILS " + strings.Join(failed, ", ")
+		}
 		table.Rows = append(table.Rows, []string{fmt.Sprintf("%.6g", f.Time), fmt.Sprintf("%.3g", f.Distance), fmt.Sprintf("%.3g", f.NoiseFloor),
-			fmt.Sprintf("%.3g", f.Threshold), fmt.Sprintf("%.1g", f.MeshError), pValue(f.PValue), verdict})
+			fmt.Sprintf("%.3g", f.DistanceThreshold), fmt.Sprintf("%.1g", f.MeshError), pValue(f.PValue), verdict})
 	}
 	return table
 }

@@ -18,7 +18,10 @@ func (v View) Figures() (figures []*plots.Figure) {
 	for _, path := range v.Paths {
 		convergence, cost, sweep := v.charts(path)
 		if convergence.Curves != nil {
-			errors, costs = append(errors, convergence), append(costs, cost)
+			errors = append(errors, convergence)
+		}
+		if cost.Curves != nil {
+			costs = append(costs, cost)
 		}
 		if sweep.Curves != nil {
 			values = append(values, sweep)
@@ -52,11 +55,15 @@ func (v View) charts(path string) (convergence, cost, sweep plots.Chart) {
 		curve := plots.Curve{Label: series.Label, X: series.Positions, Y: c.Errors, Marks: true, Colour: plots.Colour(k)}
 		if slices.ContainsFunc(curve.X, math.IsNaN) {
 			curve.X, curve.NoLine = countUp(len(curve.X)), true
-			convergence.X = "place in the list of " + v.key()
-			sweep.X = convergence.X
+		}
+		for i, run := range series.Runs {
+			convergence.XMarks = append(convergence.XMarks, plots.Mark{At: curve.X[i], Label: v.Runs[run].Values[v.Along]})
 		}
 		if v.sweep(c) {
-			curve.Y = c.Values
+			curve.Y, sweep.LogX = c.Values, isGeometric(curve.X)
+			if sweep.LogY = curve.SpansDecades() && (sweep.LogY || sweep.Curves == nil); curve.NoLine || sweep.LogX {
+				sweep.XMarks = convergence.XMarks
+			}
 			sweep.Curves = append(sweep.Curves, banded(curve, c.Uncertainties))
 			continue
 		}
@@ -66,7 +73,7 @@ func (v View) charts(path string) (convergence, cost, sweep plots.Chart) {
 		case study.Itself:
 			curve = banded(curve, c.Uncertainties)
 		}
-		if v.key() == "mesh.refine" || slices.ContainsFunc(series.Steps, math.IsNaN) {
+		if v.key() == "mesh.refine" || slices.ContainsFunc(series.Steps, math.IsNaN) && v.key() != "tolerance" {
 			convergence.LogX = false
 		}
 		convergence.Curves = append(convergence.Curves, curve)
@@ -75,9 +82,19 @@ func (v View) charts(path string) (convergence, cost, sweep plots.Chart) {
 		for _, run := range series.Runs {
 			timed.X = append(timed.X, v.Runs[run].Seconds)
 		}
-		cost.Curves = append(cost.Curves, timed)
+		if slices.Max(timed.X) > 0 { // the time of the user's own samples is not known
+			cost.Curves = append(cost.Curves, timed)
+		}
 	}
 	return convergence, cost, sweep
+}
+
+// isGeometric reports whether values are positive, and spread more evenly by their logarithms.
+func isGeometric(values []float64) bool {
+	sorted := slices.Sorted(slices.Values(values))
+	n := len(sorted)
+	lo, middle, hi := sorted[0], math.Sqrt(sorted[n/2]*sorted[(n-1)/2]), sorted[n-1]
+	return n > 2 && lo > 0 && hi >= 6*lo && middle < (math.Sqrt(lo*hi)+(lo+hi)/2)/2
 }
 
 func countUp(n int) []float64 {

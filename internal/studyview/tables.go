@@ -29,9 +29,12 @@ func (v View) RunTable() output.Table {
 	}
 	table.Header = append(table.Header, "unknowns", "seconds", "status")
 	for _, run := range v.Runs {
-		unknowns, seconds, status := "", fmt.Sprintf("%.3g", run.Seconds), "ok"
+		unknowns, seconds, status := "", "", "ok"
+		if run.Seconds > 0 {
+			seconds = fmt.Sprintf("%.3g", run.Seconds)
+		}
 		if run.Err != nil {
-			seconds, status = "", "failed: "+run.Err.Error()
+			status = "failed: " + run.Err.Error()
 		} else if unknowns = strconv.Itoa(run.Report.Unknowns); !run.Report.Converged {
 			status = "not converged"
 		} else if run.Validation != nil {
@@ -73,6 +76,7 @@ func (v View) heading(series study.Series, c study.Convergence) string {
 		if heading += fmt.Sprintf(": order %.2f", c.Order); !math.IsNaN(c.Limit) {
 			heading += ", extrapolated limit " + output.PlusMinus(c.Limit, c.LimitError)
 		}
+	case slices.ContainsFunc(series.Steps, math.IsNaN):
 	case slices.ContainsFunc(c.Caveats, func(caveat study.Caveat) bool { return caveat != "" }):
 		heading += ": no order can be told"
 	}
@@ -106,6 +110,9 @@ func (v View) table(series study.Series, c study.Convergence) output.Table {
 			row = append(row, format("%.2f", order))
 		}
 		table.Rows = append(table.Rows, row)
+	}
+	if sweep && len(series.Runs) > 1 && series.Runs[0] > series.Runs[len(series.Runs)-1] {
+		slices.Reverse(table.Rows) // a sweep has no coarse end, so it runs the way it was typed
 	}
 	return table
 }

@@ -20,28 +20,40 @@ type View struct {
 }
 
 // New returns the view of the wanted quantities or, if none is, of the main
-// ones. A path that begins inside a frame stands for the last frame's. Unknown
-// holds the wanted paths that no run has.
+// ones. A path that begins inside a frame stands for the last frame's, and that of
+// a list for its first entries. Unknown holds the wanted paths that no run has.
 func New(result *study.Result, wanted []string) (view View, unknown []string) {
+	const mostEntries = 9
 	view.Result = result
 	all := view.quantities()
 	for _, path := range wanted {
-		found := ""
-		for _, c := range all {
-			if _, inFrame := splitFrame(c.Path); c.Path == path || inFrame == path || c.Path == "results."+path {
-				found = c.Path
-			}
-		}
-		if found == "" {
+		found := lastFrameOf(slices.DeleteFunc(slices.Clone(all), func(c study.Convergence) bool {
+			_, inFrame := splitFrame(c.Path)
+			return !within(c.Path, path) && !within(inFrame, path) && !within(c.Path, "results."+path)
+		}))
+		if found == nil {
 			unknown = append(unknown, path)
-		} else {
-			view.Paths = append(view.Paths, found)
 		}
+		view.Paths = append(view.Paths, found[:min(len(found), mostEntries)]...)
 	}
 	if view.Paths == nil {
 		view.Paths = view.mainPaths(all)
 	}
 	return view, unknown
+}
+
+// within reports whether a path is the given one, or an entry of it.
+func within(path, list string) bool { return strings.HasPrefix(path+".", list+".") }
+
+// lastFrameOf returns the paths of those quantities that are in the frame of the last.
+func lastFrameOf(quantities []study.Convergence) (paths []string) {
+	for _, c := range quantities {
+		frame, _ := splitFrame(c.Path)
+		if last, _ := splitFrame(quantities[len(quantities)-1].Path); frame == last {
+			paths = append(paths, c.Path)
+		}
+	}
+	return paths
 }
 
 // quantities returns one convergence for each path that any series has.
@@ -103,11 +115,12 @@ func (v View) mainPaths(all []study.Convergence) (paths []string) {
 }
 
 // change returns the most by which a quantity differs from the first run's, as a
-// share of its size, or zero if that is within its uncertainty or round-off.
+// share of its size. It is zero if that is round-off or, unless the changes have an
+// order, within the uncertainty.
 func change(c study.Convergence) (share float64) {
 	for i, value := range c.Values {
 		gap, size := math.Abs(value-c.Values[0]), max(math.Abs(value), math.Abs(c.Values[0]))
-		if gap > c.Uncertainties[i]+c.Uncertainties[0]+1e-12*max(1, size) {
+		if gap > 1e-12*max(1, size) && (gap > c.Uncertainties[i]+c.Uncertainties[0] || !math.IsNaN(c.Order)) {
 			share = max(share, gap/size)
 		}
 	}

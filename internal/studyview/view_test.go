@@ -48,7 +48,7 @@ func TestChoiceOfQuantities(t *testing.T) {
 func TestAFailedRunKeepsItsRow(t *testing.T) {
 	view, _ := New(testResult(), nil)
 	rows := view.CSV().Rows
-	if failed, last := strings.Join(rows[1][:6], ","), strings.Join(rows[2][:9], ","); failed != "x,,,failed: why,," || last != "1e-3,0,0,ok,2,0,2,2,round-off" {
+	if failed, last := strings.Join(rows[1][:6], ","), strings.Join(rows[2][:9], ","); failed != "x,,,failed: why,," || last != "1e-3,0,,ok,2,0,2,2,round-off" {
 		t.Errorf("got %s and %s", failed, last)
 	}
 }

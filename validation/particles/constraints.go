@@ -8,6 +8,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/fempde/fempde/internal/par"
+	"github.com/fempde/fempde/internal/scalar"
 	"github.com/fempde/fempde/pde"
 	"github.com/fempde/fempde/pde/coulomb"
 	"github.com/fempde/fempde/validation/internal/wall"
@@ -79,7 +80,7 @@ func newStatistic(c coulomb.Constraint, dim int) statistic {
 		}
 	}
 	c.Pair.Value(values, d, 0)
-	if s.even = floats.Same(values[:probes], values[probes:2*probes]); finite(pde.Points{values[2*probes:]}) {
+	if s.even = floats.Same(values[:probes], values[probes:2*probes]); scalar.Finite(values[2*probes]) {
 		s.diagonal = values[2*probes]
 	}
 	return s
@@ -108,6 +109,7 @@ func (w *walker) constrain(s *state) {
 			floats.Scale(1/float64(n), s.normals[a])
 			value, size = floats.Sum(values)/float64(n), floats.Norm(values, 1)/float64(n)
 		}
+		w.spacing.pullBack(s.normals[a])
 		u := s.q[w.dim*n+a]
 		s.normals[a][w.dim*n+a] = -float64(c.Relation) * math.Copysign(w.slacks[a].scale, u)
 		s.residuals[a], s.sizes[a] = value-c.Bound+s.normals[a][w.dim*n+a]*u, size+math.Abs(c.Bound)

@@ -12,13 +12,16 @@ import (
 	"github.com/fempde/fempde/pde"
 	"github.com/fempde/fempde/pde/coulomb"
 	"github.com/fempde/fempde/validation/internal/law"
+	"github.com/fempde/fempde/validation/internal/limit"
 	"github.com/fempde/fempde/validation/internal/random"
 )
 
 // Chain holds the settings of the Markov chain of [Gas]. A zero field is left to the method.
 type Chain struct {
 	// Beta is the Dyson index, by default 2.
-	Beta     float64
+	Beta float64
+	// Friction is the rate at which the momentum is refreshed, by default the frequency of
+	// the slowest motion.
 	Friction float64
 	// Warmup is the number of steps in which the step is tuned and nothing is kept.
 	Warmup *int
@@ -45,6 +48,7 @@ func Gas(ctx context.Context, problem coulomb.Problem, o Options, c Chain) (*Res
 	if err := problem.Validate(); err != nil {
 		return nil, err
 	}
+	o.Times = []float64{problem.Time.Start} // a gas has one frame
 	p, err := newPlan(&problem.Settings, problem.Domain.Dim, o)
 	if err != nil {
 		return nil, err
@@ -106,7 +110,6 @@ type gas struct {
 }
 
 func newGas(p *plan, problem *coulomb.Problem, c Chain) (*gas, error) {
-	const mostValues, mostParticles = 250_000_000, 100_000
 	n := float64(p.Particles)
 	g := &gas{plan: p, Chain: c, problem: problem, beta: n * n * cmp.Or(c.Beta, 2) / 2}
 	if g.Snapshots = cmp.Or(c.Snapshots, 20); p.Steps > 0 {
@@ -121,18 +124,11 @@ func newGas(p *plan, problem *coulomb.Problem, c Chain) (*gas, error) {
 	switch {
 	case p.Particles < 2+len(problem.Constraints):
 		return nil, pde.Refuse("particles", "this gas needs at least %d", 2+len(problem.Constraints))
-	case p.Particles > mostParticles:
-		return nil, pde.Refuse("particles", "%d are past the limit of %d for a gas, whose every pair interacts", p.Particles, mostParticles)
-	case g.Warmup != nil && *g.Warmup > mostGivenSteps:
-		return nil, pde.Refuse("sampler.warmup", "%d steps are past the limit of %d", *g.Warmup, mostGivenSteps)
-	case g.Thin > mostGivenSteps/g.Snapshots:
-		return nil, pde.Refuse("sampler.thin", "%d snapshots so far apart are past the limit of %d steps", g.Snapshots, mostGivenSteps)
-	case float64(g.Snapshots)*float64(p.total()*p.dim) > mostValues:
-		return nil, pde.Refuse("sampler.thin", "%d snapshots are past the limit of %d coordinates: keep fewer", g.Snapshots, mostValues)
 	case problem.Potential.Gradient == nil:
 		return nil, pde.Refuse("coulomb.potential", "particles need its gradient")
 	}
-	return g, g.readConstraints()
+	return g, cmp.Or(limit.Gas(p.Particles, g.Warmup, g.Thin, g.Snapshots),
+		limit.Values(float64(g.Snapshots)*float64(p.total()*p.dim)), g.readConstraints())
 }
 
 // run warms the chain up, and returns its snapshots. Unless the start is settled, it is
@@ -172,6 +168,9 @@ func (w *walker) measure() (spread float64) {
 	for _, coordinate := range w.now.x {
 		spread = max(spread, stat.StdDev(coordinate, nil))
 	}
+	if w.spacing != nil {
+		spread = w.spacing.spread()
+	}
 	w.frequency = math.Sqrt(1/float64(w.dim*w.Particles)) / spread
 	return spread
 }
@@ -200,22 +199,26 @@ func (w *walker) bestRejection() float64 {
 // warmUp runs until the gas has forgotten its start. Meanwhile it tunes the step.
 func (w *walker) warmUp(ctx context.Context, settled bool) error {
 	const leastSteps, mostSteps, memories = 600, 12_000, 3
-	limit := mostSteps
+	steps := mostSteps
 	if w.Warmup != nil {
-		limit = *w.Warmup
+		steps = *w.Warmup
 	}
 	w.dt = w.measure() * []float64{0.05, 0.5}[w.dim-1]
 	if !settled {
-		w.sink(ctx, min(limit/3, 300))
+		w.sink(ctx, min(steps/3, 300))
 	}
 	w.dt = cmp.Or(w.Step, w.dt)
 	w.refresh(0)
-	for k, elapsed := 0, 0.0; w.done.Steps < limit && (w.Warmup != nil || k < leastSteps || elapsed < memories*w.memory()); k++ {
+	for k, elapsed := 0, 0.0; w.done.Steps < steps && (w.Warmup != nil || k < leastSteps || elapsed < memories*w.memory()); k++ {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
 		if k%32 == 0 {
+			w.respace()
 			w.measure()
+		}
+		if w.spacing != nil {
+			w.spacing.follow(w.now.x[0], 1/(4+float64(k)/4))
 		}
 		rejected := w.step().Total
 		if w.rejecting += (rejected - w.rejecting) / (1 + float64(k)/2); w.Step == 0 {

@@ -135,10 +135,3 @@ func (in *integrator) choose(ctx context.Context, t float64, l leg) (left float6
 	}
 	return 0, diverged(t, l)
 }
-
-func rootMeanSquare(v pde.Points) (size float64) {
-	for _, component := range v {
-		size += floats.Dot(component, component)
-	}
-	return math.Sqrt(size / float64(v.Len()))
-}

@@ -146,11 +146,3 @@ func (p *plan) beginCoupling(ctx context.Context, problem *langevin.Problem) (pd
 		return law.OfFormulaNear(ends, d)
 	})
 }
-
-// scaled returns a·f.
-func scaled(a float64, f pde.Func) pde.Func {
-	return func(out []float64, x pde.Points, t float64) {
-		f(out, x, t)
-		floats.Scale(a, out)
-	}
-}

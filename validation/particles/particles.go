@@ -7,19 +7,18 @@
 package particles
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
 	"math/rand/v2"
 	"slices"
 
-	"gonum.org/v1/gonum/floats"
-	"gonum.org/v1/gonum/stat"
-
 	"github.com/fempde/fempde/internal/par"
 	"github.com/fempde/fempde/internal/region"
 	"github.com/fempde/fempde/pde"
 	"github.com/fempde/fempde/validation/internal/law"
+	"github.com/fempde/fempde/validation/internal/limit"
 	"github.com/fempde/fempde/validation/internal/random"
 	"github.com/fempde/fempde/validation/internal/wall"
 )
@@ -98,9 +97,6 @@ type Rejection struct {
 // mostSteps bounds the steps that a method chooses for itself.
 const mostSteps = 10_000_000
 
-// mostGivenSteps bounds the steps that a user may ask for.
-const mostGivenSteps = 1_000_000_000
-
 // plan is what all the systems of a run share.
 type plan struct {
 	Options
@@ -112,18 +108,20 @@ type plan struct {
 
 func newPlan(s *pde.Settings, dim int, o Options) (*plan, error) {
 	p := &plan{Options: o, dim: dim, start: s.Time.Start, rng: random.New(o.Seed, random.Sampling)}
-	if p.Replicas = max(1, o.Replicas); p.Times == nil {
+	if p.Replicas = max(1, o.Replicas); len(p.Times) == 0 {
 		p.Times = s.Time.Frames()
 	}
 	switch {
 	case o.Particles < 1:
 		return nil, pde.Refuse("particles", "there must be at least one")
-	case o.Steps > mostGivenSteps:
-		return nil, pde.Refuse("steps", "%d are past the limit of %d", o.Steps, mostGivenSteps)
 	case o.From != nil && (len(o.From) != dim || o.From.Len() != p.total()):
 		return nil, pde.Refuse("from", "it must hold %d points with %d coordinates", p.total(), dim)
 	}
-	var err error
+	err := cmp.Or(limit.Steps(o.Steps, o.Step, p.Times[len(p.Times)-1]-p.start),
+		limit.Values(float64(p.Particles)*float64(p.Replicas)*float64(len(p.Times)*dim)))
+	if err != nil {
+		return nil, err
+	}
 	if p.wall, err = wall.New(s.Domain.Shape); err != nil {
 		return nil, err
 	}
@@ -171,9 +169,6 @@ func (p *plan) legs() ([]leg, error) {
 	}
 	if p.Steps > 0 && p.Steps < moving {
 		return nil, pde.Refuse("steps", "each frame ends a step, so %d frames need more than %d", moving, p.Steps)
-	}
-	if p.Steps == 0 && p.Step > 0 && (from-p.start)/p.Step > mostGivenSteps {
-		return nil, pde.Refuse("sampler.step", "it makes %.3g steps, past the limit of %d", (from-p.start)/p.Step, mostGivenSteps)
 	}
 	left := p.Steps
 	for k := range legs {
@@ -245,56 +240,4 @@ func diverged(t float64, l leg) error {
 		return fmt.Errorf("the particles diverged at t = %.6g: the step %.3g is too long, or the force is undefined where they went", t, (l.to-l.from)/float64(l.steps))
 	}
 	return fmt.Errorf("the particles cannot be followed past t = %.6g: the force is too stiff, or undefined where they went", t)
-}
-
-// addScaled sets dst to x + a·y.
-func addScaled(dst, x pde.Points, a float64, y pde.Points) {
-	for k := range dst {
-		floats.AddScaledTo(dst[k], x[k], a, y[k])
-	}
-}
-
-func finite(x pde.Points) bool {
-	return !slices.ContainsFunc(x, func(coordinate []float64) bool {
-		sum := floats.Sum(coordinate)
-		return math.IsNaN(sum - sum)
-	})
-}
-
-// sortedSample returns a few hundred of the values, from all over, in order.
-func sortedSample(values []float64) (some []float64) {
-	const mostPoints = 512
-	for i := 0; i < len(values); i += par.Chunks(len(values), mostPoints) {
-		some = append(some, values[i])
-	}
-	slices.Sort(some)
-	return some
-}
-
-// bulkSpread returns a length typical of x: the interquartile range of its narrowest
-// coordinate, scaled to be a Gaussian's standard deviation. It is zero for one point.
-func bulkSpread(x pde.Points) float64 {
-	const normalRange = 1.349
-	least := math.Inf(1)
-	for _, coordinate := range x {
-		some := sortedSample(coordinate)
-		if width := stat.Quantile(0.75, stat.Empirical, some, nil) - stat.Quantile(0.25, stat.Empirical, some, nil); width > 0 {
-			least = min(least, width/normalRange)
-		}
-	}
-	if math.IsInf(least, 1) {
-		return 0
-	}
-	return least
-}
-
-// evaluate calls f on all cores.
-func evaluate(f pde.VectorFunc, out, x pde.Points, t float64) {
-	par.For(x.Len(), 4096, func(_, lo, hi int) { f(out.Slice(lo, hi), x.Slice(lo, hi), t) })
-}
-
-func assign(dst, src pde.Points) {
-	for k := range dst {
-		copy(dst[k], src[k])
-	}
 }

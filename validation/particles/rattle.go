@@ -58,6 +58,8 @@ type walker struct {
 	now, next, back              *state
 	momentum, proposed, reversed []float64
 	slacks                       []slack
+	// spacing is nil but for a log-gas that meets a wall or a rim.
+	spacing *spacing
 	// frequency is that of the slowest motion, and rejecting the rate in the warm-up.
 	dt, frequency, rejecting float64
 	// uniform, in (−1, 1), decides the Metropolis tests.
@@ -224,16 +226,20 @@ func (s *state) holds() bool {
 
 // drift moves for one step with the velocity y. With turn, it turns y as the mirrors do.
 func (w *walker) drift(to, from *state, y []float64, turn bool) {
-	floats.AddScaledTo(to.q, from.q, w.dt, y)
+	moved := w.spacing.inX(y)
+	floats.AddScaledTo(to.q, from.q, w.dt, moved)
 	if len(w.mirrors) == 0 {
 		return
 	}
-	velocity := w.points(y)
+	velocity := w.points(moved)
 	for i := range w.Particles {
 		end, turned := wall.Bounce(wall.At(from.x, i), r2.Scale(w.dt, wall.At(velocity, i)), w.mirrors...)
 		if wall.Put(to.x, i, end); turn {
 			wall.Put(velocity, i, r2.Scale(1/w.dt, turned))
 		}
+	}
+	if turn {
+		w.spacing.fromX(y)
 	}
 }
 
@@ -247,6 +253,9 @@ func (w *walker) weigh(s *state) {
 	s.energy = floats.Sum(values)/n - logs/(n*n)
 	floats.Scale(2/(n*n), s.force)
 	addScaled(force, force, -1/n, slopes)
+	if w.spacing.pullBack(s.force); !w.spacing.inOrder(s.x[0]) {
+		s.energy = math.Inf(1)
+	}
 }
 
 // settle brings the start onto the constraints by a damped Newton's method.

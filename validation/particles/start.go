@@ -3,7 +3,6 @@ package particles
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -11,6 +10,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/spatial/r2"
 
+	"github.com/fempde/fempde/internal/missed"
 	"github.com/fempde/fempde/internal/region"
 	"github.com/fempde/fempde/pde"
 	"github.com/fempde/fempde/pde/coulomb"
@@ -125,7 +125,7 @@ func (g *gas) equilibrium(ctx context.Context) (pde.Solution, error) {
 		return g.Equilibrium(ctx)
 	}
 	solution, err := coulomb.Solve(ctx, *g.problem)
-	if missed := (*pde.ToleranceError)(nil); err != nil && (solution == nil || !errors.As(err, &missed)) {
+	if _, err := missed.Tolerance(solution, err); err != nil {
 		return nil, err
 	}
 	return solution, nil

@@ -186,13 +186,3 @@ func (f *flow) tryTracks(ctx context.Context, p *tracks, span, nodes panel) (err
 	}
 	return nil
 }
-
-func lengths(v pde.Points) []float64 {
-	speeds := make([]float64, v.Len())
-	for _, component := range v {
-		for i, c := range component {
-			speeds[i] = math.Hypot(speeds[i], c)
-		}
-	}
-	return speeds
-}

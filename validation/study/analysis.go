@@ -110,11 +110,12 @@ func measuresOf(r *pde.Report) []measure {
 
 func (s *Study) analyse(runs []Run) []Series {
 	var all []Series
+	places := map[string]int{}
 	for i, run := range runs {
 		label := s.label(run.Values, s.along)
-		k := slices.IndexFunc(all, func(series Series) bool { return series.Label == label })
-		if k < 0 {
-			k, all = len(all), append(all, Series{Label: label})
+		k, known := places[label]
+		if !known {
+			k, places[label], all = len(all), len(all), append(all, Series{Label: label})
 		}
 		if run.Err == nil {
 			all[k].Runs = append(all[k].Runs, i)
@@ -128,14 +129,15 @@ func (s *Study) analyse(runs []Run) []Series {
 
 func (s *Study) analyseSeries(series *Series, runs []Run) {
 	key := s.plan.Vary[s.along].Key
-	step := func(i int) float64 { return stepOf(key, runs[i].Values[s.along]) }
-	if !slices.ContainsFunc(series.Runs, func(i int) bool { return math.IsNaN(step(i)) }) {
-		slices.SortStableFunc(series.Runs, func(a, b int) int { return cmp.Compare(step(b), step(a)) })
+	coarse := func(i int) float64 { return coarseness(key, runs[i].Values[s.along]) }
+	if !slices.ContainsFunc(series.Runs, func(i int) bool { return math.IsNaN(coarse(i)) }) {
+		slices.SortStableFunc(series.Runs, func(a, b int) int { return cmp.Compare(coarse(b), coarse(a)) })
 	}
 	var paths []string
 	byPath, limits := map[string][]measure{}, map[string]measure{}
 	for k, i := range series.Runs {
-		series.Positions, series.Steps = append(series.Positions, positionOf(key, runs[i].Values[s.along])), append(series.Steps, step(i))
+		value := runs[i].Values[s.along]
+		series.Positions, series.Steps = append(series.Positions, positionOf(key, value)), append(series.Steps, stepOf(key, value))
 		measures := runs[i].measures
 		if !s.sampled() {
 			measures = slices.Concat(measures, measuresOf(runs[i].Report))
@@ -144,9 +146,6 @@ func (s *Study) analyseSeries(series *Series, runs []Run) {
 			if byPath[m.Path] == nil {
 				paths = append(paths, m.Path)
 				byPath[m.Path] = slices.Repeat([]measure{{Value: output.Number(math.NaN()), IsError: m.IsError}}, len(series.Runs))
-			}
-			if key == "tolerance" {
-				m.Floor = 0 // the solver's error is what is being studied
 			}
 			byPath[m.Path][k] = m
 		}
@@ -226,24 +225,30 @@ func (c *Convergence) finestOrder() float64 {
 func (c *Convergence) fromDifferences(h []float64, measures []measure) {
 	q := c.Values
 	var previous observation
+	var oneSided []bool // whether the three values of each order approach from one side
 	for i := 1; i < len(q); i++ {
 		o := observe(h[i-1], measures[i-1], measures[i])
 		if c.Errors = append(c.Errors, o.error); i > 1 {
 			caveat := cmp.Or(o.caveat(), previous.caveat())
-			if caveat == "" && (q[i-2]-q[i-1])*(q[i-1]-q[i]) < 0 && !math.IsNaN(h[i]) {
-				caveat = NotAsymptotic // the values do not approach from one side
+			oneSided = append(oneSided, (q[i-2]-q[i-1])*(q[i-1]-q[i]) >= 0)
+			if caveat == "" && !oneSided[i-2] && !math.IsNaN(h[i]) {
+				caveat = NotAsymptotic
 			}
 			c.add(orderOfDifferences(h[i-2], h[i-1], h[i], previous.error/o.error), caveat)
 		}
 		previous = o
 	}
 	c.Errors = append(c.Errors, math.NaN())
+	clearSteady(c.Orders, oneSided, c.Caveats)
 	judge(c.Orders, make([]float64, len(c.Orders)), c.Caveats)
 	c.Order = c.finestOrder()
+	c.findLimit(h, measures)
+}
 
-	// The limit comes from the finest sound order. Its error is taken as its
-	// change from the limit before, or else as the whole correction.
-	before := math.NaN()
+// findLimit extrapolates with the finest sound order of the differences. The limit's error
+// is taken as its change from the limit before, or else as the whole correction.
+func (c *Convergence) findLimit(h []float64, measures []measure) {
+	q, before := c.Values, math.NaN()
 	for i, order := range c.Orders {
 		limit := extrapolate(q[i+1], q[i+2], h[i+1]/h[i+2], order)
 		if c.sound(i) {

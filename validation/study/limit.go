@@ -4,13 +4,9 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"math"
 	"path/filepath"
-	"slices"
 	"sync"
 
-	"github.com/fempde/fempde/internal/output"
-	"github.com/fempde/fempde/mesh"
 	"github.com/fempde/fempde/pde"
 	"github.com/fempde/fempde/problems"
 	"github.com/fempde/fempde/validation"
@@ -37,11 +33,10 @@ type solvedLimit struct {
 
 func (s *Study) limitOf(p *problems.Problem) *limit {
 	digest := p.Digest()
-	if i := slices.IndexFunc(s.limits, func(l *limit) bool { return l.digest == digest }); i >= 0 {
-		return s.limits[i]
+	if s.limits[digest] == nil {
+		s.limits[digest] = &limit{problem: p, digest: digest, number: len(s.limits)}
 	}
-	s.limits = append(s.limits, &limit{problem: p, digest: digest, number: len(s.limits)})
-	return s.limits[len(s.limits)-1]
+	return s.limits[digest]
 }
 
 func (l *limit) solve(ctx context.Context, st *store) (*solvedLimit, error) {
@@ -83,68 +78,4 @@ func (l *limit) obtain(ctx context.Context, st *store) (pde.Solution, json.RawMe
 		l.problem.Store(solution, folder.Add)
 	}
 	return solution, summary, st.write(ctx, folder, l.problem, &run, l.digest)
-}
-
-// densityDistances returns the L¹ distance between two solutions' densities in
-// each frame that both have.
-//
-// It integrates over the limit's mesh. Both densities have unit mass, so what
-// the difference d fails to integrate to there lies outside: the distance is
-// ∫|d| + |∫d|.
-func densityDistances(ctx context.Context, solution, limit pde.Solution, tolerance float64) ([]measure, error) {
-	fields, err := limit.Fields(ctx)
-	if err != nil {
-		return nil, err
-	}
-	x, weights := quadrature(fields)
-	var measures []measure
-	for k, frame := range solution.Report().Frames {
-		if !slices.Contains(fields.Times, frame.Time) {
-			continue
-		}
-		difference := make([]float64, len(weights))
-		for which, s := range []pde.Solution{solution, limit} {
-			sign := float64(1 - 2*which)
-			values, err := s.Evaluate(ctx, x, frame.Time)
-			if err != nil {
-				return nil, err
-			}
-			for i, rho := range values.Field("density") {
-				if values.Inside[i] {
-					difference[i] += sign * rho
-				}
-			}
-		}
-		absolute, signed := 0.0, 0.0
-		for i, d := range difference {
-			absolute, signed = absolute+weights[i]*math.Abs(d), signed+weights[i]*d
-		}
-		m := measure{Path: fmt.Sprintf("frames.%d.%s", k, DensityDistance), Value: output.Number(absolute + math.Abs(signed)), Scale: 1, IsError: true}
-		if limit.Report().HasErrors {
-			m.Floor = output.Number(tolerance / 10)
-		}
-		measures = append(measures, m)
-	}
-	return measures, nil
-}
-
-// quadrature returns the midpoint rule on the fields' mesh, cut finer until it
-// has some thousands of cells, or the fields' own rule where they have no mesh.
-func quadrature(fields *pde.Fields) (pde.Points, []float64) {
-	if len(fields.Cells) == 0 {
-		return pde.PointsOf(slices.Collect(slices.Chunk(fields.Points, fields.Dim))...), fields.Weights
-	}
-	m := &mesh.Mesh{Dim: fields.Dim, Points: fields.Points, Cells: fields.Cells}
-	for m.NumCells() < 2000*m.Dim*m.Dim {
-		m, _ = m.Refine()
-	}
-	x, weights := pde.NewPoints(m.Dim, m.NumCells()), make([]float64, m.NumCells())
-	for c := range weights {
-		centroid := m.Centroid(c)
-		for k := range x {
-			x[k][c] = centroid[k]
-		}
-		weights[c] = math.Abs(m.Measure(c))
-	}
-	return x, weights
 }

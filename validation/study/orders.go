@@ -66,6 +66,23 @@ func orderOfDifferences(h0, h1, h2, ratio float64) float64 {
 	return (lo + hi) / 2
 }
 
+// clearSteady takes back the caveat that another error dominates from orders of
+// differences that agree closely with a neighbour. That error is then the same in every
+// run, as a mesh's is when only the time step varies, and cancels.
+func clearSteady(orders []float64, oneSided []bool, caveats []Caveat) {
+	const closely, least = 0.05, 0.5
+	for i := 1; i < len(orders); i++ {
+		if !(oneSided[i-1] && oneSided[i] && orders[i] > least && math.Abs(orders[i]-orders[i-1]) < closely*orders[i]) {
+			continue
+		}
+		for _, k := range []int{i - 1, i} {
+			if caveats[k] == OtherError {
+				caveats[k] = ""
+			}
+		}
+	}
+}
+
 // judge gives a caveat to each order that has none yet and that its neighbours
 // do not bear out. Spreads holds the orders' standard errors.
 //

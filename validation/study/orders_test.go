@@ -54,6 +54,12 @@ func TestCaveats(t *testing.T) {
 		"the limit's own error": {
 			func(h float64) float64 { return 2 + h }, measure{}, &measure{Value: 2, Floor: 2e-3}, []Caveat{"", "", OtherError, OtherError}, 1,
 		},
+		"an error that all runs share": {
+			func(h float64) float64 { return 2 + h*h }, measure{Floor: 1e-2}, nil, []Caveat{"", "", ""}, 2,
+		},
+		"changes within the runs' errors": {
+			func(h float64) float64 { return 2 + 1e-3*math.Exp(-math.Pow(math.Log10(h), 2)) }, measure{Floor: 1e-2}, nil, []Caveat{OtherError, OtherError, OtherError}, math.NaN(),
+		},
 		"both sides": {
 			func(h float64) float64 { return h * math.Cos(math.Pi*math.Log10(h)) }, measure{}, nil, []Caveat{NotAsymptotic, NotAsymptotic, NotAsymptotic}, math.NaN(),
 		},

@@ -9,12 +9,9 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
-	"strconv"
 	"strings"
 
-	"github.com/fempde/fempde/internal/formula"
 	"github.com/fempde/fempde/internal/spelling"
 	"github.com/fempde/fempde/pde"
 	"github.com/fempde/fempde/problems"
@@ -32,21 +29,6 @@ const (
 
 // MaxRuns is the most runs that a study may have.
 const MaxRuns = 10_000
-
-// Axis is a key and the values that it takes, as they would be set.
-type Axis struct {
-	Key    string
-	Values []string
-}
-
-// ParseAxis reads "KEY=V1,V2,…".
-func ParseAxis(text string) (Axis, error) {
-	key, values, ok := strings.Cut(text, "=")
-	if key = strings.TrimSpace(key); !ok || key == "" || strings.TrimSpace(values) == "" {
-		return Axis{}, pde.Refuse(text, "write KEY=V1,V2,…, as in mesh.cells=8,16,32")
-	}
-	return Axis{key, problems.SplitValues(values)}, nil
-}
 
 // Plan says what to study.
 type Plan struct {
@@ -69,9 +51,13 @@ type Study struct {
 	plan Plan
 	// along is the axis that orders are taken along.
 	along int
-	jobs  []*job
-	// limits holds the distinct problems that runs are measured against.
-	limits []*limit
+	// finest is the value of the smallest step along it.
+	finest string
+	jobs   []*job
+	// byLabel holds the jobs by their labels.
+	byLabel map[string]*job
+	// limits holds the distinct problems that runs are measured against, by their digests.
+	limits map[string]*limit
 }
 
 // job is one run before it is run.
@@ -94,8 +80,9 @@ func New(plan Plan) (*Study, error) {
 	if err := checkAxes(plan.Vary); err != nil {
 		return nil, err
 	}
-	s := &Study{plan: plan}
+	s := &Study{plan: plan, byLabel: map[string]*job{}, limits: map[string]*limit{}}
 	s.along = max(0, slices.IndexFunc(plan.Vary, func(a Axis) bool { return Refines(a.Key) && len(a.Values) > 1 }))
+	s.finest = plan.Vary[s.along].finest()
 	if err := s.checkSampling(); err != nil {
 		return nil, err
 	}
@@ -104,7 +91,7 @@ func New(plan Plan) (*Study, error) {
 		if err != nil {
 			return nil, cmp.Or(s.misspeltAxis(err), fmt.Errorf("with %s: %w", s.label(values, -1), err))
 		}
-		s.jobs = append(s.jobs, j)
+		s.jobs, s.byLabel[s.label(values, -1)] = append(s.jobs, j), j
 	}
 	for _, j := range s.jobs {
 		if err := s.findLimit(j); err != nil {
@@ -128,47 +115,6 @@ func (s *Study) misspeltAxis(err error) error {
 		}
 	}
 	return nil
-}
-
-func checkAxes(axes []Axis) error {
-	if len(axes) == 0 {
-		return pde.Refuse("--vary", "name a key and its values, as in mesh.cells=8,16,32")
-	}
-	runs := 1
-	for i, axis := range axes {
-		if runs *= len(axis.Values); runs == 0 || runs > MaxRuns {
-			return pde.Refuse(axis.Key, "a study has at least one run, and a limit of %d", MaxRuns)
-		}
-		if slices.ContainsFunc(axes[:i], func(a Axis) bool { return a.Key == axis.Key }) {
-			return pde.Refuse(axis.Key, "this key is varied twice: list all of its values at once")
-		}
-		seen := map[string]bool{}
-		for _, value := range axis.Values {
-			if number := numberIn(value); !math.IsNaN(number) {
-				value = fmt.Sprint(number)
-			}
-			if seen[value] {
-				return pde.Refuse(axis.Key, "the value %q is listed twice", value)
-			}
-			seen[value] = true
-		}
-	}
-	return nil
-}
-
-// grid returns every combination of values, with the last axis varying fastest.
-func grid(axes []Axis) [][]string {
-	points := [][]string{nil}
-	for _, axis := range axes {
-		var longer [][]string
-		for _, point := range points {
-			for _, value := range axis.Values {
-				longer = append(longer, append(slices.Clone(point), value))
-			}
-		}
-		points = longer
-	}
-	return points
 }
 
 // label returns "key=value, …" for all axes but the one to skip.
@@ -203,27 +149,18 @@ func (s *Study) findLimit(j *job) error {
 	}
 	values := slices.Clone(j.values)
 	if len(s.plan.Against) > 0 {
-		values[s.along] = s.plan.Vary[s.along].Values[s.finest()]
+		values[s.along] = s.finest
 	}
 	for i, axis := range s.plan.Vary {
 		if strings.HasPrefix(axis.Key, "sampler.") {
 			values[i] = axis.Values[0] // one solve serves them all
 		}
 	}
-	model := s.jobs[slices.IndexFunc(s.jobs, func(other *job) bool { return slices.Equal(other.values, values) })]
-	p, err := s.load(values, model.particles, s.plan.Against...)
+	p, err := s.load(values, s.byLabel[s.label(values, -1)].particles, s.plan.Against...)
 	if err == nil {
 		j.limit = s.limitOf(p)
 	}
 	return err
-}
-
-// finest returns the place of the smallest step along the axis of the orders.
-func (s *Study) finest() int {
-	axis := s.plan.Vary[s.along]
-	return slices.Index(axis.Values, slices.MinFunc(axis.Values, func(a, b string) int {
-		return cmp.Compare(stepOf(axis.Key, a), stepOf(axis.Key, b))
-	}))
 }
 
 // load reads the problem at one point of the grid, with further settings.
@@ -244,49 +181,4 @@ func (s *Study) load(values []string, particles int, more ...string) (*problems.
 		return nil, err
 	}
 	return p, p.Check()
-}
-
-// Refines reports whether a key sets how fine an approximation is, so that
-// results are expected to converge along it.
-func Refines(key string) bool {
-	return slices.Contains([]string{"mesh.cells", "mesh.size", "mesh.refine", "time.step", "sampler.step", "svgd.bandwidth", Particles, Samples}, key)
-}
-
-// numberIn returns the value of a number or a constant formula, or else NaN.
-func numberIn(text string) float64 {
-	if number, err := strconv.ParseFloat(text, 64); err == nil {
-		return number
-	}
-	if e, err := formula.NewScope().Parse(text); err == nil {
-		if number, ok := e.Constant(); ok {
-			return number
-		}
-	}
-	return math.NaN()
-}
-
-// positionOf returns a value as a number to plot against, or NaN.
-func positionOf(key, value string) float64 {
-	if key == "mesh.cells" {
-		value = problems.SplitValues(strings.Trim(value, "[]"))[0]
-	}
-	return numberIn(value)
-}
-
-// stepOf returns the h of error ∝ hᵖ for one value of a key, or NaN if there
-// is none.
-func stepOf(key, value string) float64 {
-	h := positionOf(key, value)
-	switch key {
-	case "mesh.cells", Particles:
-		h = 1 / h
-	case "mesh.refine":
-		h = math.Exp2(-h)
-	case "mesh.degree":
-		return math.NaN() // errors fall exponentially in the degree, by no power
-	}
-	if h > 0 && !math.IsInf(h, 0) {
-		return h
-	}
-	return math.NaN()
 }

@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/fempde/fempde/internal/missed"
 	"github.com/fempde/fempde/internal/output"
 	"github.com/fempde/fempde/internal/par"
 	"github.com/fempde/fempde/pde"
@@ -47,13 +47,16 @@ type Run struct {
 	// Reused says that the run was found there, from an earlier command.
 	Reused bool
 	// Err is why the run failed. It then has no results.
-	Err     error
+	Err error
+	// Seconds is the time of the solve, or that of sampling one replica. It is zero for the
+	// user's own samples.
 	Seconds float64
-	Report  *pde.Report
+	// Report is that of the solve or, for samples, of the solution they are compared with.
+	Report *pde.Report
 	// Summary, Sample and Validation are the JSON documents of those names.
 	Summary, Sample, Validation json.RawMessage
 
-	// measures holds the numbers that are not in the report, and limits the
+	// measures holds the numbers that are not in the report, and limit the
 	// report that the run is measured against.
 	measures []measure
 	limit    *pde.Report
@@ -137,10 +140,7 @@ func (s *Study) perform(ctx context.Context, st *store, j *job, run *Run) (err e
 		if limit, err = j.limit.solve(ctx, st); err != nil {
 			return err
 		}
-		began := time.Now()
-		err = s.performSampling(ctx, j, limit, run)
-		run.Seconds = time.Since(began).Seconds()
-		return err
+		return s.performSampling(ctx, j, limit, run)
 	}
 	j.problem.Settings().NumbersOnly = j.limit == nil
 	began := time.Now()
@@ -161,11 +161,11 @@ func (s *Study) perform(ctx context.Context, st *store, j *job, run *Run) (err e
 
 // solve returns a solution, also one that misses its tolerance, and its summary.
 func solve(ctx context.Context, p *problems.Problem) (pde.Solution, json.RawMessage, error) {
-	var missed *pde.ToleranceError
 	solution, err := p.Solve(ctx)
-	if err != nil && (solution == nil || !errors.As(err, &missed)) {
+	miss, err := missed.Tolerance(solution, err)
+	if err != nil {
 		return nil, nil, err
 	}
-	summary, err := output.Summary(solution.Report(), missed)
+	summary, err := output.Summary(solution.Report(), miss)
 	return solution, summary, err
 }

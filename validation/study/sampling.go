@@ -18,6 +18,7 @@ import (
 	"github.com/fempde/fempde/internal/output"
 	"github.com/fempde/fempde/pde"
 	"github.com/fempde/fempde/validation"
+	"github.com/fempde/fempde/validation/particles"
 )
 
 // Distance is the path of the samples' distance from the mesh solution, in the
@@ -69,10 +70,8 @@ func (s *Study) checkSampling() error {
 		return pde.Refuse("-n", "the number of particles is varied already")
 	case !s.sampled() && (o.Steps > 0 || o.Time != nil || o.Null != "" || o.Chain):
 		return pde.Refuse("", "--steps, --time, --null and --chain are for particles: vary particles, or give -n or --samples")
-	case !slices.Contains([]validation.Null{"", validation.Independent, validation.Particles}, o.Null):
-		return pde.Refuse("--null", "it is %s or %s, not %s", validation.Independent, validation.Particles, o.Null)
 	}
-	return nil
+	return o.Null.Check()
 }
 
 // findParticles sets a job's number of particles, and its file if it has one.
@@ -91,7 +90,7 @@ func (s *Study) findParticles(j *job) error {
 		j.particles = int(n)
 	}
 	if s.plan.Sampling.Files == "" {
-		return validation.CheckSize(p, j.particles, p.Sampler.Replicas)
+		return s.sampleOptions(j).Check(p)
 	}
 	axis := s.axisOf(Samples)
 	if axis < 0 {
@@ -125,14 +124,30 @@ func (s *Study) checkTimes(j *job) error {
 	return validation.CheckTimes(j.limit.problem, j.times...)
 }
 
-// replicas returns the number of independent systems that a job samples. Exact
-// draws are cheap, so they get enough to pin an order to a few hundredths.
+func (s *Study) runsAChain(j *job) bool {
+	return j.problem.Equation == "coulomb" && j.file == "" && s.plan.Sampling.Method != validation.Exact
+}
+
+// rejections returns a chain's rates of rejection by their paths. They are zero for nil.
+func rejections(chain *particles.ChainWork) map[string]float64 {
+	var r particles.Rejection
+	if chain != nil {
+		r = chain.Rejection
+	}
+	return map[string]float64{
+		rejection + ".newton_forward": r.Forward, rejection + ".newton_backward": r.Backward, rejection + ".reversibility": r.Reversibility,
+		rejection + ".region": r.Region, rejection + ".metropolis": r.Metropolis, rejection + ".total": r.Total,
+	}
+}
+
+// replicas returns the number of independent systems that a job samples. One distance
+// scatters by nearly half of itself, so cheap systems get enough to pin an order to a tenth.
 func (s *Study) replicas(j *job) int {
 	values := j.particles * len(j.problem.Settings().Time.Frames()) * len(j.problem.Coordinates)
-	wanted := 8
+	wanted := min(max(80_000/j.particles, 8), 100)
 	if s.plan.Sampling.Method == validation.Exact {
 		wanted = min(max(8_000_000/values, 16), 200)
-	} else if j.problem.Equation == "coulomb" {
+	} else if s.runsAChain(j) {
 		wanted = 4 // each chain gives many snapshots
 	}
 	return cmp.Or(j.problem.Sampler.Replicas, max(1, min(wanted, validation.MaxValues/4/values)))
@@ -177,12 +192,16 @@ func (s *Study) performSampling(ctx context.Context, j *job, limit *solvedLimit,
 	return nil
 }
 
+func (s *Study) sampleOptions(j *job) validation.SampleOptions {
+	o := s.plan.Sampling
+	return validation.SampleOptions{Particles: j.particles, Steps: o.Steps, Seed: o.Seed, Method: o.Method}
+}
+
 func (s *Study) samples(ctx context.Context, j *job, limit *solvedLimit, run *Run) (*validation.Samples, error) {
 	if j.file != "" {
 		return validation.ReadSamples(j.file, j.problem.Coordinates)
 	}
-	o := s.plan.Sampling
-	options := validation.SampleOptions{Particles: j.particles, Steps: o.Steps, Seed: o.Seed, Method: o.Method}
+	options := s.sampleOptions(j)
 	if len(s.plan.Against) == 0 {
 		options.Reference = limit.reference
 	}
@@ -191,14 +210,13 @@ func (s *Study) samples(ctx context.Context, j *job, limit *solvedLimit, run *Ru
 	if err != nil {
 		return nil, err
 	}
-	if run.Sample, err = json.Marshal(work); err != nil {
-		return nil, err
+	if run.Seconds = work.Seconds / float64(j.problem.Sampler.Replicas); s.runsAChain(j) {
+		rates := rejections(work.ChainWork)
+		for _, path := range slices.Sorted(maps.Keys(rates)) {
+			run.measures = append(run.measures, measure{Path: path, Value: output.Number(rates[path]), Scale: 1, IsError: true})
+		}
 	}
-	var chain struct{ Rejection map[string]output.Number }
-	err = json.Unmarshal(run.Sample, &chain)
-	for _, cause := range slices.Sorted(maps.Keys(chain.Rejection)) {
-		run.measures = append(run.measures, measure{Path: rejection + "." + cause, Value: chain.Rejection[cause], Scale: 1, IsError: true})
-	}
+	run.Sample, err = json.Marshal(work)
 	return samples, err
 }
 

@@ -4,12 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log"
 	"math"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/fempde/fempde/pde"
 )
 
 func writeProblem(t *testing.T, file, logDensity string) {
@@ -117,26 +118,51 @@ func TestBiasOfTheUsersSamples(t *testing.T) {
 	}
 }
 
-// Quadratic elements give the kinetic energy to fourth order.
-func Example() {
-	dir, err := os.MkdirTemp("", "study")
-	if err != nil {
-		log.Fatal(err)
+// In V = (1 + a)|x|² a gas is flat on a disc of area π/(1 + a), so its density jumps.
+func TestDistanceBetweenGases(t *testing.T) {
+	plan := Plan{Problem: "gas-shift", Set: []string{"coulomb.constraint=", "coulomb.potential=(1 + a)*(x^2 + y^2)"},
+		Vary: []Axis{{"parameters.a", []string{"0.2", "0.01"}}}, Against: []string{"parameters.a=0"}}
+	series := run(t, plan, Options{Dir: t.TempDir()}).Series[0]
+	distance, _ := series.Find("frames.0." + DensityDistance)
+	for i, a := range series.Steps {
+		if want := 2 * a / (1 + a); !(math.Abs(distance.Values[i]-want) < 2e-3*want+2*pde.DefaultTolerance) {
+			t.Errorf("at %g the distance is %g, want %g", a, distance.Values[i], want)
+		}
 	}
-	defer os.RemoveAll(dir)
-	s, err := New(Plan{
-		Problem: "two-modes",
-		Set:     []string{"mesh.degree=2", "time.end=0"},
-		Vary:    []Axis{{Key: "mesh.cells", Values: []string{"100", "200", "400"}}},
-	})
+}
+
+func TestTheLimitIsTheFinestRun(t *testing.T) {
+	s, err := New(Plan{Problem: "two-modes", Vary: []Axis{{"mesh.degree", []string{"1", "3", "2"}}}, Against: []string{"mesh.cells=500"}})
 	if err != nil {
-		log.Fatal(err)
+		t.Fatal(err)
 	}
-	result, err := s.Run(context.Background(), Options{Dir: dir})
-	if err != nil {
-		log.Fatal(err)
+	if got := s.jobs[0].limit.problem.Settings().Mesh.Degree; got != 3 {
+		t.Errorf("the limit has degree %d", got)
 	}
-	energy, _ := result.Series[0].Find("frames.0.kinetic_energy")
-	fmt.Printf("order %.1f\n", energy.Order)
-	// Output: order 4.0
+}
+
+// Every path that the runs report must pass the check, and none with an index past those.
+func TestQuantitiesAreKnownBeforeTheRuns(t *testing.T) {
+	for problem, set := range map[string][]string{
+		"two-modes":          {"transport.directions=[x, x^2]", "time.outputs=[0]"},
+		"moments":            nil,
+		"log-gas-dent":       nil,
+		"ornstein-uhlenbeck": {"time.outputs=[0]"},
+	} {
+		plan := Plan{Problem: problem, Set: append(set, "probes=[[0.1], [0.2], [0.3]]"), Vary: []Axis{{"tolerance", []string{"1e-2"}}}}
+		result := run(t, plan, Options{Dir: t.TempDir()})
+		series := result.Series[0]
+		for _, c := range series.Quantities {
+			others := []string{c.Path, c.Path + ".0"}
+			for k := range 4 {
+				others = append(others, fmt.Sprint(strings.TrimRight(c.Path, "0123456789"), k))
+			}
+			for _, path := range others {
+				_, reported := series.Find(path)
+				if err := result.study.CheckQuantity(path); (err == nil) != reported {
+					t.Errorf("%s: %s is reported: %v, but the check gives %v", problem, path, reported, err)
+				}
+			}
+		}
+	}
 }

@@ -8,6 +8,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/fempde/fempde/fem"
+	"github.com/fempde/fempde/internal/output"
 	"github.com/fempde/fempde/internal/par"
 	"github.com/fempde/fempde/internal/region"
 	"github.com/fempde/fempde/internal/simd"
@@ -42,14 +43,8 @@ func OfFormula(domain pde.Domain, d region.Density) (*Law, error) {
 		return nil, err
 	}
 	nodes := pde.Points(V.Nodes())
-	points := make([]float64, 0, domain.Dim*V.Len())
-	for i := range V.Len() {
-		for k := range nodes {
-			points = append(points, nodes[k][i])
-		}
-	}
 	l := formulaLaw(domain.Dim, d, survey.Top)
-	l.envelope = newSimplices(domain.Dim, points, V.Subcells(), exponential(logDensities(d, nodes), survey.Top))
+	l.envelope = newSimplices(domain.Dim, output.Rows(nil, nodes), V.Subcells(), exponential(logDensities(d, nodes), survey.Top))
 	if ground.Root != nil {
 		l.confine(ground)
 	}

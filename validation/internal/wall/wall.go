@@ -114,6 +114,9 @@ type Mirror struct {
 // hit returns the first share of the move from p at which it meets the mirror,
 // which is above 1 if it never does, and the normal that points into the mirror.
 func (m Mirror) hit(p, move r2.Vec) (share float64, normal r2.Vec) {
+	if m.box != nil && m.Side == Inner && m.Contains(r2.Add(p, move)) {
+		return math.Inf(1), normal // a box is convex
+	}
 	if m.disc == nil {
 		return m.sides.hit(p, move, float64(m.Side), m.hair/2)
 	}

@@ -1,0 +1,153 @@
+package validation
+
+import (
+	"context"
+	"errors"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/fempde/fempde/pde"
+	"github.com/fempde/fempde/pde/svgd"
+	"github.com/fempde/fempde/problems"
+	"github.com/fempde/fempde/validation/internal/battery"
+	"github.com/fempde/fempde/validation/internal/law"
+	"github.com/fempde/fempde/validation/internal/random"
+	"github.com/fempde/fempde/validation/internal/wall"
+)
+
+// target is one frame, made ready for samples of some size.
+type target struct {
+	*battery.Battery
+	frame     int
+	law       *law.Law
+	wall      *wall.Wall
+	outskirts *battery.Outskirts
+	// spill is how far a finite gas reaches past its support, in units of its spread.
+	spill float64
+	// meshError is the distance within which the solution is known.
+	meshError float64
+	// rounding is the step of the samples' digits, if it is allowed for, and wallSlack
+	// is how far it may carry a point.
+	rounding, wallSlack float64
+	observables         []observable
+	views               []View
+}
+
+// request names a frame, and describes the samples to be compared with it.
+type request struct {
+	frame, particles, total int
+	null                    Null
+	rounding                rounding
+}
+
+func (r *Reference) target(ctx context.Context, q request) (*target, error) {
+	return r.targets.get(q, func() (*target, error) { return r.newTarget(ctx, q) })
+}
+
+// ruleSize returns the number of points with which a law is integrated, for comparison
+// with so many samples.
+func ruleSize(dim, samples int) int {
+	const most = 1 << 19
+	least := 1 << 15
+	if dim > 2 {
+		least *= 4
+	}
+	return min(max(2*samples, least), most)
+}
+
+func (r *Reference) newTarget(ctx context.Context, q request) (t *target, err error) {
+	t = &target{frame: q.frame}
+	if t.law, err = r.law(ctx, q.frame); err != nil {
+		return nil, err
+	}
+	if t.wall, err = wall.New(r.problem.Settings().Domain.Shape); err != nil {
+		return nil, err
+	}
+	var rules [2]*law.Rule
+	size, rng := ruleSize(t.law.Dim, q.total), random.New(uint64(q.frame), random.Quadrature)
+	for k := range rules {
+		if rules[k], err = t.law.Rule(ctx, size, rng); err != nil {
+			return nil, err
+		}
+	}
+	// The density of a gas is flat or jumps, so its levels say nothing of a finite one.
+	gas := r.problem.Equation == "coulomb"
+	t.Battery = battery.New(rules, battery.Options{Names: r.problem.Coordinates, Draws: q.total, Levels: !gas}, rng)
+	t.outskirts = t.Outskirts(rules, rng)
+	t.observables = r.observables(q.frame, rules)
+	t.views = t.newViews(rules, q.total, r.problem.Settings().Domain.Shape)
+	if err := r.allowForMesh(ctx, t, rules, size); err != nil {
+		return nil, err
+	}
+	if t.meshError = t.Error(); gas {
+		t.spill = 6 / math.Sqrt(float64(q.particles))
+	}
+	if gas && q.null == Independent {
+		t.allowForEdges(rules[0], q.particles)
+	}
+	// No particles resolve a front of the local equation more finely than their bandwidth.
+	if p, ok := problems.As[svgd.Problem](r.problem); ok && p.Kernel == svgd.Local {
+		t.Fray(0.8 / math.Sqrt(float64(q.particles)))
+	}
+	return t, t.allowForRounding(ctx, rules[0], q.rounding)
+}
+
+// allowForEdges widens the errors by what a small shift would change. A finite gas
+// has a layer where the limit has an edge or a charged line.
+func (t *target) allowForEdges(rule *law.Rule, n int) {
+	var shifted []battery.Histogram
+	for k, spread := range t.Spread() {
+		for _, sign := range []float64{-1, 1} {
+			x := slices.Clone(rule.X)
+			x[k] = slices.Clone(x[k])
+			floats.AddConst(sign*spread*min(10/float64(n), 0.3/math.Sqrt(float64(n))), x[k])
+			shifted = append(shifted, t.Sort(x, nil).Histogram(rule.Weights))
+		}
+	}
+	t.Doubt(shifted...)
+}
+
+// allowForMesh widens the errors by those of the mesh solution. A solve with a fixed
+// mesh or step estimates none, so it is compared with one that does.
+func (r *Reference) allowForMesh(ctx context.Context, t *target, rules [2]*law.Rule, size int) error {
+	t.Misplace(math.Abs((rules[0].Mass+rules[1].Mass)/2 - 1))
+	settings := r.problem.Settings()
+	if r.problem.Equation == "transport" {
+		return nil // the density is the formula
+	}
+	if !settings.Mesh.Fixed() && settings.Time.Step == 0 {
+		t.Misplace(r.accuracy())
+		return nil
+	}
+	finer, err := r.finer.get(struct{}{}, func() (*Reference, error) {
+		p, err := r.problem.With(problems.Options{})
+		if err != nil {
+			return nil, err
+		}
+		p.Settings().Mesh, p.Settings().Time.Step = pde.Resolution{}, 0
+		return solveReference(ctx, p)
+	})
+	if err != nil {
+		return err
+	}
+	if t.frame >= len(finer.times()) {
+		return errors.New("the error of the fixed mesh or step is unknown: a solve to the tolerance ended early")
+	}
+	other, err := finer.law(ctx, t.frame)
+	if err != nil {
+		return err
+	}
+	rule, err := other.Rule(ctx, size, random.New(0, random.Quadrature))
+	if err != nil {
+		return err
+	}
+	density, err := t.law.Density(ctx, rule.X)
+	if err != nil {
+		return err
+	}
+	t.Doubt(t.Sort(rule.X, density).Histogram(rule.Weights))
+	t.Misplace(finer.accuracy())
+	return nil
+}
