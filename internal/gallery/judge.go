@@ -59,7 +59,10 @@ func falls(d document) (string, bool) {
 }
 
 func consistent(d document) (string, bool) {
-	verdict := map[bool]string{true: "Consistent", false: "Inconsistent"}[d.Consistent]
+	verdict := "Consistent"
+	if !d.Consistent {
+		verdict = "Inconsistent"
+	}
 	return fmt.Sprintf("**%s**: the distance is %.2g, and up to %.2g passes.", verdict, d.Frames[0].Distance, d.Frames[0].Threshold), d.Consistent
 }
 

@@ -76,40 +76,62 @@ func regenerate(names []string) error {
 	page := opening
 	var faults error
 	for _, e := range entries() {
-		heading := "\n## " + e.title + "\n"
-		_, section, kept := strings.Cut(string(old), heading)
-		if section, _, _ = strings.Cut(section, "\n## "); !kept || len(names) == 0 || slices.Contains(names, e.name) {
+		section, kept := e.sectionOf(string(old))
+		if !kept || len(names) == 0 || slices.Contains(names, e.name) {
 			began := time.Now()
 			section, err = e.run(program, dir)
 			faults = errors.Join(faults, err)
 			log.Printf("%s: %.1f s", e.name, time.Since(began).Seconds())
 		}
-		page += heading + section
+		page += e.heading() + section
 	}
 	return errors.Join(faults, os.WriteFile(pageFile, []byte(page), 0o666))
 }
 
-// run does an entry's command, stores its picture and returns its section.
-func (e entry) run(program, dir string) (section string, err error) {
+func (e entry) heading() string { return "\n## " + e.title + "\n" }
+
+// sectionOf returns what a page has under the entry's heading.
+func (e entry) sectionOf(page string) (section string, found bool) {
+	_, section, found = strings.Cut(page, e.heading())
+	section, _, _ = strings.Cut(section, "\n## ")
+	return section, found
+}
+
+func (e entry) line() string { return e.command + " -o out/" + e.name }
+
+// opening returns the entry's section up to its finding.
+func (e entry) opening() string {
+	return fmt.Sprintf("\n%s\n\n```sh\nfempde %s\n```\n\n", e.about, e.line())
+}
+
+const unexpected = "**This is not the expected result.**"
+
+// find does an entry's command in dir, with further flags, and states its result.
+func (e entry) find(program, dir string, flags ...string) (finding string, err error) {
 	if e.prepare != nil {
 		if err := e.prepare(dir); err != nil {
 			return "", err
 		}
 	}
-	line := e.command + " -o out/" + e.name
-	command := exec.Command(program, append(strings.Fields(strings.ReplaceAll(line, "'", "")), "--json")...)
+	command := exec.Command(program, slices.Concat(strings.Fields(strings.ReplaceAll(e.line(), "'", "")), flags, []string{"--json"})...)
 	command.Dir, command.Stderr = dir, os.Stderr
 	printed, failure := command.Output()
 	var d document
 	if err := json.Unmarshal(printed, &d); err != nil {
-		return "", fmt.Errorf("%s: %w", e.name, cmp.Or(failure, err))
+		return unexpected, fmt.Errorf("%s: %w", e.name, cmp.Or(failure, err))
 	}
 	finding, expected := e.judge(d)
 	if !expected || failure != nil {
-		finding, failure = finding+"\n\n**This is not the expected result.**", fmt.Errorf("%s is not as expected: %s", e.name, finding)
+		return finding + "\n\n" + unexpected, fmt.Errorf("%s is not as expected: %s", e.name, finding)
 	}
+	return finding, nil
+}
+
+// run does an entry's command, stores its picture and returns its section.
+func (e entry) run(program, dir string) (section string, err error) {
+	finding, failure := e.find(program, dir)
 	picture, err := storeSmall(filepath.Join(dir, "out", e.name, e.picture), e.name)
-	return fmt.Sprintf("\n%s\n\n```sh\nfempde %s\n```\n\n%s\n\n![%s](gallery/%s)\n", e.about, line, finding, e.title, picture), errors.Join(failure, err)
+	return fmt.Sprintf("%s%s\n\n![%s](gallery/%s)\n", e.opening(), finding, e.title, picture), errors.Join(failure, err)
 }
 
 // storeSmall keeps a smaller copy of a picture, as a JPEG if it is rich in
