@@ -31,8 +31,13 @@ type Parabola struct{ A, Middle, B [2]float64 }
 // At returns the point at parameter s and the derivative there.
 func (p Parabola) At(s float64) (x, y, dx, dy float64) {
 	x, y, dx, dy = Segment{p.A, p.B}.At(s)
-	bulge := vecOf(p.Middle).sub(vecOf(p.A)).sub(vec{dx / 2, dy / 2}).scale(4)
+	bulge := p.bulge()
 	return x + s*(1-s)*bulge.x, y + s*(1-s)*bulge.y, dx + (1-2*s)*bulge.x, dy + (1-2*s)*bulge.y
+}
+
+// bulge returns four times the step from the middle of the chord to that of the curve.
+func (p Parabola) bulge() vec {
+	return vecOf(p.Middle).sub(vecOf(p.A)).sub(vecOf(p.B).sub(vecOf(p.A)).scale(0.5)).scale(4)
 }
 
 func pointOn(c Curve, s float64) vec {
@@ -114,6 +119,9 @@ func (m *Mesh) Map(c int, r, s float64) (x, y float64, jacobian [4]float64) {
 	dr, ds := p1.sub(p0), p2.sub(p0)
 	offset := dr.scale(r).add(ds.scale(s))
 	if m.Curved(c) {
+		if q, ok := m.quadratic(c); ok {
+			return q.at(r, s)
+		}
 		lambda := [3]float64{1 - r - s, r, s}
 		var partial [3]vec // of the added terms, in each λ
 		for k := range int32(3) {

@@ -185,32 +185,44 @@ func (m *Mesh) unmap(c int, p vec) (r, s float64) {
 	return coordinates(p.sub(p0), p1.sub(p0), p2.sub(p0))
 }
 
-// unmapCurved searches from the middle of the cell. A strongly curved cell can strand
-// that search on a side, so there it tries again from each corner.
+// unmapCurved searches from the middle of the cell. It gives NaN if p is far outside.
 func (m *Mesh) unmapCurved(c int, p vec) (r, s float64) {
-	r, s = m.newton(c, p, vec{1.0 / 3, 1.0 / 3})
-	if min(r, s, 1-r-s) > -1e-9 || !m.stronglyCurved(int32(c)) {
+	middle := vec{1.0 / 3, 1.0 / 3}
+	q, ok := m.quadratic(c)
+	if !ok {
+		return newton(func(r, s float64) (float64, float64, [4]float64) { return m.Map(c, r, s) }, p, middle, false)
+	}
+	if q.excludes(p) {
+		return math.NaN(), math.NaN()
+	}
+	// In a thin, bent cell the first step leads far outside, and the second back.
+	inside := func(r, s float64) bool { return min(r, s, 1-r-s) > -1e-9 }
+	if r, s = newton(q.at, p, middle, true); inside(r, s) || q.alone(vec{r, s}) {
 		return r, s
 	}
-	for _, start := range [3]vec{{0.05, 0.05}, {0.9, 0.05}, {0.05, 0.9}} {
-		if u, v := m.newton(c, p, start); min(u, v, 1-u-v) > -1e-9 {
+	// A strongly curved cell can strand the search on a side.
+	for _, start := range [4]vec{middle, {0.05, 0.05}, {0.9, 0.05}, {0.05, 0.9}} {
+		if u, v := newton(q.at, p, start, false); inside(u, v) {
 			return u, v
 		}
 	}
 	return r, s
 }
 
-// newton is Newton's method for unmap, kept inside the cell, where the map is invertible.
-// It stops when it has converged, is held back by a side, or meets round-off.
-func (m *Mesh) newton(c int, p, at vec) (r, s float64) {
+// newton is Newton's method for unmap. Unless it is free, it is kept inside the cell,
+// where the map is invertible. It stops when it has converged, is held back by a side,
+// or meets round-off.
+func newton(cell func(r, s float64) (x, y float64, jacobian [4]float64), p, at vec, free bool) (r, s float64) {
 	noise := 8 * p.box().roundoff()
 	for range 60 {
-		x, y, j := m.Map(c, at.x, at.y)
+		x, y, j := cell(at.x, at.y)
 		residual := p.sub(vec{x, y})
 		dr, ds := coordinates(residual, vec{j[0], j[2]}, vec{j[1], j[3]})
 		r, s = at.x+dr, at.y+ds
 		last, step := at, vec{dr, ds}.norm()
-		at.x, at.y = clamp(r, s)
+		if at = (vec{r, s}); !free {
+			at.x, at.y = clamp(r, s)
+		}
 		if step < 1e-9 || at.sub(last).norm() < 1e-4*step || residual.norm() <= noise {
 			return r, s
 		}

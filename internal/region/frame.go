@@ -61,7 +61,7 @@ func isCircular(arc mesh.Arc) bool {
 // coverSpace covers a level set on the whole space. It grows a box until the
 // set is clear of its sides, and turns and stretches it to suit the density, so
 // that a thin ridge costs no more than a round blob.
-func (s *Survey) coverSpace(level float64) (*Region, error) {
+func (s *Survey) coverSpace(level float64, b budget) (*Region, error) {
 	f := identity
 	f.origin = s.Modes[0].At
 	rays := s.extent(level, 1.3)
@@ -73,8 +73,8 @@ func (s *Survey) coverSpace(level float64) (*Region, error) {
 	}
 	var escape point
 	for attempt, refits := 0, 0; attempt < 17; attempt++ {
-		r, err := s.cover(level, s.root(box, f), f)
-		if tooMany := (*pde.ToleranceError)(nil); errors.As(err, &tooMany) && attempt > refits {
+		r, err := s.cover(level, s.root(box, f), f, b)
+		if errors.As(err, new(*pde.ToleranceError)) && attempt > refits {
 			break
 		}
 		if err != nil {
@@ -92,9 +92,11 @@ func (s *Survey) coverSpace(level float64) (*Region, error) {
 				}
 			}
 		}
-		// A stretch would turn the circles that the mesh follows into ellipses.
-		next, better := r.fittedFrame()
-		better = better && !slices.ContainsFunc(r.whole.Arcs, isCircular)
+		// A stretch would turn the circles that the mesh follows into ellipses, and a bend has its own.
+		next, better := f, false
+		if s.bend == nil && !slices.ContainsFunc(r.whole.Arcs, isCircular) {
+			next, better = r.fittedFrame()
+		}
 		if !touched && (!better || refits == 2) {
 			return r, nil
 		}
@@ -106,7 +108,7 @@ func (s *Survey) coverSpace(level float64) (*Region, error) {
 		if better {
 			f, reach = next, r.box(next)
 		}
-		box = mesh.Box{Min: between(reach.Max, reach.Min, (1+growth)/2), Max: between(reach.Min, reach.Max, (1+growth)/2)}
+		box = enlarged(reach, growth)
 	}
 	return nil, s.notIntegrable(escape)
 }
@@ -133,17 +135,23 @@ func (r *Region) fittedFrame() (f frame, better bool) {
 	_, h := r.samples(r.kept)
 	n := len(h) / len(r.kept)
 	var xx, xy, yy float64
+	slopes := 0
 	for c := range m.NumCells() {
 		_, _, j := m.Map(c, 0, 0)
 		dr, ds := h[c*n+latticeDegree]-h[c*n], h[c*n+n-1]-h[c*n]
 		if !(math.Abs(dr)+math.Abs(ds) < 10*maxVariation) {
 			continue
 		}
+		slopes++
 		det := j[0]*j[3] - j[1]*j[2]
 		gx, gy := j[3]*dr-j[2]*ds, j[0]*ds-j[1]*dr
 		// The far tails count for less, or heavy ones would outweigh the centre.
 		w := math.Exp(0.15*min(0, r.Top(c)-r.survey.Top)) / det
 		xx, xy, yy = xx+w*gx*gx, xy+w*gx*gy, yy+w*gy*gy
+	}
+	// A small support may have only a cell or two with mass at every vertex.
+	if slopes < 4 {
+		return r.frame, false
 	}
 	// along returns the mean square slope along a unit vector.
 	along := func(c, s float64) float64 { return max(c*c*xx+2*c*s*xy+s*s*yy, 1e-15*(xx+yy)) }

@@ -87,7 +87,7 @@ func (r *Region) checkLandmarks(cells []int32, points []point) {
 		values := mark.source.raw(points)
 		for k, c := range cells {
 			own := values[k*n:][:n]
-			_, holds := r.reference(int(c), mark.at)
+			_, holds := r.reference(int(c))(mark.at)
 			if mark.sign != 0 {
 				r.cells[c].rough = r.cells[c].rough || holds && !(slices.Max(own) > 0)
 				continue

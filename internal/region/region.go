@@ -17,8 +17,16 @@ const (
 	// maxStalls is how often a cell is halved, with no fall in its variation,
 	// before that is taken for a jump.
 	maxStalls = 5
-	maxCells  = 300_000
 )
+
+// budget bounds the cells of a region. Past it the region fails or, if the budget is
+// lenient, leaves the density unresolved.
+type budget struct {
+	cells   int
+	lenient bool
+}
+
+var ample = budget{cells: 300_000}
 
 // Region is a mesh of the place where a log-density is above a level.
 type Region struct {
@@ -28,9 +36,10 @@ type Region struct {
 	survey *Survey
 	// whole also has the cells that are left out. It is refined in the frame's
 	// coordinates, in which the density is not stretched.
-	whole *mesh.Mesh
-	frame frame
-	cells []cell
+	whole  *mesh.Mesh
+	frame  frame
+	cells  []cell
+	budget budget
 	// kept lists the cells of whole that make up Mesh.
 	kept    []int32
 	keepAll bool
@@ -77,15 +86,17 @@ func (r *Region) Whole() bool { return r.survey.ground.Root != nil && len(r.kept
 
 // Cover returns the region where the log-density is above level, in cells small
 // enough to hold every mode and to keep its variation moderate.
-func (s *Survey) Cover(level float64) (*Region, error) {
+func (s *Survey) Cover(level float64) (*Region, error) { return s.coverStraight(level, ample) }
+
+func (s *Survey) coverStraight(level float64, b budget) (*Region, error) {
 	if s.ground.Root == nil {
-		return s.coverSpace(level)
+		return s.coverSpace(level, b)
 	}
-	return s.cover(level, s.aligned(s.ground.Root, s.ground.shape, identity), identity)
+	return s.cover(level, s.aligned(s.ground.Root, s.ground.shape, identity), identity, b)
 }
 
-func (s *Survey) cover(level float64, root *mesh.Mesh, f frame) (*Region, error) {
-	r := &Region{Level: level, survey: s, whole: root, frame: f, cells: make([]cell, root.NumCells())}
+func (s *Survey) cover(level float64, root *mesh.Mesh, f frame, b budget) (*Region, error) {
+	r := &Region{Level: level, survey: s, whole: root, frame: f, budget: b, cells: make([]cell, root.NumCells())}
 	if s.ground.Root != nil {
 		for _, corner := range root.Corners() {
 			if corner.Angle > 0.505*math.Pi {
@@ -94,7 +105,11 @@ func (s *Survey) cover(level float64, root *mesh.Mesh, f frame) (*Region, error)
 		}
 		slices.Sort(r.corners)
 	}
-	return r, r.settle()
+	err := r.settle()
+	if !b.lenient {
+		r.budget = ample
+	}
+	return r, err
 }
 
 // Refine returns the region with cell c of its mesh halved halvings[c] times,
@@ -130,13 +145,14 @@ func (r *Region) touches(c int) bool {
 // settle halves cells until none is rough or owed a halving, and sets r.Mesh.
 func (r *Region) settle() error {
 	for {
-		if len(r.cells) > maxCells {
-			return &pde.ToleranceError{Limit: fmt.Sprintf("the region that holds the mass needs more than %d cells", maxCells)}
+		spent := len(r.cells) > r.budget.cells
+		if spent && !r.budget.lenient {
+			return &pde.ToleranceError{Limit: fmt.Sprintf("the region that holds the mass needs more than %d cells", r.budget.cells)}
 		}
 		r.classify()
 		marked := make([]bool, len(r.cells))
 		for c, cell := range r.cells {
-			marked[c] = cell.active && (cell.rough || cell.halvings > 0 || cell.cornerHalvings > 0 && r.touches(c)) && r.divisible(c)
+			marked[c] = cell.active && (cell.rough && !spent || cell.halvings > 0 || cell.cornerHalvings > 0 && r.touches(c)) && r.divisible(c)
 		}
 		if !slices.Contains(marked, true) {
 			break
@@ -157,6 +173,9 @@ func (r *Region) subset() {
 	}
 	r.Mesh, r.kept = r.whole.Subset(keep)
 	r.Mesh = r.frame.place(r.Mesh)
+	if r.bend() != nil {
+		r.Mesh = r.bend().place(r.Mesh)
+	}
 }
 
 // divisible reports whether the coordinates have digits enough to halve cell c.
@@ -209,6 +228,9 @@ func (r *Region) samples(cells []int32) ([]point, []float64) {
 			points = append(points, r.frame.apply(point{x, y}))
 		}
 	}
+	if len(r.survey.density.Seams) > 0 {
+		return points, r.survey.fromInside(points, len(l.points))
+	}
 	return points, r.survey.raw(points)
 }
 
@@ -233,27 +255,28 @@ func (r *Region) classify() {
 		}
 		// A jump that lies below the level throughout has only a false bound.
 		cell.active = cell.active && (cell.rough || cell.top > r.Level-3)
+		cell.rough = cell.rough || cell.active && r.bend() != nil && r.misfits(int(c))
 	}
 	r.checkLandmarks(fresh, points)
 }
 
-// reference returns the coordinates of p in cell c, taken straight, and whether
-// the cell holds it or nearly so.
-func (r *Region) reference(c int, p point) (at point, holds bool) {
-	v := r.whole.Cell(c)
-	o, a, b := r.vertex(v[0]), r.vertex(v[1]), point{r.vertex(v[0])[0], 1}
-	if r.whole.Dim == 2 {
-		b = r.vertex(v[2])
+// reference returns the function that takes a true point to the coordinates of cell c,
+// taken straight, and tells whether the cell holds it or nearly so.
+func (r *Region) reference(c int) func(p point) (at point, holds bool) {
+	x0, y0, j := r.whole.Map(c, 0, 0)
+	det := j[0]*j[3] - j[1]*j[2]
+	return func(p point) (point, bool) {
+		p = r.frame.invert(p)
+		u, v := (j[3]*(p[0]-x0)-j[1]*(p[1]-y0))/det, (j[0]*(p[1]-y0)-j[2]*(p[0]-x0))/det
+		return point{u, v}, u >= -0.02 && v >= -0.02 && u+v <= 1.02
 	}
-	p = r.frame.invert(p)
-	at = point{offLine(p, o, b) / offLine(a, o, b), offLine(p, o, a) / offLine(b, o, a)}
-	return at, at[0] >= -0.02 && at[1] >= -0.02 && at[0]+at[1] <= 1.02
 }
 
 // checkModes makes cell c rough if it holds a mode that its samples h do not show.
 func (r *Region) checkModes(c int, h []float64) {
+	reference := r.reference(c)
 	for _, mode := range r.survey.Modes {
-		at, holds := r.reference(c, mode.At)
+		at, holds := reference(mode.At)
 		if !holds || mode.Peak < r.Level {
 			continue
 		}
@@ -273,7 +296,7 @@ func (r *Region) checkModes(c int, h []float64) {
 }
 
 // Box returns the smallest box about the place where the log-density is above
-// the region's level, to within a fraction of a cell.
+// the region's level, to within a fraction of a cell. The region must not be bent.
 func (r *Region) Box() mesh.Box { return r.survey.ground.clip(r.box(identity)) }
 
 // box is Box in the coordinates of a frame.

@@ -125,6 +125,10 @@ func (s *Survey) climbFrom(starts []Mode) error {
 			continue
 		}
 		mode := s.climb(start, modeAccuracy)
+		if len(s.Modes) > 0 && s.ground.Dim == 2 && !s.known(mode.At) {
+			// A rough climb can stall on a thin, curved ridge.
+			mode = s.climb(mode, 1e-9)
+		}
 		if math.Hypot(mode.At[0], mode.At[1]) > farthest {
 			return s.notIntegrable(mode.At)
 		}

@@ -96,7 +96,7 @@ func (s *Survey) aligned(plain *mesh.Mesh, shape mesh.Shape, f frame) *mesh.Mesh
 			}
 		}
 		points := seam.trace(islands)
-		if circle, ok := seam.circle(points); ok && f.rigid() {
+		if circle, ok := seam.circle(points); ok && f.rigid() && s.bend == nil {
 			options.Circles = append(options.Circles, circle)
 		} else {
 			options.Polylines = append(options.Polylines, seam.lines(points)...)
@@ -106,6 +106,10 @@ func (s *Survey) aligned(plain *mesh.Mesh, shape mesh.Shape, f frame) *mesh.Mesh
 		return plain
 	}
 	m, err := mesh.Generate(context.Background(), shape, options)
+	if box := shape.Bounds(); err != nil && s.ground.Root == nil {
+		// A seam may graze a side, and on the whole space the sides can move.
+		m, err = mesh.Generate(context.Background(), mesh.Rectangle(enlarged(box, 1.17)), options)
+	}
 	if err != nil {
 		return plain
 	}
@@ -231,4 +235,27 @@ func (s seam) lines(points []point) (lines [][][2]float64) {
 		points = slices.DeleteFunc(points, func(p point) bool { return math.Abs(offLine(p, a, b)) < 10*slack })
 	}
 	return lines
+}
+
+// fromInside returns the log-density at the samples of cells, n for each, as its limit
+// from inside the cell: on a seam it has two values, or is all rounding. Where there
+// is no limit, as at a zero or a pole, the value is −Inf.
+func (s *Survey) fromInside(points []point, n int) []float64 {
+	nudged := make([]point, 2*len(points))
+	for k := 0; k < len(points); k += n {
+		var centre point
+		for _, p := range points[k : k+n] {
+			centre = point{centre[0] + p[0]/float64(n), centre[1] + p[1]/float64(n)}
+		}
+		for i := k; i < k+n; i++ {
+			nudged[i], nudged[len(points)+i] = between(points[i], centre, 1e-6), between(points[i], centre, 1e-5)
+		}
+	}
+	h := s.raw(nudged)
+	for i, farther := range h[len(points):] {
+		if math.Abs(h[i]-farther) > 0.1+1e-3*math.Abs(farther-s.Top) {
+			h[i] = math.Inf(-1)
+		}
+	}
+	return h[:len(points)]
 }

@@ -50,6 +50,10 @@ func (s *Survey) sound(mode Mode) error {
 		s.horizon = max(s.horizon, sounding.h)
 	}
 	if last > 8 && shells[0] > shells[8]-0.1 {
+		// Far down a funnel's neck, a climb stalls where the ridge is thinner than round-off.
+		if len(s.Modes) > 0 && mode.Peak < s.Top {
+			return nil
+		}
 		return s.refuse("the density is not integrable: it grows too fast toward %s", Format(mode.At[:s.ground.Dim]))
 	}
 	// The mode's own mass lies at the first maximum; later ones belong to others.
@@ -166,8 +170,12 @@ func (s *Survey) extent(level, scale float64) mesh.Box {
 			box.Include(between(sounding.at, sounding.beyond, 0.5))
 		}
 	}
-	box = mesh.Box{Min: between(box.Max, box.Min, (1+scale)/2), Max: between(box.Min, box.Max, (1+scale)/2)}
-	return s.ground.clip(box)
+	return s.ground.clip(enlarged(box, scale))
+}
+
+// enlarged returns box scaled about its centre.
+func enlarged(box mesh.Box, scale float64) mesh.Box {
+	return mesh.Box{Min: between(box.Max, box.Min, (1+scale)/2), Max: between(box.Min, box.Max, (1+scale)/2)}
 }
 
 func (g *Ground) clip(box mesh.Box) mesh.Box {

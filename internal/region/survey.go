@@ -111,6 +111,8 @@ type Survey struct {
 	// undefined holds some points where the density is NaN.
 	undefined []point
 	landmarks []landmark
+	// bend, if set, takes this survey's coordinates to true ones.
+	bend *bend
 }
 
 // maxModes bounds the modes that are followed. Others are still meshed where

@@ -3,7 +3,11 @@ package unseen
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strings"
+	"testing"
+
+	"gonum.org/v1/gonum/integrate/quad"
 )
 
 func (c *problem) velocity(u, w, density, vu, vw float64) {
@@ -54,7 +58,38 @@ func trading(half float64) func(*problem) {
 	}
 }
 
+// pierced has a Gaussian whose logarithm gains (t + 1)·height·profile((u − 0.75)/width).
+// The profile is smooth between multiples of 1/8, and nothing beyond ±8.
+func pierced(text string, height, width float64, profile func(z float64) float64) func(*problem) {
+	return func(c *problem) {
+		c.set("parameters", `z = "(u - 0.75)/%g"`, width)
+		c.formula("log_density", fmt.Sprintf("C - u^2/2 + (t + 1)*%g*%s", height, text))
+		c.until(0)
+		// within integrates a function of the bump against the Gaussian, as far as z.
+		within := func(z float64, f func(bump float64) float64) float64 {
+			f0 := func(z float64) float64 { return width * normal(0.75+width*z, 0, 1) * f(height*profile(z)) }
+			whole := math.Floor(8*z) / 8
+			return integral(-8, whole, f0) + quad.Fixed(f0, whole, z, 12, nil, 0)
+		}
+		source := func(bump float64) float64 { return bump * math.Exp(bump) }
+		mass := 1 + within(8, math.Expm1)
+		mean := within(8, source) / mass
+		energy := func(u float64) float64 {
+			z := min(max((u-0.75)/width, -8), 8)
+			flux := within(z, source) - mean*(math.Erfc(-u/math.Sqrt2)/2+within(z, math.Expm1))
+			if z == 8 {
+				flux = mean * math.Erfc(u/math.Sqrt2) / 2
+			}
+			return flux * flux / (mass * normal(u, 0, 1) * math.Exp(height*profile(z)))
+		}
+		near := func(z float64) float64 { return width * energy(0.75+width*z) }
+		c.want["kinetic_energy"] = c.scale * c.scale * (integral(-10, 0.75-8*width, energy) + integral(-8, 8, near) + integral(0.75+8*width, 10, energy))
+		c.want["log_normalizer"] = c.logFactor + math.Log(mass*math.Sqrt(2*math.Pi)*c.scale)
+	}
+}
+
 func transports() []recipe {
+	peak := func(z float64) float64 { return math.Exp(-z * z) }
 	bell := func(a, b float64) float64 { return normal(a, 0, 1) * normal(b, 0, 1) }
 	return []recipe{
 		{"gaussian", 1, 1e-10, dilating("-a^2/2", 0.5, 1, func(a, _ float64) float64 { return normal(a, 0, 1) })},
@@ -69,6 +104,26 @@ func transports() []recipe {
 		{"cone", 2, 1e-3, dilating("-hypot(a, b)", 0.2, 6, func(a, b float64) float64 { return math.Exp(-math.Hypot(a, b)) / (2 * math.Pi) })},
 		{"ridge", 2, 1e-3, dilating("-a^2/2 - (b - 0.3*(a^2 - 1))^2/0.02", 0.2, 1.19, func(a, b float64) float64 { return normal(a, 0, 1) * normal(b, 0.3*(a*a-1), 0.01) })},
 		{"needle", 2, 1e-6, dilating("-a^2/2 - b^2/0.005", 0.2, 1.0025, func(a, b float64) float64 { return normal(a, 0, 1) * normal(b, 0, 0.0025) })},
+		{"bump", 1, 1e-6, pierced("exp(-z^2)", 3, 1e-4, peak)},
+		{"barrier", 1, 1e-4, pierced("exp(-z^2)", -12, 1e-3, peak)},
+		{"window", 1, 1e-8, pierced("(z^2 < 1)", 5, 1e-5, func(z float64) float64 { return max(0, math.Copysign(1, 1-z*z)) })},
+		{"diamond", 2, 1e-7, dilating("-abs(a) - 2*abs(b)", 0.3, 2.5, func(a, b float64) float64 { return math.Exp(-math.Abs(a)-2*math.Abs(b)) / 2 })},
+		{"tent", 2, 1e-6, dilating("2*log(max(0, 1 - a^2 - b^2))", 0.5, 0.25, func(a, b float64) float64 { return 3 / math.Pi * math.Pow(1-a*a-b*b, 2) })},
+		{"wall", 2, 1e-6, func(c *problem) {
+			c.formula("density", "exp(C)*(u > 0)*exp(-(u^2 + (w - t)^2)/2)")
+			c.until(1)
+			c.want["action"] = c.scale * c.scale
+			c.observe("u", math.Sqrt(2/math.Pi))
+			c.velocity(0.5, 0.7, 2*bell(0.5, 0.3), 0, 1)
+		}},
+		{"valley", 2, 1e-4, func(c *problem) {
+			c.formula("log_density", "C - (u - t)^2/20 - 5*(w - (u - t)^2)^2")
+			c.until(1)
+			c.want["action"] = c.scale * c.scale
+			c.observe("w", 10)
+			c.velocity(2, 1.1, normal(1, 0, 10)*normal(0.1, 0, 0.1), 1, 0)
+		}},
+		{"funnel", 2, 1e-4, dilating("-a^2/2 - a/2 - b^2/(2*exp(a))", 0.4, 1+math.Exp(0.5), func(a, b float64) float64 { return normal(a, 0, 1) * normal(b, 0, math.Exp(a)) })},
 		{"steps", 2, 1e-2, func(c *problem) {
 			dilating("-(a^2 + b^2)/2", 0, 2, bell)(c)
 			c.observe("a > 1", math.Erfc(1/math.Sqrt2)/2)
@@ -102,5 +157,17 @@ func transports() []recipe {
 			c.want["kinetic_energy"] = c.scale * c.scale / (8 * math.Pi * math.Pi)
 			c.velocity(0.25, 1.0/3, 0.5, -math.Sqrt2/8/math.Pi, -math.Sqrt(6)/8/math.Pi)
 		}},
+	}
+}
+
+// These need the bumps, the seams and the bends that a problem file's formulas show.
+func TestNarrowAndSharpTransport(t *testing.T) {
+	for _, r := range transports() {
+		if !slices.Contains([]string{"bump", "barrier", "window", "diamond", "tent", "wall", "valley", "funnel"}, r.name) || testing.Short() && r.dim == 2 {
+			continue
+		}
+		if o := r.pose("transport", 1).solve(t.Context(), t.TempDir(), r.name); o.err != nil || len(o.wrong)+len(o.dishonest) > 0 {
+			t.Errorf("%s: %+v", r.name, o)
+		}
 	}
 }

@@ -22,7 +22,7 @@ func (in *instant) connect(ctx context.Context, level float64, known *region.Reg
 		// Far deeper than needed, heavy tails are ill conditioned.
 		if r == nil || r.Level > level || r.Level < level-10 {
 			var err error
-			if r, err = in.survey.Cover(level); err != nil {
+			if r, err = in.cover(level); err != nil {
 				return nil, err
 			}
 		}
@@ -46,6 +46,14 @@ func (in *instant) connect(ctx context.Context, level float64, known *region.Reg
 		}
 		level = max(top-1.4*(top-level), in.survey.Deepest())
 	}
+}
+
+// cover meshes the density down to level. A fixed mesh needs only a box about a straight one.
+func (in *instant) cover(level float64) (*region.Region, error) {
+	if in.Mesh.Fixed() {
+		return in.survey.Cover(level)
+	}
+	return in.survey.CoverBent(level)
 }
 
 // pieces returns the cells of each piece of r that reaches well above its level.

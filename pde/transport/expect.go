@@ -80,7 +80,7 @@ func (p *Problem) undefinedObservable(k int, t float64, x []float64) error {
 // region for as long as their tails matter.
 func (p *Problem) expect(ctx context.Context, s *region.Survey, t float64) (*expectations, string, error) {
 	at := func(level float64) (*expectations, error) {
-		r, err := s.Cover(level)
+		r, err := s.CoverBent(level)
 		if err != nil {
 			return nil, err
 		}

@@ -2,7 +2,8 @@ package transport
 
 import (
 	"errors"
-	"math"
+	"fmt"
+"math"
 
 	"github.com/fempde/fempde/fem"
 	"github.com/fempde/fempde/internal/region"
@@ -65,8 +66,11 @@ type coefficients struct {
 func (w *weighting) retry(solve func() error) error {
 	for {
 		err := solve()
-		if w.contrast > lastContrast/2 || !errors.As(err, new(*fem.CellError)) && !errors.As(err, new(*solvers.PivotError)) && !errors.As(err, new(*solvers.AccuracyError)) {
+		if !errors.As(err, new(*fem.CellError)) && !errors.As(err, new(*solvers.PivotError)) && !errors.As(err, new(*solvers.AccuracyError)) {
 			return err
+		}
+		if w.contrast > lastContrast/2 {
+			return &pde.ToleranceError{Limit: fmt.Sprintf("at t = %g, round-off defeats the solve (%v): rescale the axes, or change variables to even out the density's widths", w.time, err)}
 		}
 		w.contrast *= 100
 	}
