@@ -118,6 +118,12 @@ func (g *Grid) axisSymbol(dst []float64, k int, width float64) {
 		for i := range dst {
 			dst[i] = math.Exp(-cells * cells * squaredWave(float64(i)/float64(n)) / 2)
 		}
+	case gaussianReach*cells < float64(n-g.size[k]): // the padding holds it
+		clear(dst)
+		for i, z := 0, 0.0; z < gaussianReach+1 && 2*i <= n; i, z = i+1, 2*math.Pi*cells*float64(i+1)/float64(n) {
+			dst[i] = math.Exp(-z * z / 2)
+			dst[(n-i)%n] = dst[i]
+		}
 	default:
 		for i := range dst {
 			z := float64(min(i, n-i)) / cells

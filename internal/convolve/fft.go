@@ -120,10 +120,19 @@ func (f *lineFFT) apply(x block) {
 	simd.OpMulAdd.Apply(z.im, y.im, f.twiddles.re, z.im)
 	y.clear()
 	multiply(y, f.rows, z, func(sign float64, matrix, from, to []float64) {
-		dense.GemmNT(lanes, m, lanes, sign, matrix, lanes, from, lanes, to, m)
+		dense.Gemm(m, lanes, lanes, sign, from, lanes, matrix, lanes, to, lanes)
 	})
-	copy(x.re, y.re)
-	copy(x.im, y.im)
+	if &y.re[0] == &x.re[0] { // the transpose cannot be made in place
+		copy(z.re, y.re)
+		copy(z.im, y.im)
+		y = z
+	}
+	for k := range lanes {
+		re, im := x.re[k*m:][:m], x.im[k*m:][:m]
+		for i := range re {
+			re[i], im[i] = y.re[i*lanes+k], y.im[i*lanes+k]
+		}
+	}
 }
 
 // multiply adds the complex product of matrix and in to out, given how to add a real one.

@@ -1,6 +1,10 @@
 package convolve
 
-import "math"
+import (
+	"math"
+
+	"github.com/fempde/fempde/internal/simd"
+)
 
 // Distances finds the median distance between two independent draws from a
 // density on an even grid. It is not safe for concurrent use.
@@ -41,18 +45,17 @@ func (d *Distances) Median(mass []float64) float64 {
 		if !(r > lo && r < hi) {
 			r = (lo + hi) / 2
 		}
-		chance, slope := d.within(r)
+		chance, slope, curvature := d.within(r)
 		if chance < 0.5 {
 			lo = r
 		} else {
 			hi = r
 		}
+		// Halley's method leaves an error of about the step's cube.
 		step := (0.5 - chance) / slope
-		if math.Abs(step) < 1e-8*r {
-			r += step
+		if r += step / (1 + step*curvature/(2*slope)); math.Abs(step) < 1e-4*r {
 			break
 		}
-		r += step
 	}
 	if !(r > 0) {
 		r = hi
@@ -73,6 +76,7 @@ func (d *Distances) analyse(mass []float64) {
 	square := func(i int) float64 { return d.spectrum.re[i]*d.spectrum.re[i] + d.spectrum.im[i]*d.spectrum.im[i] }
 	d.power, d.wave = d.power[:0], d.wave[:0]
 	for i := range px / 2 {
+		kx := float64(i) / (float64(px) * d.spacing[0])
 		for j := range max(1, py/2) {
 			power, ky := square(i*py+j), 0.0
 			if j > 0 {
@@ -82,30 +86,39 @@ func (d *Distances) analyse(mass []float64) {
 				power *= 2
 			}
 			if power > 1e-13 {
-				d.power = append(d.power, power/volume)
-				d.wave = append(d.wave, 2*math.Pi*math.Hypot(float64(i)/(float64(px)*d.spacing[0]), ky))
+				d.power, d.wave = append(d.power, power/volume), append(d.wave, 2*math.Pi*math.Sqrt(kx*kx+ky*ky))
 			}
 		}
 	}
 }
 
-// within returns the chance of a distance below r, and its derivative.
-func (d *Distances) within(r float64) (chance, slope float64) {
-	onLine := d.fourier.padded[1] == 1
-	for i, k := range d.wave {
-		var ball, rim float64
-		switch {
-		case onLine && k == 0:
-			ball, rim = 2*r, 2
-		case onLine:
-			sin, cos := math.Sincos(k * r)
-			ball, rim = 2*sin/k, 2*cos
-		case k == 0:
-			ball, rim = math.Pi*r*r, 2*math.Pi*r
-		default:
-			ball, rim = 2*math.Pi*r*math.J1(k*r)/k, 2*math.Pi*r*math.J0(k*r)
-		}
-		chance, slope = chance+d.power[i]*ball, slope+d.power[i]*rim
+// within returns the chance of a distance below r, and its first two derivatives.
+func (d *Distances) within(r float64) (chance, slope, curvature float64) {
+	if d.fourier.padded[1] == 1 {
+		return d.withinOnLine(r)
 	}
-	return chance, slope
+	for i, k := range d.wave {
+		ball, rim := r/2, 1.0 // both over 2πr
+		if k > 0 {
+			ball, rim = math.J1(k*r)/k, math.J0(k*r)
+		}
+		chance, slope, curvature = chance+d.power[i]*ball, slope+d.power[i]*rim, curvature+d.power[i]*(rim/r-k*k*ball)
+	}
+	return 2 * math.Pi * r * chance, 2 * math.Pi * r * slope, 2 * math.Pi * r * curvature
+}
+
+func (d *Distances) withinOnLine(r float64) (chance, slope, curvature float64) {
+	n := len(d.wave)
+	sines, cosines := d.spectrum.re[:n], d.spectrum.im[:n] // the spectrum has been read
+	simd.OpMul.Apply(sines, d.wave, []float64{r}, nil)
+	simd.OpCos.Apply(cosines, sines, nil, nil)
+	simd.OpSin.Apply(sines, sines, nil, nil)
+	for i, k := range d.wave {
+		ball := r
+		if k > 0 {
+			ball = sines[i] / k
+		}
+		chance, slope, curvature = chance+d.power[i]*ball, slope+d.power[i]*cosines[i], curvature-d.power[i]*k*sines[i]
+	}
+	return 2 * chance, 2 * slope, 2 * curvature
 }
