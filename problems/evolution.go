@@ -12,23 +12,27 @@ import (
 func readFokkerPlanck(r *reader) model {
 	table := r.section("potential", "drift", "temperature", "initial", "log_initial")
 	problem := fokkerplanck.Problem{Settings: r.settings(r.domain(), r.time()), Temperature: table.get("temperature").positiveOr(1)}
+	var formulas []formula.Expr
 	switch name, entry := table.oneOf("potential", "drift"); name {
 	case "drift":
-		drift := entry.vector(r.spaceTime()...)
-		problem.Drift, problem.Autonomous = r.vectorFunc(drift...), timeless(drift...)
+		formulas = entry.vector(r.spaceTime()...)
+		problem.Drift = r.vectorFunc(formulas...)
 	case "potential":
 		potential := entry.expr(r.spaceTime()...)
 		problem.Potential, problem.Gradient = r.function(potential), r.vectorFunc(r.gradient(potential)...)
-		problem.Autonomous, problem.Beacons = timeless(potential), r.beacons(potential)
+		formulas, problem.Beacons = []formula.Expr{potential}, r.beacons(potential)
 	default:
 		entry.refuse("this key is missing: give a potential or a drift")
 	}
+	problem.Autonomous = timeless(formulas...)
 	if _, initial := table.oneOf("initial", "log_initial"); initial.isTable() {
 		problem.Point = initial.table("point").get("point").tuple(len(r.coordinates))
 	} else {
 		initial := table.logDensity("initial", r.spaceTime()...)
 		problem.LogInitial, problem.Beacons = r.function(initial), append(problem.Beacons, r.beacons(initial)...)
+		formulas = append(formulas, initial)
 	}
+	problem.Bumps, problem.Seams = r.bumpsAndSeams(formulas...)
 	return pose(&problem, &problem.Settings, fokkerplanck.Solve, fokkerplanck.Restore)
 }
 
@@ -42,6 +46,7 @@ func readSVGD(r *reader) model {
 	problem.Potential, problem.Gradient = r.function(potential), r.vectorFunc(r.gradient(potential)...)
 	initial := table.logDensity("initial", r.spaceTime()...)
 	problem.LogInitial, problem.Beacons = r.function(initial), r.beacons(initial, potential)
+	problem.Bumps, problem.Seams = r.bumpsAndSeams(potential, initial)
 	coefficients := []formula.Expr{potential}
 	if entry := table.get("minorant"); entry.given() {
 		minorant := entry.expr(r.spaceTime()...)
@@ -72,6 +77,14 @@ func (r *reader) bandwidth(rule formula.Expr) svgd.Bandwidth {
 		f(width[:], pde.Points{{median}}, t)
 		return width[0]
 	}}
+}
+
+// bumpsAndSeams returns those, in space or in time, of the formulas and the observables.
+func (r *reader) bumpsAndSeams(formulas ...formula.Expr) (bumps, seams []pde.Func) {
+	for _, entry := range r.root.get("observables").entries() {
+		formulas = append(formulas, entry.expr(r.spaceTime()...))
+	}
+	return r.functions(partsIn(r.spaceTime(), formula.Expr.Exponents, formulas)), r.functions(partsIn(r.spaceTime(), formula.Expr.Seams, formulas))
 }
 
 // timeless reports whether none of the formulas depends on t.

@@ -129,11 +129,16 @@ func (r *reader) beacons(exprs ...formula.Expr) []pde.Func {
 }
 
 // parts returns the distinct parts, of one kind, that vary in space in some formulas.
-func (r *reader) parts(of func(formula.Expr) []formula.Expr, exprs []formula.Expr) (parts []formula.Expr) {
+func (r *reader) parts(of func(formula.Expr) []formula.Expr, exprs []formula.Expr) []formula.Expr {
+	return partsIn(r.coordinates, of, exprs)
+}
+
+// partsIn returns the distinct parts, of one kind, that use one of the variables.
+func partsIn(variables []string, of func(formula.Expr) []formula.Expr, exprs []formula.Expr) (parts []formula.Expr) {
 	const most = 256
 	for _, e := range exprs {
 		for _, part := range of(e) {
-			if len(parts) < most && slices.ContainsFunc(r.coordinates, part.Uses) && !slices.Contains(parts, part) {
+			if len(parts) < most && slices.ContainsFunc(variables, part.Uses) && !slices.Contains(parts, part) {
 				parts = append(parts, part)
 			}
 		}

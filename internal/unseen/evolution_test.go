@@ -107,6 +107,29 @@ func diffusions() []recipe {
 			c.observe("u", m)
 			c.probe(8, 0, normal(8, m, 1))
 		}},
+		{"window", 1, 1e-4, func(c *problem) {
+			c.diffuse("u^2/2", "-(u - 2)^2", 1)
+			m, v := relaxed(2, 0.5, 1, 1)
+			c.observe("abs(u - 0.9) < 1e-4", 2e-4*normal(0.9, m, v))
+			c.observe("(u > 1.3)*(u < 1.3001)", 1e-4*normal(1.30005, m, v))
+		}},
+		{"trap", 1, 1e-4, func(c *problem) {
+			// The trap is a delta of this weight in the equilibrium.
+			c.diffuse("u^2/2 - 12*exp(-(u - 1.2)^2/2e-12)", "-u^2/2", 40)
+			trapped := 1e-6 * integral(-8, 8, func(z float64) float64 { return math.Expm1(12 * math.Exp(-z*z/2)) }) * normal(1.2, 0, 1)
+			c.observe("u", 1.2*trapped/(1+trapped))
+		}},
+		{"gate", 1, 1e-4, func(c *problem) {
+			c.diffuse("(u - 100*(t > 1.21*L^2)*(t < 1.212*L^2))^2/2", "-u^2/2", 3)
+			c.observe("u", 100*(math.Exp(1.212-3)-math.Exp(1.21-3)))
+		}},
+		{"cold-disc", 2, 1e-4, func(c *problem) {
+			c.withinDisc(2)
+			c.diffuse("25*(u^2 + w^2)", "-25*((u - 1)^2 + w^2)", 0.02)
+			m, v := relaxed(1, 0.02, 50, 0.02)
+			c.observe("u", m)
+			c.probe(0.3, 0.1, normal(0.3, m, v)*normal(0.1, 0, v))
+		}},
 		{"box", 2, 1e-5, func(c *problem) {
 			c.rectangle(1, 2)
 			c.diffuse("0", "log(1 + 0.9*cos(pi*u)*cos(pi*w))", 0.05)

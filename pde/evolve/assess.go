@@ -30,10 +30,10 @@ func (c *climb) assess() *Result {
 	tolerance, fields := c.Settings.Target(), 0.0
 	for f, frame := range result.Report.Frames {
 		e := newEvidence(runs, f, frame.Quantities)
-		if c.proportional && frame.Time > c.Settings.Time.Start || finest.readings[f].Front {
+		if (c.proportional || c.Irregular) && frame.Time > c.Settings.Time.Start || finest.readings[f].Front {
 			e.estimate = table.erratic
 		}
-		if c.halvings != nil {
+		if e.doubt, e.caution = c.Doubt, max(1, c.Caution); c.halvings != nil {
 			e.compareSteps(c.halvings, f, frame.Quantities)
 			e.doubtDivided(runs, c.pilot)
 		}
@@ -105,6 +105,8 @@ type evidence struct {
 	divided []float64
 	// unseen is a relative error that no comparison of runs would show.
 	unseen float64
+	// doubt and caution are as in [Ladder].
+	doubt, caution float64
 }
 
 // valuesIn returns what a reading gives for each of qs, or NaN, and then its witnesses.
@@ -205,6 +207,7 @@ func (e *evidence) settle(i int, q *pde.Quantity, fieldColumn int, erratic bool,
 	if math.IsInf(inSpace, 1) && q.Role == pde.Estimated {
 		inSpace = math.Abs(q.Value)
 	}
+	inSpace = max(e.caution*inSpace, min(e.doubt*math.Abs(e.tables[i].best[column]-e.tables[i].best[0]), tolerance*q.Scale/2))
 	if q.Group == pde.Probes { // the fields should agree with it
 		inSpace = max(inSpace, math.Abs(e.tables[i].best[column]-e.tables[i].best[fieldColumn]))
 	}

@@ -35,10 +35,20 @@ type Ladder struct {
 	// Erratic lists the paths of quantities whose errors, beyond the term in h², jump
 	// about from mesh to mesh, such as the mean of a function with a jump.
 	Erratic []string
-	// MaxStep, if positive, bounds the steps, lest they skip a change in time.
+	// Irregular says the same of every quantity, as when a coefficient has a kink.
+	Irregular bool
+	// Doubt is the part of the extrapolation's correction that counts as an error
+	// whatever the levels show, up to half the tolerance. It is for a scheme whose
+	// error has small terms outside the series in h².
+	Doubt float64
+	// Caution, if above 1, multiplies the errors in space.
+	Caution float64
+	// MaxStep, if positive, bounds the steps, lest they skip a change in time, and
+	// Pulses lists the changes that are shorter still.
 	MaxStep float64
+	Pulses  []Pulse
 	// Budget, if positive, is the most work to spend on one level, in unknowns
-	// times evaluations of the rate.
+	// times evaluations of the rate. The ladder gives up as soon as it foresees more.
 	Budget float64
 }
 
@@ -82,7 +92,9 @@ type climb struct {
 	pilot *Run
 	// halvings measures the error in time, on the pilot's level and then twice on
 	// the one below. It is empty unless all levels share steps that the pilot chose.
-	halvings     []halving
+	halvings []halving
+	// excesses holds that of each result since the steps were chosen.
+	excesses     []float64
 	proportional bool
 	replans      int
 	polished     bool // whether a level was added for the sake of the fields
@@ -130,13 +142,15 @@ func (l *Ladder) Solve(ctx context.Context) (*Result, error) {
 
 // begin chooses the steps and runs the first levels.
 func (c *climb) begin(ctx context.Context) (*Result, error) {
-	c.runs = make([]*Run, max(3, c.First, len(c.runs)))
+	c.runs, c.excesses = make([]*Run, max(3, c.First, len(c.runs))), nil
 	lowest := max(0, len(c.runs)-window)
 	var jobs []job
 	if c.Settings.Time.Step == 0 {
 		k := max(pilotLevel, len(c.runs)-4)
 		c.plan.times, c.plan.spacing, c.halvings = nil, 0, nil
-		if err := c.perform(ctx, job{k, c.plan, &c.runs[k]}); err != nil {
+		plan := c.plan
+		plan.budget = pilotShare * c.Budget
+		if err := c.perform(ctx, job{k, plan, &c.runs[k]}); err != nil {
 			return c.salvage(err)
 		}
 		c.pilot, c.plan.times = c.runs[k], c.runs[k].times
@@ -199,8 +213,9 @@ func (c *climb) improve(ctx context.Context, last *Result) (*Result, error) {
 		return c.begin(ctx)
 	}
 	n := len(c.runs)
-	if finest := c.runs[n-1]; c.Budget > 0 && finest.work*finest.work > c.Budget*c.runs[n-2].work {
-		return nil, &pde.ToleranceError{Limit: "a finer mesh would take too long: ask for a looser tolerance"}
+	c.excesses = append(c.excesses, last.excess)
+	if err := c.giveUp(last); err != nil {
+		return nil, err
 	}
 	c.runs = append(c.runs, nil)
 	if n >= window {

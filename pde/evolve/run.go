@@ -24,6 +24,8 @@ type Level struct {
 	EulerStep func(y []float64, t float64) float64
 	// Measure reads a state. It is called at the start and in every frame.
 	Measure func(y []float64, t float64) Reading
+	// Done, if set, is called when the run has ended, and may free what it needed.
+	Done func()
 }
 
 // Reading is what one level says of one frame.
@@ -65,6 +67,8 @@ type schedule struct {
 	// spacing, if set, is the mesh size that the times suit. Other meshes take
 	// steps in proportion to their own.
 	spacing float64
+	// budget, if set, bounds the run's work.
+	budget float64
 }
 
 // on returns the times of the steps on a mesh of the given size.
@@ -128,9 +132,9 @@ func (l *Ladder) run(ctx context.Context, k int, plan schedule) (*Run, error) {
 	start, frames := l.Settings.Time.Start, l.Settings.Time.Frames()
 	r := &Run{Index: k, Level: level, start: level.Measure(level.Start, start), times: []float64{}}
 	s := NewStepper(level.System, level.Start, start)
-	s.Tolerance, s.Residual, s.Energy = plan.tolerance, plan.residual, level.Energy
+	s.Tolerance, s.Residual, s.Energy, s.Budget = plan.tolerance, plan.residual, level.Energy, plan.budget
 	if plan.spacing > 0 { // the nodes at a front hold masses of order h²
-		s.Residual = min(s.Residual, residualShare*plan.tolerance/slack) * square(level.Spacing/plan.spacing)
+		s.Residual = min(s.Residual, residualShare*plan.tolerance/slack) * min(1, 20*square(level.Spacing/plan.spacing))
 	}
 	if l.Settings.Time.Step == 0 {
 		s.EulerStep = level.EulerStep
@@ -146,7 +150,7 @@ func (l *Ladder) run(ctx context.Context, k int, plan schedule) (*Run, error) {
 	times := plan.on(level.Spacing, start, frames)
 	for _, frame := range frames {
 		if times == nil {
-			s.MaxStep = l.MaxStep
+			s.MaxStep, s.Pulses = l.MaxStep, l.Pulses
 			err = s.Advance(ctx, frame)
 		}
 		for ; err == nil && len(times) > 0 && times[0] <= frame; times = times[1:] {
@@ -161,6 +165,9 @@ func (l *Ladder) run(ctx context.Context, k int, plan schedule) (*Run, error) {
 	}
 	r.rejected = s.rejected
 	r.work = float64(len(s.Y)) * float64(s.solver.evaluations)
+	if level.Done != nil {
+		level.Done()
+	}
 	return r, nil
 }
 

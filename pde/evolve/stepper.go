@@ -95,6 +95,11 @@ type Stepper struct {
 	Residual float64
 	// MaxStep, if positive, bounds the steps of [Stepper.Advance].
 	MaxStep float64
+	// Pulses lists the times that the steps approach with care.
+	Pulses []Pulse
+	// Budget, if positive, bounds the work, in unknowns times evaluations of the rate.
+	// Past it the stepper returns [ErrBudget].
+	Budget float64
 	// Energy, if set, is a function of the state that no step may raise.
 	Energy func(y []float64) float64
 	// EulerStep, if set, makes the steps explicit, which is faster for a system
@@ -117,6 +122,12 @@ type Stepper struct {
 	rejected          int
 	wasCut            bool // whether the last call of Step needed several steps
 }
+
+// ErrBudget is the error of a [Stepper] that has spent its budget.
+var ErrBudget = errors.New("it would take too long: the density moves very far for its width, or the equation is very stiff; shorten the run, or soften the coefficients")
+
+// Pulse is a change in the coefficients so short that a step could pass over it.
+type Pulse struct{ At, Length float64 }
 
 // NewStepper returns a stepper at a copy of the state y and time t, with a
 // tolerance of 10⁻⁶.
@@ -158,6 +169,10 @@ func (s *Stepper) march(ctx context.Context, to float64) (steps int, err error) 
 		if err := ctx.Err(); err != nil {
 			return steps, err
 		}
+		const overhead = 100 // of an evaluation, in unknowns
+		if s.Budget > 0 && float64(len(s.Y)+overhead)*float64(s.solver.evaluations) > s.Budget {
+			return steps, ErrBudget
+		}
 		end := s.nextTime(to)
 		h := end - s.T
 		if !(h > 0) || rejections > maxRejections {
@@ -198,6 +213,9 @@ func (s *Stepper) nextTime(to float64) float64 {
 	if s.MaxStep > 0 {
 		h = min(h, s.MaxStep)
 	}
+	for _, pulse := range s.Pulses {
+		h = min(h, pulse.Length+math.Abs(pulse.At-s.T)/2)
+	}
 	count := math.Ceil((to-s.T)/h - 0.1)
 	if s.EulerStep != nil {
 		count = max(count, math.Ceil((to-s.T)/(eulerSteps*s.EulerStep(s.Y, s.T))))
@@ -228,8 +246,12 @@ const unsolved = 40
 // multiple of the tolerance.
 func (s *Stepper) attempt(ctx context.Context, end float64) (excess float64) {
 	if s.EulerStep != nil {
-		if estimate := s.strongStable(end); estimate <= s.Tolerance {
-			return min(unsolved, max(estimate, s.system.Limit(s.trial))/s.Tolerance)
+		estimate := s.strongStable(end)
+		if estimate <= s.Tolerance {
+			estimate = max(estimate, s.system.Limit(s.trial))
+		}
+		if excess = estimate / s.Tolerance; excess < unsolved {
+			return excess
 		}
 		return unsolved
 	}

@@ -2,7 +2,9 @@ package evolve
 
 import (
 	"context"
+	"errors"
 	"math"
+	"strings"
 	"testing"
 
 	"github.com/fempde/fempde/pde"
@@ -13,6 +15,7 @@ import (
 type exchange struct{ k float64 }
 
 func (e exchange) Rate(dst, y []float64, t float64) {
+	clear(dst)
 	dst[1] = e.k * 2 * t * y[0] * y[0]
 	dst[0] = -dst[1]
 }
@@ -68,5 +71,36 @@ func TestLadderIsHonestAtAnyOrder(t *testing.T) {
 				t.Errorf("%s: off by %.1g but claims %.1g", name, miss, q.Error)
 			}
 		}
+	}
+}
+
+// An error of first order cannot reach 10⁻⁸ within the budget, which shows long before
+// the budget is spent.
+func TestLadderGivesUpEarly(t *testing.T) {
+	const budget = 1e8
+	ladder := Ladder{
+		Settings: &pde.Settings{Tolerance: 1e-8, Time: pde.Time{End: 1, Outputs: []float64{1}}}, Budget: budget,
+		Level: func(k int) (*Level, error) {
+			h, start := 1e-3*math.Pow(1.4, -float64(k)), make([]float64, 200<<k)
+			start[0] = 1
+			return &Level{System: exchange{1 + h}, Start: start, Spacing: h, Measure: func(y []float64, _ float64) Reading {
+				return Reading{Quantities: pde.Quantities{{Name: "left", Value: y[0], Scale: y[0]}}}
+			}}, nil
+		},
+	}
+	result, err := ladder.Solve(context.Background())
+	if stop := (*pde.ToleranceError)(nil); !errors.As(err, &stop) || !strings.Contains(stop.Limit, "ask for a tolerance of") {
+		t.Fatal(err)
+	}
+	if work := result.Runs[len(result.Runs)-1].work; work > budget/10 {
+		t.Errorf("it gave up after a level of work %g", work)
+	}
+}
+
+func TestStepperKeepsToItsBudget(t *testing.T) {
+	s := NewStepper(exchange{1}, []float64{1, 0}, 0)
+	s.MaxStep, s.Budget = 1e-5, 1e5
+	if err := s.Advance(context.Background(), 1); !errors.Is(err, ErrBudget) || s.T > 0.01 {
+		t.Errorf("at t = %g: %v", s.T, err)
 	}
 }

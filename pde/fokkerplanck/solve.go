@@ -35,20 +35,16 @@ func (p *Problem) flow() flow.Flow {
 	f := flow.Flow{
 		Settings: p.Settings, Equation: equation, Autonomous: p.Autonomous, Model: p.newModel,
 		LogInitial: p.LogInitial, Point: p.Point, Potential: p.Potential, Temperature: p.Diffusivity(),
+		Bumps: p.Bumps, Seams: p.Seams,
 	}
-	if p.Drift != nil {
-		f.Check = func(x pde.Points, t float64) error { return flow.Defined(equation+".drift", p.speed, x, t) }
+	for k := 0; k < p.Domain.Dim && p.Drift != nil; k++ {
+		f.Drift = append(f.Drift, func(out []float64, x pde.Points, t float64) {
+			drift := pde.NewPoints(len(x), len(out))
+			p.Drift(drift, x, t)
+			copy(out, drift[k])
+		})
 	}
 	return f
-}
-
-// speed is the sum of the sizes of the drift's components.
-func (p *Problem) speed(out []float64, x pde.Points, t float64) {
-	drift := pde.NewPoints(len(x), len(out))
-	p.Drift(drift, x, t)
-	for i := range out {
-		out[i] = math.Abs(drift[0][i]) + math.Abs(drift[len(x)-1][i])
-	}
 }
 
 // model is the Scharfetter–Gummel flux −T(∇ρ + ρ∇U), where U rises along each
@@ -99,7 +95,7 @@ func (m *model) SetTime(t float64) {
 
 func (m *model) Flux(dst, mass []float64) {
 	if m.Fitted.Flux(dst, mass); m.sharp != nil {
-		floats.Mul(dst, m.sharp.factors(mass, m.unit))
+		m.sharp.scale(mass, m.unit, dst)
 	}
 }
 
@@ -107,9 +103,7 @@ func (m *model) Linearise(forward, backward, mass []float64) {
 	copy(forward, m.Forward)
 	copy(backward, m.Backward)
 	if m.sharp != nil {
-		factors := m.sharp.factors(mass, m.unit)
-		floats.Mul(forward, factors)
-		floats.Mul(backward, factors)
+		m.sharp.scale(mass, m.unit, forward, backward)
 	}
 }
 

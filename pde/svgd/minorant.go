@@ -14,7 +14,8 @@ import (
 const minorantKey = equation + ".minorant"
 
 // checkMinorant refuses a minorant that is not quadratic or exceeds the
-// potential at the points x or, on the whole space, far beyond them.
+// potential at the points x or, on the whole space, far beyond them, and one that
+// leaves a nonlocal kernel a weight which no density can bear.
 func (p *Problem) checkMinorant(x pde.Points, t float64) error {
 	if err := flow.Defined(minorantKey, p.Minorant, x, t); err != nil {
 		return err
@@ -27,7 +28,8 @@ func (p *Problem) checkMinorant(x pde.Points, t float64) error {
 		potential, minorant := make([]float64, x.Len()), make([]float64, x.Len())
 		p.Potential(potential, points, t)
 		p.Minorant(minorant, points, t)
-		if !isQuadratic(local, minorant) {
+		quadratic, convex := fitQuadratic(local, minorant)
+		if !quadratic {
 			return pde.Refuse(minorantKey, "it is not quadratic: give a polynomial of degree 2 that lies below the potential")
 		}
 		worst, most := -1, 0.0
@@ -38,6 +40,13 @@ func (p *Problem) checkMinorant(x pde.Points, t float64) error {
 		}
 		if worst >= 0 {
 			return pde.Refuse(minorantKey, "the minorant exceeds the potential by %.3g at %s: lower it", most, region.Format(points.At(worst)))
+		}
+		// Near the equilibrium the mobility ρw² is exp(V − 𝕍), and a kernel couples
+		// the tails, where that is huge, to the bulk.
+		const stiffest = 20
+		if gap := floats.SubTo(potential, potential, minorant); p.Kernel != Local && !convex && floats.Max(gap)-floats.Min(gap) > stiffest {
+			return pde.Refuse(minorantKey, "it is not strictly convex, so the weight exp(V − minorant/2) outgrows the density in the tails, "+
+				"which a nonlocal kernel does not allow: give a quadratic close to the potential, or remove the minorant for the plain equation")
 		}
 	}
 	return nil
@@ -56,11 +65,12 @@ func stretched(x pde.Points, factor float64) (points, local pde.Points) {
 	return points, local
 }
 
-// isQuadratic reports whether a polynomial of degree 2 takes the values at x.
-func isQuadratic(x pde.Points, values []float64) bool {
+// fitQuadratic reports whether a polynomial of degree 2 takes the values at x, and
+// whether that is strictly convex. Both are true if the points decide nothing.
+func fitQuadratic(x pde.Points, values []float64) (quadratic, convex bool) {
 	terms := 3 * len(x)
 	if len(values) <= terms {
-		return true
+		return true, true
 	}
 	design := mat.NewDense(len(values), terms, nil)
 	for i := range values {
@@ -69,9 +79,14 @@ func isQuadratic(x pde.Points, values []float64) bool {
 	}
 	var coefficients, fit mat.VecDense
 	if coefficients.SolveVec(design, mat.NewVecDense(len(values), values)) != nil {
-		return true // the points lie on a conic, and decide nothing
+		return true, true // the points lie on a conic
 	}
 	fit.MulVec(design, &coefficients)
-	inf := math.Inf(1)
-	return floats.Distance(fit.RawVector().Data, values, inf) <= 1e-9*floats.Norm(values, inf)
+	roundOff := 1e-9 * floats.Norm(values, math.Inf(1))
+	uu := coefficients.AtVec(2)
+	if convex = uu > roundOff; convex && len(x) == 2 {
+		uv, vv := coefficients.AtVec(4), coefficients.AtVec(5)
+		convex = vv-uv*uv/(4*uu) > roundOff
+	}
+	return floats.Distance(fit.RawVector().Data, values, math.Inf(1)) <= roundOff, convex
 }

@@ -27,13 +27,13 @@ type nonlocal struct {
 	spacing           [2]float64
 	unit, conductance []float64
 	// components holds G along each axis, times the width of a face.
-	components     [2][]float64
-	density, speed []float64
+	components            [2][]float64
+	density, speed, inner []float64
 }
 
 func (p *Problem) newNonlocal(net *flow.Network, refuse func(error)) flow.Model {
 	m := &nonlocal{field: p.newField(net), fitted: flow.NewFitted(net), refuse: refuse, unit: net.Reciprocals(),
-		density: net.NewNodal(), conductance: net.NewEdgewise(), speed: net.NewEdgewise()}
+		density: net.NewNodal(), conductance: net.NewEdgewise(), speed: net.NewEdgewise(), inner: net.Inner()}
 	size := [2]int{1, 1}
 	for k, nodes := range net.Axes {
 		size[k], m.spacing[k] = len(nodes), (nodes[len(nodes)-1]-nodes[0])/float64(len(nodes)-1)
@@ -109,23 +109,25 @@ const drain = 4
 func (m *nonlocal) Flux(dst, mass []float64) {
 	m.move(mass)
 	simd.OpMul.Apply(m.density, mass, m.unit, nil)
-	rho, c := m.density, m.net.Conductance
+	rho := m.density
 	m.net.Lines(func(first, end, stride int) {
-		for e := first; e < end; e++ {
-			up, step := e-first, stride
-			if m.speed[e] < 0 {
-				up, step = up+stride, -stride
+		flux, inner := dst[first:end], m.inner[first:end]
+		for e, speed := range m.speed[first:end] {
+			up, step := e, stride
+			if speed < 0 {
+				up, step = e+stride, -stride
 			}
-			carried := (rho[up] + rho[up+step]) / 2
-			if behind, ahead := e-2*step, e+step; min(behind, ahead) >= first && max(behind, ahead) < end && c[behind]*c[e-step]*c[ahead] > 0 {
-				carried = (2*rho[up-2*step] - 13*rho[up-step] + 47*rho[up] + 27*rho[up+step] - 3*rho[up+2*step]) * (1. / 60)
+			here, next := rho[up], rho[up+step]
+			carried := (here + next) / 2
+			if inner[e] > 0 {
+				carried = (2*rho[up-2*step] - 13*rho[up-step] + 47*here + 27*next - 3*rho[up+2*step]) * (1. / 60)
 			}
-			if most := drain * rho[up]; carried > most {
+			if most := drain * here; carried > most {
 				carried = most
 			} else if carried < 0 {
 				carried = 0
 			}
-			dst[e] = m.speed[e] * carried
+			flux[e] = speed * carried
 		}
 	})
 }

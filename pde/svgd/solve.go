@@ -2,6 +2,7 @@ package svgd
 
 import (
 	"context"
+	"errors"
 	"math"
 	"sync/atomic"
 
@@ -24,6 +25,9 @@ func Solve(ctx context.Context, p Problem) (pde.Solution, error) {
 	solution, err := flow.Solve(ctx, p.flow(func(err error) { refusal.CompareAndSwap(nil, &err) }))
 	if refused := refusal.Load(); refused != nil {
 		return nil, *refused
+	}
+	if stop := (*pde.ToleranceError)(nil); p.Kernel != Local && p.Minorant != nil && ctx.Err() == nil && errors.As(err, &stop) {
+		stop.Limit += "; the equation is the stiffer, the farther the minorant falls below the potential"
 	}
 	return solution, err
 }
@@ -53,6 +57,7 @@ func (p *Problem) flow(refuse func(error)) flow.Flow {
 	f := flow.Flow{
 		Settings: p.Settings, Equation: equation, Autonomous: p.Autonomous, Model: p.newLocal,
 		LogInitial: p.LogInitial, Potential: p.Potential, Temperature: 1, ReportsEnergy: true, Degenerate: true,
+		Bumps: p.Bumps, Seams: p.Seams,
 	}
 	if p.Kernel != Local {
 		f.Even, f.Model = true, func(net *flow.Network) flow.Model { return p.newNonlocal(net, refuse) }

@@ -211,6 +211,10 @@ func TestRefusals(t *testing.T) {
 		"not a positive": func(p *svgd.Problem) {
 			p.Autonomous, p.Kernel, p.Bandwidth.At = false, svgd.RBF, func(t, _ float64) float64 { return 0.5 - t }
 		},
+		"not strictly convex": func(p *svgd.Problem) {
+			*p = with(*p, svgd.Gaussian, 0.5)
+			p.Minorant = flowtest.Of(func(_, _ float64) float64 { return 0 })
+		},
 		"needs one":  func(p *svgd.Problem) { p.Kernel = svgd.Bessel },
 		"whole line": func(p *svgd.Problem) { p.Kernel, p.Domain = svgd.Gaussian, pde.Within(mesh.Interval{Max: 1}) },
 	} {

@@ -3,80 +3,42 @@ package flow
 import (
 	"math"
 	"slices"
+
+	"github.com/fempde/fempde/mesh"
+	"github.com/fempde/fempde/pde/internal/grading"
 )
 
-// axis grades the interval from lo to hi. Its nodes are evenly spaced in a
-// coordinate ξ(x) that counts the solution's own lengths: dξ/dx is about 1/σ at
-// a Gaussian of width σ. The map is analytic, so on a family of grids the error
-// remains a series in h².
+// axis grades the interval from lo to hi. Its nodes are evenly spaced, but for a
+// warp, in a coordinate ξ(x) that counts the solution's own lengths.
 type axis struct {
 	lo, hi float64
-	// even and the foci add up to dξ/dx.
-	even float64
-	foci []focus
+	grading.Map
+	warp warp
 }
-
-// focus adds peak/√(1 + ((x − centre)/width)²) to dξ/dx. Away from it cells grow
-// geometrically, so heavy tails and separate scales cost only their logarithm.
-type focus struct{ centre, width, peak float64 }
 
 // leastWidth is the least width of a focus, in the lengths that it asks for.
 // It keeps neighbouring cells alike.
 const leastWidth = 2.5
 
-func newFocus(centre, length float64) focus { return focus{centre, leastWidth * length, 1 / length} }
-
-// slope returns dξ/dx.
-func (a axis) slope(x float64) float64 {
-	slope := a.even
-	for _, f := range a.foci {
-		u := (x - f.centre) / f.width
-		slope += f.peak / math.Sqrt(1+u*u)
-	}
-	return slope
-}
-
-func (a axis) xi(x float64) float64 {
-	xi := a.even * (x - a.lo)
-	for _, f := range a.foci {
-		xi += f.peak * f.width * math.Asinh((x-f.centre)/f.width)
-	}
-	return xi
+// focusOn gives the axis the resolution of the given length at centre.
+func (a *axis) focusOn(centre, length float64) {
+	a.Foci = append(a.Foci, grading.Focus{Centre: centre, Width: leastWidth * length, Peak: 1 / length})
 }
 
 // span returns the length of the axis in ξ.
-func (a axis) span() float64 { return a.xi(a.hi) - a.xi(a.lo) }
-
-// invert returns the x between lo and hi that has the given ξ, starting at x.
-func (a axis) invert(xi, x, lo, hi float64) float64 {
-	for range 200 {
-		miss := a.xi(x) - xi
-		if miss < 0 {
-			lo = x
-		} else {
-			hi = x
-		}
-		next := x - miss/a.slope(x)
-		if math.Abs(miss) < 1e-8 {
-			return next
-		}
-		if x = next; !(x > lo && x < hi) {
-			x = (lo + hi) / 2
-		}
-	}
-	return x
-}
+func (a axis) span() float64 { return a.Xi(a.hi) - a.Xi(a.lo) }
 
 // grid returns the nodes of that many cells, and their trapezoid weights in ξ.
 func (a axis) grid(cells int) (nodes, widths []float64) {
 	nodes, widths = make([]float64, cells+1), make([]float64, cells+1)
-	first, step := a.xi(a.lo), a.span()/float64(cells)
+	first, span := a.Xi(a.lo), a.span()
 	nodes[0], nodes[cells] = a.lo, a.hi
-	for i := 1; i < cells; i++ {
-		nodes[i] = a.invert(first+float64(i)*step, nodes[i-1], nodes[i-1], a.hi)
-	}
-	for i, x := range nodes {
-		widths[i] = step / a.slope(x)
+	for i := range nodes {
+		share, stretch := a.warp.at(float64(i) / float64(cells))
+		if i > 0 && i < cells {
+			nodes[i] = a.Invert(first+share*span, nodes[i-1], nodes[i-1], a.hi)
+		}
+		widths[i] = span / float64(cells) * stretch / a.Slope(nodes[i])
 	}
 	widths[0], widths[cells] = widths[0]/2, widths[cells]/2
 	return nodes, widths
@@ -86,10 +48,10 @@ func (a axis) grid(cells int) (nodes, widths []float64) {
 // than the axis's own length away.
 func (a axis) beyond(x, distance float64) float64 {
 	far := x + math.Copysign(a.hi-a.lo, distance)
-	if math.Abs(a.xi(far)-a.xi(x)) < math.Abs(distance) {
+	if math.Abs(a.Xi(far)-a.Xi(x)) < math.Abs(distance) {
 		return far
 	}
-	return a.invert(a.xi(x)+distance, x, min(x, far), max(x, far))
+	return a.Invert(a.Xi(x)+distance, x, min(x, far), max(x, far))
 }
 
 // leastSpan is the least length of an axis in ξ.
@@ -98,12 +60,12 @@ const leastSpan = 6
 // fit grades the axis so that dξ/dx is at least about need[i] at nodes[i].
 func (a *axis) fit(nodes, need []float64) {
 	const enough, maxFoci = 0.8, 64
-	a.even, a.foci = 0, nil
+	a.Even, a.Foci = 0, nil
 	lack := slices.Clone(need)
-	for len(a.foci) < maxFoci {
+	for len(a.Foci) < maxFoci {
 		worst := -1
 		for i, x := range nodes {
-			if lack[i] = need[i] - a.slope(x); lack[i] > (1-enough)*need[i] && (worst < 0 || lack[i] > lack[worst]) {
+			if lack[i] = need[i] - a.Slope(x); lack[i] > (1-enough)*need[i] && (worst < 0 || lack[i] > lack[worst]) {
 				worst = i
 			}
 		}
@@ -118,17 +80,17 @@ func (a *axis) fit(nodes, need []float64) {
 		for right+1 < len(nodes) && lack[right+1] > lack[worst]/2 {
 			right++
 		}
-		a.foci = append(a.foci, focus{
-			centre: (nodes[left] + nodes[right]) / 2,
-			width:  max(leastWidth/need[worst], 0.4*(nodes[right]-nodes[left])),
-			peak:   lack[worst],
+		a.Foci = append(a.Foci, grading.Focus{
+			Centre: (nodes[left] + nodes[right]) / 2,
+			Width:  max(leastWidth/need[worst], 0.4*(nodes[right]-nodes[left])),
+			Peak:   lack[worst],
 		})
 	}
-	a.even = max(0, leastSpan-a.span()) / (a.hi - a.lo)
+	a.Even = max(0, leastSpan-a.span()) / (a.hi - a.lo)
 }
 
 // flatten makes the axis even, with the given dξ/dx.
-func (a *axis) flatten(slope float64) { a.even, a.foci = max(slope, leastSpan/(a.hi-a.lo)), nil }
+func (a *axis) flatten(slope float64) { a.Even, a.Foci = max(slope, leastSpan/(a.hi-a.lo)), nil }
 
 // newTensor returns the grid with the given number of cells along each axis.
 func newTensor(axes []axis, cells func(k int) int) *Network {
@@ -137,4 +99,11 @@ func newTensor(axes []axis, cells func(k int) int) *Network {
 		nodes[k], widths[k] = a.grid(cells(k))
 	}
 	return newGrid(nodes, widths)
+}
+
+func boxOf(axes []axis) (box mesh.Box) {
+	for k, a := range axes {
+		box.Min[k], box.Max[k] = a.lo, a.hi
+	}
+	return box
 }

@@ -13,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/fempde/fempde/internal/huge"
 	"github.com/fempde/fempde/internal/region"
 	"github.com/fempde/fempde/mesh"
 	"github.com/fempde/fempde/pde"
@@ -43,6 +44,10 @@ type Flow struct {
 	// ∫ρ ln ρ + ρV/T toward exp(−V/T), where T is the Temperature.
 	Potential   pde.Func
 	Temperature float64
+	// Drift holds the components of the drift, if there is no potential.
+	Drift []pde.Func
+	// Bumps and Seams show where the functions have details too thin for a scan.
+	Bumps, Seams []pde.Func
 	// ReportsEnergy adds free_energy and dissipation to the frames.
 	ReportsEnergy bool
 
@@ -69,6 +74,11 @@ type solver struct {
 	sharp, explicit bool
 	// rough tells which observables are not smooth.
 	rough []bool
+	// irregular says that a coefficient has a kink or a jump that the meshes do not follow.
+	irregular bool
+	// pulses holds the coefficients' details in time, and scans counts the searches for details.
+	pulses []evolve.Pulse
+	scans  int
 	// witnesses holds points in the mass of each frame.
 	witnesses map[float64]witnesses
 
@@ -83,14 +93,23 @@ type family interface {
 	network(k int) (net *Network, spacing float64, err error)
 }
 
+// multiple returns term k of a sequence such as 4, 6, 8, 11, 15, 21, …, which gives
+// each level twice the nodes in the plane.
+func multiple(first, k int) int {
+	for range k {
+		first = int(math.Round(1.38 * float64(first)))
+	}
+	return first
+}
+
 const (
+	// mostModes is the number of the start's modes toward which a first mesh is graded.
+	mostModes = 32
 	// tailShare is the part of the tolerance that the cut may take at one side.
 	tailShare = 2e-3
 	// maxNodes keeps a level within about a gigabyte, and maxValues its frames.
 	// A mesh that the user fixes may be fixedAllowance times as large.
 	maxNodes, maxValues, fixedAllowance = 1_500_000, 50_000_000, 4
-	// budget is the most work for one level: about a minute's.
-	budget = 3e9
 	// leastSteps is the least number of steps when a coefficient depends on time.
 	leastSteps = 24
 )
@@ -105,6 +124,9 @@ func (s *solver) fixedMesh(shape mesh.Shape) (*mesh.Mesh, error) {
 		if most := fixedAllowance * s.mostNodes(); nodes > float64(most) {
 			return pde.Refuse("mesh", "%.3g nodes are past the limit of %d for %d frames: use a coarser mesh", nodes, most, len(s.frames))
 		}
+		if err := s.checkMemory(nodes); err != nil {
+			return pde.Refuse("mesh", "%v: use a coarser mesh or fewer frames", err)
+		}
 		return nil
 	}
 	if err := check(s.LeastUnknowns(shape)); err != nil {
@@ -117,8 +139,21 @@ func (s *solver) fixedMesh(shape mesh.Shape) (*mesh.Mesh, error) {
 	return m, check(float64(m.NumVertices()))
 }
 
-func tooLarge(most int) error {
-	return &pde.ToleranceError{Limit: fmt.Sprintf("a finer mesh would be past the limit of %d nodes: ask for a looser tolerance or fewer frames", most)}
+// admit gives up before a level that is past the limits.
+func (s *solver) admit(nodes float64) error {
+	if most := s.mostNodes(); nodes > float64(most) {
+		return &pde.ToleranceError{Limit: fmt.Sprintf("a finer mesh would be past the limit of %d nodes: ask for a looser tolerance or fewer frames", most)}
+	}
+	if err := s.checkMemory(nodes); err != nil {
+		return &pde.ToleranceError{Limit: fmt.Sprintf("for a finer mesh %v: ask for a looser tolerance or fewer frames", err)}
+	}
+	return nil
+}
+
+// checkMemory asks for the least that a level needs.
+func (s *solver) checkMemory(nodes float64) error {
+	const bytesPerNode = 500
+	return huge.Check(nodes * float64(bytesPerNode+8*len(s.frames)))
 }
 
 // Solve evolves the density. See [pde] for its errors.
@@ -198,10 +233,12 @@ func (f *Flow) validate() error {
 // errSpilled when the region turns out too small.
 func (s *solver) ladder(ctx context.Context, mayWiden bool) *evolve.Ladder {
 	s.spill = map[int]float64{}
-	ladder := &evolve.Ladder{Settings: &s.Settings, First: 3, Budget: budget, MaxStep: s.maxStep(),
+	ladder := &evolve.Ladder{Settings: &s.Settings, First: 4, Budget: s.budget(), MaxStep: s.maxStep(), Pulses: s.pulses, Irregular: s.irregular,
 		RunScaled: []string{"kl", "free_energy", "dissipation"}}
-	if _, ok := s.family.(*grids); ok {
-		ladder.First = 4
+	if !s.onGrids() {
+		ladder.Caution = 2.5 // about the vertices of level 0 the error is no series in h²
+	} else if s.sharp {
+		ladder.Doubt = 0.03 // nor is it quite where the Péclet number passes through 1
 	}
 	for k, o := range s.Observables {
 		if s.rough[k] {
@@ -220,13 +257,33 @@ func (s *solver) ladder(ctx context.Context, mayWiden bool) *evolve.Ladder {
 		if err != nil {
 			return nil, err
 		}
-		level := &evolve.Level{System: l, Start: l.start, Spacing: spacing, Energy: l.lyapunov(), Measure: l.measure}
+		level := &evolve.Level{System: l, Start: l.start, Spacing: spacing, Energy: l.lyapunov(), Measure: l.measure, Done: l.release}
 		if s.explicit {
 			level.EulerStep = l.eulerStep
 		}
 		return level, nil
 	}
 	return ladder
+}
+
+// onGrids reports whether the domain is meshed by tensor grids.
+func (s *solver) onGrids() bool {
+	switch s.Domain.Shape.(type) {
+	case nil, mesh.Interval, mesh.Rectangle:
+		return true
+	}
+	return false
+}
+
+// budget returns the most work for one level, which is about a minute's.
+func (s *solver) budget() float64 {
+	switch {
+	case !s.onGrids():
+		return 6e8
+	case s.Even:
+		return 1.2e9
+	}
+	return 3e9
 }
 
 // spillOn records an excess on level k, and returns the largest there.

@@ -8,6 +8,7 @@ import (
 	"github.com/fempde/fempde/internal/region"
 	"github.com/fempde/fempde/mesh"
 	"github.com/fempde/fempde/pde"
+	"github.com/fempde/fempde/pde/internal/grading"
 )
 
 // grids is a family of tensor grids on the same graded axes.
@@ -19,8 +20,8 @@ type grids struct {
 	core mesh.Box
 	// extensions counts the trials after which each axis had to be extended.
 	extensions [2]int
-	// most is the limit on a level's nodes.
-	most int
+	// admit refuses a level of too many nodes.
+	admit func(nodes float64) error
 	// fixed, if set, is the only level's number of cells along each axis.
 	fixed []int
 }
@@ -31,17 +32,13 @@ func (g *grids) network(k int) (*Network, float64, error) {
 	if g.fixed != nil {
 		return newTensor(g.axes, func(k int) int { return g.fixed[k] }), 1, nil
 	}
-	// The multiples run 4, 6, 8, 11, 15, 21, …: each level has twice the nodes in the plane.
-	multiple := firstMultiple
-	for range k {
-		multiple = int(math.Round(1.38 * float64(multiple)))
-	}
+	multiple := multiple(firstMultiple, k)
 	nodes := 1.0
 	for _, unit := range g.units {
 		nodes *= float64(unit*multiple + 1)
 	}
-	if nodes > float64(g.most) {
-		return nil, 0, tooLarge(g.most)
+	if err := g.admit(nodes); err != nil {
+		return nil, 0, err
 	}
 	return newTensor(g.axes, func(k int) int { return g.units[k] * multiple }), 1 / float64(multiple), nil
 }
@@ -98,10 +95,10 @@ func (s *solver) axesAbout(box mesh.Box, modes []region.Mode, pad float64) []axi
 			walls := s.Domain.Shape.Bounds()
 			a.lo, a.hi = max(a.lo, walls.Min[k]), min(a.hi, walls.Max[k])
 		}
-		a.foci = []focus{{centre: (box.Min[k] + box.Max[k]) / 2, width: length / 3, peak: 10 / length}}
-		for _, mode := range modes[:min(len(modes), 32)] {
-			if width := max(mode.Width, 1e-9*length); a.slope(mode.At[k]) < 0.5/width {
-				a.foci = append(a.foci, newFocus(mode.At[k], width))
+		a.Foci = []grading.Focus{{Centre: (box.Min[k] + box.Max[k]) / 2, Width: length / 3, Peak: 10 / length}}
+		for _, mode := range modes[:min(len(modes), mostModes)] {
+			if width := max(mode.Width, 1e-9*length); a.Slope(mode.At[k]) < 0.5/width {
+				a.focusOn(mode.At[k], width)
 			}
 		}
 		axes[k] = a
@@ -147,9 +144,15 @@ func cellsFor(axes []axis) []int {
 
 // planGrids repeats a trial run until its grid holds and resolves the solution.
 func (s *solver) planGrids(ctx context.Context) ([]axis, error) {
-	g := &grids{axes: s.firstAxes(), most: s.mostNodes()}
+	g := &grids{axes: s.firstAxes(), admit: s.admit}
 	var d *demand
-	for range maxTrials {
+	for trial, settled := 0, false; ; trial++ {
+		if err := s.showDetails(g); err != nil {
+			return nil, err
+		}
+		if settled || trial == maxTrials {
+			break
+		}
 		cells := cellsFor(g.axes)
 		d = newDemand(newTensor(g.axes, func(k int) int { return cells[k] }))
 		if err := s.trial(ctx, d.net, d.add); err != nil {
@@ -159,9 +162,7 @@ func (s *solver) planGrids(ctx context.Context) ([]axis, error) {
 			extensions >= mostChases && d.runaway {
 			return nil, s.unheld(d)
 		}
-		if s.regrade(g, d) || s.Mesh.Fixed() && s.Domain.Shape != nil {
-			break
-		}
+		settled = s.regrade(g, d) || s.Mesh.Fixed() && s.Domain.Shape != nil
 	}
 	if s.Domain.Shape == nil {
 		if err := s.holdTargets(ctx, g); err != nil {
@@ -177,6 +178,35 @@ func (s *solver) planGrids(ctx context.Context) ([]axis, error) {
 	}
 	s.explicit = s.prefersExplicit(ctx, g, d.travel)
 	return g.axes, nil
+}
+
+// showDetails grades the axes toward the details that they would hide. It gives up
+// if a grid with all of those would have too many cells.
+func (s *solver) showDetails(g *grids) error {
+	var found []detail
+	for scan, hidden := 0, true; hidden; scan++ {
+		if found, hidden = s.findDetails(boxOf(g.axes)), false; scan == mostScans {
+			break
+		}
+		for _, d := range found {
+			a := &g.axes[d.axis]
+			if hiddenFrom*d.length*cellsPerLength*a.Slope(d.at[d.axis]) >= 1 {
+				continue
+			}
+			if hidden = true; s.Even {
+				a.flatten(0.5 / d.length)
+			} else { // a slight focus, since the trials add what the density needs
+				a.Foci = append(a.Foci, grading.Focus{Centre: d.at[d.axis], Width: 1.5 * d.length, Peak: 0.6 / d.length})
+			}
+		}
+	}
+	cells := cellsFor(g.axes)
+	for _, d := range found {
+		if a := g.axes[d.axis]; !s.Mesh.Fixed() && a.span()/float64(cells[d.axis]) > hopelessFrom*d.length*a.Slope(d.at[d.axis]) {
+			return tooThin(d)
+		}
+	}
+	return nil
 }
 
 // unheld refuses a problem that no finite region holds.
@@ -197,7 +227,7 @@ func (s *solver) firstAxes() []axis {
 		if a := &axes[k]; s.Domain.Shape != nil {
 			a.lo, a.hi = s.Domain.Shape.Bounds().Min[k], s.Domain.Shape.Bounds().Max[k]
 		} else if s.Even {
-			a.flatten(a.slope(s.start.modes[0].At[k]))
+			a.flatten(a.Slope(s.start.modes[0].At[k]))
 		}
 	}
 	return axes
@@ -228,8 +258,8 @@ func (s *solver) regrade(g *grids, d *demand) (settled bool) {
 			g.addFringe(k)
 		}
 		for i, drift := range d.along(k, d.drift) {
-			settled = settled && need[i] <= underResolved*old.slope(nodes[i])
-			sharp = sharp || drift > sharpFrom*a.slope(nodes[i])
+			settled = settled && need[i] <= underResolved*old.Slope(nodes[i])
+			sharp = sharp || drift > sharpFrom*a.Slope(nodes[i])
 		}
 		// Cells far out are large, and spread the tails too far.
 		settled = settled && a.hi-a.lo > (old.hi-old.lo)/3
@@ -288,12 +318,12 @@ func (s *solver) holdTargets(ctx context.Context, g *grids) error {
 
 func (g *grids) nearlyHolds(target *target) bool {
 	for k, a := range g.axes {
-		if a.xi(max(a.hi, target.box.Max[k]))-a.xi(min(a.lo, target.box.Min[k])) > 1.2*a.span() ||
-			a.xi(target.box.Max[k])-a.xi(target.box.Min[k]) < leastSpan {
+		if a.Xi(max(a.hi, target.box.Max[k]))-a.Xi(min(a.lo, target.box.Min[k])) > 1.2*a.span() ||
+			a.Xi(target.box.Max[k])-a.Xi(target.box.Min[k]) < leastSpan {
 			return false
 		}
 		for _, mode := range target.survey.Modes {
-			if mode.Singular || a.slope(mode.At[k])*mode.Width < 0.5 {
+			if mode.Singular || a.Slope(mode.At[k])*mode.Width < 0.5 {
 				return false
 			}
 		}

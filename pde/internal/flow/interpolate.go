@@ -68,22 +68,27 @@ func (n *Network) clamp(x pde.Points) pde.Points {
 	return within
 }
 
-// bestOf takes the interpolated logarithm, which is exact for a Gaussian, unless
-// interpolating the density itself does better, as it does near a zero.
+// bestOf returns the better of an interpolated logarithm and the density's own interpolant.
 func (n *Network) bestOf(density []float64, log, logDoubt float64, s *[2]stencil) float64 {
 	if logDoubt < 1e-8 {
 		return math.Exp(log)
 	}
 	value, doubt := n.apply(density, s)
-	if fromLog := math.Exp(log); logDoubt < 1 && fromLog*logDoubt < doubt {
-		return fromLog
-	}
-	// Beside a front the polynomial rings: keep it near the cell's own values.
 	lowest, highest := math.Inf(1), 0.0
 	for j := range min(2, s[1].size) {
 		for _, v := range density[(s[1].cell+j)*len(n.Axes[0])+s[0].cell:][:2] {
 			lowest, highest = min(lowest, v), max(highest, v)
 		}
+	}
+	return better(log, logDoubt, value, doubt, lowest, highest)
+}
+
+// better takes the interpolated logarithm, which is exact for a Gaussian, unless the
+// interpolated value is in less doubt, as it is near a zero. Beside a front that one
+// rings, so it is kept near the lowest and highest values at the cell's corners.
+func better(log, logDoubt, value, doubt, lowest, highest float64) float64 {
+	if fromLog := math.Exp(log); logDoubt < 1 && fromLog*logDoubt < doubt {
+		return fromLog
 	}
 	return max(lowest/2, min(value, 2*highest))
 }

@@ -157,3 +157,9 @@ func (l *level) unmoved(f pde.Func, before, now float64) bool {
 		return !floats.Same(a, b)
 	})
 }
+
+// release frees all but the network, once the run has ended.
+func (l *level) release() {
+	*l.system = system{net: l.net}
+	*l = level{system: l.system}
+}

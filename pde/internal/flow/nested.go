@@ -4,34 +4,40 @@ import (
 	"context"
 	"math"
 	"slices"
-	"sync"
 
 	"github.com/fempde/fempde/mesh"
 	"github.com/fempde/fempde/pde"
 )
 
-// nested is a family of triangulations, each the uniform refinement of the last.
+// nested is a family of triangulations, each a subdivision of the same one.
 type nested struct {
-	mutex  sync.Mutex
-	levels []*Network
-	most   int // the limit on a level's nodes
+	base *Network
+	// admit refuses a level of too many nodes.
+	admit func(nodes float64) error
 }
 
 func (n *nested) network(k int) (*Network, float64, error) {
-	n.mutex.Lock()
-	defer n.mutex.Unlock()
-	for len(n.levels) <= k {
-		last := n.levels[len(n.levels)-1]
-		if 4*len(last.Volume) > n.most {
-			return nil, 0, tooLarge(n.most)
-		}
-		m, err := last.triangles.RefineDelaunay(nil)
-		if err != nil {
-			return nil, 0, pde.ShapeError(err)
-		}
-		n.levels = append(n.levels, newTriangulated(m))
+	if k == 0 {
+		return n.base, 1, nil
 	}
-	return n.levels[k], math.Ldexp(1, -k), nil
+	parts := multiple(2, k-1)
+	if err := n.admit(float64(n.base.triangles.NumCells()*parts*parts) / 2); err != nil {
+		return nil, 0, err
+	}
+	m, err := subdivide(n.base.triangles, parts).Delaunay()
+	if err != nil {
+		return nil, 0, pde.ShapeError(err)
+	}
+	net := newTriangulated(m)
+	net.parts = parts
+	return net, 1 / float64(parts), nil
+}
+
+// cellSize returns the longest edge about a point on a level, in strict proportion
+// to the level's mesh size.
+func (n *nested) cellSize(net *Network, point []float64) float64 {
+	cell, _, _ := n.base.locator().Locate(point[0], point[1])
+	return n.base.triangles.Diameter(int(cell)) / float64(max(1, net.parts))
 }
 
 const (
@@ -47,7 +53,7 @@ func (s *solver) planTriangles(ctx context.Context) error {
 	for trial := 0; err == nil; trial++ {
 		net := newTriangulated(m)
 		lengths := net.NewEdgewise()
-		s.family = &nested{levels: []*Network{net}, most: s.mostNodes()}
+		s.family = &nested{net, s.admit}
 		err = s.trial(ctx, net, func(s snapshot) {
 			if s.shapesMesh() {
 				densities := s.densities()
@@ -72,7 +78,7 @@ func (s *solver) planTriangles(ctx context.Context) error {
 			m, err = m.Delaunay()
 		}
 		if err == nil {
-			s.family = &nested{levels: []*Network{newTriangulated(m)}}
+			s.family = &nested{base: newTriangulated(m)}
 		}
 	}
 	return pde.ShapeError(err)
@@ -107,23 +113,45 @@ func (s *solver) firstTriangles() (*mesh.Mesh, error) {
 			cornerSize[corner.Vertex] = size * math.Pow(min(1, 300*s.Target()), corner.Angle/(2*math.Pi))
 		}
 	}
-	for coarse := (*mesh.Mesh)(nil); m != coarse && err == nil; {
-		coarse = m
-		m, err = refineWhere(m, func(c int) bool { return coarse.Diameter(c) > s.sizeFor(coarse, c, cornerSize, size) })
+	var spots []detail
+	for _, mode := range s.start.modes[:min(len(s.start.modes), mostModes)] {
+		spots = append(spots, detail{at: mode.At[:], length: max(mode.Width, 1e-6*size)})
 	}
-	return m, err
-}
-
-// sizeFor returns the longest edge that cell c may have on level 0.
-func (s *solver) sizeFor(m *mesh.Mesh, c int, cornerSize map[int32]float64, size float64) float64 {
-	allowed, centre := math.Inf(1), m.Centroid(c)
-	for _, v := range m.Cell(c) {
-		if h, ok := cornerSize[v]; ok {
-			allowed = min(allowed, h)
+	for scan := 0; ; scan++ {
+		if m, err = refineToward(m, cornerSize, spots); err != nil {
+			return nil, err
+		}
+		if spots = s.hiddenIn(m, hiddenFrom); len(spots) == 0 || scan == mostScans {
+			break
 		}
 	}
-	for _, mode := range s.start.modes[:min(len(s.start.modes), 32)] {
-		allowed = min(allowed, max(mode.Width, 1e-6*size)+0.5*math.Hypot(centre[0]-mode.At[0], centre[1]-mode.At[1]))
+	if lost := s.hiddenIn(m, hopelessFrom); len(lost) > 0 && !s.Mesh.Fixed() {
+		return nil, tooThin(lost[0])
 	}
-	return allowed
+	return m, nil
+}
+
+// hiddenIn returns details that are shorter than their cells of m by a factor.
+func (s *solver) hiddenIn(m *mesh.Mesh, factor float64) []detail {
+	locator := mesh.NewLocator(m)
+	return slices.DeleteFunc(s.findDetails(m.Bounds()), func(d detail) bool {
+		cell, _, _ := locator.Locate(d.at[0], d.at[1])
+		return cell < 0 || m.Diameter(int(cell)) <= factor*d.length
+	})
+}
+
+// refineToward bisects m until its cells at some vertices have the given sizes, and
+// those at some spots have their lengths.
+func refineToward(m *mesh.Mesh, vertexSize map[int32]float64, spots []detail) (*mesh.Mesh, error) {
+	for {
+		fine, err := refineWhere(m, func(c int) bool {
+			size, centre := m.Diameter(c), m.Centroid(c)
+			return slices.ContainsFunc(m.Cell(c), func(v int32) bool { return vertexSize[v] > 0 && size > vertexSize[v] }) ||
+				slices.ContainsFunc(spots, func(d detail) bool { return size > d.length+0.7*math.Hypot(centre[0]-d.at[0], centre[1]-d.at[1]) })
+		})
+		if err != nil || fine == m {
+			return fine, err
+		}
+		m = fine
+	}
 }

@@ -28,6 +28,7 @@ type Network struct {
 	Axes [][]float64
 
 	triangles *mesh.Mesh // nil for a grid
+	parts     int        // into which the edges of level 0 were cut, if they were
 	// around lists the edges at node i from first[i] to first[i+1].
 	first, around []int32
 	locator       func() *mesh.Locator
@@ -121,6 +122,20 @@ func (n *Network) Lines(body func(first, end, stride int)) {
 		body(first, end, stride)
 		first = end
 	}
+}
+
+// Inner returns 1 for the edges of a grid that have two more on each side along
+// their line, and 0 for the others.
+func (n *Network) Inner() []float64 {
+	inner, c := n.NewEdgewise(), n.Conductance
+	n.Lines(func(first, end, stride int) {
+		for e := first + 2*stride; e < end-2*stride; e++ {
+			if min(c[e-2*stride], c[e-stride], c[e], c[e+stride], c[e+2*stride]) > 0 {
+				inner[e] = 1
+			}
+		}
+	})
+	return inner
 }
 
 // Ends calls body on runs of edges, from number e on, with u's values at the

@@ -68,8 +68,10 @@ func (s *solver) initial(out []float64, x pde.Points, _ float64) {
 func (s *solver) startOn(ctx context.Context, net *Network, accuracy float64) ([]float64, error) {
 	var mass []float64
 	switch {
+	case s.Point != nil && net.Axes != nil:
+		mass = net.depositOnGrid(s.Point)
 	case s.Point != nil:
-		mass = net.deposit(s.Point)
+		mass = net.depositOnTriangles(s.Point, s.family.(*nested).cellSize(net, s.Point)/2)
 	case s.start.texture != smooth:
 		mass = net.project(ctx, s.initial, s.Time.Start, accuracy).load
 	default:
@@ -91,43 +93,4 @@ func (s *solver) startOn(ctx context.Context, net *Network, accuracy float64) ([
 	}
 	simd.OpDiv.Apply(mass, mass, []float64{total}, nil)
 	return mass, nil
-}
-
-// deposit shares a unit mass at a point among the nodes about it. On a grid the
-// shares are a quintic B-spline's, whose first five moments do not depend on
-// where in its cell the point lies, so the error stays smooth in h.
-func (n *Network) deposit(point []float64) []float64 {
-	mass := n.NewNodal()
-	if n.Axes == nil {
-		cell, r, s := n.locator().Locate(point[0], point[1])
-		for k, v := range n.triangles.Cell(int(cell)) {
-			mass[v] = [3]float64{1 - r - s, r, s}[k]
-		}
-		return mass
-	}
-	along := [2][]float64{1: {1}}
-	for k, nodes := range n.Axes {
-		along[k] = splineShares(nodes, point[k])
-	}
-	for v := range mass {
-		mass[v] = along[0][v%len(along[0])] * along[1][v/len(along[0])]
-	}
-	return mass
-}
-
-// splineShares returns each node's share, with those beyond a wall reflected.
-func splineShares(nodes []float64, x float64) []float64 {
-	var s stencil
-	(&ruler{nodes: nodes}).place(&s, x)
-	place := 0.0 // x as a node number
-	for i, w := range s.value[:s.size] {
-		place += w * float64(s.first+i)
-	}
-	shares, last := make([]float64, len(nodes)), len(nodes)-1
-	for i := int(place) - 3; i <= int(place)+3; i++ {
-		power := func(reach float64) float64 { return math.Pow(max(0, reach-math.Abs(float64(i)-place)), 5) }
-		folded := (i + 4*last) % (2 * last)
-		shares[min(folded, 2*last-folded)] += (power(3) - 6*power(2) + 15*power(1)) / 120
-	}
-	return shares
 }

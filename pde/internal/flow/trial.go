@@ -2,6 +2,8 @@ package flow
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"math"
 	"slices"
 
@@ -9,7 +11,6 @@ import (
 
 	"github.com/fempde/fempde/internal/par"
 	"github.com/fempde/fempde/internal/region"
-	"github.com/fempde/fempde/mesh"
 	"github.com/fempde/fempde/pde"
 	"github.com/fempde/fempde/pde/evolve"
 )
@@ -17,15 +18,14 @@ import (
 // plan chooses the family of meshes, by rough trial runs.
 func (s *solver) plan(ctx context.Context) (err error) {
 	s.Tell("finding the region", 0)
-	s.family, s.rough, s.sharp = nil, nil, s.Potential == nil
+	s.family, s.rough, s.sharp, s.pulses = nil, nil, s.Potential == nil, s.findPulses()
 	var axes []axis
-	switch s.Domain.Shape.(type) {
-	case nil, mesh.Interval, mesh.Rectangle:
+	switch {
+	case s.onGrids():
 		axes, err = s.planGrids(ctx)
+	case s.Domain.Dim == 1:
+		return pde.Refuse("domain", "on the line, give an interval")
 	default:
-		if s.Domain.Dim == 1 {
-			return pde.Refuse("domain", "on the line, give an interval")
-		}
 		axes, err = s.axesAbout(s.Domain.Shape.Bounds(), s.start.modes, 0), s.planTriangles(ctx)
 	}
 	if ctx.Err() != nil {
@@ -34,16 +34,23 @@ func (s *solver) plan(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	lattice := newLattice(axes, s.ground.Contains)
-	s.rough = make([]bool, len(s.Observables))
-	return par.Each(len(s.rough)+1, func(k int) error {
-		if last := s.frames[len(s.frames)-1]; k < len(s.rough) {
-			s.rough[k] = lattice.texture(s.Observables[k].Func, last) != smooth
-		} else if s.Potential != nil {
-			s.kinked = lattice.texture(s.Potential, last) != smooth
-		}
-		return nil
-	})
+	s.judgeTextures(newLattice(axes, s.ground.Contains))
+	return nil
+}
+
+// judgeTextures finds the observables and coefficients that are not smooth.
+func (s *solver) judgeTextures(l *lattice) {
+	functions := slices.Clone(s.coefficients())
+	for _, o := range s.Observables {
+		functions = append(functions, o.Func)
+	}
+	rough := make([]bool, len(functions))
+	par.For(len(functions), 1, func(_, k, _ int) { rough[k] = l.texture(functions[k], s.frames[len(s.frames)-1]) != smooth })
+	s.rough, s.irregular = rough[len(s.coefficients()):], slices.Contains(rough[:len(s.coefficients())], true)
+	s.kinked = s.irregular && s.Potential != nil
+	if g, ok := s.family.(*grids); ok && s.irregular && !s.Even && g.fixed == nil {
+		s.irregular = !s.pinKinks(g)
+	}
 }
 
 // snapshot is a state that a trial run passes through.
@@ -66,14 +73,17 @@ func (s snapshot) shapesMesh() bool {
 }
 
 // trial runs the flow roughly on net, and shows look every step. A run that
-// fails is left for the ladder to report.
+// fails is left for the ladder to report, unless it is hopelessly slow.
 func (s *solver) trial(ctx context.Context, net *Network, look func(snapshot)) error {
 	l, err := s.newLevel(ctx, net, -1, 1e-2)
 	if err != nil {
 		return err
 	}
 	stepper := evolve.NewStepper(l, l.start, s.Time.Start)
-	stepper.Tolerance, stepper.Residual, stepper.MaxStep = 2e-3, 1e-5, s.maxStep()
+	stepper.Tolerance, stepper.Residual, stepper.MaxStep, stepper.Pulses = 2e-3, 1e-5, s.maxStep(), s.pulses
+	if !s.Mesh.Fixed() {
+		stepper.Budget = s.budget() / 12 // the first levels cost that much more
+	}
 	if net.Axes != nil && l.explicitCost() < l.explicitTrial() {
 		stepper.EulerStep = l.eulerStep
 	}
@@ -84,11 +94,14 @@ func (s *solver) trial(ctx context.Context, net *Network, look func(snapshot)) e
 	look(snapshot{l, l.start, s.Time.Start, true})
 	s.witnesses = map[float64]witnesses{}
 	for _, t := range append([]float64{s.Time.Start}, s.frames...) {
-		failed := stepper.Advance(ctx, t) != nil
+		failure := stepper.Advance(ctx, t)
 		if err := l.check(stepper.Y, t); err != nil {
 			return err
 		}
-		if failed {
+		if errors.Is(failure, evolve.ErrBudget) {
+			return &pde.ToleranceError{Limit: fmt.Sprintf("a rough trial run stopped at t = %.6g, because %v", stepper.T, failure)}
+		}
+		if failure != nil {
 			break
 		}
 		if t > s.Time.Start || s.start.texture == smooth {
@@ -110,8 +123,12 @@ func (l *level) check(y []float64, t float64) error {
 		}
 	}
 	x = x.Slice(0, count)
-	if l.Potential != nil {
-		if err := Defined(l.key("potential"), l.Potential, x, t); err != nil {
+	key := l.key("potential")
+	if l.Potential == nil {
+		key = l.key("drift")
+	}
+	for _, f := range l.coefficients() {
+		if err := Defined(key, f, x, t); err != nil {
 			return err
 		}
 	}
@@ -176,9 +193,7 @@ func drawWitnesses(net *Network, y []float64) witnesses {
 
 // quantile returns the i-th node of a sequence that is spread as the mass is.
 func quantile(cumulative []float64, i int) int {
-	// Steps of the golden ratio fall in line with no grid.
-	_, share := math.Modf(float64(i+1) * math.Phi)
-	v, _ := slices.BinarySearch(cumulative, share*cumulative[len(cumulative)-1])
+	v, _ := slices.BinarySearch(cumulative, golden(i)*cumulative[len(cumulative)-1])
 	return min(v, len(cumulative)-1)
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"github.com/fempde/fempde/internal/dense"
 	"github.com/fempde/fempde/internal/par"
+	"github.com/fempde/fempde/internal/simd"
 	"github.com/fempde/fempde/mesh"
 	"github.com/fempde/fempde/pde"
 )
@@ -43,8 +44,8 @@ func newTriangulated(m *mesh.Mesh) *Network {
 	return n
 }
 
-// interpolateTriangles blends the corners' values and half their recovered
-// gradients, which reproduces quadratics.
+// interpolateTriangles blends the corners' values and half their recovered gradients,
+// which reproduces quadratics. It does so for the density and for its logarithm.
 func (n *Network) interpolateTriangles(density []float64, x pde.Points) []float64 {
 	cells, r, s := n.locator().LocateAll(x[0], x[1])
 	needed := make([]bool, len(density))
@@ -55,13 +56,15 @@ func (n *Network) interpolateTriangles(density []float64, x pde.Points) []float6
 			}
 		}
 	}
-	gradients := make([][2]float64, len(density))
+	logs := n.NewNodal()
+	simd.Log(logs, density)
+	slopes, logSlopes := make([][2]float64, len(density)), make([][2]float64, len(density))
 	par.For(len(density), 4096, func(_, lo, hi int) {
 		var patch []int32
 		for v := int32(lo); v < int32(hi); v++ {
 			if needed[v] {
 				patch = n.patch(patch, v)
-				gradients[v] = n.gradient(density, patch)
+				slopes[v], logSlopes[v] = n.gradient(density, patch), n.gradient(logs, patch)
 			}
 		}
 	})
@@ -71,15 +74,27 @@ func (n *Network) interpolateTriangles(density []float64, x pde.Points) []float6
 			continue
 		}
 		corners := n.triangles.Cell(int(c))
-		value, lowest, highest := 0.0, math.Inf(1), 0.0
-		for k, share := range n.barycentric(corners, x[0][i], x[1][i], r[i], s[i]) {
-			v := corners[k]
-			value += share * (density[v] + (gradients[v][0]*(x[0][i]-n.X[0][v])+gradients[v][1]*(x[1][i]-n.X[1][v]))/2)
-			lowest, highest = min(lowest, density[v]), max(highest, density[v])
-		}
-		out[i] = max(lowest/2, min(value, 2*highest))
+		shares := n.barycentric(corners, x[0][i], x[1][i], r[i], s[i])
+		log, logDoubt := n.blend(logs, logSlopes, corners, shares)
+		value, doubt := n.blend(density, slopes, corners, shares)
+		a, b, c := density[corners[0]], density[corners[1]], density[corners[2]]
+		out[i] = better(log, logDoubt, value, doubt, min(a, b, c), max(a, b, c))
 	}
 	return out
+}
+
+// blend returns the interpolant of u in a triangle, and how far the values and
+// gradients at its corners are from those of a quadratic.
+func (n *Network) blend(u []float64, gradients [][2]float64, corners []int32, shares [3]float64) (value, doubt float64) {
+	for k, a := range corners {
+		b := corners[(k+1)%3]
+		rise := func(v int32) float64 {
+			return gradients[v][0]*(n.X[0][b]-n.X[0][a]) + gradients[v][1]*(n.X[1][b]-n.X[1][a])
+		}
+		value += shares[k] * (u[a] + shares[(k+1)%3]*(rise(a)-rise(b))/2)
+		doubt += math.Abs(u[b] - u[a] - (rise(a)+rise(b))/2)
+	}
+	return value, doubt
 }
 
 // barycentric returns a point's coordinates in the straight triangle, which on
