@@ -4,10 +4,8 @@ import (
 	"math"
 	"slices"
 
-	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/interp"
 
-	"github.com/fempde/fempde/internal/scalar"
 	"github.com/fempde/fempde/mesh"
 	"github.com/fempde/fempde/pde"
 )
@@ -17,8 +15,6 @@ import (
 // density into a plain blob. That is meshed, and the mesh is bent back.
 
 const (
-	// manyCells is the size of a straight mesh from which a bent one is tried.
-	manyCells = 1200
 	// bendIntervals is the number of intervals on which a bend is tabulated.
 	bendIntervals = 48
 	// maxMisfit is how far, over its size, a bent cell may stray from the true image.
@@ -31,6 +27,8 @@ const (
 type bend struct {
 	axes             frame
 	centre, logWidth curve
+	// deviation is the standard deviation of a slice, in units of v.
+	deviation float64
 }
 
 func (b *bend) width(u float64) float64 { return math.Exp(min(max(b.logWidth.at(u), -200), 200)) }
@@ -112,182 +110,4 @@ func (r *Region) misfits(c int) bool {
 	return false
 }
 
-// longestStep returns how far a cell may reach along the axis, if it spans
-// widthsPerCell across it, or 0 if that is too little to be of use.
-func (b *bend) longestStep() float64 {
-	const fewest, most, offCentre = 6, 400, 4
-	span := b.centre.to - b.centre.from
-	fits := func(step float64) bool {
-		for u := b.centre.from; u < b.centre.to-step; u += step / 2 {
-			if b.stray(point{u, offCentre}, point{u + step, offCentre}) > maxMisfit*widthsPerCell {
-				return false
-			}
-		}
-		return true
-	}
-	for step := span / fewest; step > span/most; step *= 0.8 {
-		if fits(step) {
-			return step
-		}
-	}
-	return 0
-}
-
 func (r *Region) bend() *bend { return r.survey.bend }
-
-// CoverBent is [Survey.Cover], but on the plane its cells may be bent along a ridge
-// if that takes far fewer of them.
-func (s *Survey) CoverBent(level float64) (*Region, error) { return s.coverBent(level, ample) }
-
-// Sketch is [Survey.CoverBent] for a picture: where the density needs too many cells,
-// it goes unresolved.
-func (s *Survey) Sketch(level float64) (*Region, error) {
-	return s.coverBent(level, budget{cells: 12_000, lenient: true})
-}
-
-func (s *Survey) coverBent(level float64, straight budget) (*Region, error) {
-	if s.ground.Root != nil || s.ground.Dim == 1 {
-		return s.coverStraight(level, straight)
-	}
-	if r, err := s.coverSpace(level, budget{cells: manyCells}); err == nil {
-		return r, nil
-	}
-	bends := s.bends(level)
-	// A bent cell costs more, and approximates worse.
-	const advantage = 3
-	for most := 3 * manyCells; len(bends) > 0 && most < straight.cells/advantage; most *= 8 {
-		var best *Region
-		limit := most
-		for _, b := range bends {
-			if r, err := s.coverAlong(b, level, limit); err == nil {
-				best, limit = r, r.Size()
-			}
-		}
-		if r, err := s.coverSpace(level, budget{cells: advantage * limit}); err == nil {
-			return r, nil
-		}
-		if best != nil {
-			return best, nil
-		}
-	}
-	r, err := s.coverSpace(level, straight)
-	if err != nil && len(bends) > 0 {
-		// The slices have shown that the mass comes to an end.
-		err = &pde.ToleranceError{Limit: "the density's tails are too thin and long to mesh, as a steep funnel's are: change variables to even out its widths"}
-	}
-	return r, err
-}
-
-// bends returns those that can be fitted along the axes of the coordinates, and along
-// the density's own.
-func (s *Survey) bends(level float64) (bends []*bend) {
-	const coreDepth = 6
-	directions := []point{{1, 0}, {0, 1}}
-	if core, err := s.coverSpace(s.Top-coreDepth, budget{cells: 3 * manyCells}); err == nil {
-		if own, _ := core.fittedFrame(); math.Abs(own.cos*own.sin) > 0.05 {
-			directions = append(directions, point{own.cos, own.sin}, point{-own.sin, own.cos})
-		}
-	}
-	for _, d := range directions {
-		if b := s.fitBend(frame{origin: s.Modes[0].At, cos: d[0], sin: d[1], scale: identity.scale}, level); b != nil {
-			bends = append(bends, b)
-		}
-	}
-	return bends
-}
-
-// coverAlong covers the density in the coordinates that a bend straightens.
-func (s *Survey) coverAlong(b *bend, level float64, most int) (*Region, error) {
-	pull := func(functions []pde.Func) (pulled []pde.Func) {
-		for _, f := range functions {
-			pulled = append(pulled, b.pull(f))
-		}
-		return pulled
-	}
-	d := s.density
-	d.Log, d.Beacons, d.Bumps, d.Seams = b.pull(d.Log), nil, pull(d.Bumps), pull(d.Seams)
-	hints := slices.Clone(s.Modes)
-	for i := range hints {
-		hints[i].At = b.invert(hints[i].At)
-	}
-	straightened, err := s.ground.survey(d, hints, false)
-	if err != nil {
-		return nil, err
-	}
-	straightened.bend = b
-	return straightened.coverSpace(level, budget{cells: most})
-}
-
-// slice is the peak of a density on a line across an axis.
-type slice struct{ peak, centre, width float64 }
-
-// sliceAt climbs the line on which the first coordinate is u, from near the
-// slice before it. The width is NaN unless the density falls away on both sides.
-func (s *Survey) sliceAt(axes frame, u float64, near slice) slice {
-	const drop = 2
-	line := &Survey{ground: &Ground{Dim: 1}, density: Density{Time: s.density.Time, Log: func(out []float64, v pde.Points, t float64) {
-		x := pde.NewPoints(2, len(out))
-		for i := range out {
-			p := axes.apply(point{u, v[0][i]})
-			x[0][i], x[1][i] = p[0], p[1]
-		}
-		s.density.Log(out, x, t)
-	}}}
-	top := line.climb(Mode{At: point{near.centre}, Width: near.width}, 1e-6)
-	above := seam{frame: identity, source: line.alone(func(out []float64, v pde.Points, t float64) {
-		line.density.Log(out, v, t)
-		for i := range out {
-			out[i] -= top.Peak - drop
-		}
-	})}
-	reach := 1e3 * near.width
-	ends := above.crossings([]point{top.At, top.At}, []point{{top.At[0] - reach}, {top.At[0] + reach}})
-	if len(ends) < 2 {
-		return slice{top.Peak, near.centre, math.NaN()}
-	}
-	return slice{top.Peak, (ends[0][0] + ends[1][0]) / 2, (ends[1][0] - ends[0][0]) / (2 * drop)}
-}
-
-// fitBend tabulates the slices, from the heaviest mode, which is the origin of axes, as far as their peaks are above level.
-// It returns nil if they do not fall that far, or a slice has no width.
-func (s *Survey) fitBend(axes frame, level float64) *bend {
-	const spare, growth = 1.25, 1.2
-	mode := s.Modes[0]
-	first := s.sliceAt(axes, 0, slice{width: mode.Width})
-	var ends [2]float64
-	for side, sign := range []float64{-1, 1} {
-		reach, at := mode.Width/4, first
-		for ; at.peak > level && at.width > 0 && reach < 1e6*mode.Width; reach *= growth {
-			at = s.sliceAt(axes, sign*reach, at)
-		}
-		if !(at.peak <= level) {
-			return nil
-		}
-		ends[side] = sign * spare * reach / growth
-	}
-	b, table := &bend{axes: axes}, pde.NewPoints(3, bendIntervals+1)
-	knots, centres, logWidths := table[0], table[1], table[2]
-	nearest := int(math.Round(bendIntervals * -ends[0] / (ends[1] - ends[0])))
-	for _, step := range []int{-1, 1} {
-		for i, at := nearest, first; i >= 0 && i <= bendIntervals; i += step {
-			knots[i] = ends[0] + (ends[1]-ends[0])*float64(i)/bendIntervals
-			at = s.sliceAt(axes, knots[i], at)
-			if centres[i], logWidths[i] = at.centre, math.Log(at.width); !scalar.Finite(logWidths[i]) {
-				return nil
-			}
-		}
-	}
-	if b.centre.fit(knots, centres) != nil || b.logWidth.fit(knots, logWidths) != nil {
-		return nil
-	}
-	step := b.longestStep()
-	if step == 0 {
-		return nil
-	}
-	// In these units such a cell is square.
-	floats.AddConst(math.Log(widthsPerCell/step), logWidths)
-	if b.logWidth.fit(knots, logWidths) != nil {
-		return nil
-	}
-	return b
-}

@@ -62,10 +62,14 @@ func isCircular(arc mesh.Arc) bool {
 // set is clear of its sides, and turns and stretches it to suit the density, so
 // that a thin ridge costs no more than a round blob.
 func (s *Survey) coverSpace(level float64, b budget) (*Region, error) {
+	return s.coverFrom(s.extent(level, 1.3), level, b)
+}
+
+// coverFrom is coverSpace with the first box given.
+func (s *Survey) coverFrom(first mesh.Box, level float64, b budget) (*Region, error) {
 	f := identity
 	f.origin = s.Modes[0].At
-	rays := s.extent(level, 1.3)
-	box := mesh.Box{Min: f.invert(rays.Min), Max: f.invert(rays.Max)}
+	box := mesh.Box{Min: f.invert(first.Min), Max: f.invert(first.Max)}
 	for k := range s.ground.Dim {
 		if !(box.Max[k] > box.Min[k]) {
 			return nil, s.refuse("rounding hides the density's shape around %s: take any large constant out of its logarithm, or rescale the coordinates", Format(f.origin[:s.ground.Dim]))

@@ -64,7 +64,7 @@ func (a *attempt) refined() (*region.Region, ladder, error) {
 		case step+1 < len(ladders) && cells > 1000 && afterRaise < smoothRatio*total:
 			next.degrees = ladders[step+1]
 			return a.region, next, nil
-		case step > 0 && a.Domain.Dim == 2 && a.ladder.rounds >= 3 && cells > 600 && rough > 0.8*total && total > 10:
+		case step > 0 && a.Domain.Dim == 2 && a.ladder.rounds >= 3 && cells > 600 && rough > 0.8*total && total > 10 && 8*marked > cells:
 			// Along a jump or a kink, small cells are worth more than a high degree. Until
 			// a few rounds have failed to smooth it, a fine ripple looks the same.
 			next.degrees = ladders[step-1]

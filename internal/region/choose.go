@@ -1,0 +1,103 @@
+package region
+
+import (
+	"math"
+	"slices"
+
+	"github.com/fempde/fempde/mesh"
+	"github.com/fempde/fempde/pde"
+)
+
+// manyCells is the size of a straight mesh from which a bent one is tried.
+const manyCells = 1200
+
+// CoverBent is [Survey.Cover], but on the plane its cells may be bent along a ridge
+// if that takes far fewer of them.
+func (s *Survey) CoverBent(level float64) (*Region, error) { return s.coverBent(level, ample) }
+
+// Sketch is [Survey.CoverBent] for a picture: where the density needs too many cells,
+// it goes unresolved.
+func (s *Survey) Sketch(level float64) (*Region, error) {
+	return s.coverBent(level, budget{cells: 12_000, lenient: true})
+}
+
+func (s *Survey) coverBent(level float64, straight budget) (*Region, error) {
+	if s.ground.Root != nil || s.ground.Dim == 1 {
+		return s.coverStraight(level, straight)
+	}
+	if r, err := s.coverSpace(level, budget{cells: manyCells}); err == nil {
+		return r, nil
+	}
+	bends := s.bends(level)
+	// A bent cell costs more, and approximates worse.
+	const advantage = 3
+	for most := 3 * manyCells; len(bends) > 0 && most < straight.cells/advantage; most *= 8 {
+		var best *Region
+		limit := most
+		for _, b := range bends {
+			if r, err := s.coverAlong(b, level, limit); err == nil {
+				best, limit = r, r.Size()
+			}
+		}
+		if r, err := s.coverSpace(level, budget{cells: advantage * limit}); err == nil {
+			return r, nil
+		}
+		if best != nil {
+			return best, nil
+		}
+	}
+	r, err := s.coverSpace(level, straight)
+	if err != nil && len(bends) > 0 {
+		// The slices have shown that the mass comes to an end.
+		err = &pde.ToleranceError{Limit: "the density's tails are too thin and long to mesh, as a steep funnel's are: change variables to even out its widths"}
+	}
+	return r, err
+}
+
+// bends returns those that straighten the density along the axes of the coordinates,
+// or along its own.
+func (s *Survey) bends(level float64) (bends []*bend) {
+	// Down to coreDepth a Gaussian slice reaches 3.5 widths, and a bend may be this far off.
+	const coreDepth, farthest = 6, 8
+	directions := []point{{1, 0}, {0, 1}}
+	var heavy []point
+	if core, err := s.coverSpace(s.Top-coreDepth, budget{cells: 3 * manyCells}); err == nil {
+		if own, _ := core.fittedFrame(); math.Abs(own.cos*own.sin) > 0.05 {
+			directions = append(directions, point{own.cos, own.sin}, point{-own.sin, own.cos})
+		}
+		points, h := core.samples(core.kept)
+		for i, p := range points {
+			if h[i] > core.Level {
+				heavy = append(heavy, p)
+			}
+		}
+	}
+	for _, d := range directions {
+		b := s.fitBend(frame{origin: s.Modes[0].At, cos: d[0], sin: d[1], scale: identity.scale}, level)
+		if b != nil && !slices.ContainsFunc(heavy, func(p point) bool { return math.Abs(b.invert(p)[1]) > farthest*b.deviation }) {
+			bends = append(bends, b)
+		}
+	}
+	return bends
+}
+
+// coverAlong covers the density in the coordinates that a bend straightens.
+func (s *Survey) coverAlong(b *bend, level float64, most int) (*Region, error) {
+	straightened := *s
+	straightened.bend, straightened.density.Log, straightened.density.Seams = b, b.pull(s.density.Log), nil
+	for _, seam := range s.density.Seams {
+		straightened.density.Seams = append(straightened.density.Seams, b.pull(seam))
+	}
+	straightened.Modes, straightened.landmarks = slices.Clone(s.Modes), slices.Clone(s.landmarks)
+	reach := math.Sqrt(2*(s.Top-level)) * 1.25 * b.deviation
+	box := mesh.Box{Min: point{b.centre.from, -reach}, Max: point{b.centre.to, reach}}
+	for i, mode := range s.Modes {
+		if straightened.Modes[i].At = b.invert(mode.At); mode.Peak > level {
+			box.Include(straightened.Modes[i].At)
+		}
+	}
+	for i, mark := range s.landmarks {
+		straightened.landmarks[i].at, straightened.landmarks[i].source = b.invert(mark.at), s.alone(b.pull(mark.source.density.Log))
+	}
+	return straightened.coverFrom(box, level, budget{cells: most})
+}
