@@ -38,7 +38,8 @@ func (s *Survey) alone(f pde.Func) *Survey {
 // summit climbs a survey's function to the given accuracy. One that rises for
 // ever, or levels off far out, has none.
 func (s *Survey) summit(accuracy float64) (top Mode, ok bool) {
-	top = s.climb(Mode{Width: 1000}, accuracy)
+	// With a round first step, two points could tie on either side of a round summit.
+	top = s.climb(Mode{Width: 1000 * math.Phi}, accuracy)
 	return top, distance(top.At, point{}) < 1e12 && !math.IsInf(top.Peak, -1)
 }
 

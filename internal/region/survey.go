@@ -269,7 +269,7 @@ func (s *Survey) checkDefined() error {
 		}
 		h := s.sample(walk)
 		for i := 1; i <= steps; i++ {
-			if math.IsNaN(h[i]) && math.IsNaN(h[i+1]) && h[i-1] > s.Top-300 {
+			if math.IsNaN(h[i]) && math.IsNaN(h[i+1]) && walk[i] != walk[i+1] && h[i-1] > s.Top-300 {
 				return s.Undefined(to[:s.ground.Dim])
 			}
 		}
