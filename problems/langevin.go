@@ -1,6 +1,8 @@
 package problems
 
 import (
+	"slices"
+
 	"github.com/fempde/fempde/internal/formula"
 	"github.com/fempde/fempde/pde"
 	"github.com/fempde/fempde/pde/langevin"
@@ -18,15 +20,22 @@ func readLangevin(r *reader) model {
 	if domain := r.root.get("domain"); domain.given() && r.domain().Shape != nil {
 		domain.refuse("the domain is the product of the marginals' whole spaces: remove this table")
 	}
-	p.Marginals = r.marginals(table, p.Dimension)
+	var all []formula.Expr
+	p.Marginals, all = r.marginals(table, p.Dimension)
 	p.Settings = r.settings(pde.Domain{Dim: len(r.coordinates)}, r.time())
 	if cost := table.get("cost"); cost.given() {
 		e := cost.expr(r.coordinates...)
 		p.Cost, p.CostGradient = r.function(e), r.vectorFunc(r.gradient(e)...)
+		all = append(all, e)
 	}
 	if table.hasDensity("initial") {
-		p.LogInitial = r.function(table.logDensity("initial", r.coordinates...))
+		e := table.logDensity("initial", r.coordinates...)
+		p.LogInitial, all = r.function(e), append(all, e)
 	}
+	for _, entry := range r.root.get("observables").entries() {
+		all = append(all, entry.expr(r.spaceTime()...))
+	}
+	p.Beacons = r.functions(r.parts(landmarks, all))
 	if r.err == nil {
 		_, err := p.Complete()
 		r.fail(err)
@@ -34,8 +43,17 @@ func readLangevin(r *reader) model {
 	return pose(&p, &p.Settings, langevin.Solve, langevin.Restore)
 }
 
+// landmarks returns formulas that are highest at the modes, bumps and edges of e.
+func landmarks(e formula.Expr) []formula.Expr {
+	parts := slices.Concat(e.Terms(), e.Exponents(), e.Windows())
+	for _, seam := range e.Seams() {
+		parts = append(parts, seam.Mul(seam).Neg())
+	}
+	return parts
+}
+
 // marginals reads the potentials, each in its own variables, and names the coordinates.
-func (r *reader) marginals(table value, dimension int) (marginals []langevin.Marginal) {
+func (r *reader) marginals(table value, dimension int) (marginals []langevin.Marginal, potentials []formula.Expr) {
 	list := table.get("marginals")
 	list.expect(`a list of potentials, such as ["x^2/2", "y^2/2"]`, listKind)
 	items := list.items()
@@ -43,14 +61,14 @@ func (r *reader) marginals(table value, dimension int) (marginals []langevin.Mar
 	switch {
 	case dimension > 2:
 		table.get("dimension").refuse("give 1 or 2, not %d", dimension)
-		return nil
+		return nil, nil
 	case dimension == 2 && len(items) == 2:
 		r.coordinates = []string{"x1", "x2", "y1", "y2"}
 	case dimension == 1 && len(items) == 3:
 		r.coordinates = []string{"x", "y", "z"}
 	case len(items) != 2:
 		list.refuse("%d are given: give two, or three on the line", len(items))
-		return nil
+		return nil, nil
 	}
 	for k, item := range items {
 		own := r.coordinates[k*dimension : (k+1)*dimension]
@@ -59,6 +77,7 @@ func (r *reader) marginals(table value, dimension int) (marginals []langevin.Mar
 			gradient[a] = potential.Derivative(name)
 		}
 		marginals = append(marginals, langevin.Marginal{Potential: scalarFunc(r.compile(own, potential)), Gradient: r.compile(own, gradient...)})
+		potentials = append(potentials, potential)
 	}
-	return marginals
+	return marginals, potentials
 }

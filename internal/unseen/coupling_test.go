@@ -45,6 +45,39 @@ func kept(potential, cost string, f func(p float64) float64) func(*problem) {
 	}
 }
 
+// marginalMoment observes the mean of p under a marginal, which never changes. The other
+// marginal is a Gaussian.
+func marginalMoment(potential string, mean float64) func(*problem) {
+	return func(c *problem) {
+		c.marginals(potential, "q^2/2", 1)
+		c.formula("cost", "-L^2*tanh(p)*q")
+		c.until(0.5)
+		c.observe("p", mean)
+	}
+}
+
+// strayMode starts with a fifth of the mass in a narrow mode. Under no cost, each mode
+// follows its own Ornstein–Uhlenbeck process.
+func strayMode(c *problem) {
+	const width, end = 0.02, 0.05
+	c.marginals("p^2/2", "q^2/2", 1)
+	c.formula("cost", "0")
+	c.formula("log_initial", fmt.Sprintf("C + logsumexp(-(p^2 + q^2)/2, log(0.25/%[1]g^2) - ((p - 2)^2 + (q - 1)^2)/(2*%[1]g^2))", width))
+	c.until(end)
+	shrink := math.Exp(-end)
+	variance := 1 + (width*width-1)*shrink*shrink
+	c.observe("p", 0.2*2*shrink)
+	c.probe(2, 1, 0.8*normal(2, 0, 1)*normal(1, 0, 1)+0.2*normal(2, 2*shrink, variance)*normal(1, shrink, variance))
+}
+
+// window observes the mass of a thin strip.
+func window(c *problem) {
+	c.marginals("p^2/2", "q^2/2", 1)
+	c.formula("cost", "L^2*(p - q)^2/2")
+	c.until(0.5)
+	c.observe("(p > 0.898)*(p < 0.902)", integral(0.898, 0.902, func(p float64) float64 { return normal(p, 0, 1) }))
+}
+
 func couplings() []recipe {
 	return []recipe{
 		{"loose", 2, 1e-2, riccati(1, 1, 0, 1, 0.5)},
@@ -58,5 +91,12 @@ func couplings() []recipe {
 		})},
 		{"tails", 2, 1e-3, kept("2*sqrt(1 + p^2)", "sqrt(1 + (p - q)^2)", func(p float64) float64 { return 2 * math.Sqrt(1+p*p) })},
 		{"kink", 2, 1e-3, kept("abs(p) + p^2/2", "(p - q)^2/2", func(p float64) float64 { return math.Abs(p) + p*p/2 })},
+		{"gamma", 2, 1e-4, marginalMoment("p - log(max(p, 0))/2", 1.5)},
+		{"beta", 2, 1e-4, marginalMoment("-log(p*(1 - p)^4*(p > 0)*(p < 1))", 2./7)},
+		{"chi-square", 2, 1e-4, marginalMoment("p/2 + log(abs(p))/2 - log(p > 0)", 1)},
+		{"spike", 2, 1e-4, marginalMoment("-logsumexp(-p^2/2, log(250) - (p - 40)^2/2e-6)", 8)},
+		{"sliver", 2, 1e-4, marginalMoment("-log(exp(-p^2/2)/sqrt(2*pi) + 100*(p > 7)*(p < 7.01))", 3.5025)},
+		{"stray-mode", 2, 1e-3, strayMode},
+		{"window", 2, 1e-4, window},
 	}
 }

@@ -3,56 +3,64 @@ package langevin
 import (
 	"math"
 	"slices"
+
+	"github.com/fempde/fempde/pde/internal/grading"
 )
 
-// focus asks for nodes about a centre: density of them per unit length within
-// its reach, and ever fewer beyond, so that long tails cost only a logarithm.
-type focus struct{ centre, reach, density float64 }
-
-// axis is a smooth family of meshes of one coordinate. Their nodes are the
-// midpoints of equal cells in a stretched coordinate ξ, so that sums over them
-// are spectrally accurate and the scheme's error is a series in h².
+// axis is a smooth family of meshes of one coordinate. Their nodes are the midpoints
+// of equal cells in a stretched coordinate ξ, in which the coarsest mesh has cells of
+// about unit length. Sums over them are spectrally accurate, and the scheme's error is
+// a series in h².
 type axis struct {
 	lo, hi float64
 	// walled tells which ends are those of the marginal's support, not cut tails.
 	walled [2]bool
 	// target serves the plan, and start the start where that needs more.
-	target, start focus
+	target, start grading.Focus
+	// details serve features that are too narrow for those two.
+	details []grading.Focus
 	// breaks are the points within that are faces of every mesh, in ascending order.
 	breaks []float64
+	// cusps are the walls and breaks at which a density is not smooth even from one side.
+	cusps []float64
 }
 
-// stretch returns ξ(x), in which the coarsest mesh has cells of about unit length.
-func (a *axis) stretch(x float64) (xi float64) {
-	for _, f := range []focus{a.target, a.start} {
-		if f.density > 0 {
-			xi += f.density * f.reach * math.Asinh((x-f.centre)/f.reach)
-		}
-	}
-	return xi
+// stretch returns ξ.
+func (a *axis) stretch() grading.Map {
+	foci := slices.Concat([]grading.Focus{a.target, a.start}, a.details)
+	return grading.Map{Foci: slices.DeleteFunc(foci, func(f grading.Focus) bool { return f.Peak == 0 })}
 }
 
-// density returns ξ′(x).
-func (a *axis) density(x float64) (density float64) {
-	for _, f := range []focus{a.target, a.start} {
-		if f.density > 0 {
-			density += f.density / math.Hypot(1, (x-f.centre)/f.reach)
-		}
+// density returns the number of the coarsest mesh's cells per unit length about x.
+func (a *axis) density(x float64) float64 { return a.stretch().Slope(x) }
+
+// attend adds a detail if cells about x are much wider than width, within the reach.
+func (a *axis) attend(x, width, reach float64) {
+	const enough = 0.25
+	if have := a.density(x); have*width < enough {
+		a.details = append(a.details, grading.Focus{Centre: x, Width: reach, Peak: 1/width - have})
 	}
-	return density
 }
 
 // ends returns the ends of the pieces between the breaks.
 func (a *axis) ends() []float64 { return slices.Concat([]float64{a.lo}, a.breaks, []float64{a.hi}) }
 
+// cuspsAt tells which ends of a piece are cusps.
+func (a *axis) cuspsAt(lo, hi float64) [2]bool {
+	return [2]bool{slices.Contains(a.cusps, lo), slices.Contains(a.cusps, hi)}
+}
+
 // roots returns the number of root cells in each piece. Every grid divides them
 // into equal parts, so the grids' spacings are exactly proportional.
 func (a *axis) roots() []float64 {
 	const fewest = 3
-	ends := a.ends()
+	ends, xi := a.ends(), a.stretch()
 	roots := make([]float64, len(ends)-1)
 	for i := range roots {
-		span := a.stretch(ends[i+1]) - a.stretch(ends[i])
+		span := xi.Xi(ends[i+1]) - xi.Xi(ends[i])
+		if a.cuspsAt(ends[i], ends[i+1]) != [2]bool{} {
+			span *= math.Pi / 2
+		}
 		roots[i] = max(math.Ceil(fewest/float64(len(roots))), math.Ceil(span/coarsest-0.25))
 	}
 	return roots
@@ -60,9 +68,12 @@ func (a *axis) roots() []float64 {
 
 // join returns an axis that serves what a and b both serve.
 func (a *axis) join(b *axis) axis {
-	join := func(f, g focus) focus {
-		both := interval{f.centre - f.reach, f.centre + f.reach}.hull(interval{g.centre - g.reach, g.centre + g.reach})
-		return focus{both.centre(), both.half(), max(f.density, g.density)}
+	join := func(f, g grading.Focus) grading.Focus {
+		both := around(f.Centre, f.Width).hull(around(g.Centre, g.Width))
+		return grading.Focus{Centre: both.centre(), Width: both.half(), Peak: max(f.Peak, g.Peak)}
+	}
+	union := func(lists ...[]float64) []float64 {
+		return slices.Compact(slices.Sorted(slices.Values(slices.Concat(lists...))))
 	}
 	joined := axis{lo: min(a.lo, b.lo), hi: max(a.hi, b.hi), target: join(a.target, b.target), start: join(a.start, b.start)}
 	var walls []float64
@@ -74,31 +85,12 @@ func (a *axis) join(b *axis) axis {
 				walls = append(walls, end)
 			}
 		}
+		for _, detail := range own.details {
+			joined.attend(detail.Centre, 1/own.density(detail.Centre), detail.Width)
+		}
 	}
-	joined.breaks = slices.Compact(slices.Sorted(slices.Values(slices.Concat(a.breaks, b.breaks, walls))))
+	joined.breaks, joined.cusps = union(a.breaks, b.breaks, walls), union(a.cusps, b.cusps)
 	return joined
-}
-
-// locate returns the x above lo at which ξ has the given value, by Newton's
-// method within a bracket.
-func (a *axis) locate(xi, lo float64) float64 {
-	x, hi := lo, a.hi
-	for range 200 {
-		miss := a.stretch(x) - xi
-		if miss < 0 {
-			lo = x
-		} else {
-			hi = x
-		}
-		next := x - miss/a.density(x)
-		if math.Abs(miss) < 1e-9 || next == x {
-			return next
-		}
-		if x = next; !(x > lo && x < hi) {
-			x = (lo + hi) / 2
-		}
-	}
-	return x
 }
 
 // line is a mesh of one coordinate: its nodes, the widths of their cells, and the
@@ -109,26 +101,47 @@ type line struct{ nodes, widths, breaks []float64 }
 func (a *axis) graded(parts int) line {
 	l, ends := line{breaks: a.breaks}, a.ends()
 	for i, roots := range a.roots() {
-		piece := a.cells(ends[i], ends[i+1], int(roots)*parts)
+		piece := a.cells(ends[i], ends[i+1], crowded(int(roots)*parts, a.cuspsAt(ends[i], ends[i+1])))
 		l.nodes, l.widths = append(l.nodes, piece.nodes...), append(l.widths, piece.widths...)
 	}
 	return l
 }
 
-// cells returns n cells from lo to hi that are equal in ξ.
-func (a *axis) cells(lo, hi float64, n int) line {
-	l := line{nodes: make([]float64, n), widths: make([]float64, n)}
-	first, x := a.stretch(lo), lo
-	step := (a.stretch(hi) - first) / float64(n)
-	for i := range n {
-		x = a.locate(first+(float64(i)+0.5)*step, x)
-		l.nodes[i], l.widths[i] = x, step/a.density(x)
+// unbroken returns n cells along the whole axis, which heed neither breaks nor cusps.
+func (a *axis) unbroken(n int) line { return a.cells(a.lo, a.hi, evenLine(0, 1, n)) }
+
+// cells carries a mesh of the unit interval to one from lo to hi, in proportion to ξ.
+func (a *axis) cells(lo, hi float64, unit line) line {
+	xi, x := a.stretch(), lo
+	first, span := xi.Xi(lo), xi.Xi(hi)-xi.Xi(lo)
+	for i, share := range unit.nodes {
+		x = xi.Invert(first+share*span, x, x, hi)
+		unit.nodes[i], unit.widths[i] = x, unit.widths[i]*span/xi.Slope(x)
+	}
+	return unit
+}
+
+// crowded returns n cells of the unit interval that are equal, unless an end is a cusp.
+// Then they are equal in an angle, as Chebyshev's are. The distance d from the cusp is
+// the square of a smooth coordinate, which doubles the order of the error that a power
+// of d causes.
+func crowded(n int, cusps [2]bool) line {
+	if cusps == [2]bool{} {
+		return evenLine(0, 1, n)
+	}
+	from, to := math.Pi/2, math.Pi/2
+	if cusps[0] {
+		from = 0
+	}
+	if cusps[1] {
+		to = math.Pi
+	}
+	l, length := evenLine(from, to, n), math.Cos(from)-math.Cos(to)
+	for i, angle := range l.nodes {
+		l.nodes[i], l.widths[i] = (math.Cos(from)-math.Cos(angle))/length, l.widths[i]*math.Sin(angle)/length
 	}
 	return l
 }
-
-// sample returns n points along the whole axis, evenly spaced in ξ.
-func (a *axis) sample(n int) []float64 { return a.cells(a.lo, a.hi, n).nodes }
 
 // evenLine returns the mesh of n equal cells.
 func evenLine(lo, hi float64, n int) line {

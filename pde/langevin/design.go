@@ -3,8 +3,11 @@ package langevin
 import (
 	"context"
 	"math"
+	"slices"
 
+	"github.com/fempde/fempde/internal/region"
 	"github.com/fempde/fempde/pde"
+	"github.com/fempde/fempde/pde/internal/grading"
 )
 
 // design is a family of grids that suits a problem.
@@ -23,8 +26,12 @@ type design struct {
 	patches []*patches
 	// fixed is the only level if the settings fix the mesh, and otherwise nil.
 	fixed *level
-	// explicit is whether the run is so far from stiff that explicit steps are faster.
-	explicit bool
+	// unbounded is whether a marginal has an infinite peak.
+	unbounded bool
+	// hurried is whether the Péclet numbers are above [safePeclet].
+	hurried bool
+	// implicit is whether the run is so stiff that implicit steps are faster.
+	implicit bool
 }
 
 // coarsest is the number of parts into which the first grid divides the root
@@ -48,10 +55,8 @@ const (
 	reachInCores = 2
 	// cellsInCore is the least number of the first grid's cells in that half-width.
 	cellsInCore = 2
-	// marginBeyondTolerance is how much less mass than the tolerance is cut off, in
-	// logarithms, and tailShare the part of the tolerance that a tail may take.
-	marginBeyondTolerance = 7
-	tailShare             = 0.05
+	// tailShare is the part of the tolerance that a tail may take.
+	tailShare = 0.05
 )
 
 // newDesign surveys the problem, and tries grids until the coarsest covers and
@@ -77,28 +82,31 @@ func newDesign(ctx context.Context, p *Problem) (*design, error) {
 	if err := d.inspectObservables(); err != nil {
 		return nil, err
 	}
-	return d, d.chooseMethod(ctx, trial)
+	if p.Mesh.Fixed() {
+		return d, d.fix(ctx, trial)
+	}
+	return d, d.chooseSteps(trial)
 }
 
-// aim points each axis at the cores of its marginal and of the start.
+// aim points each axis at the cores of its marginal and of the start, and at their modes.
 func (d *design) aim(t *terrain) {
+	// focus asks for what the axis still lacks in a core.
+	focus := func(a *axis, core interval) grading.Focus {
+		lack := max(0, cellsInCore/core.half()-a.density(core.centre()))
+		return grading.Focus{Centre: core.centre(), Width: reachInCores * core.half(), Peak: lack}
+	}
 	for a := range d.axes {
-		core, s := t.core[a], t.surveys[a/d.problem.Dimension]
-		target := focus{core.centre(), reachInCores * core.half(), cellsInCore / core.half()}
-		for _, mode := range s.Modes {
-			if len(s.Modes) > 1 && mode.LogMass > s.LogMass-10 && !mode.Singular {
-				target.density = max(target.density, math.Hypot(1, (mode.At[a%d.problem.Dimension]-target.centre)/target.reach)/(2*mode.Width))
-			}
-		}
-		d.axes[a].target = target
-		if t.startCore != nil {
-			core = t.startCore[a]
-			lacking := cellsInCore/core.half() - d.axes[a].density(core.centre())
-			d.axes[a].start = focus{core.centre(), reachInCores * core.half(), max(0, lacking)}
-		} else {
-			d.axes[a].start = focus{target.centre, target.reach, 0}
+		axis := &d.axes[a]
+		axis.target = focus(axis, t.core[a])
+		if axis.start = focus(axis, t.core[a]); t.startCore != nil {
+			axis.start = focus(axis, t.startCore[a])
 		}
 	}
+	for k, s := range t.surveys {
+		attendModes(d.axes[k*d.problem.Dimension:], t.marginalModes[k])
+		d.unbounded = d.unbounded || slices.ContainsFunc(s.Modes, func(m region.Mode) bool { return m.Singular })
+	}
+	attendModes(d.axes, t.modes)
 }
 
 // widen sets the region so that its tails matter neither to the cost nor to an
@@ -106,7 +114,7 @@ func (d *design) aim(t *terrain) {
 func (d *design) widen(ctx context.Context, t *terrain) (*level, error) {
 	const rounds, boldest = 6, 15
 	p := d.problem
-	margin, costShare := marginBeyondTolerance-math.Log(p.Target()), math.Inf(1)
+	margin, costShare := p.margin(), math.Inf(1)
 	for round := 1; ; round++ {
 		c, err := t.cover(margin)
 		if err != nil {
@@ -116,6 +124,7 @@ func (d *design) widen(ctx context.Context, t *terrain) (*level, error) {
 		for a, v := range c.box {
 			d.axes[a].lo, d.axes[a].hi, d.axes[a].walled = v.lo, v.hi, c.walled[a]
 		}
+		d.attendBumps(t.marks)
 		d.breakAtKinks(t)
 		d.matchDiagonals()
 		if err := d.checkNodes(d.nodes(coarsest)); err != nil {
@@ -170,39 +179,4 @@ func (l *level) witnesses() pde.Points {
 		}
 	}
 	return pde.PointsOf(points...)
-}
-
-// mostExplicitSteps returns the number of forward Euler steps on the coarsest grid
-// beyond which implicit steps are taken. Explicit ones are the more accurate, and in
-// two dimensions cheap enough to be kept for longer.
-func (d *design) mostExplicitSteps() float64 {
-	if len(d.axes) == 2 {
-		return 800
-	}
-	return 250
-}
-
-func (d *design) chooseMethod(ctx context.Context, trial *level) error {
-	p := d.problem
-	if p.Mesh.Fixed() {
-		lines, err := d.fixedLines()
-		if err != nil {
-			return err
-		}
-		if d.fixed, err = d.level(ctx, lines); err != nil {
-			return err
-		}
-		trial = d.fixed
-	}
-	f := newFlow(trial.grid, trial.marginals, p.Projection)
-	d.explicit = p.Time.End-p.Time.Start < d.mostExplicitSteps()*f.eulerStep(f.state(trial.start()), p.Time.Start) && p.Time.Step == 0
-	return nil
-}
-
-// noise returns the density, over its peak, below which the steps leave noise.
-func (d *design) noise() float64 {
-	if d.explicit {
-		return 0
-	}
-	return 1e-4 * d.problem.Target()
 }

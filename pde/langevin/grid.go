@@ -156,6 +156,16 @@ func (g *grid) volumes() []float64 {
 	return slab.OuterProduct(nil, volumes...)
 }
 
+// spread returns the array that has, at each node, the value at its node of factor k.
+func (g *grid) spread(k int, values []float64) []float64 {
+	terms := make([][]float64, len(g.factors))
+	for l, f := range g.factors {
+		terms[l] = make([]float64, f.size())
+	}
+	terms[k] = values
+	return slab.OuterSum(nil, terms...)
+}
+
 // points returns every node.
 func (g *grid) points() pde.Points {
 	x := pde.NewPoints(g.dim(), g.size)

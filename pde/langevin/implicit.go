@@ -133,6 +133,10 @@ func (f *flow) Prepare(y []float64, _, shift float64) error {
 	return nil
 }
 
+// dropPreconditioner frees most of the flow's memory, until the next Prepare.
+func (f *flow) dropPreconditioner() { f.sweeps, f.whole = nil, whole{} }
+
+// findHeaviest sets s.heaviest.
 func (s *sweep) findHeaviest() {
 	for i := range s.heaviest {
 		s.heaviest[i] = i

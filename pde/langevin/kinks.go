@@ -31,24 +31,47 @@ func (s section) at(xs []float64) []float64 {
 	return values
 }
 
-// spikes returns the brackets between the points xs in which the second differences
-// of the section stand out from their neighbours, or it ceases to be finite.
+// spikes returns the brackets between the points xs in which the fourth differences
+// of the section stand out from those some way off, or it ceases to be finite. They do
+// at a jump, a kink, and a power such as |x|^1.5.
 func (s section) spikes(xs []float64) (brackets []interval) {
-	const standsOut, roundOff = 30, 1e-13
+	const order, off, standsOut, roundOff = 4, 6, 30, 1e-12
 	values := s.at(xs)
-	bend := func(i int) float64 {
-		before, after := (values[i]-values[i-1])/(xs[i]-xs[i-1]), (values[i+1]-values[i])/(xs[i+1]-xs[i])
-		return math.Abs(after-before) * (xs[i+1] - xs[i])
+	differences := slices.Clone(values)
+	for range order {
+		for i := range len(differences) - 1 {
+			differences[i] = differences[i+1] - differences[i]
+		}
+		differences = differences[:len(differences)-1]
 	}
-	for i := 3; i+4 < len(xs); i++ {
-		around := bend(i-2) + bend(i+3) + roundOff*(1+math.Abs(values[i]))
-		if math.IsInf(values[i], -1) != math.IsInf(values[i+1], -1) || bend(i)+bend(i+1) > standsOut*around {
-			brackets = append(brackets, interval{xs[i-1], xs[min(i+3, len(xs)-1)]})
+	// size is that of the two differences that are centred on the points i and i+1.
+	size := func(i int) float64 { return math.Abs(differences[i-order/2]) + math.Abs(differences[i+1-order/2]) }
+	for i := off + order/2; i+off+order/2+1 < len(xs); i++ {
+		noise := roundOff * (1 + math.Abs(values[i]) + math.Abs(xs[i]*(values[i+1]-values[i])/(xs[i+1]-xs[i]))/100)
+		isSpike := size(i) >= size(i+1) && size(i) > standsOut*(min(size(i-off), size(i+off))+noise) && size(i) >= size(i-1)
+		if isSpike || math.IsInf(values[i], -1) != math.IsInf(values[i+1], -1) {
+			brackets = append(brackets, interval{xs[i-2], xs[i+3]})
 			i += 3
 		}
 	}
 	return brackets
 }
+
+// hasCusp reports whether the section fails to be smooth from x on, in the direction
+// of the step. A smooth function's second differences fall as the step's square.
+func (s section) hasCusp(x, step float64) bool {
+	const closer, roundOff = 64, 1e-11
+	bend := func(h float64) (size, noise float64) {
+		v := s.at([]float64{x + h, x + 2*h, x + 3*h})
+		return math.Abs(v[0] - 2*v[1] + v[2]), roundOff * (1 + math.Abs(v[1]) + math.Abs(x*(v[1]-v[0])/h)/100)
+	}
+	far, _ := bend(step / closer)
+	near, noise := bend(step / closer / closer)
+	return near > 2*far/(closer*closer)+noise
+}
+
+// kinkPrecision is the relative error with which rounding lets a kink be placed.
+const kinkPrecision = 2e-12
 
 // kinks returns the section's kinks and jumps among the points xs. A bend that is
 // only sharp vanishes when it is looked at closely.
@@ -57,7 +80,7 @@ func (s section) kinks(xs []float64) (kinks []float64) {
 	for _, v := range s.spikes(xs) {
 		zoom := 0
 		for ; zoom < zooms; zoom++ {
-			closer := s.spikes(evenLine(v.lo-v.half()/4, v.hi+v.half()/4, 100).nodes)
+			closer := s.spikes(evenLine(v.lo-v.half()/2, v.hi+v.half()/2, 120).nodes)
 			if len(closer) == 0 {
 				break
 			}
@@ -79,26 +102,68 @@ func (b box) centre() []float64 {
 	return point
 }
 
+// mostBreaks bounds the breaks of one axis.
+const mostBreaks = 8
+
 // breakAtKinks gives each axis the kinks of its potential and of the start.
 func (d *design) breakAtKinks(t *terrain) {
-	// Kinks that are nearer to each other than this, in ξ, would make slivers.
-	const samples, nearest, most = 1024, 0.3, 8
 	p := d.problem
 	for a := range d.axes {
 		axis, k := &d.axes[a], a/p.Dimension
-		axis.breaks = nil
-		xs := axis.sample(samples)
-		kinks := section{p.logDensity(k), t.core[k*p.Dimension:][:p.Dimension].centre(), a % p.Dimension, p.Time.Start}.kinks(xs)
+		sections := []section{{p.jointLogDensity(k), t.core.centre(), a, p.Time.Start}}
 		if p.LogInitial != nil {
-			kinks = append(kinks, section{p.LogInitial, t.startCore.centre(), a, p.Time.Start}.kinks(xs)...)
+			sections = append(sections, section{p.LogInitial, t.startCore.centre(), a, p.Time.Start})
 		}
-		for _, kink := range kinks {
-			near := func(x float64) bool { return math.Abs(axis.stretch(x)-axis.stretch(kink)) < nearest }
-			if len(axis.breaks) < most && !slices.ContainsFunc(axis.ends(), near) {
-				axis.breaks = append(axis.breaks, kink)
+		for i := 0; i < min(mostBreaks, len(t.modes)) && len(t.modes) > 1; i++ {
+			sections = append(sections, section{p.LogInitial, t.modes[i].at, a, p.Time.Start})
+		}
+		axis.findBreaks(sections)
+		if axis.cusps = nil; p.Dimension == 1 {
+			axis.findCusps(sections)
+		}
+	}
+}
+
+// findBreaks sets the breaks to the sections' kinks. An end that cuts off a tail
+// steps back from a kink, since the density may be high right up to it.
+func (a *axis) findBreaks(sections []section) {
+	// Kinks that are nearer to each other than this, in ξ, would make slivers.
+	const samples, nearest = 1024, 0.3
+	wider, xi := *a, a.stretch()
+	wider.lo, wider.hi = a.lo-1/a.density(a.lo), a.hi+1/a.density(a.hi)
+	xs := wider.unbroken(samples).nodes
+	a.breaks = nil
+	for _, s := range sections {
+		for _, kink := range s.kinks(xs) {
+			room := 2 / a.density(kink)
+			if !a.walled[0] && kink > a.lo {
+				a.lo = min(a.lo, kink-room)
+			}
+			if !a.walled[1] && kink < a.hi {
+				a.hi = max(a.hi, kink+room)
+			}
+			near := func(x float64) bool { return math.Abs(xi.Xi(x)-xi.Xi(kink)) < nearest }
+			if len(a.breaks) < mostBreaks && kink > a.lo && kink < a.hi && !slices.ContainsFunc(a.ends(), near) {
+				a.breaks = append(a.breaks, kink)
 			}
 		}
-		slices.Sort(axis.breaks)
+	}
+	slices.Sort(a.breaks)
+}
+
+// findCusps lists the walls and breaks at which one of the sections has a cusp.
+func (a *axis) findCusps(sections []section) {
+	faces := slices.Clone(a.breaks)
+	for side, end := range []float64{a.lo, a.hi} {
+		if a.walled[side] {
+			faces = append(faces, end)
+		}
+	}
+	for _, x := range faces {
+		cell := 1 / a.density(x)
+		if slices.ContainsFunc(sections, func(s section) bool { return x < a.hi && s.hasCusp(x, cell) || x > a.lo && s.hasCusp(x, -cell) }) {
+			a.cusps = append(a.cusps, x)
+		}
 	}
 }
 
@@ -109,7 +174,7 @@ func (d *design) findDiagonals(t *terrain) {
 		for b := a + p.Dimension; b < len(d.axes); b += p.Dimension {
 			through, near := t.core.centre(), t.core[a].half()/10
 			across := section{p.Cost, through, a, p.Time.Start}
-			for _, kink := range across.kinks(evenLine(through[b]-near, through[b]+near, 32).nodes) {
+			for _, kink := range across.kinks(evenLine(through[b]-near, through[b]+near, 48).nodes) {
 				if math.Abs(kink-through[b]) < near/1000 {
 					d.matched = append(d.matched, [2]int{a, b})
 				}
@@ -122,9 +187,10 @@ func (d *design) findDiagonals(t *terrain) {
 func (d *design) matchDiagonals() {
 	for range d.matched { // often enough for three axes to agree
 		for _, pair := range d.matched {
-			if a, b := &d.axes[pair[0]], &d.axes[pair[1]]; !slices.Equal(a.sample(2), b.sample(2)) {
+			if a, b := &d.axes[pair[0]], &d.axes[pair[1]]; !slices.Equal(a.graded(1).nodes, b.graded(1).nodes) {
 				*a = a.join(b)
 				*b = *a
+				b.details = slices.Clone(a.details)
 			}
 		}
 	}

@@ -65,7 +65,7 @@ func (d *design) layout(lines []line) (*level, error) {
 		return l, nil
 	}
 	var err error
-	if l.logStart, err = p.logStart(l.grid); err != nil {
+	if l.logStart, _, err = p.logStart(l.grid); err != nil {
 		return nil, err
 	}
 	logVolumes := l.volumes()
@@ -91,7 +91,10 @@ func (d *design) marginal(k int, lines []line) (*marginal, error) {
 			kept = append(kept, log)
 		}
 	}
-	return newMarginal(f, kept, d.axes[k*p.Dimension:], p.Epsilon), nil
+	axes := d.axes[k*p.Dimension:]
+	m := newMarginal(f, kept, axes, p.Epsilon)
+	m.heedFaces(axes, kept, func(x pde.Points) []float64 { return p.valuesAt(p.logDensity(k), x) })
+	return m, nil
 }
 
 func (l *level) logMasses() [][]float64 {

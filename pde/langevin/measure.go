@@ -78,8 +78,8 @@ func (m *meter) measure(ctx context.Context, y []float64, t float64) evolve.Read
 		{Name: "mass", Value: simd.Sum(masses), Role: pde.Diagnostic},
 		{Name: "min_density", Value: floats.Min(density), Role: pde.Diagnostic},
 	}
-	f := newField(m.grid, density, p.Target(), m.noise())
-	qs = slices.Concat(qs, m.energies(y), m.optimum, m.observables(ctx, masses, t), m.probes(f, masses))
+	f := p.newField(m.grid, density, m.noise())
+	qs = slices.Concat(qs, m.energies(y, t), m.optimum, m.observables(ctx, masses, t), m.probes(f, masses))
 	witnesses, _ := f.at(m.design.witnesses)
 	// The nodes miss the peak by an irregular share, so a smooth mean stands in for it.
 	floats.Scale(1/f.peak, witnesses)
@@ -89,19 +89,37 @@ func (m *meter) measure(ctx context.Context, y []float64, t float64) evolve.Read
 
 func (m *meter) probes(f *field, masses []float64) (qs pde.Quantities) {
 	values, _ := f.at(m.problem.Probes)
+	scale := f.peak
+	if m.unbounded && len(values) > 0 {
+		scale = floats.Max(values)
+	}
 	doubt := 3 * m.total(slices.Clone(masses)).beyond
-	if !m.explicit {
-		// Implicit steps leave noise in the tails, which wide stencils pick up.
+	if m.implicit || m.hurried {
+		// Either leaves noise in the tails, which wide stencils pick up.
 		doubt += m.problem.Target() / 10
 	}
 	for i, value := range values {
-		qs = append(qs, pde.Quantity{Group: pde.Probes, Name: "density", Index: []int{i}, Value: value, Error: doubt * f.peak, Scale: f.peak})
+		qs = append(qs, pde.Quantity{Group: pde.Probes, Name: "density", Index: []int{i}, Value: value, Error: doubt * scale, Scale: scale})
 	}
 	return qs
 }
 
+// unseen returns the relative error at time t that no comparison of runs shows: that of
+// solving the implicit stages only so far, and that of grids too coarse for the series.
+func (m *meter) unseen(t float64) float64 {
+	switch tolerance := m.problem.Target(); {
+	case t == m.problem.Time.Start:
+		return 0
+	case m.hurried:
+		return tolerance / 10
+	case m.implicit:
+		return tolerance / 40
+	}
+	return 0
+}
+
 // energies returns the cost, the energy, the divergence and what goes with them.
-func (m *meter) energies(y []float64) pde.Quantities {
+func (m *meter) energies(y []float64, t float64) pde.Quantities {
 	epsilon, masses := m.problem.Epsilon, y[:m.size]
 	ratio := m.logRatio(masses)
 	cost, kl := m.expect(m.cost, masses, m.ballasted...), m.divergence(masses, ratio)
@@ -128,6 +146,9 @@ func (m *meter) energies(y []float64) pde.Quantities {
 	}
 	for i := range qs {
 		q := &qs[i]
+		if q.Role != pde.Diagnostic {
+			q.Error += m.unseen(t) * math.Abs(q.Value)
+		}
 		if q.Scale = math.Abs(q.Value); m.atRest && slices.Contains([]string{"kl", "projected_fisher", "decay_rate", "drift_error"}, q.Name) {
 			q.Role, q.Error = pde.Estimated, q.Error+q.Scale
 		}

@@ -27,7 +27,7 @@ func (m *meter) observables(ctx context.Context, masses []float64, t float64) (q
 			}
 		}
 		sum := m.expect(values, masses, m.ballasted...)
-		q := pde.Quantity{Group: pde.Observables, Name: observable.Name, Value: sum.value, Error: sum.beyond, Scale: sum.size}
+		q := pde.Quantity{Group: pde.Observables, Name: observable.Name, Value: sum.value, Error: sum.beyond + m.unseen(t)*sum.size, Scale: sum.size}
 		switch {
 		case m.patches[i] != nil:
 			p := m.patches[i]
@@ -80,7 +80,10 @@ func (d *design) inspectObservables() error {
 	for a := range lines {
 		// Even, unequal counts put no node on an axis of symmetry or on a diagonal.
 		n := []int{2: 96, 3: 48, 4: 34}[len(d.axes)] + 2*a
-		lines[a] = d.axes[a].cells(d.axes[a].lo, d.axes[a].hi, n)
+		if len(d.axes) == 2 && d.axes[a].details != nil {
+			n += 2 * len(d.axes[a].graded(coarsest).nodes)
+		}
+		lines[a] = d.axes[a].unbroken(n)
 		for _, z := range evenLine(-deviations, deviations, n).nodes {
 			bells[a] = append(bells[a], math.Exp(-z*z/2))
 		}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/fempde/fempde/fem"
 	"github.com/fempde/fempde/internal/par"
+	"github.com/fempde/fempde/internal/scalar"
 	"github.com/fempde/fempde/internal/simd"
 	"github.com/fempde/fempde/mesh"
 	"github.com/fempde/fempde/pde"
@@ -25,6 +26,7 @@ const patchPoints = 8
 // adaptive quadrature, but then serve every grid and, as a rule, every frame.
 type patches struct {
 	*grid
+	problem *Problem
 	// axes are the two coordinates, and observable takes only those.
 	axes       [2]int
 	observable pde.Func
@@ -43,7 +45,7 @@ type patches struct {
 func (d *design) newPatches(observable pde.Func) *patches {
 	// A patch is a cell of the coarsest grid, or a part of one.
 	const coarsestDoubt = 1e-7
-	p := &patches{tolerance: d.problem.Target() / 10, doubt: coarsestDoubt, known: map[float64][]float64{}}
+	p := &patches{problem: d.problem, tolerance: d.problem.Target() / 10, doubt: coarsestDoubt, known: map[float64][]float64{}}
 	read := d.axesRead(observable)
 	if len(read) > 2 {
 		return nil
@@ -74,7 +76,7 @@ func (d *design) newPatches(observable pde.Func) *patches {
 	var lines [2]line
 	for a := range lines {
 		axis := &d.axes[p.axes[a]]
-		p.sides[a] = slices.Sorted(slices.Values(append(axis.ends(), axis.graded(coarsest*split).nodes...)))
+		p.sides[a] = axis.patchSides(split, p.tolerance, d.straightKinks(observable, p.axes[a]))
 		for k, hi := range p.sides[a][1:] {
 			side := interval{p.sides[a][k], hi}
 			for i, point := range points {
@@ -85,6 +87,41 @@ func (d *design) newPatches(observable pde.Func) *patches {
 	}
 	p.grid = fullGrid(lines[:])
 	return p
+}
+
+// straightKinks returns the places along an axis at which f has a kink or a jump on
+// several lines through the mass, as one that lies square to the axis has.
+func (d *design) straightKinks(f pde.Func, a int) (straight []float64) {
+	const samples, lines = 1024, 12
+	axis, xs := &d.axes[a], d.axes[a].unbroken(samples).nodes
+	var kinks []float64
+	for i := range lines {
+		kinks = append(kinks, section{f, d.witnesses.At(i * d.witnesses.Len() / lines), a, d.problem.Time.End}.kinks(xs)...)
+	}
+	slices.Sort(kinks)
+	same := func(x, y float64) bool { return math.Abs(x-y)*axis.density(x) < 1e-6 }
+	for i := 1; i < len(kinks); i++ {
+		if same(kinks[i-1], kinks[i]) {
+			straight = append(straight, kinks[i])
+		}
+	}
+	return slices.CompactFunc(straight, same)
+}
+
+// patchSides returns the ends of the patches along an axis: the kinks, the nodes of the
+// coarsest grid, split further, and ever nearer to each cusp until the rest does not matter.
+func (a *axis) patchSides(split int, tolerance float64, kinks []float64) []float64 {
+	const ratio = 3
+	sides := slices.Concat(a.ends(), kinks, a.graded(coarsest*split).nodes)
+	for _, cusp := range a.cusps {
+		cell := 1 / a.density(cusp)
+		// A density of 1/√d has a mass of about √d within a distance d.
+		for share := 1.0 / ratio; share > max(tolerance*tolerance, 1e-13*math.Abs(cusp)/cell); share /= ratio {
+			sides = append(sides, max(a.lo, cusp-share*cell), min(a.hi, cusp+share*cell))
+		}
+	}
+	slices.Sort(sides)
+	return slices.Compact(sides)
 }
 
 // legendre returns the first Legendre polynomials at the points u.
@@ -125,7 +162,7 @@ func (p *patches) mean(ctx context.Context, g *grid, masses []float64, t float64
 		return math.NaN()
 	}
 	pair, density := g.pairDensity(masses, p.axes)
-	return floats.Dot(weights, newField(pair, density, p.tolerance, 0).on(p.grid))
+	return floats.Dot(weights, p.problem.newField(pair, density, 0, p.axes[:]...).on(p.grid))
 }
 
 func (p *patches) weights(ctx context.Context, t float64) []float64 {
@@ -146,22 +183,8 @@ func (p *patches) weights(ctx context.Context, t float64) []float64 {
 
 // weigh sets the weights of one patch, from the Legendre moments of the observable on it.
 func (p *patches) weigh(ctx context.Context, weights []float64, row, column int, t float64) error {
-	xs, ys := p.sides[0][row:row+2], p.sides[1][column:column+2]
-	moments, err := fem.Integrate(ctx, mesh.NewGrid(xs, ys), patchPoints*patchPoints, p.tolerance, func(out, x [][]float64) {
-		var bases [2][patchPoints][]float64
-		for a, side := range []interval{{xs[0], xs[1]}, {ys[0], ys[1]}} {
-			simd.OpSub.Apply(out[0], x[a], []float64{side.centre()}, nil)
-			floats.Scale(1/side.half(), out[0])
-			bases[a] = legendre(out[0])
-		}
-		p.observable(out[0], x, t)
-		for _, values := range bases[0] {
-			floats.Mul(values, out[0])
-		}
-		for ab := range out {
-			simd.OpMul.Apply(out[ab], bases[0][ab/patchPoints], bases[1][ab%patchPoints], nil)
-		}
-	})
+	patch := box{{p.sides[0][row], p.sides[0][row+1]}, {p.sides[1][column], p.sides[1][column+1]}}
+	moments, err := p.moments(ctx, patch, t)
 	for ab, moment := range moments {
 		for i, first := range p.dual[ab/patchPoints] {
 			at := (row*patchPoints+i)*p.factors[1].size() + column*patchPoints
@@ -169,4 +192,51 @@ func (p *patches) weigh(ctx context.Context, weights []float64, row, column int,
 		}
 	}
 	return err
+}
+
+// moments returns the integrals over a patch of the observable times Pₐ(x)P_b(y), in
+// row-major order. Those that it leaves out are zero.
+func (p *patches) moments(ctx context.Context, patch box, t float64) ([]fem.Integral, error) {
+	// A jump on the patch's side is none within it.
+	inset := make(box, len(patch))
+	for a, side := range patch {
+		margin := max(side.half()*p.tolerance/100, kinkPrecision*math.Abs(side.centre()))
+		inset[a] = around(side.centre(), max(side.half()/2, side.half()-margin))
+	}
+	if value, constant := p.constantOn(inset, t); constant {
+		return []fem.Integral{{Value: 4 * patch[0].half() * patch[1].half() * value}}, ctx.Err()
+	}
+	cells := mesh.NewGrid([]float64{patch[0].lo, patch[0].hi}, []float64{patch[1].lo, patch[1].hi})
+	return fem.Integrate(ctx, cells, patchPoints*patchPoints, p.tolerance, func(out, x [][]float64) {
+		var bases [2][patchPoints][]float64
+		values, within := out[0], out[1:3] // scratch, until the products are formed
+		for a, side := range patch {
+			simd.OpSub.Apply(values, x[a], []float64{side.centre()}, nil)
+			floats.Scale(1/side.half(), values)
+			bases[a] = legendre(values)
+			simd.OpMax.Apply(within[a], x[a], []float64{inset[a].lo}, nil)
+			simd.OpMin.Apply(within[a], within[a], []float64{inset[a].hi}, nil)
+		}
+		p.observable(values, within, t)
+		for _, basis := range bases[0] {
+			floats.Mul(basis, values)
+		}
+		for ab := range out {
+			simd.OpMul.Apply(out[ab], bases[0][ab/patchPoints], bases[1][ab%patchPoints], nil)
+		}
+	})
+}
+
+// constantOn returns the observable's value on a box, if it has only one there. An
+// indicator has on most patches.
+func (p *patches) constantOn(b box, t float64) (value float64, constant bool) {
+	const n = 32
+	x, values := pde.NewPoints(2, n*n), make([]float64, n*n)
+	floats.Span(x[1][:n], b[1].lo, b[1].hi)
+	for i, across := range floats.Span(make([]float64, n), b[0].lo, b[0].hi) {
+		floats.AddConst(across, x[0][i*n:][:n])
+		copy(x[1][i*n:], x[1][:n])
+	}
+	p.observable(values, x, t)
+	return values[0], scalar.Finite(values[0]) && !slices.ContainsFunc(values, func(v float64) bool { return v != values[0] })
 }

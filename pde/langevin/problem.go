@@ -29,7 +29,8 @@ type Marginal struct {
 
 // Problem is a projected Langevin dynamics. A point of its domain lists the
 // coordinates of each marginal in turn: (x, y), (x, y, z) or (x1, x2, y1, y2).
-// Settings.Domain may be left out.
+// Settings.Domain may be left out. Settings.Beacons take such points too, and mark the
+// narrow modes, bumps and windows of any of the problem's functions.
 type Problem struct {
 	pde.Settings
 	// Marginals holds two marginals, or three on the line.
@@ -95,6 +96,13 @@ func (p Problem) Complete() (Problem, error) {
 
 // moves reports whether any frame lies after the start.
 func (p *Problem) moves() bool { return slices.Max(p.Time.Frames()) > p.Time.Start }
+
+// valuesAt returns f at the points x and the time of the start.
+func (p *Problem) valuesAt(f pde.Func, x pde.Points) []float64 {
+	values := make([]float64, x.Len())
+	f(values, x, p.Time.Start)
+	return values
+}
 
 func quadraticCost(out []float64, x pde.Points, _ float64) {
 	clear(out)

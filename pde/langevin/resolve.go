@@ -16,9 +16,17 @@ const (
 	coarsestCell = 1.05
 	// coarsestStillCell takes its place when there are no steps, and so little to extrapolate.
 	coarsestStillCell = 1.4
-	// coarsestPeclet is the root mean square of their Péclet numbers at the start.
-	coarsestPeclet = 2
 )
+
+// safePeclet is the root mean square of the first grid's Péclet numbers, at the start,
+// up to which the differences between grids show the whole error.
+const safePeclet = 2
+
+// coarsestPeclet returns the most that a tolerance allows. A loose one allows more than
+// is safe, and the estimates then carry a share of it as doubt.
+func coarsestPeclet(tolerance float64) float64 {
+	return min(6, safePeclet*math.Pow(max(1, tolerance/pde.DefaultTolerance), 1./4))
+}
 
 // resolve refines the axes until the coarsest level, which it returns, resolves the
 // start and the plan. A fixed number of cells takes only their grading from this.
@@ -37,7 +45,7 @@ func (d *design) resolve(ctx context.Context, trial *level) (*level, error) {
 		if err != nil && d.problem.Mesh.Fixed() {
 			break
 		} else if err != nil {
-			return nil, pde.Refuse(equation+".epsilon", "no mesh within the limit can resolve this plan and start: %v; raise epsilon or widen the start", err)
+			return nil, pde.Refuse(equation+".epsilon", "no mesh within the limit can resolve this plan and start: %v; raise epsilon, widen the start or loosen the tolerance", err)
 		}
 		if trial, err = d.level(ctx, d.linesAt(coarsest)); err != nil {
 			return nil, err
@@ -50,7 +58,7 @@ func (d *design) resolve(ctx context.Context, trial *level) (*level, error) {
 // It goes in moderate steps; owed is a low guess of the factor that is still to come.
 func (d *design) refine(trial *level) (changed bool, owed float64) {
 	const slack, boldest = 1.1, 4
-	owed = 1
+	owed, d.hurried = 1, false
 	moves, widest := d.problem.moves(), coarsestCell
 	if !moves {
 		widest = coarsestStillCell
@@ -61,16 +69,18 @@ func (d *design) refine(trial *level) (changed bool, owed float64) {
 			forPlan, forStart := m.cellOverWidth(trial.logPlan, own)/widest, m.cellOverWidth(trial.logStart, own)/widest
 			need := forPlan
 			if moves {
-				peclet := m.peclet(m.Slabs(trial.start()), own) / coarsestPeclet
+				peclet := m.peclet(m.Slabs(trial.start()), own)
+				d.hurried = d.hurried || peclet > slack*safePeclet
+				peclet /= coarsestPeclet(d.problem.Target())
 				forStart, need = max(forStart, peclet), max(need, peclet)
 			}
 			owed *= max(1, need/(2*boldest))
-			wanted := min(forStart, boldest) * a.density(a.start.centre)
+			wanted := min(forStart, boldest) * a.density(a.start.Centre)
 			if forPlan > slack {
-				a.target.density, changed = a.target.density*min(forPlan, boldest), true
+				a.target.Peak, changed = a.target.Peak*min(forPlan, boldest), true
 			}
-			if have := a.density(a.start.centre); wanted > slack*have {
-				a.start.density, changed = a.start.density+wanted-have, true
+			if have := a.density(a.start.Centre); wanted > slack*have {
+				a.start.Peak, changed = a.start.Peak+wanted-have, true
 			}
 		}
 	}
@@ -90,10 +100,10 @@ func (m *marginal) cellOverWidth(logMasses []float64, axis int) float64 {
 	}
 	for i, place := range m.places {
 		before, after := m.neighbour(i, axis, -1), m.neighbour(i, axis, 1)
-		if before < 0 || after < 0 {
+		l, at := m.lines[axis], place[axis]
+		if piece := l.piece(l.nodes[at]); before < 0 || after < 0 || !piece.has(at-1) || !piece.has(at+1) {
 			continue
 		}
-		l, at := m.lines[axis], place[axis]
 		left, right := l.widths[at]/(l.nodes[at]-l.nodes[at-1]), l.widths[at]/(l.nodes[at+1]-l.nodes[at])
 		own, sides, masses := m.Row(logs, i), m.Pair(logs, before, after), m.Row(slabs, i)
 		for j, mass := range masses[:m.Width] {

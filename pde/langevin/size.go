@@ -1,16 +1,38 @@
 package langevin
 
 import (
+	"context"
 	"fmt"
 	"math"
 
 	"gonum.org/v1/gonum/floats"
 
+	"github.com/fempde/fempde/internal/huge"
 	"github.com/fempde/fempde/pde"
 )
 
-// fixedLines returns the meshes that the settings fix.
-func (d *design) fixedLines() ([]line, error) {
+// fix sets the level that the settings fix, and the kind of step.
+func (d *design) fix(ctx context.Context, coarse *level) error {
+	// The stiffness grows at least as the cells shrink. That tells the memory that is
+	// needed before the level is built.
+	coarseStiffness := coarse.stiffness()
+	lines, err := d.fixedLines(func(nodes float64) error {
+		finer := math.Pow(nodes/d.nodes(coarsest), 1/float64(len(d.axes)))
+		d.implicit = d.needsImplicit(finer * coarseStiffness)
+		return d.checkNodes(nodes)
+	})
+	if err != nil {
+		return err
+	}
+	if d.fixed, err = d.level(ctx, lines); err != nil {
+		return err
+	}
+	d.implicit = d.needsImplicit(d.fixed.stiffness())
+	return nil
+}
+
+// fixedLines returns the meshes that the settings fix, if check passes their number of nodes.
+func (d *design) fixedLines(check func(nodes float64) error) ([]line, error) {
 	fixed, key := d.problem.Mesh, "mesh.size"
 	counts := make([]float64, len(d.axes))
 	for a, axis := range d.axes {
@@ -23,7 +45,7 @@ func (d *design) fixedLines() ([]line, error) {
 			return nil, pde.Refuse("mesh.cells", "%d counts are given for %d axes", len(fixed.Cells), len(d.axes))
 		}
 	}
-	if err := d.checkNodes(floats.Prod(counts)); err != nil {
+	if err := check(floats.Prod(counts)); err != nil {
 		return nil, pde.Refuse(key, "%v: use a coarser mesh", err)
 	}
 	if floats.Min(counts) < 2 {
@@ -32,7 +54,7 @@ func (d *design) fixedLines() ([]line, error) {
 	lines := make([]line, len(d.axes))
 	for a, axis := range d.axes {
 		if lines[a] = evenLine(axis.lo, axis.hi, int(counts[a])); len(fixed.Cells) > 0 {
-			lines[a] = axis.cells(axis.lo, axis.hi, int(counts[a]))
+			lines[a] = axis.unbroken(int(counts[a]))
 		}
 	}
 	return lines, nil
@@ -50,14 +72,26 @@ func (d *design) nodes(parts int) float64 {
 	return nodes
 }
 
-// checkNodes returns an error if a full grid of so many nodes is too large.
+// checkNodes returns an error if a full grid of so many nodes is too large for this
+// package or for the machine. Until the steps are chosen, it counts the cheaper ones.
 func (d *design) checkNodes(nodes float64) error {
-	const arrays, keptOnThePlane = 30, 0.6
+	const keptOnThePlane = 0.6
+	arrays := 30.0
+	switch implicit := d.implicit && d.problem.moves(); {
+	case implicit && len(d.axes) == 2:
+		arrays = 300 // most of it the factors of the whole matrix
+	case implicit:
+		arrays = 70
+	}
 	if d.problem.Dimension > 1 {
 		nodes *= keptOnThePlane
 	}
-	if bytes := 8 * nodes * float64(arrays+2*len(d.problem.Time.Frames())); !(bytes <= maxMemory) {
+	bytes := 8 * nodes * (arrays + 2*float64(len(d.problem.Time.Frames())))
+	if !(bytes <= maxMemory) {
 		return fmt.Errorf("a product mesh of %.2g nodes needs %.3g GB, past the memory limit of %d GB", nodes, bytes/(1<<30), maxMemory>>30)
+	}
+	if err := huge.Check(bytes); err != nil {
+		return fmt.Errorf("a product mesh of %.2g nodes is too large: %w", nodes, err)
 	}
 	return nil
 }

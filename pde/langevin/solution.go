@@ -8,7 +8,6 @@ import (
 
 	"github.com/fempde/fempde/mesh"
 	"github.com/fempde/fempde/pde"
-	"github.com/fempde/fempde/pde/langevin/internal/slab"
 )
 
 // Solution is a solved [Problem]. It implements [pde.Solution].
@@ -43,12 +42,7 @@ func (s *Solution) Fields(ctx context.Context) (*pde.Fields, error) {
 		fields.Frames = append(fields.Frames, []pde.Field{{Name: "density", Values: stored.densities[k]}})
 	}
 	for k, potential := range stored.potentials {
-		terms := make([][]float64, len(stored.factors))
-		for l, f := range stored.factors {
-			terms[l] = make([]float64, f.size())
-		}
-		terms[k] = potential
-		fields.Extra[potentialName(k)] = vector(slab.OuterSum(nil, terms...))
+		fields.Extra[potentialName(k)] = vector(stored.spread(k, potential))
 	}
 	return fields, ctx.Err()
 }
@@ -106,7 +100,7 @@ func (s *Solution) Evaluate(ctx context.Context, x pde.Points, t float64) (*pde.
 	if x.Len() > 0 && len(x) != stored.dim() {
 		return nil, pde.Refuse("points", "a point has %d coordinates, but the domain has %d", len(x), stored.dim())
 	}
-	f := newField(stored.grid, slices.Clone(stored.densities[k]), s.problem.Target(), 0)
+	f := s.problem.newField(stored.grid, slices.Clone(stored.densities[k]), 0)
 	values := &pde.Values{Fields: []pde.Field{{Name: "density"}}}
 	for lo := 0; lo < x.Len() && ctx.Err() == nil; lo += between {
 		density, inside := f.at(x.Slice(lo, min(lo+between, x.Len())))

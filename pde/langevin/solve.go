@@ -16,7 +16,8 @@ import (
 const budget = 1e10
 
 // Solve solves the problem to its tolerance. If that is missed, or the run is
-// interrupted, it returns what it has together with a [*pde.ToleranceError].
+// interrupted, it returns what it has together with a [*pde.ToleranceError]. What it
+// has is nil if it saw at the outset that there was no hope.
 //
 // A problem whose time ends at its start costs no steps, and still has the plan.
 func Solve(ctx context.Context, p Problem) (*Solution, error) {
@@ -67,12 +68,18 @@ func (c *climber) rung(ctx context.Context, k int) (*evolve.Level, error) {
 	}
 	f := newFlow(l.grid, l.marginals, c.problem.Projection)
 	m := newMeter(l, f)
-	rung := &evolve.Level{System: f, Start: f.state(l.start()), Spacing: 1 / float64(parts(k)),
-		Measure: func(y []float64, t float64) evolve.Reading { return m.measure(ctx, y, t) }}
-	if c.explicit {
-		rung.EulerStep = f.eulerStep
-	} else {
+	rung := &evolve.Level{System: f, Start: f.state(l.start()), Spacing: 1 / float64(parts(k))}
+	last := slices.Max(c.problem.Time.Frames())
+	rung.Measure = func(y []float64, t float64) evolve.Reading {
+		if t == last { // the ladder keeps every run
+			f.dropPreconditioner()
+		}
+		return m.measure(ctx, y, t)
+	}
+	if c.implicit {
 		f.ballast = newBallast(l)
+	} else {
+		rung.EulerStep = f.eulerStep
 	}
 	return rung, nil
 }

@@ -222,6 +222,58 @@ func TestKinksAndWalls(t *testing.T) {
 	expectWithin(t, frames[1].Quantities, "observables.yy", 1, p.Tolerance)
 }
 
+// The references come from spectral elements for P/(μ⊗ν), written apart from this package.
+func TestMarginalsThatAreNotGaussian(t *testing.T) {
+	beta := func(a, b float64) Marginal {
+		return potential(func(x float64) float64 { return -(a-1)*math.Log(max(0, x)) - (b-1)*math.Log(max(0, 1-x)) })
+	}
+	for name, c := range map[string]struct {
+		marginals []Marginal
+		epsilon   float64
+		probe     []float64
+		want      map[string]float64
+	}{
+		"beta": {[]Marginal{beta(2, 5), beta(2, 2)}, 0.05, []float64{0.2, 0.4},
+			map[string]float64{"cost": 0.050235958, "energy": 0.052562489, "kl": 0.050890413, "probes.density.0": 3.8318203}},
+		"subbotin": {[]Marginal{potential(func(x float64) float64 { return math.Pow(math.Abs(x), 1.5) }), potential(parabola)}, 1, []float64{1, 1},
+			map[string]float64{"cost": 0.60439083, "energy": 0.65472877, "kl": 0.078777037, "probes.density.0": 0.069056019}},
+	} {
+		p := Problem{Marginals: c.marginals, Epsilon: c.epsilon}
+		p.Time, p.Probes = pde.Time{End: 0.2, Outputs: []float64{0.2}}, pde.PointsOf(c.probe)
+		report := solve(t, p).Report()
+		for path, want := range c.want {
+			expectWithin(t, report.Frames[0].Quantities, path, want, pde.DefaultTolerance)
+		}
+		if report.Unknowns > 10_000 {
+			t.Errorf("%s takes %d unknowns", name, report.Unknowns)
+		}
+	}
+}
+
+func TestHopelessRunsGiveUpAtOnce(t *testing.T) {
+	for advice, spoil := range map[string]func(p *Problem){
+		"rounding hides the energy": func(p *Problem) { p.Epsilon = 1e300 },
+		"lower time.end":            func(p *Problem) { p.Time = pde.Time{End: 1e300} },
+		"looser tolerance":          func(p *Problem) { p.Epsilon = 0.003 },
+	} {
+		if advice == "looser tolerance" && testing.Short() {
+			continue
+		}
+		p := wells(1)
+		spoil(&p)
+		ctx, cancel := context.WithCancel(t.Context())
+		p.Progress = func(stage string, _ float64) {
+			if strings.HasPrefix(stage, "stepping") {
+				cancel()
+			}
+		}
+		if _, err := Solve(ctx, p); !errors.As(err, new(*pde.ToleranceError)) || !strings.Contains(err.Error(), advice) {
+			t.Errorf("want the advice %q, got %v", advice, err)
+		}
+		cancel()
+	}
+}
+
 func indicator(holds bool) float64 {
 	if holds {
 		return 1

@@ -47,7 +47,7 @@ func (c *climber) collapse(ctx context.Context, result *evolve.Result, finest *l
 			l := c.levels[result.Runs[i].Index]
 			density = floats.DivTo(make([]float64, l.size), result.Runs[i].States[frame][:l.size], l.volumes())
 			if l != target {
-				density = newField(l.grid, density, p.Target(), c.noise()).on(s.grid)
+				density = p.newField(l.grid, density, c.noise()).on(s.grid)
 			}
 			floats.AddScaled(best, weights[i], density)
 			floats.AddScaled(rival, rivalWeight, density)

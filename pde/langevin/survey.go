@@ -16,6 +16,8 @@ type interval struct{ lo, hi float64 }
 
 type box []interval
 
+func around(centre, half float64) interval { return interval{centre - half, centre + half} }
+
 func (v interval) centre() float64 { return (v.lo + v.hi) / 2 }
 func (v interval) half() float64   { return (v.hi - v.lo) / 2 }
 
@@ -37,8 +39,12 @@ type terrain struct {
 	core, startCore box
 	// startSeed is where the search for the start's mass begins.
 	startSeed box
-	// modes are the start's, heaviest first.
-	modes []mode
+	// marks are the places to which the beacons point.
+	marks [][]float64
+	// marginalModes and modes are those of the marginals and of the start that matter,
+	// heaviest first.
+	marginalModes [][]mode
+	modes         []mode
 }
 
 // logDensity returns −U for marginal k.
@@ -49,46 +55,76 @@ func (p *Problem) logDensity(k int) pde.Func {
 	}
 }
 
+// jointLogDensity returns the same as a function of all the coordinates.
+func (p *Problem) jointLogDensity(k int) pde.Func {
+	own := p.logDensity(k)
+	return func(out []float64, x pde.Points, t float64) { own(out, x[k*p.Dimension:(k+1)*p.Dimension], t) }
+}
+
+// margin returns minus the logarithm of a share of the mass that does not matter.
+func (p *Problem) margin() float64 {
+	const beyondTolerance = 7
+	return beyondTolerance - math.Log(p.Target())
+}
+
 // survey finds the mass, and refuses a marginal or a start that is no density.
 func survey(p *Problem) (*terrain, error) {
 	t := &terrain{problem: p}
+	marks := p.beaconTops(slices.Repeat(box{{-1, 1}}, p.Domain.Dim))
 	for k := range p.Marginals {
+		hints := make([]region.Mode, len(marks))
+		for i, mark := range marks {
+			copy(hints[i].At[:], mark[k*p.Dimension:][:p.Dimension])
+		}
 		density := region.Density{Key: marginalKey(k), Log: p.logDensity(k), Time: p.Time.Start}
-		s, core, err := findCore(density, p.Dimension)
+		s, core, err := findCore(density, p.Dimension, hints)
 		if err != nil {
 			return nil, err
 		}
 		t.surveys, t.core = append(t.surveys, s), append(t.core, core...)
+		t.marginalModes = append(t.marginalModes, p.measureModes(k, s))
 	}
-	if p.LogInitial == nil {
+	// From the cores, a beacon leads to the mass in the coordinates that it does not read.
+	if t.marks = p.beaconTops(t.core); p.LogInitial == nil {
 		return t, nil
 	}
 	const seedDepth, seedCores = 20, 8
 	for _, core := range t.core {
-		t.startSeed = append(t.startSeed, interval{core.centre() - seedCores*core.half(), core.centre() + seedCores*core.half()})
+		t.startSeed = append(t.startSeed, around(core.centre(), seedCores*core.half()))
 	}
 	if p.Domain.Dim == 2 {
-		seed, _, err := region.Extent(pde.Plane(), region.Density{Key: initialKey, Log: p.LogInitial, Time: p.Time.Start}, seedDepth)
+		seed, _, err := region.Extent(pde.Plane(), region.Density{Key: initialKey, Log: p.LogInitial, Time: p.Time.Start, Beacons: p.Beacons}, seedDepth)
 		if err != nil {
 			return nil, err
 		}
 		t.startSeed = boxOf(seed, 2)
 	}
-	t.modes = t.startModes()
+	t.modes = weighty(t.startModes(), p.margin())
 	core, _, _, err := t.enclose(coreDepth)
 	t.startCore = core
 	return t, err
 }
 
+// measureModes returns the modes that a survey found of marginal k, with their widths
+// along the axes, if it found several.
+func (p *Problem) measureModes(k int, s *region.Survey) (modes []mode) {
+	for _, m := range s.Modes {
+		if len(s.Modes) > 1 && !m.Singular {
+			modes = append(modes, p.climb(p.logDensity(k), mode{at: m.At[:p.Dimension], widths: []float64{m.Width, m.Width}[:p.Dimension]}))
+		}
+	}
+	return weighty(modes, p.margin())
+}
+
 // findCore surveys a marginal, and returns the box about the top of its heaviest mode
 // and of any other that has a fair share of the mass.
-func findCore(density region.Density, dim int) (*region.Survey, box, error) {
+func findCore(density region.Density, dim int, hints []region.Mode) (*region.Survey, box, error) {
 	const fairShare = 5 // in logarithms
 	ground, err := region.NewGround(pde.Domain{Dim: dim})
 	if err != nil {
 		return nil, nil, err
 	}
-	s, err := ground.Survey(density)
+	s, err := ground.Survey(density, hints...)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -105,25 +141,24 @@ func findCore(density region.Density, dim int) (*region.Survey, box, error) {
 	return s, boxOf(r.Box(), dim), nil
 }
 
-// enclose returns a box about the place where the start's logarithm is within
-// depth of its peak, and samples of that logarithm, less the peak, on a grid of
-// the box. The box widens where that place meets its side, and shrinks slowly.
+// enclose returns a box about all but exp(−depth) of the start's mass, and samples of
+// its logarithm, less its peak, on a grid of the box. The box widens where the mass
+// meets its side, and shrinks slowly.
 func (t *terrain) enclose(depth float64) (b box, g *grid, logs []float64, err error) {
 	b = slices.Clone(t.startSeed)
 	n := []int{2: 96, 3: 36, 4: 18}[len(b)]
-	top := math.Inf(-1)
-	for _, m := range t.modes {
-		top = max(top, m.peak)
-	}
+	modes, top := weighty(t.modes, depth), t.top()
 	for range 60 {
 		lines := make([]line, len(b))
 		for a, v := range b {
 			lines[a] = evenLine(v.lo, v.hi, n)
 		}
 		g = fullGrid(lines)
-		if logs, err = t.problem.logStart(g); err != nil {
+		var peak float64
+		if logs, peak, err = t.problem.logStart(g); err != nil {
 			return nil, nil, nil, err
 		}
+		floats.AddConst(max(0, peak-top), logs)
 		above := make([]float64, g.size)
 		for i, log := range logs {
 			if log > -depth {
@@ -134,10 +169,8 @@ func (t *terrain) enclose(depth float64) (b box, g *grid, logs []float64, err er
 		for a, l := range lines {
 			high[a] = highPart(l, g.views[a].Sums(above))
 			// A narrow mode can fall between the samples.
-			for _, m := range t.modes {
-				if m.logMass() > t.modes[0].logMass()-depth && m.peak > top-depth {
-					high[a] = high[a].hull(interval{m.at[a] - m.widths[a], m.at[a] + m.widths[a]})
-				}
+			for _, m := range modes {
+				high[a] = high[a].hull(around(m.at[a], m.spreads[a]))
 			}
 			next := refit(b[a], high[a], l.widths[0])
 			b[a], settled = next, settled && next == b[a]
@@ -147,6 +180,17 @@ func (t *terrain) enclose(depth float64) (b box, g *grid, logs []float64, err er
 		}
 	}
 	return nil, nil, nil, pde.Refuse(initialKey, "the start is not integrable: it must decay in every direction")
+}
+
+// top returns the peak that the widest of the start's modes would have if it were as
+// heavy as the heaviest. Depths are measured from there, since a spike's own peak says
+// nothing of the others' tails.
+func (t *terrain) top() float64 {
+	top := math.Inf(1)
+	for _, m := range t.modes {
+		top = min(top, m.peak+t.modes[0].logMass()-m.logMass())
+	}
+	return top
 }
 
 // highPart returns the interval of l's cells that have a count.
@@ -178,12 +222,11 @@ func refit(v, high interval, cell float64) interval {
 	return v
 }
 
-// logStart returns the logarithm of the start at the nodes, less its peak.
-func (p *Problem) logStart(g *grid) ([]float64, error) {
+// logStart returns the logarithm of the start at the nodes, less its peak there.
+func (p *Problem) logStart(g *grid) (logs []float64, peak float64, err error) {
 	// Beside values this low, NaN is what overflow leaves, and means no mass.
 	const faint = 100
-	logs := g.tabulate(p.LogInitial, p.Time.Start)
-	peak := math.Inf(-1)
+	logs, peak = g.tabulate(p.LogInitial, p.Time.Start), math.Inf(-1)
 	for i, log := range logs {
 		if math.IsInf(log, 1) {
 			logs[i] = math.NaN()
@@ -193,123 +236,16 @@ func (p *Problem) logStart(g *grid) ([]float64, error) {
 	}
 	for i := 1; i < len(logs)-1; i++ {
 		if math.IsNaN(logs[i]) && (math.IsNaN(logs[i+1]) && logs[i-1] > peak-faint || math.IsNaN(logs[i-1]) && logs[i+1] > peak-faint) {
-			return nil, pde.Refuse(initialKey, "the start is negative or undefined around %.6g: change the formula", g.point(i))
+			return nil, 0, pde.Refuse(initialKey, "the start is negative or undefined around %.6g: change the formula", g.point(i))
 		}
 	}
 	if math.IsInf(peak, -1) {
-		return nil, pde.Refuse(initialKey, "the start is zero, negative or undefined wherever it was looked for: if its mass is narrow or far off, give its logarithm")
+		return nil, 0, pde.Refuse(initialKey, "the start is zero, negative or undefined wherever it was looked for: if its mass is narrow or far off, give its logarithm")
 	}
 	for i, log := range logs {
 		if logs[i] = log - peak; math.IsNaN(log) {
 			logs[i] = math.Inf(-1)
 		}
 	}
-	return logs, nil
-}
-
-// cover is the region to be meshed.
-type cover struct {
-	box box
-	// walled tells which ends of the box are ends of a marginal's support.
-	walled [][2]bool
-	// levels holds the log-density below which each marginal has no nodes.
-	levels []float64
-}
-
-// cover returns a region outside which about exp(−margin) of the mass ever lies.
-//
-// Each marginal follows its own Langevin dynamics, which lifts mass by a potential
-// u with a chance of exp(−u). So a start that lies higher in the potential than the
-// marginal does calls for that much more depth. All marginals get it, since the
-// plan pairs the tails of one with those of the others.
-func (t *terrain) cover(margin float64) (*cover, error) {
-	const deepest = 600
-	p, c := t.problem, &cover{}
-	var startBox box
-	lift := 0.0
-	if p.LogInitial != nil {
-		var err error
-		if startBox, lift, err = t.lift(margin); err != nil {
-			return nil, err
-		}
-	}
-	for k, s := range t.surveys {
-		level := s.Level(margin) - min(lift, deepest)
-		r, err := s.Cover(level)
-		if err != nil {
-			return nil, err
-		}
-		if lift > deepest || p.Dimension == 1 {
-			level = math.Inf(-1)
-		}
-		c.levels = append(c.levels, level)
-		for _, v := range boxOf(r.Box(), p.Dimension) {
-			var walled [2]bool
-			if lift > deepest {
-				v = v.hull(startBox[len(c.box)])
-			}
-			if mode := s.Modes[0].At[0]; p.Dimension == 1 {
-				v.lo, walled[0] = p.supportEnd(k, mode, v.lo)
-				v.hi, walled[1] = p.supportEnd(k, mode, v.hi)
-			}
-			c.box, c.walled = append(c.box, v), append(c.walled, walled)
-		}
-	}
-	return c, nil
-}
-
-// lift returns the start's box, and the most by which the start is heavier than
-// a marginal, in logarithms relative to their peaks.
-func (t *terrain) lift(margin float64) (b box, lift float64, err error) {
-	p := t.problem
-	b, g, logs, err := t.enclose(margin)
-	if err != nil {
-		return nil, 0, err
-	}
-	for k, s := range t.surveys {
-		marginal := g.tabulate(func(out []float64, x pde.Points, time float64) {
-			p.logDensity(k)(out, x[k*p.Dimension:(k+1)*p.Dimension], time)
-		}, p.Time.Start)
-		for i, log := range logs {
-			if log <= -margin || math.IsNaN(marginal[i]) {
-				continue
-			}
-			if math.IsInf(marginal[i], -1) {
-				return nil, 0, pde.Refuse(initialKey, "the start has mass at %.6g, where marginal %d has none, so its energy is not finite", g.point(i), k+1)
-			}
-			lift = max(lift, log-(marginal[i]-s.Top))
-		}
-	}
-	return b, lift, nil
-}
-
-// supportEnd returns the end of the support of marginal k, on the line, if that
-// lies near end or between it and the mode; and otherwise end.
-func (p *Problem) supportEnd(k int, mode, end float64) (x float64, walled bool) {
-	const steps = 64
-	hasMass := func(x float64) bool {
-		var log [1]float64
-		p.logDensity(k)(log[:], pde.Points{{x}}, p.Time.Start)
-		return log[0] > math.Inf(-1)
-	}
-	step := (end - mode) / steps
-	outside := end + 4*step
-	if hasMass(outside) {
-		return end, false
-	}
-	inside := outside
-	for range steps + 4 {
-		if inside -= step; hasMass(inside) {
-			break
-		}
-		outside = inside
-	}
-	for range 60 {
-		if middle := (inside + outside) / 2; hasMass(middle) {
-			inside = middle
-		} else {
-			outside = middle
-		}
-	}
-	return inside, true
+	return logs, peak, nil
 }
