@@ -28,8 +28,7 @@ type column struct {
 
 // storage is the memory that one step of a droplet hands to the next.
 type storage struct {
-	kernel         interaction
-	factor         factor
+	matrix         matrix
 	neighbourhoods sync.Pool
 }
 
@@ -41,7 +40,9 @@ func newStorage() *storage {
 // multipliers: the gap vanishes on each charged panel, the mass is 1, and each active
 // statistic is at its bound. They are linear, as the density is in the multipliers.
 type system struct {
-	*storage
+	kernel interaction
+	// logLength is the kernel's ln ℓ.
+	logLength float64
 	// columns holds the field as it stands, then each term's slope less its target.
 	columns []column
 	// bulk[i][j] is the integral over the support of term i's slope less its target,
@@ -67,14 +68,29 @@ func (f field) function() Function {
 	}}
 }
 
-func (d *droplet) assemble() (*system, error) {
-	l, n := d.layer, len(d.layer.panels)
-	segments := make([]segment, n)
-	for p, panel := range l.panels {
+// newSystem returns a system with the kernel that is the cheaper for the number of panels
+// and of the solves, of which each active term takes one.
+func (d *droplet) newSystem() *system {
+	segments, solves := make([]segment, len(d.layer.panels)), 2
+	for p, panel := range d.layer.panels {
 		segments[p] = panel.segment
 	}
-	d.storage.kernel.reset(segments)
-	s := &system{storage: d.storage, columns: make([]column, 1+len(d.terms))}
+	for _, active := range d.active {
+		if active {
+			solves++
+		}
+	}
+	s := &system{kernel: &d.storage.matrix, logLength: logLengthOf(segments), columns: make([]column, 1+len(d.terms))}
+	if n := len(segments); n*n > 300_000*solves || n > maxDense {
+		s.kernel = newMultipole(d.ctx, segments, d.layer.clusters, max(1e-11, 1e-3*d.Target()))
+	} else {
+		d.storage.matrix.reset(segments)
+	}
+	return s
+}
+
+func (d *droplet) assemble() (*system, error) {
+	s, l, n := d.newSystem(), d.layer, len(d.layer.panels)
 	var potentials []potential
 	var values [][]float64
 	var smooth []int
@@ -107,7 +123,7 @@ func (d *droplet) assemble() (*system, error) {
 		c := &s.columns[smooth[k]]
 		c.gap = make([]float64, n)
 		for p := range n {
-			c.gap[p] = panelMean(gaps, p) + 2*c.mass*s.kernel.logLength
+			c.gap[p] = panelMean(gaps, p) + 2*c.mass*s.logLength
 		}
 	}
 	for p, panel := range l.panels {
@@ -185,7 +201,7 @@ type outcome struct {
 func (s *system) solve(panels []panel, charged, active []bool, units []float64) (outcome, error) {
 	const eager, most = 12, 60
 	for step := range most {
-		if err := s.factor.reset(&s.kernel, charged); err != nil {
+		if err := s.kernel.restrict(charged); err != nil {
 			return outcome{}, errNoDroplet
 		}
 		o, moved, negative := s.solveOn(active, units), false, false
@@ -210,8 +226,7 @@ func (s *system) solve(panels []panel, charged, active []bool, units []float64) 
 // solveOn solves with charge on the panels that have been factored. The Robin constant is one more
 // multiplier, that of the statistic 1.
 func (s *system) solveOn(active []bool, units []float64) outcome {
-	n, f := s.kernel.n, &s.factor
-	ones := slices.Repeat([]float64{1}, n)
+	ones := slices.Repeat([]float64{1}, len(s.columns[0].gap))
 	columns, scales, terms := []column{{gap: ones, mean: ones}}, []float64{1}, []int{-1}
 	for i, is := range active {
 		if is {
@@ -231,21 +246,21 @@ func (s *system) solveOn(active []bool, units []float64) outcome {
 		}
 		return floats.Dot(charges, s.columns[1+term].mean) + sign*s.bulk[term][j]
 	}
-	o := outcome{mass: f.solve(s.columns[0].gap), gap: slices.Clone(s.columns[0].gap), change: make([]float64, len(active))}
+	o := outcome{mass: s.kernel.solve(s.columns[0].gap), gap: slices.Clone(s.columns[0].gap), change: make([]float64, len(active))}
 	floats.Scale(-1, o.mass)
 	size := len(columns)
-	matrix, load, responses := mat.NewDense(size, size, nil), mat.NewVecDense(size, nil), make([][]float64, size)
+	equations, load, responses := mat.NewDense(size, size, nil), mat.NewVecDense(size, nil), make([][]float64, size)
 	for b, c := range columns {
-		responses[b] = f.solve(c.gap)
+		responses[b] = s.kernel.solve(c.gap)
 		for a, term := range terms {
-			matrix.Set(a, b, row(term, responses[b], min(b, 1)*(terms[b]+2)-1, -1)/scales[a]/scales[b])
+			equations.Set(a, b, row(term, responses[b], min(b, 1)*(terms[b]+2)-1, -1)/scales[a]/scales[b])
 		}
 		load.SetVec(b, (float64(1-min(b, 1))-row(terms[b], o.mass, 0, 1))/scales[b])
 	}
 	// Constraints that repeat each other share their multiplier as they did before.
 	var svd mat.SVD
 	var changes mat.VecDense
-	if !scalar.Finite(mat.Sum(matrix)+mat.Sum(load)) || !svd.Factorize(matrix, mat.SVDThin) {
+	if !scalar.Finite(mat.Sum(equations)+mat.Sum(load)) || !svd.Factorize(equations, mat.SVDThin) {
 		return outcome{robin: math.NaN()}
 	}
 	svd.SolveVecTo(&changes, load, svd.Rank(1e-11))
@@ -256,7 +271,7 @@ func (s *system) solveOn(active []bool, units []float64) outcome {
 			o.change[terms[b]] = change
 		}
 	}
-	o.robin = changes.AtVec(0) - 2*s.kernel.logLength
+	o.robin = changes.AtVec(0) - 2*s.logLength
 	s.kernel.addProduct(o.gap, o.mass)
 	for i := range active {
 		o.excess = append(o.excess, row(i, o.mass, 0, 1)-floats.Dot(s.bulk[i][1:], o.change))

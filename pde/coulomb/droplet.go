@@ -7,6 +7,9 @@ import (
 	"github.com/fempde/fempde/pde"
 )
 
+// maxPanels bounds the segments of the edge and the rims.
+const maxPanels = 60_000
+
 // droplet is the gas in the plane as the exact density ΔF/4π on a polygon, plus the
 // charges on the polygon's sides and on the rims that make the gap vanish there.
 //
@@ -137,7 +140,7 @@ func (d *droplet) relax() error {
 func (d *droplet) balance() error {
 	var panels []panel
 	panels, d.pieces = d.front.cut()
-	if len(panels) > maxSegments {
+	if len(panels) > maxPanels {
 		return &pde.ToleranceError{Limit: "the mesh of the support's edge is at its limit: ask for a looser tolerance"}
 	}
 	if len(panels) == 0 || d.front.reachesCircle() {

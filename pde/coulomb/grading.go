@@ -121,7 +121,7 @@ func (s sizing) nodes() []float64 {
 	for _, end := range s.breaks[1:] {
 		last, _ := slices.BinarySearch(s.x, end)
 		from, span := count[i], count[last]-count[i]
-		for k, n := 1.0, math.Ceil(span-1e-9); k < n && len(nodes) <= maxSegments+1; k++ {
+		for k, n := 1.0, math.Ceil(span-1e-9); k < n && len(nodes) <= maxDense+1; k++ {
 			share := from + span*k/n
 			for count[i+1] < share {
 				i++
@@ -249,8 +249,8 @@ func (l *line) fixed() (discretisation, bool, error) {
 		lo, hi = l.Domain.Shape.Bounds().Min[0], l.Domain.Shape.Bounds().Max[0]
 	}
 	size, key := l.fixedSize(hi - lo)
-	if (hi-lo)/size > maxSegments-2*maxRegions {
-		return nil, false, pde.Refuse(key, "%.3g cells are past the log-gas's limit of %d: use a coarser mesh, or none", (hi-lo)/size, maxSegments-2*maxRegions)
+	if (hi-lo)/size > maxDense-2*maxRegions {
+		return nil, false, pde.Refuse(key, "%.3g cells are past the log-gas's limit of %d: use a coarser mesh, or none", (hi-lo)/size, maxDense-2*maxRegions)
 	}
 	breaks := l.findBreaks(floats.Span(make([]float64, 1024), lo, hi))
 	even := sizing{breaks, slices.Repeat([]float64{size}, len(breaks)), breaks}

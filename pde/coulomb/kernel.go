@@ -11,9 +11,8 @@ import (
 	"github.com/fempde/fempde/internal/simd"
 )
 
-// maxSegments bounds the segments of a dense interaction matrix, which with its
-// factor then takes 0.5 GB.
-const maxSegments = 5500
+// maxDense bounds the segments of a [matrix], which with its factor then takes 0.5 GB.
+const maxDense = 5500
 
 // far is the squared distance, in their lengths, from which two segments take a series.
 const far = 100
@@ -56,25 +55,45 @@ func meanLog(s, t segment) float64 {
 
 // interaction is the matrix K of the energies ∬ −ln(|x − y|/ℓ) between unit masses
 // spread evenly on segments. With ℓ above their diameter it is positive definite.
-type interaction struct {
+type interaction interface {
+	// addProduct adds 2Km to sum.
+	addProduct(sum, mass []float64)
+	// restrict says which segments may carry charge.
+	restrict(charged []bool) error
+	// solve returns the masses m, zero on the other segments, with 2Km = load on those.
+	solve(load []float64) []float64
+}
+
+// logLengthOf returns ln ℓ.
+func logLengthOf(segments []segment) float64 {
+	var bounds box
+	for _, s := range segments {
+		bounds.include(s.a, 0)
+		bounds.include(s.b, 0)
+	}
+	return math.Log(2 * bounds.width())
+}
+
+// matrix is an [interaction] that is stored and factored.
+type matrix struct {
 	n int
 	// entries holds the upper triangle of a square.
 	entries []float64
 	// logLength is ln ℓ.
 	logLength float64
+	// upper is the Cholesky factor of the rows and columns that are kept.
+	kept  []int
+	upper []float64
 }
 
 // reset makes k the matrix of the given segments.
-func (k *interaction) reset(segments []segment) {
-	var bounds box
+func (k *matrix) reset(segments []segment) {
 	n := len(segments)
 	squares, lengths := make([]point, n), make([]float64, n)
 	for i, s := range segments {
 		squares[i], lengths[i] = (s.b-s.a)*(s.b-s.a), far*dot(s.b-s.a, s.b-s.a)
-		bounds.include(s.a, 0)
-		bounds.include(s.b, 0)
 	}
-	k.n, k.entries, k.logLength = n, resized(k.entries, n*n), math.Log(2*bounds.width())
+	k.n, k.entries, k.logLength = n, resized(k.entries, n*n), logLengthOf(segments)
 	par.For(n, 16, func(_, lo, hi int) {
 		for i := lo; i < hi; i++ {
 			row, own := k.row(i), segments[i]
@@ -103,8 +122,7 @@ func resized(old []float64, n int) []float64 {
 	return old[:n]
 }
 
-// addProduct adds 2Km to sum.
-func (k *interaction) addProduct(sum, mass []float64) {
+func (k *matrix) addProduct(sum, mass []float64) {
 	for i, m := range mass {
 		row := k.row(i)
 		if sum[i] += 2 * floats.Dot(row[i:], mass[i:]); m != 0 {
@@ -113,53 +131,53 @@ func (k *interaction) addProduct(sum, mass []float64) {
 	}
 }
 
-func (k *interaction) row(i int) []float64 { return k.entries[i*k.n:][:k.n] }
+func (k *matrix) row(i int) []float64 { return k.entries[i*k.n:][:k.n] }
 
 var errIndefinite = errors.New("the Coulomb energy of the mesh's charges is lost in round-off")
 
-// factor is the Cholesky factor of an interaction among the segments that may carry charge.
-type factor struct {
-	kept  []int
-	upper []float64
-}
-
-// reset factors the rows and columns of k that are marked.
-func (f *factor) reset(k *interaction, marked []bool) error {
-	f.kept = f.kept[:0]
-	for i, keep := range marked {
+func (k *matrix) restrict(charged []bool) error {
+	k.kept = k.kept[:0]
+	for i, keep := range charged {
 		if keep {
-			f.kept = append(f.kept, i)
+			k.kept = append(k.kept, i)
 		}
 	}
-	n := len(f.kept)
-	f.upper = resized(f.upper, n*n)
-	for a, i := range f.kept {
+	n := len(k.kept)
+	k.upper = resized(k.upper, n*n)
+	for a, i := range k.kept {
 		row := k.row(i)
 		for b := a; b < n; b++ {
-			f.upper[a*n+b] = row[f.kept[b]]
+			k.upper[a*n+b] = row[k.kept[b]]
 		}
 	}
-	if n == 0 || !dense.Eliminate(n, n, f.upper, n) {
+	if n == 0 || !dense.Eliminate(n, n, k.upper, n) {
 		return errIndefinite
 	}
 	return nil
 }
 
-// solve returns the masses m, zero on the other segments, with 2Km = load on those kept.
-func (f *factor) solve(load []float64) []float64 {
-	n := len(f.kept)
+func (k *matrix) solve(load []float64) []float64 {
+	n := len(k.kept)
 	w := make([]float64, n)
-	for a, i := range f.kept {
+	for a, i := range k.kept {
 		w[a] = load[i] / 2
 	}
 	for a := range n {
-		w[a] /= f.upper[a*n+a]
-		floats.AddScaled(w[a+1:], -w[a], f.upper[a*n+a+1:(a+1)*n])
+		w[a] /= k.upper[a*n+a]
+		floats.AddScaled(w[a+1:], -w[a], k.upper[a*n+a+1:(a+1)*n])
 	}
+	substituteBack(k.upper, w)
 	mass := make([]float64, len(load))
-	for a := n - 1; a >= 0; a-- {
-		w[a] = (w[a] - floats.Dot(w[a+1:], f.upper[a*n+a+1:(a+1)*n])) / f.upper[a*n+a]
-		mass[f.kept[a]] = w[a]
+	for a, i := range k.kept {
+		mass[i] = w[a]
 	}
 	return mass
+}
+
+// substituteBack replaces w by U⁻¹w, for U in the upper triangle of a square.
+func substituteBack(upper, w []float64) {
+	n := len(w)
+	for a := n - 1; a >= 0; a-- {
+		w[a] = (w[a] - floats.Dot(w[a+1:], upper[a*n+a+1:(a+1)*n])) / upper[a*n+a]
+	}
 }

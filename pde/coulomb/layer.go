@@ -27,7 +27,9 @@ type layer struct {
 	// near is the squared distance from each panel's middle within which its Gauss rule fails.
 	near []float64
 
-	clusters []cluster
+	clusters tree
+	// reach is the distance from each cluster's centre beyond which its series serves.
+	reach []float64
 	// logError is the logarithm of the error allowed in a series, and terms the most that needs.
 	logError float64
 	terms    int
@@ -59,8 +61,8 @@ func newLayer(f *front, panels []panel, spare *sync.Pool) *layer {
 			l.weight[i], l.nx[i], l.ny[i] = weight, weight*real(normal), weight*imag(normal)
 		}
 	}
-	for n, c := range l.clusters {
-		l.clusters[n].reach = max(separation*c.radius, c.radius+math.Sqrt(slices.Max(l.near[c.lo:c.hi])))
+	for _, c := range l.clusters {
+		l.reach = append(l.reach, max(separation*c.radius, c.radius+math.Sqrt(slices.Max(l.near[c.lo:c.hi]))))
 	}
 	floats.AddConst(1, arrays[5])
 	l.angle = l.newPotential(trace{arrays[5], arrays[6]})
@@ -147,16 +149,22 @@ func (n *neighbourhood) reset(l *layer, points []point, of []potential) {
 	for j, t := range n.traces {
 		n.traces[j] = trace{t.value[:0], t.flux[:0]}
 	}
-	for k, c := range l.clusters {
-		squared := math.Inf(1)
+	l.clusters.walk(0, 0, func(k int) bool {
+		c, squared := &l.clusters[k], math.Inf(1)
+		if !c.isSource(len(l.panels)) {
+			return true
+		}
 		for _, z := range points {
 			if d := dot(z-c.centre, z-c.centre); d < squared {
 				squared = d
 			}
 		}
-		if squared > c.reach*c.reach {
+		if squared > l.reach[k]*l.reach[k] {
 			n.far, n.terms = append(n.far, k), append(n.terms, l.termsAt(math.Sqrt(squared)/c.radius))
-			continue
+			return false
+		}
+		if c.halves != nil {
+			return true
 		}
 		for p := c.lo; p < c.hi; p++ {
 			n.panels = append(n.panels, p)
@@ -166,7 +174,8 @@ func (n *neighbourhood) reset(l *layer, points []point, of []potential) {
 		for j, t := range n.traces {
 			n.traces[j] = trace{append(t.value, of[j].value[lo:hi]...), append(t.flux, of[j].flux[lo:hi]...)}
 		}
-	}
+		return false
+	})
 	for _, array := range []*[]float64{&n.log, &n.dipole, &n.dx, &n.dy} {
 		*array = slices.Grow((*array)[:0], len(n.x))[:len(n.x)]
 	}

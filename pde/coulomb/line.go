@@ -26,8 +26,7 @@ type line struct {
 	// remeshes counts the meshes in a row that were found too coarse.
 	remeshes int
 
-	kernel            interaction
-	factor            factor
+	kernel            matrix
 	support, factored []bool
 	// pairs holds, for each pair term, the means of 2k between cells.
 	pairs [][]float64
@@ -36,7 +35,7 @@ type line struct {
 func newLine(g *gas, sizes sizing, fineness float64, previous *line) (*line, error) {
 	nodes := sizes.nodes()
 	n := len(nodes) - 1
-	if n > maxSegments {
+	if n > maxDense {
 		return nil, &pde.ToleranceError{Limit: "the mesh of the line is at its limit: ask for a looser tolerance"}
 	}
 	l := &line{sites: sites{gas: g}, nodes: nodes, breaks: sizes.breaks, fineness: fineness, support: make([]bool, n)}
@@ -122,14 +121,14 @@ func (l *line) pairSlope(i int) Function {
 // is constant there, and that constant.
 func (l *line) balance(f []float64, total float64) (mass []float64, constant float64, err error) {
 	if !slices.Equal(l.factored, l.support) {
-		if err := l.factor.reset(&l.kernel, l.support); err != nil {
+		if err := l.kernel.restrict(l.support); err != nil {
 			return nil, 0, err
 		}
 		l.factored = slices.Clone(l.support)
 	}
-	offset, load := f[l.factor.kept[0]], slices.Clone(f)
+	offset, load := f[l.kernel.kept[0]], slices.Clone(f)
 	floats.AddConst(-offset, load)
-	mass, uniform := l.factor.solve(load), l.factor.solve(slices.Repeat([]float64{1}, len(f)))
+	mass, uniform := l.kernel.solve(load), l.kernel.solve(slices.Repeat([]float64{1}, len(f)))
 	constant = (total + floats.Sum(mass)) / floats.Sum(uniform)
 	floats.Scale(-1, mass)
 	floats.AddScaled(mass, constant, uniform)

@@ -33,11 +33,11 @@ type nodal struct {
 
 func newNodal(g *gas, c chart, disc mesh.Disc, previous *nodal) (*nodal, error) {
 	n := &nodal{sites: sites{gas: g, at: c.vertices()}, chart: c, disc: disc, plans: plans{}, locator: mesh.NewLocator(c.Mesh)}
-	matrix, err := n.assemble()
+	stiffness, err := n.assemble()
 	if err != nil {
 		return nil, err
 	}
-	n.obstacle = solvers.NewObstacle(matrix, solvers.Options{Dim: 2, Coords: c.Points, Method: solvers.Direct})
+	n.obstacle = solvers.NewObstacle(stiffness, solvers.Options{Dim: 2, Coords: c.Points, Method: solvers.Direct})
 	count := len(n.at)
 	first := make([]zone, count)
 	open, all, some := make([]bool, count), slices.Repeat([]zone{^zone(0)}, count), make([]zone, count)
@@ -103,7 +103,7 @@ func (n *nodal) assemble() (*solvers.CSR, error) {
 			ends, sides = append(ends, [2]int{int(a), int(b)}), append(sides, segment{n.at[a], n.at[b]})
 		}
 	}
-	var energies interaction
+	var energies matrix
 	energies.reset(sides)
 	for e, own := range ends {
 		for f, other := range ends {

@@ -85,7 +85,7 @@ func (n *nodal) lighten() (discretisation, error) {
 // thickened refines where the support is too thin for any vertex nearby to be filled,
 // because its edge cannot be drawn there. It returns nil if that is nowhere, or too costly.
 func (n *nodal) thickened() (discretisation, error) {
-	const mostThin = 1200
+	const mostThin = 8000
 	rho, onRim, thick := n.densities(), n.onRims(), make([]bool, len(n.at))
 	for c := range n.chart.NumCells() {
 		cell := n.chart.Cell(c)
@@ -146,8 +146,8 @@ func (n *nodal) fixed() (discretisation, bool, error) {
 	}
 	size, key := n.fixedSize(width)
 	// The exterior couples all the vertices on the circle.
-	if around := 2 * math.Pi * disc.Radius / size; 1.5*around > maxSegments {
-		return nil, false, pde.Refuse(key, "%.3g edges about the meshed disc are past the limit of %d: use a coarser mesh, or none", around, maxSegments*2/3)
+	if around := 2 * math.Pi * disc.Radius / size; 1.5*around > maxDense {
+		return nil, false, pde.Refuse(key, "%.3g edges about the meshed disc are past the limit of %d: use a coarser mesh, or none", around, maxDense*2/3)
 	}
 	step := size
 	for 2*step < min(disc.Radius/12, 0.7*n.mean(n.width)) {

@@ -1,7 +1,6 @@
 package coulomb
 
 import (
-	"cmp"
 	"math"
 	"slices"
 
@@ -15,55 +14,26 @@ const (
 	mostTerms  = 32
 )
 
-// cluster is a run of neighbouring panels.
-type cluster struct {
-	lo, hi int
-	centre point
-	// radius holds the panels, and beyond reach they can be taken together.
-	radius, reach float64
-}
-
-// gather reorders the panels so that each cluster is a run of them. Clusters of about
-// √n/2 panels balance the work near a point against that far from it.
-func gather(panels []panel) (clusters []cluster) {
-	size := max(8, int(0.7*math.Sqrt(float64(len(panels)))))
-	var split func(lo, hi int)
-	split = func(lo, hi int) {
-		var b box
-		for _, p := range panels[lo:hi] {
-			b.include(p.a, 0)
-			b.include(p.b, 0)
-		}
-		if hi-lo <= size {
-			c := cluster{lo: lo, hi: hi, centre: b.centre()}
-			for _, p := range panels[lo:hi] {
-				c.radius = max(c.radius, norm(p.a-c.centre), norm(p.b-c.centre))
-			}
-			clusters = append(clusters, c)
-			return
-		}
-		axis := point(1)
-		if imag(b.hi-b.lo) > real(b.hi-b.lo) {
-			axis = 1i
-		}
-		slices.SortStableFunc(panels[lo:hi], func(p, q panel) int { return cmp.Compare(dot(p.a+p.b, axis), dot(q.a+q.b, axis)) })
-		split(lo, (lo+hi)/2)
-		split((lo+hi)/2, hi)
-	}
-	split(0, len(panels))
-	return clusters
-}
-
-// series is the layer potential of a cluster from afar: Re Σ aₖ(R/(z − c))ᵏ, with ln|z − c| for k = 0.
+// series holds the coefficients of an expansion about a cluster's centre c, in units of its radius R.
 type series [mostTerms]point
 
-// expand returns the series of each cluster for a trace. It follows from
+// realProduct returns Re Σ aₖbₖ.
+func realProduct(a, b []point) float64 {
+	re, im := 0.0, 0.0
+	for k, other := range b[:len(a)] {
+		re, im = re+real(a[k])*real(other), im+imag(a[k])*imag(other)
+	}
+	return re - im
+}
+
+// expand returns each cluster's layer potential from afar: Re Σ aₖ(R/(z − c))ᵏ, with
+// ln|z − c| for k = 0. It follows from
 // ln(z − y) = ln(z − c) − Σ ((y − c)/(z − c))ᵏ/k and its derivative along the normal.
 func (l *layer) expand(t trace) []series {
 	all := make([]series, len(l.clusters))
 	for n, c := range l.clusters {
 		a := &all[n]
-		for i := 3 * c.lo; i < 3*c.hi; i++ {
+		for i := 3 * c.lo; i < 3*c.hi && c.isSource(len(l.panels)); i++ {
 			offset, dipole, power := times(1/c.radius, l.at[i]-c.centre), times(t.value[i]/c.radius, complex(l.nx[i], l.ny[i])), point(1)
 			a[0] += complex(t.flux[i], 0)
 			for k := 1; k < l.terms; k++ {
@@ -74,6 +44,9 @@ func (l *layer) expand(t trace) []series {
 	}
 	return all
 }
+
+// isSource reports whether a cluster is given a series. The largest few would seldom use theirs.
+func (c *cluster) isSource(panels int) bool { return c.halves == nil || 12*(c.hi-c.lo) < panels }
 
 // potential is the field of a support with a given trace.
 type potential struct {
@@ -128,11 +101,7 @@ func (n *neighbourhood) addSeries(sums [][]float64, at int, z point, of []potent
 			powers[p] = powers[p/2] * powers[p-p/2]
 		}
 		for j := range of {
-			re, im := 0.0, 0.0
-			for p, a := range of[j].series[c][:terms] {
-				re, im = re+real(a)*real(powers[p]), im+imag(a)*imag(powers[p])
-			}
-			sums[j][at] += re - im
+			sums[j][at] += realProduct(of[j].series[c][:terms], powers[:])
 		}
 	}
 }
