@@ -1,6 +1,8 @@
 package problems
 
 import (
+	"slices"
+
 	"github.com/fempde/fempde/internal/formula"
 	"github.com/fempde/fempde/internal/spelling"
 	"github.com/fempde/fempde/pde"
@@ -10,19 +12,27 @@ import (
 func readCoulomb(r *reader) model {
 	table := r.section("potential", "constraint")
 	problem := coulomb.Problem{Settings: r.settings(r.domain(), pde.Time{})}
-	problem.Potential = r.withSeams(table.get("potential").expr(r.coordinates...))
-	for _, entry := range table.get("constraint").atMost(maxConstraints, "constraints").items() {
-		problem.Constraints = append(problem.Constraints, readConstraint(entry))
+	// Each part of the field brings the beacons that show its narrow details.
+	part := func(entry value) coulomb.Function {
+		e := entry.expr(r.coordinates...)
+		hollows := e.Hollows()
+		problem.Beacons = slices.Concat(problem.Beacons, r.beacons(e), r.functions(hollows[:min(len(hollows), maxBeacons)]))
+		return r.withSeams(e)
 	}
+	problem.Potential = part(table.get("potential"))
+	for _, entry := range table.get("constraint").atMost(maxConstraints, "constraints").items() {
+		problem.Constraints = append(problem.Constraints, readConstraint(entry, part))
+	}
+	problem.Beacons = problem.Beacons[:min(len(problem.Beacons), 2*maxBeacons)]
 	return pose(&problem, &problem.Settings, coulomb.Solve, coulomb.Restore)
 }
 
-func readConstraint(table value) (c coulomb.Constraint) {
+func readConstraint(table value, statistic func(value) coulomb.Function) (c coulomb.Constraint) {
 	r := table.r
 	table.table("statistic", "pair", "inside", "at_least", "at_most", "equals")
 	switch name, entry := table.oneOf("statistic", "pair", "inside"); name {
 	case "statistic":
-		c.Statistic = r.withSeams(entry.expr(r.coordinates...))
+		c.Statistic = statistic(entry)
 	case "pair":
 		differences := []string{"dx", "dy"}[:len(r.coordinates)]
 		c.Pair = r.withDerivatives(entry.expr(differences...), differences)
@@ -46,6 +56,7 @@ func readConstraint(table value) (c coulomb.Constraint) {
 // withSeams compiles a formula in the coordinates, with its derivatives and its seams.
 func (r *reader) withSeams(e formula.Expr) coulomb.Function {
 	f := r.withDerivatives(e, r.coordinates)
+	f.Indicator = e.IsIndicator()
 	for _, seam := range e.Seams() {
 		f.Seams = append(f.Seams, r.withDerivatives(seam, r.coordinates))
 	}

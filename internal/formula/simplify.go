@@ -64,6 +64,10 @@ func (g *graph) simplify(op simd.Op, a, b *node) *node {
 		if a.op == simd.OpSub && a.b.id < a.a.id {
 			return g.call(op, g.sub(a.b, a.a))
 		}
+	case simd.OpSqrt: // so that the kink of √(u²) has a seam
+		if a.op == simd.OpPow && a.b.is(2) || a.op == simd.OpMul && a.a == a.b {
+			return g.call(simd.OpAbs, a.a)
+		}
 	case simd.OpAdd:
 		return g.simplifyAdd(a, b)
 	case simd.OpSub:
@@ -82,6 +86,8 @@ func (g *graph) simplify(op simd.Op, a, b *node) *node {
 			return g.one
 		case b.is(1):
 			return a
+		case b.is(0.5):
+			return g.simplify(simd.OpSqrt, a, nil)
 		}
 	}
 	return nil

@@ -18,7 +18,7 @@ type chart struct {
 
 func (g *gas) newChart(m *mesh.Mesh) chart {
 	c := chart{m, make([]zone, m.NumCells())}
-	if len(g.outlines())+len(g.seams) == 0 {
+	if len(g.outlines())+len(g.seams)+len(g.fences) == 0 {
 		return c
 	}
 	middles := make([]point, m.NumCells())

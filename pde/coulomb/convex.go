@@ -67,11 +67,8 @@ func (g *gas) rangeOf(k pde.Func) (least, most float64) {
 		bounds := g.Domain.Shape.Bounds()
 		reach = norm(pointOf(bounds.Max) - pointOf(bounds.Min))
 	}
-	rays := []int{1, 24}[g.dim-1]
 	for radius := reach; radius > 1e-3*g.length; radius /= 1.1 {
-		for ray := range rays {
-			at = append(at, times(radius, direction(math.Pi*float64(ray)/float64(rays))))
-		}
+		at = append(at, ring(g.dim, 0, radius, 48)...)
 	}
 	values := slices.DeleteFunc(g.values(k, at), math.IsNaN)
 	return slices.Min(values), slices.Max(values)

@@ -114,6 +114,9 @@ func (d *droplet) relax() error {
 		}
 		strips := d.strips()
 		d.misfit = strips.misfit
+		if !(d.misfit < 1+10*best) {
+			break // Newton's method diverges, as it does where the edge has met a singularity
+		}
 		if idle++; d.misfit < 0.8*best {
 			best, idle = d.misfit, 0
 		}

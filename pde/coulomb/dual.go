@@ -8,6 +8,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
+	"github.com/fempde/fempde/internal/region"
 	"github.com/fempde/fempde/internal/scalar"
 	"github.com/fempde/fempde/pde"
 )
@@ -15,8 +16,6 @@ import (
 const (
 	maxDualSteps = 80
 	maxRemeshes  = 80
-	// nearlyCharged is the gap below which a well must be resolved by the mesh.
-	nearlyCharged = 0.3
 )
 
 // dual maximises the concave function min over μ of E(μ) − Σ αᵢ(Sᵢ(μ) − bᵢ). Its
@@ -252,12 +251,13 @@ func (o *dual) survey(alpha []float64) error {
 	var crude cloud
 	if slices.ContainsFunc(s.terms, func(t term) bool { return t.isPair() }) {
 		centre, radius := s.charged().spread()
-		for _, side := range []point{1, -1, 1i, -1i}[:2*s.dim] {
-			crude.add(centre+times(radius, side), 0.5/float64(s.dim))
+		for _, z := range ring(s.dim, centre, radius, 4) {
+			crude.add(z, 0.5/float64(s.dim))
 		}
 	}
 	f := s.newField(alpha, func(i int) Function { return Function{Value: crude.slope(s.terms[i].Pair.Value)} })
-	wells, err := s.wells(f.value)
+	heaviest := floats.MaxIdx(s.mass)
+	wells, err := s.wells(f.value, region.Mode{At: coordinates(s.at[heaviest]), Width: s.width[heaviest]})
 	if err == nil {
 		s.known, o.surveyed = wells, slices.Clone(alpha)
 	}

@@ -57,16 +57,12 @@ func (o *dual) highest() float64 {
 
 	places := s.places(4000)
 	centre, _ := s.charged().spread()
-	rays := []int{2, 48}[s.dim-1]
 	for radius := 0.01 * s.length; radius < 1e9*s.length; radius *= 1.1 {
-		for k := range rays {
-			places = append(places, well{centre + times(radius, direction(2*math.Pi*float64(k)/float64(rays))), radius / 10})
+		for _, z := range ring(s.dim, centre, radius, 48) {
+			places = append(places, well{at: z, width: radius / 10})
 		}
 	}
-	starts := make([]point, len(places))
-	for k, place := range places {
-		starts[k] = place.at
-	}
+	starts := placesOf(places)
 	depths, order := depth(starts), make([]int, len(starts))
 	floats.Argsort(depths, order)
 	lowest := math.Inf(1)

@@ -2,6 +2,7 @@ package coulomb
 
 import (
 	"math"
+	"slices"
 
 	"gonum.org/v1/gonum/floats"
 
@@ -92,12 +93,13 @@ func (g *gas) open(z zone) bool { return !g.barred(z) }
 
 // multipliers returns dE/d(bound) for each of the problem's constraints. A barrier's
 // is the least that would keep its side empty by itself: the depth of the gap there,
-// which is looked for from the given places.
+// which is looked for from the given places and the potential's wells.
 func (f field) multipliers(gap gapFunc, places []well) []float64 {
 	out := make([]float64, len(f.Constraints))
 	for i, t := range f.terms {
 		out[t.index] += f.alpha[i]
 	}
+	places = slices.Concat(places, f.freeWells)
 	for i, barrier := range f.barriers {
 		alone := f.within(gap, func(z zone) bool {
 			for j := range f.barriers {
@@ -107,10 +109,7 @@ func (f field) multipliers(gap gapFunc, places []well) []float64 {
 			}
 			return z&beyondWall == 0
 		})
-		starts := make([]point, len(places))
-		for k, place := range places {
-			starts[k] = place.at
-		}
+		starts := placesOf(places)
 		depths := alone(starts)
 		if k := floats.MinIdx(depths); scalar.Finite(depths[k]) {
 			if _, depth := descend(alone, f.dim, starts[k], places[k].width, 24); depth < 0 {

@@ -151,24 +151,49 @@ func borrow(count, n int) *scratch {
 
 func (s *scratch) release() { scratches.Put(s) }
 
+// ring returns n points on a circle or, on the line, the two at that distance.
+func ring(dim int, centre point, radius float64, n int) []point {
+	if dim == 1 {
+		return []point{centre + complex(radius, 0), centre - complex(radius, 0)}
+	}
+	zs := make([]point, n)
+	for k := range zs {
+		zs[k] = centre + times(radius, direction(2*math.Pi*float64(k)/float64(n)))
+	}
+	return zs
+}
+
+// scatter sets out to f at those of the points that are picked, with one call of f.
+func scatter(out []float64, pick func(i int) bool, zs []point, f func([]point) []float64) {
+	var picked []point
+	var places []int
+	for i, z := range zs {
+		if pick(i) {
+			picked, places = append(picked, z), append(places, i)
+		}
+	}
+	for k, value := range f(picked) {
+		out[places[k]] = value
+	}
+}
+
 // descend returns a local minimum of f near start by compass search, which needs no
-// derivative and respects walls, beyond which f is +Inf. It halves its step the
+// derivative and respects walls, beyond which f is +Inf or NaN. It halves its step the
 // given number of times.
 func descend(f func([]point) []float64, dim int, start point, step float64, halvings int) (point, float64) {
 	best, lowest := start, f([]point{start})[0]
-	trials := make([]point, []int{2, 8}[dim-1])
-	for moves := 0; halvings > 0 && moves < 100; {
-		for k := range trials {
-			trials[k] = best + times(step, direction(2*math.Pi*float64(k)/float64(len(trials))))
-		}
-		before := lowest
+	if math.IsNaN(lowest) {
+		lowest = math.Inf(1)
+	}
+	for moves := max(100, 3*halvings); halvings > 0 && moves > 0; {
+		before, trials := lowest, ring(dim, best, step, 8)
 		for k, value := range f(trials) {
 			if value < lowest {
 				best, lowest = trials[k], value
 			}
 		}
 		if lowest < before {
-			moves++
+			moves--
 		} else {
 			step, halvings = step/2, halvings-1
 		}

@@ -167,7 +167,7 @@ func cuts(mass []float64) (runs [][2]int) {
 // Elsewhere they go as 1/√|ρ′|, which finds the kinks of the field.
 func (l *line) sizing(fineness float64, wells []well) sizing {
 	var features []feature
-	for _, w := range wells {
+	for _, w := range slices.Concat(wells, relevantWells(fieldOf(l), l.gapAt, l.known, func(w well) bool { return w.detail })) {
 		features = append(features, w.feature())
 	}
 	longest := 0.0
@@ -208,9 +208,9 @@ func (l *line) sizing(fineness float64, wells []well) sizing {
 
 func (l *line) adapt(wells []well) (discretisation, error) {
 	const patience = 12
-	missed := missedWells(fieldOf(l), l.gapAt, wells, func(w well) bool {
+	missed := relevantWells(fieldOf(l), l.gapAt, wells, func(w well) bool {
 		c := cellOf(l.nodes, real(w.at))
-		return c >= 0 && l.width[c] < w.width/2
+		return c < 0 || l.width[c] >= w.width/2
 	})
 	wanted, last := l.sizing(l.fineness, missed), len(l.cells)-1
 	escapes := l.Domain.Shape == nil && l.mass[0]+l.mass[1]+l.mass[last-1]+l.mass[last] > 0
@@ -228,17 +228,6 @@ func (l *line) adapt(wells []well) (discretisation, error) {
 	}
 	next.remeshes = l.remeshes + 1
 	return next, nil
-}
-
-// missedWells returns the wells that are deep enough to draw mass but are not resolved.
-func missedWells(f field, gap gapFunc, wells []well, resolved func(well) bool) (missed []well) {
-	gap = f.within(gap, f.open)
-	for _, w := range wells {
-		if !resolved(w) && gap([]point{w.at})[0] < nearlyCharged {
-			missed = append(missed, w)
-		}
-	}
-	return missed
 }
 
 // fixed cuts the domain, or the support with room to spare, into even cells.

@@ -61,17 +61,11 @@ func (f *front) dips(values []float64) (dips []int) {
 
 // atKnots returns f at the knots that are picked, and NaN at the rest.
 func (f *front) atKnots(fn func([]point) []float64, pick func(k int) bool) []float64 {
-	var at []point
-	var picked []int
+	at, values := make([]point, len(f.knots)), slices.Repeat([]float64{math.NaN()}, len(f.knots))
 	for k, knot := range f.knots {
-		if pick(k) {
-			at, picked = append(at, knot.at), append(picked, k)
-		}
+		at[k] = knot.at
 	}
-	values := slices.Repeat([]float64{math.NaN()}, len(f.knots))
-	for i, value := range fn(at) {
-		values[picked[i]] = value
-	}
+	scatter(values, pick, at, fn)
 	return values
 }
 
@@ -99,8 +93,7 @@ func (d *droplet) missingHoles() (seeds []seed) {
 		}
 		if level, _ := levelAt(at); level < 0 {
 			radius := f.knots[k].size
-			for floats.Max(density([]point{at + complex(radius, 0), at + complex(0, radius), at - complex(radius, 0), at - complex(0, radius)})) > 0 &&
-				radius > 1e-6*d.radius {
+			for floats.Max(density(ring(2, at, radius, 4))) > 0 && radius > 1e-6*d.radius {
 				radius /= 1.5
 			}
 			seeds, d.violation = append(seeds, seed{at, 2 * radius, true, -1}), d.violation-lowest*math.Pi*radius*radius
@@ -128,7 +121,7 @@ func (d *droplet) suspect(gap gapFunc) {
 	}
 	for _, k := range f.dips(values) {
 		if !beside[k] && values[k] < nearlyCharged && len(d.suspects) < most {
-			d.suspects = append(d.suspects, well{f.knots[k].at, f.knots[k].size})
+			d.suspects = append(d.suspects, well{at: f.knots[k].at, width: f.knots[k].size})
 		}
 	}
 }
@@ -168,7 +161,7 @@ func (d *droplet) missingPieces() (seeds []seed) {
 		if level < 0 || room == 0 || slices.ContainsFunc(kept, func(other well) bool { return norm(other.at-at) < w.width/8 }) {
 			continue
 		}
-		kept = append(kept, well{at, w.width})
+		kept = append(kept, well{at: at, width: w.width})
 		switch rho := d.values(d.density, []point{at})[0]; {
 		case lowest < -d.misfit && rho > d.faint():
 			mass := -lowest / (1 + 2*math.Log(2+d.radius/math.Sqrt(-lowest/(math.Pi*rho))))

@@ -36,6 +36,9 @@ func (d *droplet) read() (*reading, error) {
 		}
 	}
 	r := &reading{robin: d.robin, mass: flux + floats.Sum(d.outcome.mass), unknowns: len(d.front.at), gain: 16, trust: 0.35}
+	if !(math.Abs(r.mass-1) < 1e-9) {
+		return nil, errNoDroplet // its equation was lost among those of the constraints
+	}
 	if d.pairs.first() != nil {
 		r.trust = 0.7 // a kink of the pair function that is oblique to the lattice leaves second order
 	}
@@ -48,6 +51,8 @@ func (d *droplet) read() (*reading, error) {
 			r.singularError += math.Abs(d.outcome.mass[p]) / 2 // it may belong to the rim
 		}
 	}
+	// The strips measure the error of a free edge, and on a long one they do so closely.
+	r.selfChecked = len(d.layer.panels) > 1000 && r.doubt < 3*d.Target() && d.pairs.first() == nil && len(d.front.rims) == 0
 	potential := totals[bulkPotential]
 	d.addCharges(&potential, d.Potential.Value, d.typical)
 	r.energy, r.energyError = (d.robin+d.typical+potential.Value)/2, potential.Error/2
@@ -55,6 +60,9 @@ func (d *droplet) read() (*reading, error) {
 		r.energy += d.alpha[i] * (d.target(i) + d.outcome.excess[i]) / 2
 		// A bound at the very value of the free gas may end just on its wrong side.
 		r.doubt += max(0, -t.sign()*d.alpha[i]*d.units[i]) + max(0, -t.sign()*d.outcome.excess[i]/d.units[i])
+		if d.active[i] {
+			r.doubt += math.Abs(d.outcome.excess[i]) / d.units[i]
+		}
 		r.statistics = append(r.statistics, t.Bound+d.outcome.excess[i])
 	}
 	for k, o := range d.Observables {
@@ -67,10 +75,10 @@ func (d *droplet) read() (*reading, error) {
 	var places []well
 	for c := 0; c < d.front.NumCells() && len(d.barriers) > 0; c++ {
 		if t := d.front.triangle(c); d.barred(d.front.zones[c]) && (c%4 == 0 || t.diameter() > d.radius/16) {
-			places = append(places, well{t.centroid(), t.diameter()})
+			places = append(places, well{at: t.centroid(), width: t.diameter()})
 		}
 	}
-	r.multipliers = d.multipliers(d.gapAt(d.value), append(places, well{width: d.radius}))
+	r.multipliers = d.multipliers(d.gapAt(d.value), places)
 	if !singular {
 		for _, rho := range d.front.atKnots(func(zs []point) []float64 { return d.values(d.density, zs) },
 			func(k int) bool { return d.front.knots[k].level < 0 }) {

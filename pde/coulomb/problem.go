@@ -10,6 +10,9 @@ import (
 
 // Problem is a gas in a potential, conditioned on its constraints. On the line or
 // an interval it is the log-gas. A domain's shape is a hard wall.
+//
+// A well, bump or small region that is narrow, or far from the rest, may be missed unless
+// one of the settings' Beacons has its maximum there. Time is not used.
 type Problem struct {
 	pde.Settings
 	Potential   Function
@@ -26,6 +29,9 @@ type Function struct {
 	// x for |x|. Meshes follow them. Without them a kink converges slowly, and may miss
 	// the tolerance. One that has kinks itself comes after its own seams.
 	Seams []Function
+	// Indicator says that the function is 1 in a region that its seams bound, and 0 elsewhere.
+	// As a statistic whose mean must be 0 or 1, it then acts as a hard wall.
+	Indicator bool
 }
 
 // Relation says how a constraint's statistic stands to its bound.

@@ -34,6 +34,8 @@ type reading struct {
 	// gain is the most by which one refinement may be believed to lower an error, and trust
 	// the least share of a change that may be taken for the error.
 	gain, trust float64
+	// selfChecked says that the doubt is all of the error, and is about the tolerance.
+	selfChecked bool
 }
 
 // roundOff is the relative error below which the kernels are not known.
@@ -98,9 +100,9 @@ func (r *run) judge(l level, before *attempt) (*attempt, error) {
 		a.numbers[i].Error += (read.doubt + roundOff) * a.numbers[i].Scale
 	}
 	r.loosen(a)
-	// Two levels may agree by chance. Only a droplet's energy is well inside its own doubt.
 	_, a.excess = a.numbers.Worst(r.Target())
-	a.early = before == nil || before.changes == nil && !(r.energyOnly && read.doubt > 0)
+	// Two levels may agree by chance, unless a doubt vouches for them. A droplet's energy is well inside its own.
+	a.early = before == nil || before.changes == nil && !before.reading.selfChecked && !(r.energyOnly && read.doubt > 0)
 	return a, nil
 }
 

@@ -44,23 +44,25 @@ func (n *nodal) adapt(wells []well) (discretisation, error) {
 	charged := n.charged()
 	centre, radius := charged.spread()
 	escapes := slices.ContainsFunc(charged.at, func(z point) bool { return !n.central(z) })
-	missed := missedWells(fieldOf(n), n.gapAt, wells, func(w well) bool {
+	missed := relevantWells(fieldOf(n), n.gapAt, wells, func(w well) bool {
 		c, _, _ := n.locator.Locate(real(w.at), imag(w.at))
-		return c >= 0 && n.central(w.at) && n.chart.Diameter(int(c)) < w.width
+		return c < 0 || !n.central(w.at) || n.chart.Diameter(int(c)) >= w.width
 	})
 	if len(missed) == 0 && !escapes {
 		return n.lighten()
 	}
-	if len(missed) == 0 && !slices.ContainsFunc(wells, func(w well) bool { return radius < 1e3*w.width || norm(w.at-centre) > radius/10 }) {
+	if len(missed) == 0 && !slices.ContainsFunc(wells, func(w well) bool {
+		return !w.detail && (radius < 1e3*w.width || norm(w.at-centre) > radius/10)
+	}) {
 		return nil, errEscapes // along a valley that no survey meets
 	}
 	var bounds box
 	if len(missed) == 0 || !escapes {
 		bounds = charged.bounds()
 		bounds.include(bounds.centre(), 0.6*bounds.width())
-		missed = append(missed, well{centre, max(radius, n.mean(n.width))})
+		missed = append(missed, well{at: centre, width: max(radius, n.mean(n.width))})
 	}
-	missed = append(missed, missedWells(fieldOf(n), n.gapAt, wells, func(w well) bool { return escapes && !n.central(w.at) })...)
+	missed = append(missed, relevantWells(fieldOf(n), n.gapAt, wells, func(w well) bool { return !escapes || n.central(w.at) })...)
 	c, disc, err := n.chartAbout(bounds, missed)
 	if err != nil {
 		return nil, err

@@ -330,6 +330,9 @@ func (d *drawing) addSeam(g *gas, arc seamArc, depth int) {
 
 // followsSeams reports whether each of the given cells lies on its own side of every seam.
 func (g *gas) followsSeams(c chart, cells func(c int) bool) bool {
+	if len(g.fences) > 0 && len(g.seams) == 0 {
+		return false // they have been given up
+	}
 	at := c.vertices()
 	for _, seam := range g.seams {
 		distances, _ := seam.offsets(batchOf(2, at))

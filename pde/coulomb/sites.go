@@ -94,7 +94,7 @@ func (s *sites) fill(open []bool, mean sampler, inside func(t *term, site int) f
 		}
 	}
 	if !scalar.Finite(floats.Min(s.potential)) {
-		return pde.Refuse("coulomb.constraint", "infeasible: the regions that must be empty or full leave the gas no room")
+		return noRoom()
 	}
 	return nil
 }
@@ -113,7 +113,7 @@ func (s *sites) charged() (c cloud) {
 func (s *sites) places(n int) []well {
 	places := slices.Clone(s.known)
 	for k := 0; k < len(s.at); k += 1 + len(s.at)/n {
-		places = append(places, well{s.at[k], s.width[k]})
+		places = append(places, well{at: s.at[k], width: s.width[k]})
 	}
 	return places
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"math"
+	"slices"
 	"sync"
 	"time"
 
@@ -28,16 +29,20 @@ func Solve(ctx context.Context, p Problem) (*Solution, error) {
 			return nil, err
 		}
 	}
-	wells, err := g.freeWells()
-	if err != nil {
+	if err := g.surveyPotential(); err != nil {
 		return nil, err
 	}
 	if err := g.checkConvex(); err != nil {
 		return nil, err
 	}
-	r := &run{gas: g, wells: wells}
+	r := &run{gas: g, wells: slices.Concat(g.freeWells, g.details(g.Potential.Value))}
+	if g.raiseFences(); len(g.fences) > 0 {
+		if r.wells, err = g.wells(g.Potential.Value); err != nil {
+			return nil, noRoom()
+		}
+	}
 	if len(g.terms)+len(g.barriers) > 0 {
-		r.free = sync.OnceValues((&run{gas: g.unconstrained(), wells: wells, energyOnly: true}).solve)
+		r.free = sync.OnceValues((&run{gas: g.unconstrained(), wells: g.freeWells, energyOnly: true}).solve)
 		beside.Go(func() { _, _ = r.free() })
 	}
 	best, err := r.solve()
@@ -58,7 +63,7 @@ func Solve(ctx context.Context, p Problem) (*Solution, error) {
 
 // unconstrained returns the gas without its constraints and with nothing to report.
 func (g *gas) unconstrained() *gas {
-	free := &gas{Problem: g.Problem, ctx: g.ctx, dim: g.dim, ground: g.ground, length: g.length}
+	free := &gas{Problem: g.Problem, ctx: g.ctx, dim: g.dim, ground: g.ground, length: g.length, landmarks: g.landmarks}
 	free.Constraints, free.Observables, free.Probes, free.Progress = nil, nil, nil, nil
 	free.findBorders()
 	return free

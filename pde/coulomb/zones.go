@@ -1,0 +1,132 @@
+package coulomb
+
+import (
+	"errors"
+
+	"github.com/fempde/fempde/internal/region"
+	"github.com/fempde/fempde/mesh"
+	"github.com/fempde/fempde/pde"
+)
+
+// zone says, a bit for each, in which of the constraints' regions a place lies, and on
+// which side of each seam.
+type zone uint64
+
+const (
+	// beyondWall is the bit of places outside the domain.
+	beyondWall zone = 1 << maxRegions
+	maxRegions      = 63
+)
+
+func (g *gas) addRegion(t term) error {
+	key := constraintKey(t.index) + ".inside"
+	ground, err := region.NewGround(pde.Within(t.Inside))
+	if refusal, ok := errors.AsType[*pde.InputError](err); ok {
+		return pde.Refuse(key, "%s", refusal.Cause)
+	} else if err != nil {
+		return err
+	}
+	if len(g.regions) == maxRegions {
+		return pde.Refuse(key, "the constraints are past the limit of %d regions", maxRegions)
+	}
+	t.bit = 1 << len(g.regions)
+	g.regions, g.shapes = append(g.regions, ground), append(g.shapes, t.Inside)
+	asked := t.Relation
+	for _, side := range []Relation{AtMost, AtLeast} {
+		strictest := max(0, float64(side))
+		switch t.Relation = side; {
+		case asked == -side:
+		case t.Bound == strictest:
+			g.barriers = append(g.barriers, t)
+		case t.Bound > 0 && t.Bound < 1:
+			g.terms = append(g.terms, t)
+		}
+	}
+	return nil
+}
+
+// raiseFences makes a barrier of each indicator whose mean must be 0 or 1, since a multiplier
+// that is too small by a hair lets mass through. The term stays, with a bound that
+// nothing can break, so that what is stored does not depend on this.
+func (g *gas) raiseFences() {
+	for i := range g.terms {
+		t, place := &g.terms[i], len(g.regions)+len(g.seams)+len(g.fences)
+		side, extreme := map[float64]Relation{0: AtMost, 1: AtLeast}[t.Bound]
+		if !t.Statistic.Indicator || !extreme || t.Relation == -side || len(g.seams) == 0 || place >= maxRegions {
+			continue
+		}
+		barrier := *t
+		barrier.Relation, barrier.bit = side, 1<<place
+		g.barriers, g.fences = append(g.barriers, barrier), append(g.fences, border{t.Statistic, barrier.bit})
+		t.Relation, t.Bound = AtMost, 2
+	}
+}
+
+func noRoom() error {
+	return pde.Refuse("coulomb.constraint", "infeasible: the regions that must be empty or full leave the gas no room")
+}
+
+// zoneAt returns the zone of a point that is on no rim, without the bits of the seams.
+func (g *gas) zoneAt(z point) (in zone) {
+	if !g.ground.Contains(real(z), imag(z)) {
+		return beyondWall
+	}
+	for bit, r := range g.regions {
+		if r.Contains(real(z), imag(z)) {
+			in |= 1 << bit
+		}
+	}
+	for _, fence := range g.fences {
+		if g.values(fence.Value, []point{z})[0] > 0 {
+			in |= fence.bit
+		}
+	}
+	return in
+}
+
+// bars reports whether a barrier keeps mass out of a zone.
+func (t *term) bars(z zone) bool { return t.indicator(z) != t.Bound }
+
+// barred reports whether a zone can hold no mass.
+func (g *gas) barred(z zone) bool {
+	for i := range g.barriers {
+		if g.barriers[i].bars(z) {
+			return true
+		}
+	}
+	return z&beyondWall != 0
+}
+
+// rimZone returns the regions in which charge on the rim between two zones counts, for
+// the terms that are marked.
+func (g *gas) rimZone(a, b zone, active []bool) zone {
+	if g.barred(a) {
+		a = b
+	} else if g.barred(b) {
+		b = a
+	}
+	rim := a & b
+	for i, t := range g.terms {
+		if active[i] && t.Relation == AtLeast {
+			rim |= (a | b) & t.bit
+		}
+	}
+	return rim &^ g.seamBits()
+}
+
+// enclose widens a box to hold the domain's wall and the regions.
+func (g *gas) enclose(b *box) {
+	for _, shape := range g.outlines() {
+		bounds := shape.Bounds()
+		b.include(pointOf(bounds.Min), 0)
+		b.include(pointOf(bounds.Max), 0)
+	}
+}
+
+// outlines returns the shapes along which a mesh must run.
+func (g *gas) outlines() []mesh.Shape {
+	if g.Domain.Shape == nil {
+		return g.shapes
+	}
+	return append([]mesh.Shape{g.Domain.Shape}, g.shapes...)
+}
