@@ -43,6 +43,8 @@ type system struct {
 	kernel interaction
 	// logLength is the kernel's ln ℓ.
 	logLength float64
+	// noise is how far a gap may be off for the kernel's sake.
+	noise float64
 	// columns holds the field as it stands, then each term's slope less its target.
 	columns []column
 	// bulk[i][j] is the integral over the support of term i's slope less its target,
@@ -80,9 +82,9 @@ func (d *droplet) newSystem() *system {
 			solves++
 		}
 	}
-	s := &system{kernel: &d.storage.matrix, logLength: logLengthOf(segments), columns: make([]column, 1+len(d.terms))}
+	s := &system{kernel: &d.storage.matrix, logLength: logLengthOf(segments), noise: roundOff, columns: make([]column, 1+len(d.terms))}
 	if n := len(segments); n*n > 300_000*solves || n > maxDense {
-		s.kernel = newMultipole(d.ctx, segments, d.layer.clusters, max(1e-11, 1e-3*d.Target()))
+		s.kernel, s.noise = newMultipole(d.ctx, segments, d.layer.clusters, d.Target()), max(roundOff, 1e-3*d.Target())
 	} else {
 		d.storage.matrix.reset(segments)
 	}
@@ -132,58 +134,71 @@ func (d *droplet) assemble() (*system, error) {
 	return s, d.integrateBulk(s, smooth)
 }
 
-// integrateBulk fills s.bulk for the given columns. Those after the first multiply only
-// the changes of the multipliers, so they need no accuracy of their own.
+// integrateBulk fills s.bulk for the first of the given columns, and for the rest roughly.
 func (d *droplet) integrateBulk(s *system, columns []int) error {
-	terms := len(d.terms)
-	s.bulk, d.quadrature = pde.NewPoints(terms, terms+1), 0
-	for _, piece := range d.pieces[:len(d.pieces)*min(terms, 1)] {
+	s.bulk, d.quadrature = pde.NewPoints(len(d.terms), len(d.terms)+1), 0
+	if len(d.terms) == 0 {
+		return nil
+	}
+	for _, piece := range d.pieces {
 		totals, _, err := d.integrate(piece.triangles, integrand{
-			n: terms * len(columns), grain: d.pairs.grain(),
-			allowed: func(k int, _ float64) float64 {
-				if k >= terms {
-					return math.Inf(1)
-				}
-				return d.quadratureSlack() * d.units[k]
-			},
-			f: d.front.extend(piece.zone, func(out [][]float64, x pde.Points, _ float64) { d.bulkIntegrand(out, x, piece.zone, columns) }),
+			n: len(d.terms), grain: d.pairs.grain(),
+			allowed: func(i int, _ float64) float64 { return d.quadratureSlack() * d.units[i] },
+			f: d.front.extend(piece.zone, func(out [][]float64, x pde.Points, _ float64) {
+				density := borrow(1, x.Len())
+				defer density.release()
+				d.density(density.arrays[0], x, 0)
+				d.weighSlopes(out, x, piece.zone, density.arrays[0])
+			}),
 		})
 		if err != nil {
 			return err
 		}
-		for k, total := range totals {
-			if s.bulk[k%terms][columns[k/terms]] += total.Value; k < terms && d.active[k] {
-				d.quadrature += total.Error / d.units[k]
+		for i, total := range totals {
+			if s.bulk[i][0] += total.Value; d.active[i] {
+				d.quadrature += total.Error / d.units[i]
 			}
 		}
+		d.addResponses(s, piece, columns[1:])
 	}
 	return nil
 }
 
-func (d *droplet) bulkIntegrand(out [][]float64, x pde.Points, in zone, columns []int) {
-	terms := len(d.terms)
-	s := borrow(terms+1, x.Len())
-	defer s.release()
-	slopes := s.arrays
+// weighSlopes sets each array of out to the weights times a term's slope less its target.
+func (d *droplet) weighSlopes(out [][]float64, x pde.Points, in zone, weights []float64) {
 	for i, slope := range d.slopes {
-		if clear(slopes[i]); slope.Value != nil && (out[i] != nil || out[len(out)-1] != nil) {
-			slope.Value(slopes[i], x, 0)
+		if out[i] == nil {
+			continue
 		}
-		floats.AddConst(d.terms[i].indicator(in)-d.target(i), slopes[i])
+		if clear(out[i]); slope.Value != nil {
+			slope.Value(out[i], x, 0)
+		}
+		floats.AddConst(d.terms[i].indicator(in)-d.target(i), out[i])
+		floats.Mul(out[i], weights)
 	}
-	for k, j := range columns {
-		density, row := slopes[terms], out[k*terms:][:terms]
-		if j == 0 {
-			d.density(density, x, 0)
-		} else if row[0] != nil {
-			d.slopes[j-1].Laplacian(density, x, 0)
-			floats.Scale(1/(4*math.Pi), density)
-		}
-		for i, dst := range row {
-			if dst != nil {
-				floats.MulTo(dst, slopes[i], density)
+}
+
+// addResponses adds a piece's share of the given columns of s.bulk. These multiply only the
+// changes of the multipliers, so one rule on each triangle will do.
+func (d *droplet) addResponses(s *system, piece piece, columns []int) {
+	if len(columns) == 0 {
+		return
+	}
+	var c cloud
+	for triangles := range slices.Chunk(piece.triangles, 64) {
+		c.spreadOn(triangles)
+		x, work := batchOf(2, c.at), borrow(len(d.terms)+1, len(c.at))
+		laplacian, slopes := work.arrays[0], work.arrays[1:]
+		d.weighSlopes(slopes, x, piece.zone, c.mass)
+		for _, j := range columns {
+			d.slopes[j-1].Laplacian(laplacian, x, 0)
+			for i, slope := range slopes {
+				if share := floats.Dot(slope, laplacian) / (4 * math.Pi); scalar.Finite(share) {
+					s.bulk[i][j] += share
+				}
 			}
 		}
+		work.release()
 	}
 }
 
@@ -212,7 +227,7 @@ func (s *system) solve(panels []panel, charged, active []bool, units []float64) 
 			negative = negative || panel.role == loose && o.mass[p] < -1e-14
 		}
 		for p, panel := range panels {
-			if panel.role == loose && (o.mass[p] < -1e-14 || !charged[p] && o.gap[p] < -1e-11 && (step < eager || !negative)) {
+			if panel.role == loose && (o.mass[p] < -1e-14 || !charged[p] && o.gap[p] < -s.noise && (step < eager || !negative)) {
 				charged[p], moved = !charged[p], true
 			}
 		}

@@ -85,6 +85,9 @@ func (d *droplet) finer() (level, error) {
 	return &next, next.settle()
 }
 
+// isLong reports whether the edge has so many panels that each step takes noticeable time.
+func (d *droplet) isLong() bool { return len(d.layer.panels) > 1000 }
+
 // settle moves the edge until it is as good as the mesh allows, and makes sure that no
 // hole or piece is missing.
 func (d *droplet) settle() error {
@@ -94,7 +97,11 @@ func (d *droplet) settle() error {
 			return err
 		}
 		seeds := d.inspect()
-		if d.violation < max(d.misfit, d.allowed())/10 || len(seeds) == 0 || planted == plantings {
+		negligible := max(d.misfit, d.allowed())
+		if !d.isLong() {
+			negligible /= 10
+		}
+		if d.violation < negligible || len(seeds) == 0 || planted == plantings {
 			return nil
 		}
 		d.plant(seeds)

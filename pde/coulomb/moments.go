@@ -52,7 +52,7 @@ func (d *droplet) read() (*reading, error) {
 		}
 	}
 	// The strips measure the error of a free edge, and on a long one they do so closely.
-	r.selfChecked = len(d.layer.panels) > 1000 && r.doubt < 3*d.Target() && d.pairs.first() == nil && len(d.front.rims) == 0
+	r.selfChecked = d.isLong() && r.doubt < 3*d.Target() && d.pairs.first() == nil && len(d.front.rims) == 0
 	potential := totals[bulkPotential]
 	d.addCharges(&potential, d.Potential.Value, d.typical)
 	r.energy, r.energyError = (d.robin+d.typical+potential.Value)/2, potential.Error/2

@@ -51,13 +51,13 @@ type block struct {
 	entries    []float64
 }
 
-// newMultipole takes the segments in the order of their tree, and the error allowed in an entry.
-func newMultipole(ctx context.Context, segments []segment, t tree, precision float64) *multipole {
+// newMultipole takes the segments in the order of their tree, and the tolerance of the results.
+func newMultipole(ctx context.Context, segments []segment, t tree, tolerance float64) *multipole {
 	k := &multipole{
 		ctx: ctx, segments: segments, tree: t, logLength: logLengthOf(segments),
-		terms:   min(mostTerms, int(math.Log(precision)/math.Log(opening))),
+		terms:   min(mostTerms, int(math.Log(tolerance/200)/math.Log(opening))),
 		moments: make([]series, len(t)), locals: make([]series, len(t)),
-		krylov: solvers.Krylov{Tolerance: 1e-11, MaxIterations: 200},
+		krylov: solvers.Krylov{Tolerance: max(1e-12, 1e-5*tolerance), MaxIterations: 200},
 	}
 	k.pair(0, 0)
 	par.For(len(k.near), 8, func(_, lo, hi int) {
@@ -339,7 +339,7 @@ func (k *multipole) solve(load []float64) []float64 {
 	})
 	mass := make([]float64, len(load))
 	_, err := k.krylov.CG(k.ctx, operator, solvers.Func(k.precondition), mass, mask(slices.Clone(load)))
-	if short, ok := errors.AsType[*solvers.AccuracyError](err); err != nil && (!ok || !(short.Reached < 1e-9)) {
+	if short, ok := errors.AsType[*solvers.AccuracyError](err); err != nil && (!ok || !(short.Reached < 100*k.krylov.Tolerance)) {
 		mass[0] = math.NaN()
 	}
 	return mass

@@ -171,7 +171,7 @@ func pushBack(d discretisation) (factor float64, err error) {
 
 // moments returns the integrals of the lattice's splines under the droplet's measure.
 func (d *droplet) moments(l lattice) []float64 {
-	const batch = 2048
+	const batch = 300
 	var small []triangle
 	var split func(t triangle)
 	split = func(t triangle) {
@@ -189,16 +189,11 @@ func (d *droplet) moments(l lattice) []float64 {
 		}
 	}
 	// The halves are summed apart, whatever the number of threads.
-	rule, halves := openRule(), [2][]float64{make([]float64, l.size[0]*l.size[1]), make([]float64, l.size[0]*l.size[1])}
+	halves := [2][]float64{make([]float64, l.size[0]*l.size[1]), make([]float64, l.size[0]*l.size[1])}
 	par.For(2, 1, func(_, half, _ int) {
 		var c cloud
-		for triangles := range slices.Chunk(small[half*len(small)/2:(half+1)*len(small)/2], batch/len(rule)) {
-			c.at, c.mass = c.at[:0], c.mass[:0]
-			for _, t := range triangles {
-				for _, q := range rule {
-					c.add(t.at(q.r, q.s), q.weight*t.area())
-				}
-			}
+		for triangles := range slices.Chunk(small[half*len(small)/2:(half+1)*len(small)/2], batch) {
+			c.spreadOn(triangles)
 			floats.Mul(c.mass, d.values(d.density, c.at))
 			l.deposit(halves[half], c)
 		}

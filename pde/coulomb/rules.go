@@ -36,6 +36,16 @@ var openRule = sync.OnceValue(func() []node {
 	return slices.Concat([]node{{1.0 / 3, 1.0 / 3, 9.0 / 40}}, orbit((6-root)/21, (155-root)/1200), orbit((6+root)/21, (155+root)/1200))
 })
 
+// spreadOn makes c the area of the triangles, at the points of the open rule.
+func (c *cloud) spreadOn(triangles []triangle) {
+	c.at, c.mass = c.at[:0], c.mass[:0]
+	for _, t := range triangles {
+		for _, q := range openRule() {
+			c.add(t.at(q.r, q.s), q.weight*t.area())
+		}
+	}
+}
+
 // closedRule is Mulder's, of degree 7. It has points on the sides and at the corners,
 // so a jump that only clips the triangle is seen.
 var closedRule = sync.OnceValue(func() []node {

@@ -14,12 +14,14 @@ const (
 	heaviestVertex = 1.0 / 120
 	// maxVertices bounds the meshes that the solver chooses itself, to about 1 GB.
 	maxVertices = 500_000
+	// bytesPerVertex is a low estimate.
+	bytesPerVertex = 1200
 )
 
-var errVertexLimit = &pde.ToleranceError{Limit: "the support is very thin or the field has a kink that no seam marks, " +
-	"so linear elements were used, which cannot get there: ask for a looser tolerance"}
+var errVertexLimit = &pde.ToleranceError{Limit: "the support's edge could not be followed, as where the field has a kink that is " +
+	"not written with abs, min, max or a comparison, and linear elements cannot get there: ask for a looser tolerance"}
 
-// firstNodal returns a mesh about the deepest well.
+// firstNodal// firstNodal returns a mesh about the deepest well.
 func (g *gas) firstNodal(wells []well) (discretisation, error) {
 	c, disc, err := g.chartAbout(box{}, wells[:1])
 	if err != nil {
@@ -84,10 +86,17 @@ func (n *nodal) lighten() (discretisation, error) {
 	return n.refined(marked)
 }
 
-// thickened refines where the support is too thin for any vertex nearby to be filled,
-// because its edge cannot be drawn there. It returns nil if that is nowhere, or too costly.
-func (n *nodal) thickened() (discretisation, error) {
-	const mostThin = 8000
+// thinPart is where the support is too thin for any vertex nearby to be filled, so that its
+// edge cannot be drawn.
+type thinPart struct {
+	// cells marks those in it or beside it.
+	cells []bool
+	// vertices counts those that carry its mass.
+	vertices int
+	mass     float64
+}
+
+func (n *nodal) thinPart() thinPart {
 	rho, onRim, thick := n.densities(), n.onRims(), make([]bool, len(n.at))
 	for c := range n.chart.NumCells() {
 		cell := n.chart.Cell(c)
@@ -95,20 +104,19 @@ func (n *nodal) thickened() (discretisation, error) {
 			thick[cell[0]], thick[cell[1]], thick[cell[2]] = true, true, true
 		}
 	}
-	mass, count := 0.0, 0
+	thin := thinPart{cells: make([]bool, n.chart.NumCells())}
 	for v, m := range n.mass {
 		if m > 0 && !thick[v] {
-			mass, count = mass+m, count+1
+			thin.vertices, thin.mass = thin.vertices+1, thin.mass+m
 		}
 	}
-	if mass < 0.01 || count > mostThin {
-		return nil, nil
-	}
-	marked := make([]bool, n.chart.NumCells())
 	for corner, v := range n.chart.Cells {
-		marked[corner/3] = marked[corner/3] || n.mass[v] > 0 && !thick[v]
+		// The gap is 2πρd² at a distance d, so a vertex beside the support has one of about this size.
+		if !thick[v] && (n.mass[v] > 0 || n.gap[v] < 2*rho[v]*n.area[v]) {
+			thin.cells[corner/3] = true
+		}
 	}
-	return n.refined(marked)
+	return thin
 }
 
 // refined returns the mesh with the marked cells refined, or all if marked is nil.
@@ -123,6 +131,9 @@ func (n *nodal) refined(marked []bool) (discretisation, error) {
 func (n *nodal) finer() (level, error) {
 	if 4*len(n.at) > maxVertices {
 		return nil, errVertexLimit
+	}
+	if err := checkMemory(4 * bytesPerVertex * float64(len(n.at))); err != nil {
+		return nil, err
 	}
 	n.frozen = true
 	next, err := n.refined(nil)

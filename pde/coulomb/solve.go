@@ -3,11 +3,13 @@ package coulomb
 import (
 	"context"
 	"errors"
+	"fmt"
 	"math"
 	"slices"
 	"sync"
 	"time"
 
+	"github.com/fempde/fempde/internal/huge"
 	"github.com/fempde/fempde/pde"
 )
 
@@ -77,6 +79,14 @@ func isLimit(err error) bool {
 	return is
 }
 
+// checkMemory stops the refinement short of a mesh that the system has no room for.
+func checkMemory(bytes float64) error {
+	if err := huge.Check(bytes); err != nil {
+		return &pde.ToleranceError{Limit: fmt.Sprintf("for a finer mesh %v: ask for a looser tolerance", err)}
+	}
+	return nil
+}
+
 // precision is how closely a discretisation's constraints are met.
 func (g *gas) precision() float64 { return max(1e-12, 1e-4*g.Target()) }
 
@@ -136,15 +146,21 @@ func (r *run) solveFixed(d discretisation) (*attempt, error) {
 	return r.judge(d, nil)
 }
 
-// refinePlane follows the support's edge from the first nodal solution that shows it
-// well enough. If none does, the nodal solutions themselves are refined.
+// refinePlane refines until the support is some cells thick everywhere, and then follows
+// its edge. If that fails, or a thin support does not need it, linear elements are refined instead.
 func (r *run) refinePlane(n *nodal) (*attempt, error) {
-	const tries = 3
-	for {
-		d, err := n.thickened()
-		if d == nil && err == nil {
-			break
+	const leftOut, many, most = 0.002, 600, 8000
+	// Cells that are wider than the support give moments to a percent, and no density.
+	coarseWillDo := r.Target() >= 5e-3 && r.Probes.Len() == 0
+	for thin := n.thinPart(); thin.mass > leftOut; thin = n.thinPart() {
+		switch {
+		case thin.vertices > many && coarseWillDo:
+			return r.refineNodal(n)
+		case thin.vertices > most:
+			r.limit = "the support is thousands of times as long as it is wide: ask for a looser tolerance, or solve on the line"
+			return r.judge(n, nil)
 		}
+		d, err := n.refined(thin.cells)
 		if err == nil {
 			d, err = meet(d, scouting, false)
 		}
@@ -153,36 +169,48 @@ func (r *run) refinePlane(n *nodal) (*attempt, error) {
 		}
 		n = d.(*nodal)
 	}
-	var followed *attempt
-	for try, start := 1, level(n); ; try++ {
-		d, err := start.(*nodal).follow()
+	followed, err := r.followEdge(n)
+	if err != nil || followed != nil && (followed.excess <= 1 || followed.changes != nil && followed.reading.doubt < 1e-4) {
+		return followed, err
+	}
+	limit := r.limit
+	best, err := r.refineNodal(n)
+	if followed != nil && err == nil && followed.excess < best.excess {
+		best, r.limit = followed, limit
+	}
+	return best, err
+}
+
+// followEdge refines the droplet of the first nodal solution that shows the edge well
+// enough. It returns nil if none does.
+func (r *run) followEdge(n *nodal) (*attempt, error) {
+	const tries = 3
+	for try := 1; ; try++ {
+		var followed *attempt
+		d, err := n.follow()
 		if err == nil {
 			followed, err = r.refine(d)
 		}
-		if err == nil && (followed.excess <= 1 || followed.changes != nil && followed.reading.doubt < 1e-4) {
-			return followed, nil
+		if errors.Is(err, errNoDroplet) && try < tries {
+			if d, err = n.finer(); err == nil {
+				n = d.(*nodal)
+				continue
+			}
 		}
-		if err != nil && !errors.Is(err, errNoDroplet) && !isLimit(err) {
-			return nil, err
+		if errors.Is(err, errNoDroplet) || isLimit(err) {
+			return nil, r.ctx.Err()
 		}
-		if !errors.Is(err, errNoDroplet) || try == tries {
-			break
-		}
-		if start, err = start.finer(); err != nil {
-			break
-		}
+		return followed, err
 	}
-	limit := r.limit
+}
+
+func (r *run) refineNodal(n *nodal) (*attempt, error) {
 	n.frozen = true
 	d, err := meet(n, r.precision(), false)
 	if err != nil {
 		return nil, err
 	}
-	best, err := r.refine(d)
-	if followed != nil && err == nil && followed.excess < best.excess {
-		best, r.limit = followed, limit
-	}
-	return best, err
+	return r.refine(d)
 }
 
 func (r *run) refine(l level) (*attempt, error) {
