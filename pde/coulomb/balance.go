@@ -43,8 +43,8 @@ type system struct {
 	kernel interaction
 	// logLength is the kernel's ln ℓ.
 	logLength float64
-	// noise is how far a gap may be off for the kernel's sake.
-	noise float64
+	// noise is how far a gap may be off for the kernel's sake, and slack the residual left in a solve.
+	noise, slack float64
 	// columns holds the field as it stands, then each term's slope less its target.
 	columns []column
 	// bulk[i][j] is the integral over the support of term i's slope less its target,
@@ -82,7 +82,7 @@ func (d *droplet) newSystem() *system {
 			solves++
 		}
 	}
-	s := &system{kernel: &d.storage.matrix, logLength: logLengthOf(segments), noise: roundOff, columns: make([]column, 1+len(d.terms))}
+	s := &system{kernel: &d.storage.matrix, logLength: logLengthOf(segments), noise: roundOff, slack: 1e-5 * d.Target(), columns: make([]column, 1+len(d.terms))}
 	if n := len(segments); n*n > 300_000*solves || n > maxDense {
 		s.kernel, s.noise = newMultipole(d.ctx, segments, d.layer.clusters, d.Target()), max(roundOff, 1e-3*d.Target())
 	} else {
@@ -261,17 +261,23 @@ func (s *system) solveOn(active []bool, units []float64) outcome {
 		}
 		return floats.Dot(charges, s.columns[1+term].mean) + sign*s.bulk[term][j]
 	}
-	o := outcome{mass: s.kernel.solve(s.columns[0].gap), gap: slices.Clone(s.columns[0].gap), change: make([]float64, len(active))}
+	o := outcome{mass: s.kernel.solve(s.columns[0].gap, s.slack), gap: slices.Clone(s.columns[0].gap), change: make([]float64, len(active))}
 	floats.Scale(-1, o.mass)
 	size := len(columns)
 	equations, load, responses := mat.NewDense(size, size, nil), mat.NewVecDense(size, nil), make([][]float64, size)
 	for b, c := range columns {
-		responses[b] = s.kernel.solve(c.gap)
-		for a, term := range terms {
-			equations.Set(a, b, row(term, responses[b], min(b, 1)*(terms[b]+2)-1, -1)/scales[a]/scales[b])
+		slack, density := s.slack, -1
+		if b > 0 {
+			// This response counts only times the change of a multiplier.
+			slack, density = 1e4*s.slack, 1+terms[b]
 		}
-		load.SetVec(b, (float64(1-min(b, 1))-row(terms[b], o.mass, 0, 1))/scales[b])
+		responses[b] = s.kernel.solve(c.gap, slack)
+		for a, term := range terms {
+			equations.Set(a, b, row(term, responses[b], density, -1)/scales[a]/scales[b])
+		}
+		load.SetVec(b, -row(terms[b], o.mass, 0, 1)/scales[b])
 	}
+	load.SetVec(0, 1+load.AtVec(0)) // the mass is 1, and the rest are taken less their targets
 	// Constraints that repeat each other share their multiplier as they did before.
 	var svd mat.SVD
 	var changes mat.VecDense

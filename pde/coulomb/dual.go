@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
-	"gonum.org/v1/gonum/mat"
 
 	"github.com/fempde/fempde/internal/region"
 	"github.com/fempde/fempde/internal/scalar"
@@ -118,44 +117,6 @@ func (o *dual) improve(free []int, worst float64) error {
 		o.precision = now // round-off allows no more
 	}
 	return nil
-}
-
-// newtonStep returns the step of the free multipliers, at most ten times their size.
-func (o *dual) newtonStep(free []int) ([]float64, error) {
-	s, r, scales := o.d.base(), o.residual(), o.scales()
-	responses := make([][]float64, len(s.terms))
-	for _, j := range free {
-		total, err := screen(o.d, s.slope[j])
-		if err == nil {
-			responses[j], err = o.d.respond(total)
-		}
-		if err != nil {
-			return nil, err
-		}
-	}
-	for {
-		hessian, load := mat.NewDense(len(free), len(free), nil), mat.NewVecDense(len(free), nil)
-		for a, i := range free {
-			for b, j := range free {
-				hessian.Set(a, b, -floats.Dot(s.slope[i], responses[j])/scales[i]/scales[j])
-			}
-			// The shift gives a direction where the statistics cannot move, or only together.
-			hessian.Set(a, a, max(0, hessian.At(a, a))*(1+1e-10)+1e-12)
-			load.SetVec(a, r[i]/scales[i])
-		}
-		_ = load.SolveVec(hessian, load) // a poor condition is expected, and harmless
-		step, reach, longest := make([]float64, len(r)), 1.0, 0.0
-		for a, i := range free {
-			step[i] = load.AtVec(a) / scales[i]
-			reach, longest = max(reach, math.Abs(s.alpha[i])*scales[i]), max(longest, math.Abs(load.AtVec(a)))
-		}
-		blocked := slices.IndexFunc(free, func(i int) bool { return s.alpha[i] == 0 && s.terms[i].sign()*step[i] < 0 })
-		if blocked < 0 || len(free) == 1 {
-			floats.Scale(min(1, 10*reach/longest), step)
-			return step, nil
-		}
-		free = slices.Delete(free, blocked, blocked+1)
-	}
 }
 
 // search moves along step to where the dual function's slope has about vanished,

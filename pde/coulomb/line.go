@@ -1,6 +1,7 @@
 package coulomb
 
 import (
+	"cmp"
 	"errors"
 	"math"
 	"slices"
@@ -128,7 +129,7 @@ func (l *line) balance(f []float64, total float64) (mass []float64, constant flo
 	}
 	offset, load := f[l.kernel.kept[0]], slices.Clone(f)
 	floats.AddConst(-offset, load)
-	mass, uniform := l.kernel.solve(load), l.kernel.solve(slices.Repeat([]float64{1}, len(f)))
+	mass, uniform := l.kernel.solve(load, 0), l.kernel.solve(slices.Repeat([]float64{1}, len(f)), 0)
 	constant = (total + floats.Sum(mass)) / floats.Sum(uniform)
 	floats.Scale(-1, mass)
 	floats.AddScaled(mass, constant, uniform)
@@ -175,7 +176,7 @@ func (l *line) minimise(f []float64) error {
 			return nil
 		}
 	}
-	return errors.Join(l.ctx.Err(), errSupportCycles)
+	return cmp.Or(l.ctx.Err(), errSupportCycles)
 }
 
 // gapAt takes each point as a segment too short to matter.

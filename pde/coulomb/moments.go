@@ -51,6 +51,7 @@ func (d *droplet) read() (*reading, error) {
 			r.singularError += math.Abs(d.outcome.mass[p]) / 2 // it may belong to the rim
 		}
 	}
+	r.doubt += r.complementarity
 	// The strips measure the error of a free edge, and on a long one they do so closely.
 	r.selfChecked = d.isLong() && r.doubt < 3*d.Target() && d.pairs.first() == nil && len(d.front.rims) == 0
 	potential := totals[bulkPotential]

@@ -57,7 +57,7 @@ func newMultipole(ctx context.Context, segments []segment, t tree, tolerance flo
 		ctx: ctx, segments: segments, tree: t, logLength: logLengthOf(segments),
 		terms:   min(mostTerms, int(math.Log(tolerance/200)/math.Log(opening))),
 		moments: make([]series, len(t)), locals: make([]series, len(t)),
-		krylov: solvers.Krylov{Tolerance: max(1e-12, 1e-5*tolerance), MaxIterations: 200},
+		krylov: solvers.Krylov{MaxIterations: 200},
 	}
 	k.pair(0, 0)
 	par.For(len(k.near), 8, func(_, lo, hi int) {
@@ -323,7 +323,7 @@ func (k *multipole) precondition(dst, residual []float64) {
 }
 
 // solve gives NaN if the iteration fails.
-func (k *multipole) solve(load []float64) []float64 {
+func (k *multipole) solve(load []float64, slack float64) []float64 {
 	mask := func(values []float64) []float64 {
 		for i, charged := range k.charged {
 			if !charged {
@@ -338,6 +338,7 @@ func (k *multipole) solve(load []float64) []float64 {
 		mask(dst)
 	})
 	mass := make([]float64, len(load))
+	k.krylov.Tolerance = max(1e-12, slack)
 	_, err := k.krylov.CG(k.ctx, operator, solvers.Func(k.precondition), mass, mask(slices.Clone(load)))
 	if short, ok := errors.AsType[*solvers.AccuracyError](err); err != nil && (!ok || !(short.Reached < 100*k.krylov.Tolerance)) {
 		mass[0] = math.NaN()

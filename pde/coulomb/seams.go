@@ -16,6 +16,8 @@ const maxSeams = 16
 type border struct {
 	Function
 	bit zone
+	// circle is the curve, if its radius is not zero.
+	circle mesh.Disc
 }
 
 // findBorders lists the seams of the field and the circles among the outlines.
@@ -26,7 +28,7 @@ func (g *gas) findBorders() {
 	}
 	if len(seams) <= min(maxSeams, maxRegions-len(g.regions)) {
 		for i, seam := range seams {
-			g.seams = append(g.seams, border{g.complete(seam), 1 << (len(g.regions) + i)})
+			g.seams = append(g.seams, border{Function: g.complete(seam), bit: 1 << (len(g.regions) + i)})
 		}
 	}
 	if disc, ok := g.Domain.Shape.(mesh.Disc); ok {
@@ -40,7 +42,7 @@ func (g *gas) findBorders() {
 }
 
 func circleBorder(disc mesh.Disc, outward float64, bit zone) border {
-	return border{bit: bit, Function: Function{
+	return border{bit: bit, circle: disc, Function: Function{
 		Value: func(out []float64, x pde.Points, _ float64) {
 			for i := range out {
 				out[i] = outward * (norm(pointAt(x, i)-pointOf(disc.Center)) - disc.Radius)
@@ -79,6 +81,18 @@ func (b border) offsets(x pde.Points) (distances []float64, normals []point) {
 	return distances, normals
 }
 
+// keepsOff reports whether the border is a circle that comes within reach of none of the points.
+func (b border) keepsOff(x pde.Points, reach float64) bool {
+	inner, outer := max(0, b.circle.Radius-reach), b.circle.Radius+reach
+	for i, at := range x[0] {
+		d := complex(at, x[1][i]) - pointOf(b.circle.Center)
+		if squared := dot(d, d); b.circle.Radius == 0 || squared >= inner*inner && squared <= outer*outer {
+			return false
+		}
+	}
+	return true
+}
+
 // hair is a distance that round-off does not blur at z, and that no result can feel.
 func (g *gas) hair(z point) float64 { return 1e-13 * (g.length + norm(z)) }
 
@@ -87,6 +101,9 @@ func (g *gas) hair(z point) float64 { return 1e-13 * (g.length + norm(z)) }
 func (f *front) confine(in zone, x pde.Points) (places []int, moved []point) {
 	var at pde.Points
 	for _, b := range f.borders {
+		if b.keepsOff(x, 2*f.sag+1e-6*b.circle.Radius) {
+			continue
+		}
 		side := -1.0
 		if in&b.bit != 0 {
 			side = 1

@@ -57,7 +57,7 @@ func (g *gas) raiseFences() {
 		}
 		barrier := *t
 		barrier.Relation, barrier.bit = side, 1<<place
-		g.barriers, g.fences = append(g.barriers, barrier), append(g.fences, border{t.Statistic, barrier.bit})
+		g.barriers, g.fences = append(g.barriers, barrier), append(g.fences, border{Function: t.Statistic, bit: barrier.bit})
 		t.Relation, t.Bound = AtMost, 2
 	}
 }
