@@ -1,8 +1,6 @@
 package problems
 
 import (
-	"slices"
-
 	"github.com/fempde/fempde/internal/formula"
 	"github.com/fempde/fempde/internal/spelling"
 	"github.com/fempde/fempde/pde"
@@ -12,18 +10,16 @@ import (
 func readCoulomb(r *reader) model {
 	table := r.section("potential", "constraint")
 	problem := coulomb.Problem{Settings: r.settings(r.domain(), pde.Time{})}
-	// Each part of the field brings the beacons that show its narrow details.
-	part := func(entry value) coulomb.Function {
-		e := entry.expr(r.coordinates...)
-		hollows := e.Hollows()
-		problem.Beacons = slices.Concat(problem.Beacons, r.beacons(e), r.functions(hollows[:min(len(hollows), maxBeacons)]))
-		return r.withSeams(e)
+	var fields []formula.Expr
+	field := func(entry value) coulomb.Function {
+		fields = append(fields, entry.expr(r.coordinates...))
+		return r.withSeams(fields[len(fields)-1])
 	}
-	problem.Potential = part(table.get("potential"))
+	problem.Potential = field(table.get("potential"))
 	for _, entry := range table.get("constraint").atMost(maxConstraints, "constraints").items() {
-		problem.Constraints = append(problem.Constraints, readConstraint(entry, part))
+		problem.Constraints = append(problem.Constraints, readConstraint(entry, field))
 	}
-	problem.Beacons = problem.Beacons[:min(len(problem.Beacons), 2*maxBeacons)]
+	problem.Beacons = append(r.beacons(fields...), r.functions(r.parts(formula.Expr.Hollows, fields))...)
 	return pose(&problem, &problem.Settings, coulomb.Solve, coulomb.Restore)
 }
 

@@ -1,10 +1,6 @@
 package formula
 
-import (
-	"slices"
-
-	"github.com/fempde/fempde/internal/simd"
-)
+import "github.com/fempde/fempde/internal/simd"
 
 // Hollows adds to [Expr.Terms] the formulas whose maxima are likely places of a potential's
 // own: the minima of what a min chooses from, and the zeros of a denominator and of the
@@ -12,8 +8,8 @@ import (
 func (e Expr) Hollows() (hollows []Expr) {
 	g := e.scope.graph
 	add := func(n *node) {
-		if hollow := (Expr{e.scope, g.neg(n)}); n.variables != 0 && n.op != simd.OpMin && !slices.Contains(hollows, hollow) {
-			hollows = append(hollows, hollow)
+		if n.variables != 0 && n.op != simd.OpMin {
+			hollows = append(hollows, Expr{e.scope, g.neg(n)})
 		}
 	}
 	e.walk(func(n *node) {

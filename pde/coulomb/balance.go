@@ -55,21 +55,6 @@ type system struct {
 // target returns the value that the mean of term i's slope must have.
 func (d *droplet) target(i int) float64 { return d.terms[i].Bound + d.pairs.tangent(i) }
 
-// function returns the field, without its steps.
-func (f field) function() Function {
-	return Function{Value: f.value, Laplacian: f.density, Gradient: func(out [][]float64, x pde.Points, _ float64) {
-		f.Potential.Gradient(out, x, 0)
-		part := pde.NewPoints(2, x.Len())
-		for i, slope := range f.slopes {
-			if slope.Value != nil && f.alpha[i] != 0 {
-				slope.Gradient(part, x, 0)
-				floats.AddScaled(out[0], -f.alpha[i], part[0])
-				floats.AddScaled(out[1], -f.alpha[i], part[1])
-			}
-		}
-	}}
-}
-
 // newSystem returns a system with the kernel that is the cheaper for the number of panels
 // and of the solves, of which each active term takes one.
 func (d *droplet) newSystem() *system {

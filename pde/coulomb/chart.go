@@ -25,8 +25,8 @@ func (g *gas) newChart(m *mesh.Mesh) chart {
 	for cell := range c.zones {
 		x, y, _ := m.Map(cell, 1.0/3, 1.0/3)
 		middles[cell] = complex(x, y)
-		c.zones[cell] = g.zoneAt(middles[cell])
 	}
+	c.zones = g.zonesAt(middles...)
 	for _, seam := range g.seams {
 		for cell, value := range g.values(seam.Value, middles) {
 			if value > 0 {

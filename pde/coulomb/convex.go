@@ -64,8 +64,8 @@ func (g *gas) checkConvex() error {
 func (g *gas) rangeOf(k pde.Func) (least, most float64) {
 	reach, at := 1e12*g.length, []point{0}
 	if g.Domain.Shape != nil {
-		bounds := g.Domain.Shape.Bounds()
-		reach = norm(pointOf(bounds.Max) - pointOf(bounds.Min))
+		wall := boxOf(g.Domain.Shape)
+		reach = norm(wall.hi - wall.lo)
 	}
 	for radius := reach; radius > 1e-3*g.length; radius /= 1.1 {
 		at = append(at, ring(g.dim, 0, radius, 48)...)

@@ -50,7 +50,9 @@ func (s *Solution) exactError() (float64, error) {
 	var at []point
 	for v, rho := range fields.Field(0, "density") {
 		if rho > 0 {
-			at = append(at, complex(fields.Points[g.dim*v], float64(g.dim-1)*fields.Points[g.dim*v+g.dim-1]))
+			var p [2]float64
+			copy(p[:], fields.Points[g.dim*v:][:g.dim])
+			at = append(at, pointOf(p))
 		}
 	}
 	for _, h := range g.values(g.Exact.LogDensity, at) {

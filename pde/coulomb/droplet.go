@@ -7,8 +7,12 @@ import (
 	"github.com/fempde/fempde/pde"
 )
 
-// maxPanels bounds the segments of the edge and the rims.
-const maxPanels = 60_000
+const (
+	// maxPanels bounds the segments of the edge and the rims.
+	maxPanels = 60_000
+	// bytesPerPanel is a low estimate.
+	bytesPerPanel = 3000
+)
 
 // droplet is the gas in the plane as the exact density ΔF/4π on a polygon, plus the
 // charges on the polygon's sides and on the rims that make the gap vanish there.
@@ -152,6 +156,9 @@ func (d *droplet) balance() error {
 	panels, d.pieces = d.front.cut()
 	if len(panels) > maxPanels {
 		return &pde.ToleranceError{Limit: "the mesh of the support's edge is at its limit: ask for a looser tolerance"}
+	}
+	if err := checkMemory(bytesPerPanel * float64(len(panels))); err != nil {
+		return err
 	}
 	if len(panels) == 0 || d.front.reachesCircle() {
 		return errNoDroplet

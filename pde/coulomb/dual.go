@@ -93,8 +93,8 @@ func (o *dual) unmet() (free []int, worst float64) {
 	s, r, scales := o.d.base(), o.residual(), o.scales()
 	for i, t := range s.terms {
 		if s.alpha[i] != 0 || t.sign()*r[i] >= 0 {
-			roundOff := 1e-13 * math.Abs(t.Bound)
-			free, worst = append(free, i), max(worst, (math.Abs(r[i])-roundOff)/scales[i])
+			noise := 1e-13 * math.Abs(t.Bound)
+			free, worst = append(free, i), max(worst, (math.Abs(r[i])-noise)/scales[i])
 		}
 	}
 	return free, worst

@@ -57,6 +57,21 @@ func (f field) density(out []float64, x pde.Points, _ float64) {
 	floats.Scale(1/(4*math.Pi), out)
 }
 
+// function returns the value and the gradient of F, without its steps.
+func (f field) function() Function {
+	return Function{Value: f.value, Gradient: func(out [][]float64, x pde.Points, _ float64) {
+		f.Potential.Gradient(out, x, 0)
+		part := pde.NewPoints(2, x.Len())
+		for i, slope := range f.slopes {
+			if slope.Value != nil && f.alpha[i] != 0 {
+				slope.Gradient(part, x, 0)
+				floats.AddScaled(out[0], -f.alpha[i], part[0])
+				floats.AddScaled(out[1], -f.alpha[i], part[1])
+			}
+		}
+	}}
+}
+
 // step is what the regions add to F in a zone.
 func (f field) step(z zone) (sum float64) {
 	for i := range f.terms {
@@ -72,24 +87,16 @@ type gapFunc func(zs []point) []float64
 // allowed and where it has no value.
 func (f field) within(gap gapFunc, allowed func(zone) bool) gapFunc {
 	return func(zs []point) []float64 {
-		out, kept, places := make([]float64, len(zs)), []point(nil), []int(nil)
-		for i, z := range zs {
-			if in := f.zoneAt(z); allowed(in) {
-				out[i], kept, places = f.step(in), append(kept, z), append(places, i)
-			} else {
+		out, zones := slices.Repeat([]float64{math.Inf(1)}, len(zs)), f.zonesAt(zs...)
+		scatter(out, func(i int) bool { return allowed(zones[i]) }, zs, gap)
+		for i, z := range zones {
+			if out[i] += f.step(z); !scalar.Finite(out[i]) {
 				out[i] = math.Inf(1)
-			}
-		}
-		for k, value := range gap(kept) {
-			if out[places[k]] += value; !scalar.Finite(value) {
-				out[places[k]] = math.Inf(1)
 			}
 		}
 		return out
 	}
 }
-
-func (g *gas) open(z zone) bool { return !g.barred(z) }
 
 // multipliers returns dE/d(bound) for each of the problem's constraints. A barrier's
 // is the least that would keep its side empty by itself: the depth of the gap there,

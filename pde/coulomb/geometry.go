@@ -2,10 +2,8 @@ package coulomb
 
 import (
 	"math"
-	"sync"
 
-	"github.com/fempde/fempde/internal/par"
-	"github.com/fempde/fempde/pde"
+	"github.com/fempde/fempde/mesh"
 )
 
 // point is a place in the plane. The line is its real axis.
@@ -62,10 +60,15 @@ func (t triangle) quarters() [4]triangle {
 	return [4]triangle{{t[0], c, b}, {c, t[1], a}, {b, a, t[2]}, {a, b, c}}
 }
 
-// box is an axis-parallel box. Its zero value is empty.
+// box is an axis-parallel box. Unlike a [mesh.Box] it may be empty, as its zero value is.
 type box struct {
 	lo, hi point
 	filled bool
+}
+
+func boxOf(shape mesh.Shape) box {
+	bounds := shape.Bounds()
+	return box{pointOf(bounds.Min), pointOf(bounds.Max), true}
 }
 
 // include widens the box to hold the square of the given half-width about z.
@@ -106,97 +109,4 @@ func (c cloud) spread() (mean point, radius float64) {
 		radius += c.mass[i] * dot(z-mean, z-mean)
 	}
 	return mean, math.Sqrt(max(radius, 0))
-}
-
-func batchOf(dim int, zs []point) pde.Points {
-	x := pde.NewPoints(dim, len(zs))
-	for i, z := range zs {
-		x[dim-1][i] = imag(z)
-		x[0][i] = real(z)
-	}
-	return x
-}
-
-func pointAt(x pde.Points, i int) point {
-	if len(x) == 1 {
-		return complex(x[0][i], 0)
-	}
-	return complex(x[0][i], x[1][i])
-}
-
-// sample returns f at the points x.
-func sample(f pde.Func, x pde.Points) []float64 {
-	out := make([]float64, x.Len())
-	par.For(len(out), 4096, func(_, lo, hi int) { f(out[lo:hi], x.Slice(lo, hi), 0) })
-	return out
-}
-
-// scratch is arrays that an integrand borrows for one call.
-type scratch struct {
-	arrays  pde.Points
-	storage []float64
-}
-
-var scratches = sync.Pool{New: func() any { return new(scratch) }}
-
-// borrow returns count arrays of n values of any content.
-func borrow(count, n int) *scratch {
-	s := scratches.Get().(*scratch)
-	s.storage, s.arrays = resized(s.storage, count*n), s.arrays[:0]
-	for k := range count {
-		s.arrays = append(s.arrays, s.storage[k*n:][:n:n])
-	}
-	return s
-}
-
-func (s *scratch) release() { scratches.Put(s) }
-
-// ring returns n points on a circle or, on the line, the two at that distance.
-func ring(dim int, centre point, radius float64, n int) []point {
-	if dim == 1 {
-		return []point{centre + complex(radius, 0), centre - complex(radius, 0)}
-	}
-	zs := make([]point, n)
-	for k := range zs {
-		zs[k] = centre + times(radius, direction(2*math.Pi*float64(k)/float64(n)))
-	}
-	return zs
-}
-
-// scatter sets out to f at those of the points that are picked, with one call of f.
-func scatter(out []float64, pick func(i int) bool, zs []point, f func([]point) []float64) {
-	var picked []point
-	var places []int
-	for i, z := range zs {
-		if pick(i) {
-			picked, places = append(picked, z), append(places, i)
-		}
-	}
-	for k, value := range f(picked) {
-		out[places[k]] = value
-	}
-}
-
-// descend returns a local minimum of f near start by compass search, which needs no
-// derivative and respects walls, beyond which f is +Inf or NaN. It halves its step the
-// given number of times.
-func descend(f func([]point) []float64, dim int, start point, step float64, halvings int) (point, float64) {
-	best, lowest := start, f([]point{start})[0]
-	if math.IsNaN(lowest) {
-		lowest = math.Inf(1)
-	}
-	for moves := max(100, 3*halvings); halvings > 0 && moves > 0; {
-		before, trials := lowest, ring(dim, best, step, 8)
-		for k, value := range f(trials) {
-			if value < lowest {
-				best, lowest = trials[k], value
-			}
-		}
-		if lowest < before {
-			moves--
-		} else {
-			step, halvings = step/2, halvings-1
-		}
-	}
-	return best, lowest
 }

@@ -5,8 +5,6 @@ import (
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
-
-	"github.com/fempde/fempde/pde"
 )
 
 const (
@@ -228,33 +226,4 @@ func (l *line) adapt(wells []well) (discretisation, error) {
 	}
 	next.remeshes = l.remeshes + 1
 	return next, nil
-}
-
-// fixed cuts the domain, or the support with room to spare, into even cells.
-func (l *line) fixed() (discretisation, bool, error) {
-	hull := l.charged().bounds()
-	lo, hi := real(hull.lo)-hull.width()/4, real(hull.hi)+hull.width()/4
-	if l.Domain.Shape != nil {
-		lo, hi = l.Domain.Shape.Bounds().Min[0], l.Domain.Shape.Bounds().Max[0]
-	}
-	size, key := l.fixedSize(hi - lo)
-	if (hi-lo)/size > maxDense-2*maxRegions {
-		return nil, false, pde.Refuse(key, "%.3g cells are past the log-gas's limit of %d: use a coarser mesh, or none", (hi-lo)/size, maxDense-2*maxRegions)
-	}
-	breaks := l.findBreaks(floats.Span(make([]float64, 1024), lo, hi))
-	even := sizing{breaks, slices.Repeat([]float64{size}, len(breaks)), breaks}
-	next, err := newLine(l.gas, even, size/(hi-lo), l)
-	return next, true, err
-}
-
-// fixedSize returns the size of cell that the settings fix for a region of the given
-// width, and the key that does so.
-func (g *gas) fixedSize(width float64) (size float64, key string) {
-	switch {
-	case g.Mesh.Size > 0:
-		return g.Mesh.Size, "mesh.size"
-	case len(g.Mesh.Cells) > 0:
-		return width / float64(slices.Max(g.Mesh.Cells)) * math.Sqrt(float64(g.dim)), "mesh.cells"
-	}
-	return math.Ldexp(width/8, -*g.Mesh.Refine), "mesh.refine"
 }

@@ -39,7 +39,7 @@ func (s sketch) levelAt() func(z point) (level, size float64) {
 		if c < 0 {
 			return math.NaN(), math.NaN()
 		}
-		return (1-r-t)*s.level[3*c] + r*s.level[3*c+1] + t*s.level[3*c+2], s.Diameter(int(c))
+		return s.levelIn(int(c), r, t), s.Diameter(int(c))
 	}
 }
 
@@ -227,7 +227,7 @@ func (d *droplet) plant(seeds []seed) {
 		return slices.ContainsFunc(discs, func(s seed) bool { return size > 0.7*s.radius && norm(t.centroid()-s.at) < s.radius+size })
 	}), d.active)
 	for _, s := range discs {
-		in, separating := d.zoneAt(s.at), d.separating(d.active)&^d.seamBits()
+		in, separating := d.zonesAt(s.at)[0], d.separating(d.active)&^d.seamBits()
 		for k := range d.front.knots {
 			knot := &d.front.knots[k]
 			if (d.front.zones[knot.cells[0]]^in)&separating != 0 {

@@ -115,14 +115,6 @@ func (k *matrix) reset(segments []segment) {
 	})
 }
 
-// resized returns n values of any content, in the old storage if that has room.
-func resized(old []float64, n int) []float64 {
-	if cap(old) < n {
-		return make([]float64, n, n+n/16)
-	}
-	return old[:n]
-}
-
 func (k *matrix) addProduct(sum, mass []float64) {
 	for i, m := range mass {
 		row := k.row(i)

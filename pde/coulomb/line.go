@@ -21,7 +21,6 @@ type line struct {
 	// breaks are the nodes on walls, rims and seams.
 	nodes, breaks []float64
 	cells         []segment
-	zones         []zone
 	// fineness is the size of a cell in the middle of a cut, over the cut's length.
 	fineness float64
 	// remeshes counts the meshes in a row that were found too coarse.
@@ -39,12 +38,18 @@ func newLine(g *gas, sizes sizing, fineness float64, previous *line) (*line, err
 	if n > maxDense {
 		return nil, &pde.ToleranceError{Limit: "the mesh of the line is at its limit: ask for a looser tolerance"}
 	}
+	if err := checkMemory(g.lineBytes(float64(n))); err != nil {
+		return nil, err
+	}
 	l := &line{sites: sites{gas: g}, nodes: nodes, breaks: sizes.breaks, fineness: fineness, support: make([]bool, n)}
 	open := make([]bool, n)
 	for c := range n {
 		cell := segment{complex(nodes[c], 0), complex(nodes[c+1], 0)}
-		l.cells, l.zones = append(l.cells, cell), append(l.zones, g.zoneAt(cell.middle()))
-		l.at, l.width, open[c] = append(l.at, cell.middle()), append(l.width, nodes[c+1]-nodes[c]), g.open(l.zones[c])
+		l.cells, l.at, l.width = append(l.cells, cell), append(l.at, cell.middle()), append(l.width, nodes[c+1]-nodes[c])
+	}
+	zones := g.zonesAt(l.at...)
+	for c, z := range zones {
+		open[c] = g.open(z)
 	}
 	var before discretisation
 	if previous != nil {
@@ -54,7 +59,7 @@ func newLine(g *gas, sizes sizing, fineness float64, previous *line) (*line, err
 			l.support[c] = old >= 0 && previous.support[old]
 		}
 	}
-	if err := l.fill(open, l.cellMeans, func(t *term, c int) float64 { return t.indicator(l.zones[c]) }, before); err != nil {
+	if err := l.fill(open, l.cellMeans, func(t *term, c int) float64 { return t.indicator(zones[c]) }, before); err != nil {
 		return nil, err
 	}
 	l.kernel.reset(l.cells)
@@ -65,6 +70,18 @@ func newLine(g *gas, sizes sizing, fineness float64, previous *line) (*line, err
 		}
 	}
 	return l, nil
+}
+
+// lineBytes is about the memory of a line of n cells: a square table for the kernel, for its
+// factor and for each pair term.
+func (g *gas) lineBytes(n float64) float64 {
+	tables := 2.0
+	for _, t := range g.terms {
+		if t.isPair() {
+			tables++
+		}
+	}
+	return 8 * tables * n * n
 }
 
 // cellOf returns the cell between the nodes that holds x, or −1.

@@ -1,7 +1,9 @@
 package coulomb
 
 import (
+	"cmp"
 	"math"
+	"math/cmplx"
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
@@ -67,8 +69,7 @@ func newNodal(g *gas, c chart, disc mesh.Disc, previous *nodal) (*nodal, error) 
 }
 
 // assemble returns the stiffness matrix with the exterior's energy added, and sets the
-// load and the areas. By Maue's identity, the energy of the bounded harmonic extension
-// outside a circle is the Coulomb energy of ∂u/∂s on it, over π.
+// load and the areas.
 func (n *nodal) assemble() (*solvers.CSR, error) {
 	space, err := fem.NewLagrange(&mesh.Mesh{Dim: 2, Points: n.chart.Points, Cells: n.chart.Cells}, 1)
 	if err != nil {
@@ -93,31 +94,37 @@ func (n *nodal) assemble() (*solvers.CSR, error) {
 		}
 		n.width[i] = math.Sqrt(math.Abs(n.area[i]))
 	}
-	var ends [][2]int
-	var sides []segment
+	n.addExterior(builder)
+	return builder.CSR(), nil
+}
+
+// addExterior adds what lies outside the circle, and sets the load. By Maue's identity, the
+// energy of the bounded harmonic extension is the Coulomb energy of ∂u/∂s on the circle, over π.
+func (n *nodal) addExterior(builder *solvers.Builder) {
+	var around []int
 	for edges, e := n.chart.Edges(), 0; e < edges.Len(); e++ {
-		if a, b := edges.Vertices[2*e], edges.Vertices[2*e+1]; edges.Cells[2*e+1] < 0 {
-			if centre := pointOf(n.disc.Center); cross(n.at[a]-centre, n.at[b]-centre) < 0 {
-				a, b = b, a
-			}
-			ends, sides = append(ends, [2]int{int(a), int(b)}), append(sides, segment{n.at[a], n.at[b]})
+		if edges.Cells[2*e+1] < 0 {
+			around = append(around, int(edges.Vertices[2*e]), int(edges.Vertices[2*e+1]))
 		}
+	}
+	angle := func(v int) float64 { return cmplx.Phase(n.at[v] - pointOf(n.disc.Center)) }
+	slices.SortFunc(around, func(a, b int) int { return cmp.Compare(angle(a), angle(b)) })
+	around = slices.Compact(around)
+	// Side k ends at vertex k, and the next one starts there.
+	sides, next := make([]segment, len(around)), func(k int) int { return (k + 1) % len(around) }
+	for k, v := range around {
+		sides[next(k)] = segment{n.at[v], n.at[around[next(k)]]}
 	}
 	var energies matrix
 	energies.reset(sides)
-	for e, own := range ends {
-		for f, other := range ends {
-			energy := energies.row(min(e, f))[max(e, f)] / math.Pi
-			builder.Add(own[0], other[0], energy)
-			builder.Add(own[0], other[1], -energy)
-			builder.Add(own[1], other[0], -energy)
-			builder.Add(own[1], other[1], energy)
+	energy := func(e, f int) float64 { return energies.row(min(e, f))[max(e, f)] / math.Pi }
+	for k, v := range around {
+		for l, w := range around {
+			builder.Add(v, w, (energy(k, l)+energy(next(k), next(l)))-(energy(k, next(l))+energy(next(k), l)))
 		}
-		n.load[own[0]] += sides[e].length()
-		n.load[own[1]] += sides[e].length()
+		n.load[v] = sides[k].length() + sides[next(k)].length()
 	}
 	floats.Scale(-2*math.Pi/floats.Sum(n.load), n.load)
-	return builder.CSR(), nil
 }
 
 // interpolation returns the matrix that takes values at the vertices to the given points.

@@ -42,8 +42,7 @@ func (p *planar) level(z point) (float64, int) {
 	if c < 0 {
 		return math.Inf(1), -1
 	}
-	level := p.sketch.level[3*cells[c]:]
-	return (1-r-s)*level[0] + r*level[1] + s*level[2], int(cells[c])
+	return p.sketch.levelIn(int(cells[c]), r, s), int(cells[c])
 }
 
 func (p *planar) bulk(out []float64, x pde.Points, t float64) {
@@ -57,19 +56,16 @@ func (p *planar) bulk(out []float64, x pde.Points, t float64) {
 }
 
 func (p *planar) density(out []float64, x pde.Points, t float64) {
-	var inside []point
-	var places []int
-	for i := range out {
-		out[i] = 0
-		if level, _ := p.level(pointAt(x, i)); level < 0 {
-			inside, places = append(inside, pointAt(x, i)), append(places, i)
-		}
-	}
-	values := make([]float64, len(inside))
-	p.bulk(values, batchOf(2, inside), t)
-	for k, i := range places {
-		out[i] = values[k]
-	}
+	zs := pointsOf(x)
+	clear(out)
+	scatter(out, func(i int) bool {
+		level, _ := p.level(zs[i])
+		return level < 0
+	}, zs, func(inside []point) []float64 {
+		values := make([]float64, len(inside))
+		p.bulk(values, batchOf(2, inside), t)
+		return values
+	})
 }
 
 func (p *planar) onEdge(z point) bool {
@@ -103,15 +99,6 @@ func (p *planar) boundary() [][]point {
 		}
 	}
 	return curves
-}
-
-// parts passes on the triangles of the domain, cut along the support's edge.
-func (s sketch) parts(keep func(part triangle, inside bool)) {
-	for c, z := range s.zones {
-		if z&beyondWall == 0 {
-			divide(s.triangle(c), [3]float64(s.level[3*c:]), keep)
-		}
-	}
 }
 
 func (p *planar) patches() (inside, outside *mesh.Mesh) {

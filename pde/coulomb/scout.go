@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/fempde/fempde/internal/scalar"
-	"github.com/fempde/fempde/mesh"
 	"github.com/fempde/fempde/pde"
 )
 
@@ -15,7 +14,7 @@ const (
 	// maxVertices bounds the meshes that the solver chooses itself, to about 1 GB.
 	maxVertices = 500_000
 	// bytesPerVertex is a low estimate.
-	bytesPerVertex = 1200
+	bytesPerVertex = 2000
 )
 
 var errVertexLimit = &pde.ToleranceError{Limit: "the support's edge could not be followed, as where the field has a kink that is " +
@@ -141,37 +140,6 @@ func (n *nodal) finer() (level, error) {
 		return nil, err
 	}
 	return meet(next, n.precision(), false)
-}
-
-// fixed returns an even mesh of a disc about the wall or the support.
-func (n *nodal) fixed() (discretisation, bool, error) {
-	disc, bounds := n.disc, n.charged().bounds()
-	if n.Domain.Shape != nil {
-		b := n.Domain.Shape.Bounds()
-		bounds = box{pointOf(b.Min), pointOf(b.Max), true}
-	}
-	if !n.frozen {
-		disc = n.discAbout(bounds, 0.9)
-	}
-	width := math.Sqrt2 * disc.Radius
-	if n.Domain.Shape != nil {
-		width = bounds.width()
-	}
-	size, key := n.fixedSize(width)
-	// The exterior couples all the vertices on the circle.
-	if around := 2 * math.Pi * disc.Radius / size; 1.5*around > maxDense {
-		return nil, false, pde.Refuse(key, "%.3g edges about the meshed disc are past the limit of %d: use a coarser mesh, or none", around, maxDense*2/3)
-	}
-	step := size
-	for 2*step < min(disc.Radius/12, 0.7*n.mean(n.width)) {
-		step *= 2
-	}
-	c, err := n.generate(disc, mesh.Options{Size: step})
-	if err != nil {
-		return nil, false, err
-	}
-	next, err := newNodal(n.gas, c, disc, n)
-	return next, step == size, err
 }
 
 func (n *nodal) read() (*reading, error) {

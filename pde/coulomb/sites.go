@@ -154,6 +154,16 @@ func (s *sites) energy() float64 {
 	return sum / 2
 }
 
+// coupled reports whether a pair term acts, so that the field depends on the masses.
+func (s *sites) coupled() bool {
+	for i, t := range s.terms {
+		if t.isPair() && s.alpha[i] != 0 {
+			return true
+		}
+	}
+	return false
+}
+
 // fieldOf returns the field of a discretisation's present state.
 func fieldOf(d discretisation) field { return d.base().newField(d.base().alpha, d.pairSlope) }
 
@@ -174,17 +184,16 @@ func pairField(d discretisation, mass []float64) (sum []float64) {
 func settle(d discretisation, alpha []float64, precision float64) error {
 	s := d.base()
 	s.alpha = slices.Clone(alpha)
-	linear, guess, coupled := slices.Clone(s.potential), make([]float64, len(s.at)), false
+	linear, guess := slices.Clone(s.potential), make([]float64, len(s.at))
 	for i, t := range s.terms {
 		if t.isPair() {
 			floats.AddScaled(guess, alpha[i], s.slope[i])
-			coupled = coupled || alpha[i] != 0
 		} else {
 			floats.AddScaled(linear, -alpha[i], s.slope[i])
 		}
 	}
 	var err error
-	if coupled {
+	if s.coupled() {
 		err = settlePairs(d, linear, guess, precision)
 	} else {
 		err = d.minimise(linear)
@@ -238,11 +247,8 @@ func settlePairs(d discretisation, linear, psi []float64, precision float64) err
 // screen returns the total change of the field that follows from a bare one, once
 // the pair terms have answered the masses' response.
 func screen(d discretisation, bare []float64) ([]float64, error) {
-	s, coupled := d.base(), false
-	for i, t := range s.terms {
-		coupled = coupled || t.isPair() && s.alpha[i] != 0
-	}
-	if !coupled {
+	s := d.base()
+	if !s.coupled() {
 		return bare, nil
 	}
 	var failure error
@@ -256,7 +262,7 @@ func screen(d discretisation, bare []float64) ([]float64, error) {
 	})
 	total, krylov := make([]float64, len(bare)), solvers.Krylov{Tolerance: 1e-4, MaxIterations: 60, Restart: 60}
 	_, err := krylov.GMRES(s.ctx, operator, nil, total, bare)
-	if inexact := (*solvers.AccuracyError)(nil); errors.As(err, &inexact) {
+	if _, inexact := errors.AsType[*solvers.AccuracyError](err); inexact {
 		err = nil // Newton's method makes do with it
 	}
 	return total, cmp.Or(failure, err)

@@ -26,6 +26,9 @@ func Solve(ctx context.Context, p Problem) (*Solution, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := g.checkFixedMesh(); err != nil {
+		return nil, err
+	}
 	if g.ground.Root != nil {
 		if err := p.CheckProbes(g.ground.Root); err != nil {
 			return nil, err
@@ -131,21 +134,6 @@ func (r *run) solve() (*attempt, error) {
 	return r.refinePlane(d.(*nodal))
 }
 
-// solveFixed goes from coarse to fine toward the mesh that the settings fix.
-func (r *run) solveFixed(d discretisation) (*attempt, error) {
-	for arrived := false; !arrived; {
-		var err error
-		if d, arrived, err = d.fixed(); err != nil {
-			return nil, err
-		}
-		d.base().frozen = true
-		if d, err = meet(d, 1e-10, false); err != nil {
-			return nil, err
-		}
-	}
-	return r.judge(d, nil)
-}
-
 // refinePlane refines until the support is some cells thick everywhere, and then follows
 // its edge. If that fails, or a thin support does not need it, linear elements are refined instead.
 func (r *run) refinePlane(n *nodal) (*attempt, error) {
@@ -222,6 +210,9 @@ func (r *run) refine(l level) (*attempt, error) {
 		r.Tell("refining", 1/(1+math.Log10(max(1, a.excess))))
 		if n, ok := a.level.(*nodal); ok && !a.early && a.excess > 5*maxVertices/float64(len(n.at)) {
 			return nil, errVertexLimit // second order cannot get there
+		}
+		if !a.early && r.Target() <= roundOff {
+			return nil, &pde.ToleranceError{Limit: "round-off allows no tolerance below about 1e-10: ask for a looser one"}
 		}
 		finer, err := a.level.finer()
 		if a.level = nil; err != nil {

@@ -65,8 +65,11 @@ func (g *gas) wells(f pde.Func, hints ...region.Mode) ([]well, error) {
 	survey, err := g.ground.Survey(region.Density{Beacons: g.Beacons, Log: func(out []float64, x pde.Points, t float64) {
 		f(out, x, t)
 		floats.Scale(-float64(g.dim)/2, out)
-		for i := 0; i < len(out) && len(g.barriers) > 0; i++ {
-			if g.barred(g.zoneAt(pointAt(x, i))) {
+		if len(g.barriers) == 0 {
+			return
+		}
+		for i, z := range g.zonesAt(pointsOf(x)...) {
+			if g.barred(z) {
 				out[i] = math.Inf(-1)
 			}
 		}
@@ -149,7 +152,7 @@ func (g *gas) collapses(f pde.Func, z point) bool {
 	for k := range lows {
 		around := ring(g.dim, z, math.Pow(100, float64(k))*(100*g.hair(z)), 8)
 		values := slices.DeleteFunc(g.inDomain(f, around), math.IsNaN)
-		if len(values) == 0 || g.barred(g.zoneAt(around[0])) && g.barred(g.zoneAt(around[len(around)/2])) {
+		if len(values) == 0 || !slices.ContainsFunc(g.zonesAt(around...), g.open) {
 			return false
 		}
 		lows[k] = slices.Min(values)

@@ -66,22 +66,27 @@ func noRoom() error {
 	return pde.Refuse("coulomb.constraint", "infeasible: the regions that must be empty or full leave the gas no room")
 }
 
-// zoneAt returns the zone of a point that is on no rim, without the bits of the seams.
-func (g *gas) zoneAt(z point) (in zone) {
-	if !g.ground.Contains(real(z), imag(z)) {
-		return beyondWall
-	}
-	for bit, r := range g.regions {
-		if r.Contains(real(z), imag(z)) {
-			in |= 1 << bit
-		}
-	}
+// zonesAt returns the zones of points that are on no rim, without the bits of the seams.
+func (g *gas) zonesAt(zs ...point) []zone {
+	zones := make([]zone, len(zs))
 	for _, fence := range g.fences {
-		if g.values(fence.Value, []point{z})[0] > 0 {
-			in |= fence.bit
+		for i, value := range g.values(fence.Value, zs) {
+			if value > 0 {
+				zones[i] |= fence.bit
+			}
 		}
 	}
-	return in
+	for i, z := range zs {
+		for bit, r := range g.regions {
+			if r.Contains(real(z), imag(z)) {
+				zones[i] |= 1 << bit
+			}
+		}
+		if !g.ground.Contains(real(z), imag(z)) {
+			zones[i] = beyondWall
+		}
+	}
+	return zones
 }
 
 // bars reports whether a barrier keeps mass out of a zone.
@@ -96,6 +101,8 @@ func (g *gas) barred(z zone) bool {
 	}
 	return z&beyondWall != 0
 }
+
+func (g *gas) open(z zone) bool { return !g.barred(z) }
 
 // rimZone returns the regions in which charge on the rim between two zones counts, for
 // the terms that are marked.
@@ -117,9 +124,8 @@ func (g *gas) rimZone(a, b zone, active []bool) zone {
 // enclose widens a box to hold the domain's wall and the regions.
 func (g *gas) enclose(b *box) {
 	for _, shape := range g.outlines() {
-		bounds := shape.Bounds()
-		b.include(pointOf(bounds.Min), 0)
-		b.include(pointOf(bounds.Max), 0)
+		b.include(boxOf(shape).lo, 0)
+		b.include(boxOf(shape).hi, 0)
 	}
 }
 
