@@ -41,9 +41,6 @@ func (r *accumulator) add(j int32, v float64) {
 	r.cols, r.vals = append(r.cols, j), append(r.vals, v)
 }
 
-// The next two are add in a loop, written out because they take half of a
-// hierarchy's setup and the compiler does not keep fields in registers.
-
 // addRow adds a multiple of the entries of a row that are larger than floor.
 func (r *accumulator) addRow(factor float64, cols []int32, vals []float64, floor float64) {
 	for k, j := range cols {

@@ -89,10 +89,7 @@ func (b *band) factor(ctx context.Context, a *CSR, pins []int32) error {
 
 func (b *band) solve(x, rhs []float64) {
 	w, stride := b.width, 2*b.width+1
-	scratch, _ := b.vectors.Get().(*[]float64)
-	if scratch == nil {
-		scratch = new(make([]float64, len(x)+2*w))
-	}
+	scratch := borrow(&b.vectors, len(x)+2*w)
 	y := *scratch // unknown p is y[w+p], between margins of zeros
 	for p, i := range b.order {
 		row, sum := b.entries[p*stride:][:stride], rhs[i]

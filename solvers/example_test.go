@@ -8,14 +8,14 @@ import (
 	"github.com/fempde/fempde/solvers"
 )
 
-// tridiagonal returns the n×n matrix with the given three diagonals.
-func tridiagonal(n int, below, on, above float64) *solvers.CSR {
+// tridiagonal returns the n×n matrix with the given values below and on the diagonal, and −1 above.
+func tridiagonal(n int, below, on float64) *solvers.CSR {
 	b := solvers.NewBuilder(n, n)
 	for i := range n {
 		b.Add(i, i, on)
 		if i > 0 {
 			b.Add(i, i-1, below)
-			b.Add(i-1, i, above)
+			b.Add(i-1, i, -1)
 		}
 	}
 	return b.CSR()
@@ -24,7 +24,7 @@ func tridiagonal(n int, below, on, above float64) *solvers.CSR {
 // Differences solve −u″ = 2 on [0, 4], with u = 0 at the ends, exactly: u = x(4 − x).
 func ExampleSPD() {
 	ctx := context.Background()
-	s, err := solvers.NewSPD(ctx, tridiagonal(3, -1, 2, -1), solvers.Options{})
+	s, err := solvers.NewSPD(ctx, tridiagonal(3, -1, 2), solvers.Options{})
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -62,15 +62,29 @@ func ExampleNeumann() {
 // Old factors precondition a matrix that has drifted.
 func ExampleKrylov_GMRES() {
 	ctx := context.Background()
-	old, err := solvers.NewLU(ctx, tridiagonal(3, -1, 3, -1), solvers.Options{})
+	old, err := solvers.NewLU(ctx, tridiagonal(3, -1, 3), solvers.Options{})
 	if err != nil {
 		log.Fatal(err)
 	}
 	var krylov solvers.Krylov
 	x := make([]float64, 3)
-	if _, err := krylov.GMRES(ctx, tridiagonal(3, -2, 3, -1), old, x, []float64{1, 1, 5}); err != nil {
+	if _, err := krylov.GMRES(ctx, tridiagonal(3, -2, 3), old, x, []float64{1, 1, 5}); err != nil {
 		log.Fatal(err)
 	}
 	fmt.Printf("%.6f\n", x)
 	// Output: [1.000000 2.000000 3.000000]
+}
+
+// A string of five beads, tied to zero at both ends, is pushed up to 3 in the middle.
+func ExampleObstacle() {
+	o := solvers.NewObstacle(tridiagonal(5, -1, 2), solvers.Options{})
+	u, force := make([]float64, 5), make([]float64, 5)
+	if _, err := o.Solve(context.Background(), u, force, make([]float64, 5), []float64{0, 0, 3, 0, 0}); err != nil {
+		log.Fatal(err)
+	}
+	fmt.Printf("%.3g\n%.3g\n%v\n", u, force, o.Contact)
+	// Output:
+	// [1 2 3 2 1]
+	// [0 0 2 0 0]
+	// [false false true false false]
 }

@@ -54,7 +54,9 @@ func (o *Obstacle) StartFrom(coarse *Obstacle, interpolation *CSR) {
 }
 
 // Solve sets u and multiplier for the load b and the obstacle g, which is −Inf where
-// there is none. The iterations that it reports are those of the active set.
+// there is none. The iterations that it reports are those of the active set. If that
+// does not end, as it may not without an M-matrix, the [AccuracyError] holds the share of
+// the rows that still move.
 func (o *Obstacle) Solve(ctx context.Context, u, multiplier, b, g []float64) (Stats, error) {
 	highest := 0
 	for i, bound := range g {
@@ -63,7 +65,7 @@ func (o *Obstacle) Solve(ctx context.Context, u, multiplier, b, g []float64) (St
 			highest = i
 		}
 	}
-	if !slices.Contains(o.Contact, true) && !math.IsInf(g[highest], -1) {
+	if len(g) > 0 && !slices.Contains(o.Contact, true) && !math.IsInf(g[highest], -1) {
 		o.Contact[highest] = true
 	}
 	moved := 0

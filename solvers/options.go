@@ -15,6 +15,7 @@ const (
 	Multigrid
 )
 
+// String returns "auto", "direct" or "multigrid".
 func (m Method) String() string {
 	switch m {
 	case Direct:

@@ -6,10 +6,7 @@ import (
 )
 
 func (m *multifrontal) solve(x, b []float64) {
-	scratch, _ := m.vectors.Get().(*[]float64)
-	if scratch == nil {
-		scratch = new(make([]float64, m.vectorLen))
-	}
+	scratch := borrow(&m.vectors, m.vectorLen)
 	workers := par.Workers()
 	m.forward(m.root, *scratch, b, workers)
 	m.backward(m.root, *scratch, x, workers)

@@ -147,6 +147,14 @@ func (s *system) substitute(x, b []float64) {
 	}
 }
 
+// borrow returns a vector from a pool whose vectors all have length n. A new one is zero.
+func borrow(pool *sync.Pool, n int) *[]float64 {
+	if vector, ok := pool.Get().(*[]float64); ok {
+		return vector
+	}
+	return new(make([]float64, n))
+}
+
 // Refinement stops at the first backward error, and fails above the second.
 const (
 	refinedError    = 1e-13
@@ -157,10 +165,7 @@ const (
 // Laplacian always gets one step: its factors belong to a matrix whose rows sum to
 // round-off, not to zero, and that leak adds up over the whole mesh.
 func (s *system) refine(ctx context.Context, x, b []float64) (Stats, float64, error) {
-	scratch, _ := s.vectors.Get().(*[]float64)
-	if scratch == nil {
-		scratch = new(make([]float64, len(x)))
-	}
+	scratch := borrow(&s.vectors, len(x))
 	defer s.vectors.Put(scratch)
 	r, stats, before := *scratch, Stats{Method: Direct, Iterations: 1}, math.Inf(1)
 	for {

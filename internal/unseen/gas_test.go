@@ -103,6 +103,50 @@ func gases() []recipe {
 			c.want["singular_mass"] = 0.35
 			c.observe("u^2 + w^2", 0.25*0.25/2+0.35*0.25+(1-0.36)/2)
 		}},
+		{"wishart", 1, 1e-6, func(c *problem) {
+			// Marchenko and Pastur's law, close to its hard edge.
+			c.interval(0, 20)
+			c.formula("potential", "u - 0.01*log(u)")
+			c.observe("u", 1.01)
+			c.observe("u^2", 1.01*2.01)
+		}},
+		{"three-cuts", 1, 1e-6, func(c *problem) {
+			// The semicircle law in u³ − 3u.
+			c.formula("potential", "(u^3 - 3*u)^2/3")
+			c.energy(0.25 + math.Ln2/6)
+			c.observe("u^2", 2)
+		}},
+		{"thin-ring", 2, 1e-4, func(c *problem) {
+			c.formula("potential", "u^2 + w^2 - 20*log(u^2 + w^2)")
+			c.observe("u^2 + w^2", 20.5)
+			c.probe(math.Sqrt(20.5), 0, 1/math.Pi)
+		}},
+		{"faint-charge", 2, 1e-5, func(c *problem) {
+			// It digs a round hole, and the disc grows by as much.
+			c.formula("potential", "u^2 + w^2 - 0.0002*log((u - 0.3)^2 + w^2)")
+			c.observe("u", -0.3*0.0002)
+		}},
+		{"far-well", 2, 1e-4, func(c *problem) {
+			// It is narrow, and deep enough to take all of the gas.
+			c.formula("potential", "min(u^2 + w^2, 1e4*((u - 40)^2 + (w - 25)^2) - 50)")
+			c.energy(0.75 + math.Log(100) - 50)
+		}},
+		{"near-dip", 2, 1e-4, func(c *problem) {
+			// The dip takes all of the gas, whose disc is far narrower still, so that it sees a parabola.
+			c.formula("potential", "u^2 + w^2 - 1e6*exp(-((u - 1.5)^2 + w^2)/1e-4)")
+			c.observe("u", 1.5)
+		}},
+		{"oval-hole", 2, 1e-4, func(c *problem) {
+			// The rate is (ab)³/2(a² + b²), by the ellipse's torsional rigidity.
+			c.formula("potential", "u^2 + w^2")
+			c.constrain(`statistic = "(u/0.6)^2 + (w/0.3)^2 < 1"` + "\nat_most = 0")
+			c.want["excess_energy"], c.want["singular_mass"] = 0.00648, 0.18
+		}},
+		{"ring-hole", 2, 1e-4, func(c *problem) {
+			c.formula("potential", "u^2 + w^2")
+			c.constrain(`statistic = "0.16 < u^2 + w^2 < 0.49"` + "\nat_most = 0")
+			c.want["excess_energy"] = (0.49*0.49-0.16*0.16)/4 - 0.33*0.33/(4*math.Log(0.7/0.4))
+		}},
 		{"square", 2, 1e-3, func(c *problem) {
 			// With no potential, the energy is minus the logarithm of the capacity.
 			c.rectangle(1, 1)

@@ -67,7 +67,7 @@ func (d *droplet) newSystem() *system {
 			solves++
 		}
 	}
-	s := &system{kernel: &d.storage.matrix, logLength: logLengthOf(segments), noise: roundOff, slack: 1e-5 * d.Target(), columns: make([]column, 1+len(d.terms))}
+	s := &system{kernel: &d.storage.matrix, logLength: logLengthOf(segments), noise: roundOff, slack: 1e-6 * d.Target(), columns: make([]column, 1+len(d.terms))}
 	if n := len(segments); n*n > 300_000*solves || n > maxDense {
 		s.kernel, s.noise = newMultipole(d.ctx, segments, d.layer.clusters, d.Target()), max(roundOff, 1e-3*d.Target())
 	} else {

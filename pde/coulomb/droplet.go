@@ -73,7 +73,7 @@ func (n *nodal) follow() (level, error) {
 }
 
 // allowed is the relative error that one source of it may add.
-func (g *gas) allowed() float64 { return g.Target() / 10 }
+func (g *gas) allowed() float64 { return max(g.Target()/10, roundOff) }
 
 // quadratureSlack is that of an integral. On the first meshes it need not be small.
 func (d *droplet) quadratureSlack() float64 {

@@ -20,6 +20,8 @@ func TestRefusals(t *testing.T) {
 	cosine := func(x, _ float64) float64 { return math.Cos(x) }
 	fourth := func(x, _ float64) float64 { return x * x * x * x }
 	left, right := mesh.Disc{Center: [2]float64{-1, 0}, Radius: 0.5}, mesh.Disc{Center: [2]float64{1, 0}, Radius: 0.5}
+	tooFine := ginibre()
+	tooFine.Mesh.Cells = []int{1200}
 	const potential, first = "coulomb.potential", "coulomb.constraint.0"
 	for i, c := range []struct {
 		problem    coulomb.Problem
@@ -29,6 +31,10 @@ func TestRefusals(t *testing.T) {
 		{gas(pde.Plane(), function(fourth)), potential, "not confining"},
 		{gas(pde.Line(), function(func(x, _ float64) float64 { return x*x + math.Sqrt(x) })), potential, "undefined"},
 		{wigner(statistic(fourth, coulomb.AtLeast, 1)), first, "not confining"},
+		{wigner(statistic(func(x, _ float64) float64 { return math.Log(math.Abs(x)) }, coulomb.AtMost, -1.5)), first, "not confining"},
+		{gas(pde.Plane(), function(func(x, y float64) float64 { return squared(x, y) + 1e-3*math.Log(squared(x, y)) })), potential, "not confining"},
+		{wigner(indicator(func(x, _ float64) float64 { return 1 + x*x }, coulomb.AtLeast, 1)), "coulomb.constraint", "infeasible"},
+		{tooFine, "mesh.cells", "past the limit"},
 		{wigner(statistic(cosine, coulomb.AtLeast, 1.5)), first, "infeasible"},
 		{wigner(statistic(cosine, coulomb.AtLeast, 1)), first, "infeasible"},
 		{wigner(statistic(abscissa, coulomb.AtLeast, 1), statistic(abscissa, coulomb.AtMost, 0)), "coulomb.constraint", "together"},

@@ -1,0 +1,116 @@
+package coulomb_test
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"strings"
+	"testing"
+
+	"github.com/fempde/fempde/mesh"
+	"github.com/fempde/fempde/pde"
+	"github.com/fempde/fempde/pde/coulomb"
+)
+
+func beaconAt(x0, y0 float64) []pde.Func {
+	return []pde.Func{pointwise(func(x, y float64) float64 { return -squared(x-x0, y-y0) })}
+}
+
+// The well is so deep that it takes all of the gas, which is then Ginibre's or Wigner's, scaled.
+func TestNarrowFarWell(t *testing.T) {
+	const width, depth = 0.01, 50
+	for dim, free := range []float64{semicircleEnergy, 0.75} {
+		y0 := 25 * float64(dim)
+		p := gas([]pde.Domain{pde.Line(), pde.Plane()}[dim], function(func(x, y float64) float64 {
+			return min(squared(x, y), squared(x-40, y-y0)/(width*width)-depth)
+		}))
+		p.Beacons, p.Probes = beaconAt(40, y0), nil
+		checkLaws(t, law{"well", p, numbers{"energy": free - math.Log(width) - depth}})
+	}
+}
+
+// A charge q at a digs a hole of area πq in the disc of radius √(1 + q).
+func TestFaintPointCharge(t *testing.T) {
+	const q, a = 1e-4, 0.3
+	p := ginibre()
+	p.Potential.Value = pointwise(func(x, y float64) float64 { return squared(x, y) - q*math.Log(squared(x-a, y)) })
+	p.Potential.Gradient = pde.Stack(
+		pointwise(func(x, y float64) float64 { return 2*x - 2*q*(x-a)/squared(x-a, y) }),
+		pointwise(func(x, y float64) float64 { return 2*y - 2*q*y/squared(x-a, y) }))
+	p.Beacons = beaconAt(a, 0)
+	s := solve(t, p)
+	numbers{moment: (1+q)*(1+q)/2 - q*(q/2+a*a)}.check(t, s, p.Tolerance)
+	if len(s.Boundary()) != 2 {
+		t.Errorf("the support has %d edges", len(s.Boundary()))
+	}
+}
+
+// indicator is 1 where the seam is negative.
+func indicator(seam formula, relation coulomb.Relation, bound float64) coulomb.Constraint {
+	f := function(func(x, y float64) float64 { return max(0, math.Copysign(1, -seam(x, y))) }, function(seam))
+	f.Indicator, f.Laplacian = true, pointwise(func(_, _ float64) float64 { return 0 })
+	f.Gradient = pde.Stack(f.Laplacian, f.Laplacian)
+	return coulomb.Constraint{Statistic: f, Relation: relation, Bound: bound}
+}
+
+func TestIndicatorsAsWalls(t *testing.T) {
+	// The rate of an elliptic hole is (ab)³/2(a² + b²), and the gap at its centre is −2a²b²/(a² + b²).
+	const a, b = 0.6, 0.3
+	ellipse := ginibre(indicator(func(x, y float64) float64 { return squared(x/a, y/b) - 1 }, coulomb.AtMost, 0))
+	ellipse.Probes = nil
+	checkLaws(t,
+		law{"ellipse", ellipse, numbers{"excess_energy": a * a * a * b * b * b / 2 / squared(a, b), multiplier: -2 * a * a * b * b / squared(a, b), "singular_mass": a * b}},
+		law{"half-line", wigner(indicator(func(x, _ float64) float64 { return -x }, coulomb.Equals, 1)), numbers{"excess_energy": math.Log(3) / 2}},
+	)
+	long(t)
+	// Far from the well the gas lies on the wall, as a semicircle.
+	checkLaws(t, law{"far half-plane", ginibre(indicator(func(x, _ float64) float64 { return 5 - x }, coulomb.AtLeast, 1)), numbers{"energy": 25 + semicircleEnergy}})
+}
+
+// A hole keeps the gas from the logarithm that would swallow it.
+func TestAttractionBehindAHole(t *testing.T) {
+	logarithm := statistic(func(x, _ float64) float64 { return math.Log(math.Abs(x)) }, coulomb.AtMost, -0.5)
+	if s := solve(t, wigner(inside(mesh.Interval{Min: -0.3, Max: 0.3}, coulomb.AtMost, 0), logarithm)); !(find(s, "multipliers.1").Value < 0) {
+		t.Errorf("the bound is inactive: %v", s.Report().Results)
+	}
+}
+
+func TestThinSupport(t *testing.T) {
+	long(t)
+	// The induced Ginibre gas fills a < r² < a + 1, which is 400 times as long as it is wide.
+	const a = 30
+	p := gas(pde.Plane(), radial(func(r float64) (float64, float64, float64) {
+		return r*r - 2*a*math.Log(r), 2*r - 2*a/r, 2 + 2*a/(r*r)
+	}))
+	p.Tolerance = 1e-4
+	checkLaws(t, law{"ring", p, numbers{moment: a + 0.5, "robin_constant": (1 + a) * (1 - math.Log(1+a))}})
+}
+
+func TestHopelessTolerance(t *testing.T) {
+	p := ginibre()
+	p.Tolerance = 1e-13
+	s, err := coulomb.Solve(t.Context(), p)
+	if limit, ok := errors.AsType[*pde.ToleranceError](err); !ok || !strings.Contains(limit.Limit, "round-off") || s.Report().Unknowns > 5000 {
+		t.Errorf("got %v", err)
+	}
+}
+
+// Every bound is met, and only those that are tight have a multiplier.
+func TestManyInequalities(t *testing.T) {
+	long(t)
+	const bound = 0.01
+	p := wigner()
+	p.Tolerance, p.Observables = 1e-4, nil
+	for k := range 100 {
+		wave := func(x, _ float64) float64 { return math.Sin((1 + float64(k)/2) * x) }
+		p.Constraints = append(p.Constraints, statistic(wave, coulomb.AtLeast, bound))
+		p.Observables = append(p.Observables, pde.Observable{Name: fmt.Sprint("wave", k), Func: pointwise(wave)})
+	}
+	s := solve(t, p)
+	for k, o := range p.Observables {
+		alpha, slack := s.Report().Results[2+k].Value, find(s, "observables."+o.Name).Value-bound
+		if !(alpha >= 0 && slack > -1e-7 && (alpha == 0 || slack < 1e-7)) {
+			t.Errorf("constraint %d: multiplier %g, slack %g", k, alpha, slack)
+		}
+	}
+}
