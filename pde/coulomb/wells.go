@@ -84,12 +84,12 @@ func (g *gas) wells(f pde.Func, hints ...region.Mode) ([]well, error) {
 	if g.length == 0 {
 		g.length = survey.Modes[0].Width
 	}
-	// Without a landmark, a singularity shows only as one of the deepest wells.
+	// Without a landmark, a faint singularity shows only as one of the deepest wells.
 	const deepest = 4
 	var wells []well
 	for i, mode := range survey.Modes {
 		at := pointOf(mode.At)
-		if mode.Singular || i < deepest && g.collapses(f, g.bottom(f, at, mode.Width)) {
+		if (mode.Singular || i < deepest) && g.collapses(f, g.bottom(f, at, mode.Width)) {
 			return nil, errEscapes
 		}
 		wells = append(wells, well{at: at, width: mode.Width})
