@@ -1,9 +1,11 @@
 package region
 
 import (
+	"context"
 	"math"
 	"slices"
 
+	"github.com/fempde/fempde/fem"
 	"github.com/fempde/fempde/mesh"
 	"github.com/fempde/fempde/pde"
 )
@@ -62,8 +64,8 @@ func (s *Survey) bends(level float64) (bends []*bend) {
 	directions := []point{{1, 0}, {0, 1}}
 	var heavy []point
 	if core, err := s.coverSpace(s.Top-coreDepth, budget{cells: 3 * manyCells}); err == nil {
-		if own, _ := core.fittedFrame(); math.Abs(own.cos*own.sin) > 0.05 {
-			directions = append(directions, point{own.cos, own.sin}, point{-own.sin, own.cos})
+		if sin, cos := math.Sincos(core.principalAngle()); math.Abs(sin*cos) > 1e-3 {
+			directions = []point{{cos, sin}, {-sin, cos}, {1, 0}, {0, 1}}
 		}
 		points, h := core.samples(core.kept)
 		for i, p := range points {
@@ -79,6 +81,26 @@ func (s *Survey) bends(level float64) (bends []*bend) {
 		}
 	}
 	return bends
+}
+
+// principalAngle returns the angle of a principal axis of the density above the
+// region's level. Any line of symmetry is one.
+func (r *Region) principalAngle() float64 {
+	s := r.survey
+	origin := s.Modes[0].At
+	moments, err := fem.Integrate(context.Background(), r.Mesh, 5, 1e-3, func(out, x [][]float64) {
+		s.density.Log(out[0], x, s.density.Time)
+		for i, h := range out[0] {
+			u, v, height := x[0][i]-origin[0], x[1][i]-origin[1], min(max(0, usable(h)-r.Level), 20)
+			w := height * height * height
+			out[0][i], out[1][i], out[2][i], out[3][i], out[4][i] = w, w*u, w*v, w*u*v, w*(u*u-v*v)
+		}
+	})
+	if err != nil {
+		return 0
+	}
+	mean := func(k int) float64 { return moments[k].Value / moments[0].Value }
+	return math.Atan2(2*(mean(3)-mean(1)*mean(2)), mean(4)-mean(1)*mean(1)+mean(2)*mean(2)) / 2
 }
 
 // coverAlong covers the density in the coordinates that a bend straightens.

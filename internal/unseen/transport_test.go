@@ -167,7 +167,7 @@ func TestNarrowAndSharpTransport(t *testing.T) {
 			continue
 		}
 		if o := r.pose("transport", 1).solve(t.Context(), t.TempDir(), r.name); o.err != nil || len(o.wrong)+len(o.dishonest) > 0 {
-			t.Errorf("%s: %+v", r.name, o)
+			t.Errorf("%s: %v %v %v", r.name, o.err, o.wrong, o.dishonest)
 		}
 	}
 }
