@@ -27,3 +27,6 @@ func spreadAVX512(grid []float64, stride int, row []float64, column []float64, f
 
 //go:noescape
 func gatherAVX512(grid []float64, stride int, row []float64, column []float64) float64
+
+//go:noescape
+func interactAVX2(own *[2]float64, a *float64, sums [][2]float64, others *float64, pieces [][8]float64)

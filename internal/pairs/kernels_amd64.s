@@ -907,3 +907,71 @@ loop:
 	VMOVSD        X0, ret+80(FP)
 	VZEROUPPER
 	RET
+
+// func interactAVX2(own *[2]float64, a *float64, sums [][2]float64, others *float64, pieces [][8]float64)
+// Requires: AVX, CMOV, FMA3
+TEXT ·interactAVX2(SB), NOSPLIT, $0-72
+	MOVQ     a+8(FP), AX
+	MOVQ     others+40(FP), CX
+	MOVQ     sums_base+16(FP), DX
+	MOVQ     pieces_base+48(FP), BX
+	MOVQ     pieces_len+56(FP), SI
+	DECQ     SI
+	VMOVUPD  (AX), X0
+	VMOVUPD  16(AX), X1
+	VMOVDDUP 32(AX), X2
+	MOVQ     $0x3d20000000000000, AX
+	VMOVQ    AX, X3
+	VMOVDDUP X3, X3
+	MOVQ     $0x00007fffffffffff, AX
+	VMOVQ    AX, X4
+	VMOVDDUP X4, X4
+	MOVQ     $0x4040000000000000, AX
+	VMOVQ    AX, X5
+	VMOVDDUP X5, X5
+	MOVQ     $0x0000000000000000, AX
+	VMOVQ    AX, X6
+	VMOVDDUP X6, X6
+	MOVQ     $0x0000000000000000, AX
+	VMOVQ    AX, X7
+	VMOVDDUP X7, X7
+	MOVQ     sums_len+24(FP), AX
+
+loop:
+	VSUBPD       (CX), X0, X8
+	VMOVAPD      X3, X9
+	VFMADD231PD  X8, X8, X9
+	VPERMILPD    $0x01, X9, X10
+	VADDPD       X10, X9, X9
+	VMOVQ        X9, DI
+	SHRQ         $0x2f, DI
+	SUBQ         $0x00007a60, DI
+	CMPQ         DI, SI
+	CMOVQHI      SI, DI
+	SHLQ         $0x06, DI
+	ADDQ         BX, DI
+	VANDPD       X4, X9, X10
+	VORPD        X5, X10, X10
+	VSUBPD       X5, X10, X10
+	VMOVUPD      48(DI), X9
+	VFMADD213PD  32(DI), X10, X9
+	VFMADD213PD  16(DI), X10, X9
+	VFMADD213PD  (DI), X10, X9
+	VPERMILPD    $0x03, X9, X10
+	VMOVDDUP     X9, X9
+	VMULPD       X10, X8, X8
+	VFMADD231PD  16(CX), X9, X6
+	VMOVDDUP     32(CX), X10
+	VFMADD231PD  X10, X8, X7
+	VFMADD213PD  (DX), X1, X9
+	VFNMADD231PD X2, X8, X9
+	VMOVUPD      X9, (DX)
+	ADDQ         $0x38, CX
+	ADDQ         $0x10, DX
+	DECQ         AX
+	JNZ          loop
+	MOVQ         own+0(FP), AX
+	VADDPD       X7, X6, X6
+	VADDPD       (AX), X6, X6
+	VMOVUPD      X6, (AX)
+	RET

@@ -10,6 +10,7 @@ import (
 )
 
 // source is a particle in units of the bandwidth. Its field is k·a + push·w·difference.
+// The vector kernel knows its layout.
 type source struct {
 	x, y, ax, ay, w float64
 	row             float64 // the number of its strip, in near
@@ -19,19 +20,7 @@ type source struct {
 // allPairs adds each particle's field at every other. It takes each pair once.
 func allPairs(out [][2]float64, all []source, p *profile) {
 	for i := range all {
-		a := &all[i]
-		var sx, sy float64
-		for j := range all[:i] {
-			b := &all[j]
-			dx, dy := a.x-b.x, a.y-b.y
-			if q := dx*dx + dy*dy; q < p.reach {
-				k, push := p.at(q)
-				dx, dy = push*dx, push*dy
-				sx, sy = sx+k*b.ax+b.w*dx, sy+k*b.ay+b.w*dy
-				out[j] = [2]float64{out[j][0] + k*a.ax - a.w*dx, out[j][1] + k*a.ay - a.w*dy}
-			}
-		}
-		out[i] = [2]float64{out[i][0] + sx, out[i][1] + sy}
+		interact(&out[i], &all[i], out[:i], all[:i], p)
 	}
 }
 

@@ -133,6 +133,40 @@ func TestStein(t *testing.T) {
 	}
 }
 
+// The field of n independent points is a sum of n terms, and so has the root of the sum of
+// their squares for its noise.
+func TestBesselOfManyParticles(t *testing.T) {
+	if testing.Short() {
+		t.Skip()
+	}
+	const n = mostExact + 1
+	whole := besselProfile(math.Inf(1), 16) // which TestStein holds to the formula
+	for _, sigma := range []float64{3, 0.3, 0.01} {
+		x, a, field := cloud(2, n, sigma == 0.3), cloud(2, n+1, false), empty(2, n)
+		floats.AddConst(-100, a[0])
+		(&Stein{Bessel: true}).Sum(field, x, a, nil, sigma)
+		var squaredError, squaredNoise [2]float64
+		for i := 0; i < n; i += 200 {
+			for k := range 2 {
+				want := 0.0
+				for j := range n {
+					if value, push := whole.at(math.Pow(distance(x, i, j)/sigma, 2)); j != i {
+						term := (value*a[k][j] + push*(x[k][i]-x[k][j])/(sigma*sigma)) / (sigma * sigma)
+						want, squaredNoise[k] = want+term, squaredNoise[k]+term*term
+					}
+				}
+				squaredError[k] += (field[k][i] - want) * (field[k][i] - want)
+			}
+		}
+		for k := range 2 {
+			share := math.Sqrt(squaredError[k] / squaredNoise[k])
+			if t.Log(share); !(share < 0.01) {
+				t.Errorf("with σ = %g the error is %.2g of the noise", sigma, share)
+			}
+		}
+	}
+}
+
 func TestThreadsDoNotMatter(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(0))
 	x := cloud(2, 7100, false)
@@ -140,6 +174,7 @@ func TestThreadsDoNotMatter(t *testing.T) {
 		runtime.GOMAXPROCS(threads)
 		stein, coulomb := empty(2, 7100), empty(2, 7100)
 		new(Stein).Sum(stein, x, x, nil, 0.3)
+		(&Stein{Bessel: true}).Sum(stein, x, [][]float64{slices.Clone(stein[0]), slices.Clone(stein[1])}, nil, 0.3)
 		logs := new(Coulomb).Sum(coulomb, x)
 		return append(slices.Concat(stein[1], coulomb[1]), logs)
 	}
@@ -198,7 +233,7 @@ func BenchmarkCoulomb(b *testing.B) {
 
 func BenchmarkStein(b *testing.B) {
 	for _, bessel := range []bool{false, true} {
-		for _, n := range []int{500, 1500, 1501, 10_000, 100_000} {
+		for _, n := range []int{500, 1500, 1501, 10_000, 100_000, 1_000_000} {
 			b.Run(fmt.Sprint(bessel, n), func(b *testing.B) {
 				x, field, s := cloud(2, n, false), empty(2, n), Stein{Bessel: bessel}
 				s.Sum(field, x, x, nil, 0.5)

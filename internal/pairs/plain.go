@@ -84,3 +84,19 @@ func gatherPlain(grid []float64, stride int, row, column []float64) (sum float64
 	}
 	return sum
 }
+
+// interactPlain adds the field of each of the others at a to own, and that of a at each of them
+// to its sum.
+func interactPlain(own *[2]float64, a *source, sums [][2]float64, others []source, p *profile) {
+	var sx, sy float64
+	sums = sums[:len(others)]
+	for j := range others {
+		b, sum := &others[j], &sums[j]
+		dx, dy := a.x-b.x, a.y-b.y
+		k, push := p.at(dx*dx + dy*dy)
+		dx, dy = push*dx, push*dy
+		sx, sy = sx+(k*b.ax+b.w*dx), sy+(k*b.ay+b.w*dy)
+		sum[0], sum[1] = sum[0]+(k*a.ax-a.w*dx), sum[1]+(k*a.ay-a.w*dy)
+	}
+	own[0], own[1] = own[0]+sx, own[1]+sy
+}

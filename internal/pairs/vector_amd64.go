@@ -52,3 +52,11 @@ func gather(grid []float64, stride int, row, column []float64) float64 {
 		return gatherPlain(grid, stride, row, column)
 	}
 }
+
+func interact(own *[2]float64, a *source, sums [][2]float64, others []source, p *profile) {
+	if useAVX2 && len(others) > 0 {
+		interactAVX2(own, &a.x, sums[:len(others)], &others[0].x, p.pieces)
+	} else {
+		interactPlain(own, a, sums, others, p)
+	}
+}

@@ -17,3 +17,7 @@ func spread(grid []float64, stride int, row, column []float64, first, perRow, pe
 func gather(grid []float64, stride int, row, column []float64) float64 {
 	return gatherPlain(grid, stride, row, column)
 }
+
+func interact(own *[2]float64, a *source, sums [][2]float64, others []source, p *profile) {
+	interactPlain(own, a, sums, others, p)
+}

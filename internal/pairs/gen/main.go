@@ -25,6 +25,7 @@ func main() {
 		spread(b, ramp)
 		gather(b)
 	}
+	interact()
 	build.Generate()
 }
 
