@@ -57,6 +57,7 @@ var right = []trial{
 	{"particles-gas-close", ginibre, builtin(ginibre, particles(50), "sampler.thin=1"), plain},
 	{"particles-log-gas", wigner, lastSystem(builtin(wigner, particles(40))), plain},
 	{"particles-hard-edge", wishart, laguerre(40, 1), plain},
+	{"particles-sharp-coupling", sharp, projected(500, 1), plain},
 	{"rounded-line", normalLine, printed("%.2f", mapped(1, 30_000, same)), plain},
 	{"rounded-tenths", normal, printed("%.1f", mapped(2, 3000, same)), plain},
 	{"rounded-ridge", ridge, printed("%.4g", mapped(2, 3000, func(u, v float64) (x, y float64) { return u + 100, u*u + v/20 })), plain},
@@ -84,6 +85,7 @@ var wrong = []trial{
 	{"gas-independent", ginibre, builtin(ginibre, exactly(200)), plain},
 	{"gas-soft", ginibre, builtin(ginibre, particles(50), "coulomb.potential=0.88*(x^2 + y^2)"), plain},
 	{"gas-hard-edge", wishart, laguerre(40, 1.2), plain},
+	{"coupling-unprojected", sharp, projected(500, 0), plain},
 	{"rounded-shift", normal, printed("%.2f", mapped(2, 10_000, func(u, v float64) (x, y float64) { return u + 0.1, v })), plain},
 	{"rounded-to-integers", normal, printed("%.0f", mapped(2, 1000, same)), plain},
 }

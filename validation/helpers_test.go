@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -13,6 +14,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
+	"gonum.org/v1/gonum/stat"
 	"gonum.org/v1/gonum/stat/distuv"
 
 	"github.com/fempde/fempde/pde"
@@ -165,6 +167,32 @@ func laguerre(n int, factor float64) sampler {
 		x := svd.Values(nil)
 		floats.Scale(factor, floats.MulTo(x, x, x))
 		return &validation.Samples{Frames: []pde.Points{{x}}}
+	}
+}
+
+const sharp = `equation = 'projected-langevin'
+tolerance = 1e-3
+time = {end = 1, outputs = [1]}
+projected-langevin = {marginals = ['x^2/2', 'y^2/2'], epsilon = 0.05}`
+
+// projected returns n particles for the problem sharp, by Euler's method. Each conditional
+// mean is a regression line, of which the drift takes a share.
+func projected(n int, share float64) sampler {
+	const steps, epsilon = 250, 0.05
+	return func(rng *rand.Rand) *validation.Samples {
+		s := mapped(2, n, same)(rng)
+		x := s.Frames[0]
+		for range steps {
+			before := pde.Points{slices.Clone(x[0]), slices.Clone(x[1])}
+			for k, own := range before {
+				force := floats.SubTo(make([]float64, n), own, before[1-k])
+				offset, slope := stat.LinearRegression(own, force, nil, false)
+				for i, v := range own {
+					x[k][i] += (share*(offset+slope*v)-force[i]-epsilon*v)/steps + math.Sqrt(2*epsilon/steps)*rng.NormFloat64()
+				}
+			}
+		}
+		return s
 	}
 }
 

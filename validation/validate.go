@@ -41,6 +41,7 @@ const MinSamples = 20
 type Options struct {
 	// Null is by default Particles for a nonlocal SVGD or a Coulomb gas, and otherwise
 	// Independent, as it is for weighted samples and for those that [Sample] has made.
+	// Projected Langevin particles pass by default if they pass under either.
 	Null Null
 	// Chain says that the rows are successive states of a Markov chain.
 	Chain bool
@@ -111,24 +112,27 @@ func interacts(p *problems.Problem) bool {
 	return slices.Contains([]string{"svgd", "projected-langevin", "coulomb"}, p.Equation)
 }
 
-func (r *Reference) chooseNull(s *Samples, o Options) (Null, error) {
+// made reports whether [Sample] has made s, for this very problem or as exact draws.
+func (r *Reference) made(s *Samples) bool {
+	return s.maker == exactDraws || s.maker == makerOf(r.problem)
+}
+
+// likeBuiltin reports whether the built-in method can give samples of the same kind as s:
+// it has no weights, and its rows are no chain.
+func likeBuiltin(s *Samples, chain bool) bool {
 	weighted := slices.ContainsFunc(s.Weights, func(w []float64) bool { return floats.Min(w) < floats.Max(w) })
-	rowsAreStates := o.Chain && s.systems() == 1
-	switch o.Null {
-	case Independent:
-		return Independent, nil
-	case Particles:
-		if weighted || rowsAreStates {
-			return "", pde.Refuse("null", "the built-in method has no weights, and its rows are no chain: use the null %q", Independent)
-		}
-		return Particles, nil
-	}
-	if err := o.Null.Check(); err != nil {
-		return "", err
-	}
+	return !weighted && (!chain || s.systems() > 1)
+}
+
+func (r *Reference) chooseNull(s *Samples, o Options) (Null, error) {
 	stein, isStein := problems.As[svgd.Problem](r.problem)
 	rigid := r.problem.Equation == "coulomb" || isStein && stein.Kernel != svgd.Local
-	if own := s.maker == exactDraws || s.maker == makerOf(r.problem); rigid && !own && !weighted && !rowsAreStates {
+	switch {
+	case o.Null == Particles && !likeBuiltin(s, o.Chain):
+		return "", pde.Refuse("null", "the built-in method has no weights, and its rows are no chain: use the null %q", Independent)
+	case o.Null != "":
+		return o.Null, o.Null.Check()
+	case rigid && !r.made(s) && likeBuiltin(s, o.Chain):
 		return Particles, nil
 	}
 	return Independent, nil
@@ -149,13 +153,31 @@ func (r *Reference) Validate(ctx context.Context, s *Samples, o Options) (*Resul
 		return nil, tooFew(total, float64(total))
 	}
 	result, err := r.compare(ctx, s, frames, o)
-	if asked == "" && errors.Is(err, errSlowChain) {
+	switch {
+	case asked != "":
+	case errors.Is(err, errSlowChain):
 		o.Null = Independent
 		if result, err = r.compare(ctx, s, frames, o); err == nil {
 			result.SlowChain = true
 		}
+	case err == nil && r.mayBeNoisier(s, result):
+		o.Null = Particles
+		// The first verdict stands if the replicas cannot be made.
+		if second, err := r.compare(ctx, s, frames, o); err == nil && second.Consistent {
+			return second, nil
+		}
+		return result, ctx.Err()
 	}
 	return result, err
+}
+
+// mayBeNoisier reports whether samples that are no independent draws may yet be right
+// particles of the projected Langevin dynamics. Each of their marginals fluctuates by
+// itself, which across a sharp coupling is several times the noise of independent draws.
+func (r *Reference) mayBeNoisier(s *Samples, result *Result) bool {
+	const hopeless = 30 // noise floors
+	return r.problem.Equation == "projected-langevin" && !result.Consistent && !r.made(s) && likeBuiltin(s, result.Chain) &&
+		!slices.ContainsFunc(result.Frames, func(f Frame) bool { return f.Distance > hopeless*f.NoiseFloor+f.MeshError })
 }
 
 var errSlowChain = errors.New("the built-in chain mixes too slowly here to stand for a right sampler: use the null \"independent\"")

@@ -62,6 +62,26 @@ func TestOnePointFarAway(t *testing.T) {
 	}
 }
 
+// About half of these right samples are too noisy to pass for independent draws.
+func TestASharpCouplingIsForgivenItsNoise(t *testing.T) {
+	if testing.Short() {
+		t.Skip()
+	}
+	forgiven := 0
+	for seed := range 5 {
+		result := must(validate(sharp, projected(200, 1)(seeded(seed)), plain))
+		if result.Null == validation.Particles {
+			forgiven++
+		}
+		if !result.Consistent {
+			t.Errorf("seed %d: %+v", seed, result.Frames[0].Checks)
+		}
+	}
+	if forgiven == 0 {
+		t.Error("all passed for independent draws, so nothing was tested")
+	}
+}
+
 func TestObservables(t *testing.T) {
 	o := must(validate(normal, mapped(2, 10_000, same)(seeded(1)), plain)).Frames[0].Observables["y^2"]
 	if math.Abs(float64(o.Mesh)-1) > 3*float64(o.Error) || math.Abs(float64(o.Noise)/(math.Sqrt2/100)-1) > 0.02 || math.Abs(float64(o.Sample)-1) > 0.06 {

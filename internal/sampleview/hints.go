@@ -33,9 +33,6 @@ func hints(result *validation.Result, s *validation.Samples, k, frames int) (not
 		notes = append(notes, fmt.Sprintf("%.0f%% of the rows repeat the value of another, so they are not independent draws. "+
 			"If they were resampled, give the points and weights from before that; if they were rounded, save more digits.", 100*repeats))
 	}
-	if result.Equation == "projected-langevin" {
-		notes = append(notes, "Particles that estimate their own drift can be noisier than independent draws across a sharp coupling: --null particles allows for that.")
-	}
 	return notes
 }
 
