@@ -4,10 +4,40 @@ import (
 	"context"
 	"fmt"
 	"log"
+	"math"
 
+	"github.com/fempde/fempde/pde"
 	"github.com/fempde/fempde/problems"
 	"github.com/fempde/fempde/validation"
 )
+
+// Points of your own, here 2000 evenly spaced quantiles of a Gaussian, go into a Samples
+// by coordinate.
+func ExampleReference_Validate() {
+	ctx := context.Background()
+	problem, err := problems.Parse("normal.toml", []byte(`
+		equation = "transport"
+		domain = { shape = "line" }
+		time = { end = 0 }
+		transport = { log_density = "-x^2/2" }`), problems.Options{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	solution, err := problem.Solve(ctx)
+	if err != nil {
+		log.Fatal(err)
+	}
+	x := pde.NewPoints(1, 2000)
+	for i := range x[0] {
+		x[0][i] = 0.25 + math.Sqrt2*math.Erfinv((float64(i)+0.5)/1000-1)
+	}
+	result, err := validation.NewReference(problem, solution).Validate(ctx, &validation.Samples{Frames: []pde.Points{x}}, validation.Options{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Printf("consistent: %v, shifted by %.2f\n", result.Consistent, result.Frames[0].Explanation.Shift[0])
+	// Output: consistent: false, shifted by 0.25
+}
 
 // A diffusion that is run at twice the temperature is caught, and the mismatch explained.
 func Example() {

@@ -59,7 +59,7 @@ func TestATableOfSeveralTimes(t *testing.T) {
 		table += fmt.Sprintf("1,%d\n0.5,%d\n", i, -i)
 	}
 	s := must(readSaved(t, table, "x"))
-	if got := fmt.Sprint(s.Times, s.Particles(), s.Frames[0][0][7], s.Frames[1][0][7]); got != "[0.5 1] 30 -7 7" {
+	if got := fmt.Sprint(s.Times, s.Particles(), s.Frames[0][0][7], last(s)[0][7]); got != "[0.5 1] 30 -7 7" {
 		t.Errorf("read %s", got)
 	}
 	_, err := readSaved(t, table+"1,0\n", "x")

@@ -71,7 +71,7 @@ func (m *memo[K, V]) get(key K, create func() (V, error)) (V, error) {
 	return value, err
 }
 
-// Fields returns the solution's fields.
+// Fields returns the solution's fields, which it computes only once.
 func (r *Reference) Fields(ctx context.Context) (*pde.Fields, error) {
 	return r.fields.get(struct{}{}, func() (*pde.Fields, error) { return r.solution.Fields(ctx) })
 }

@@ -159,14 +159,16 @@ func (j *job) checkSize(method Method) error {
 	if times == nil {
 		times = p.Settings().Time.Frames()
 	}
-	err := limit.Values(float64(j.Particles) * float64(j.Replicas) * float64(len(times)*len(p.Coordinates)))
-	switch {
+	values := float64(j.Particles) * float64(j.Replicas) * float64(len(times)*len(p.Coordinates))
+	switch err := limit.Values(values); {
 	case err != nil || method == Exact:
 		return err
 	case p.Equation == "coulomb":
 		return cmp.Or(limit.Steps(j.Steps, 0, 0), limit.Gas(j.Particles, p.Sampler.Warmup, p.Sampler.Thin, 1))
 	}
-	return limit.Steps(j.Steps, j.Step, times[len(times)-1]-p.Settings().Time.Start)
+	// These are the fewest bytes that each method works with, for each particle of a system.
+	scratch := map[string]float64{"svgd": 130, "projected-langevin": 100, "transport": 150, "inverse": 150}[p.Equation]
+	return cmp.Or(limit.Steps(j.Steps, j.Step, times[len(times)-1]-p.Settings().Time.Start), limit.Memory(8*values+scratch*float64(j.Particles)))
 }
 
 // solved returns the mesh solution, which it computes on first use.

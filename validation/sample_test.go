@@ -176,6 +176,11 @@ func TestGasHasTheConditionedLaw(t *testing.T) {
 	near(t, "the reported error", run.ConstraintError, 0, 1e-12)
 	near(t, "mean |z|²", stat.Mean(means(s, squared), nil), 1+(n*(n+1)/2-0.5)/(n*n), 0.008)
 
+	// With so long a step a third is rejected, and the law rests on how that is done.
+	s, run = longChain(ginibre, n, "sampler.step=1.2", "sampler.friction=0.05", "sampler.replicas=4")
+	near(t, "the rejections", run.Rejection.Total, 0.35, 0.2)
+	near(t, "mean |z|² at a long step", stat.Mean(means(s, squared), nil), (n+1.0)/(2*n), 0.005)
+
 	for _, bound := range []float64{-1, 0, 0.5} { // idle, marginal and active; the noise of each mean is 4%
 		spread := 1 / (n * math.Sqrt2)
 		s, _ = longChain(ginibre, n, "coulomb.constraint=[{statistic='x', at_least=0}]", "coulomb.constraint.0.at_least="+ftoa(bound))

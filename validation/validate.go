@@ -13,6 +13,7 @@ import (
 	"github.com/fempde/fempde/pde"
 	"github.com/fempde/fempde/pde/svgd"
 	"github.com/fempde/fempde/problems"
+	"github.com/fempde/fempde/validation/internal/limit"
 	"github.com/fempde/fempde/validation/internal/random"
 )
 
@@ -51,12 +52,14 @@ type Options struct {
 
 // Result is the content of validation.json.
 type Result struct {
+	// Format is the version of the document.
 	Format   int    `json:"format"`
 	Equation string `json:"equation"`
 	// Consistent says that the samples are no farther from the solution than a right
 	// sampler's would be, at the 1% level over all frames together.
-	Consistent bool    `json:"consistent"`
-	PValue     float64 `json:"p_value"`
+	Consistent bool `json:"consistent"`
+	// PValue is the least of the frames'. It allows for their number, so compare it with 0.01.
+	PValue float64 `json:"p_value"`
 	// Converged is false if the solution's density missed its tolerance. The error that it
 	// reached is allowed for.
 	Converged bool `json:"converged"`
@@ -65,8 +68,9 @@ type Result struct {
 	// chain mixed too slowly to stand for a right sampler.
 	SlowChain bool `json:"slow_chain,omitempty"`
 	// Replicas is the number of systems that were simulated for the null Particles.
-	Replicas  int     `json:"replicas,omitempty"`
-	Chain     bool    `json:"chain"`
+	Replicas int  `json:"replicas,omitempty"`
+	Chain    bool `json:"chain"`
+	// Particles is the number in each of the samples' Systems.
 	Particles int     `json:"particles"`
 	Systems   int     `json:"systems"`
 	Seed      uint64  `json:"seed"`
@@ -97,9 +101,11 @@ type Frame struct {
 	Effective float64 `json:"effective_samples"`
 	// Outside counts the points where the solution has no density, and Far those that
 	// the check of that name objects to. All of them take part in every statistic.
-	Outside     int                   `json:"outside"`
-	Far         int                   `json:"far"`
-	Explanation *Explanation          `json:"explanation,omitempty"`
+	Outside int `json:"outside"`
+	Far     int `json:"far"`
+	// Explanation is nil unless the frame fails, and a shift or a scale accounts for that.
+	Explanation *Explanation `json:"explanation,omitempty"`
+	// Observables holds the problem's own by name or, if it has none, the first two moments.
 	Observables map[string]Observable `json:"observables"`
 	// Index is the number of the solution's frame.
 	Index int `json:"-"`
@@ -151,6 +157,10 @@ func (r *Reference) Validate(ctx context.Context, s *Samples, o Options) (*Resul
 	}
 	if total := s.Frames[0].Len(); total < MinSamples {
 		return nil, tooFew(total, float64(total))
+	}
+	const bytesPerPoint = 40 // for its share, its density, its bins and a chance
+	if err := limit.Memory(bytesPerPoint * float64(s.Frames[0].Len())); err != nil {
+		return nil, err
 	}
 	result, err := r.compare(ctx, s, frames, o)
 	switch {

@@ -38,6 +38,9 @@ func TestExplanations(t *testing.T) {
 			t.Errorf("%v: got %+v", c, e)
 		}
 	}
+	if e := must(validate(wishart, laguerre(40, 2)(seeded(1)), plain)).Frames[0].Explanation; e == nil || e.Shift[0] != 0 || math.Abs(e.Scale[0]-2) > 0.15 {
+		t.Errorf("a scaling about the origin: got %+v", e)
+	}
 	bent := mapped(2, 10_000, func(u, v float64) (x, y float64) { return u, 0.6*u + 0.8*v })(seeded(1))
 	if f := must(validate(normal, bent, plain)).Frames[0]; f.Consistent || f.Explanation != nil {
 		t.Errorf("a correlation is explained as %+v", f.Explanation)
@@ -148,7 +151,7 @@ func TestRefusals(t *testing.T) {
 
 func TestFilesRoundTrip(t *testing.T) {
 	p := parse(drifting, "sampler.replicas=3")
-	s, _ := sample(p, validation.SampleOptions{From: mapped(1, 7, same)(seeded(1))})
+	s, _ := sample(p, particles(7))
 	s.Weights = make([][]float64, len(s.Frames))
 	for k := range s.Weights {
 		s.Weights[k] = floats.Span(make([]float64, 21), 1, float64(k))

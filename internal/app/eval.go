@@ -2,22 +2,16 @@ package app
 
 import (
 	"fmt"
-	"io"
 	"math"
 	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/fempde/fempde/internal/huge"
-	"github.com/fempde/fempde/internal/output"
 	"github.com/fempde/fempde/internal/scalar"
 	"github.com/fempde/fempde/internal/table"
 	"github.com/fempde/fempde/pde"
 	"github.com/fempde/fempde/problems"
 )
-
-// maxEvaluations bounds points times frames, all of whose values are held in memory.
-const maxEvaluations = 50_000_000
 
 type evalCommand struct {
 	Solved string     `arg:"" help:"The folder of an earlier solve."`
@@ -69,8 +63,8 @@ func (c *evalCommand) Run(s *session) error {
 	e := evaluation{times: c.times(solution.Report())}
 	if c.Grid != nil {
 		e.points, e.shape, err = c.grid(s, p, solution, len(e.times))
-	} else if e.points, e.shape, err = readPoints(c.Points, p.Coordinates); err == nil {
-		err = checkEvaluations(float64(e.points.Len()), len(e.times))
+	} else {
+		e.points, e.shape, err = readPoints(c.Points, p.Coordinates)
 	}
 	if err != nil {
 		return err
@@ -104,19 +98,6 @@ func (c *evalCommand) times(report *pde.Report) []float64 {
 	return c.Time
 }
 
-// checkEvaluations refuses so many points in so many frames, if they are too many.
-func checkEvaluations(points float64, frames int) error {
-	const advice = "use fewer points, or pick a frame with --time"
-	const leastBytes = 17 // for a density, one more number and a mask
-	if points*float64(frames) > maxEvaluations {
-		return pde.Refuse("", "%.0f points in %d frames are past the limit of %d in all: %s", points, frames, maxEvaluations, advice)
-	}
-	if err := huge.Check(leastBytes * points * float64(frames)); err != nil {
-		return pde.Refuse("", "%v: %s", err, advice)
-	}
-	return nil
-}
-
 // readPoints returns the points in a file, and the shape of their array.
 func readPoints(path string, coordinates []string) (x pde.Points, shape []int, err error) {
 	var array *table.Array
@@ -145,7 +126,7 @@ func (c *evalCommand) grid(s *session, p *problems.Problem, solution pde.Solutio
 	for _, n := range shape {
 		count *= float64(n)
 	}
-	if err := checkEvaluations(count, frames); err != nil {
+	if err := checkEvaluations(count, frames, dim); err != nil {
 		return nil, nil, err
 	}
 	box, err := c.box(s, p, solution)
@@ -191,82 +172,4 @@ func (c *evalCommand) box(s *session, p *problems.Problem, solution pde.Solution
 		box[k], box[k+1] = min(box[k], v), max(box[k+1], v)
 	}
 	return box, nil
-}
-
-// evaluation is a solution's fields at some points and times.
-type evaluation struct {
-	points pde.Points
-	shape  []int // of the array of points
-	times  []float64
-	frames [][]pde.Field
-	known  [][]bool // by frame
-	inside []bool   // known in every frame
-}
-
-func (e *evaluation) run(s *session, solution pde.Solution) error {
-	tell, finish := s.progress()
-	defer finish()
-	e.inside = slices.Repeat([]bool{true}, e.points.Len())
-	for k, t := range e.times {
-		tell("evaluating", float64(k)/float64(len(e.times)))
-		values, err := solution.Evaluate(s.ctx, e.points, t)
-		if err != nil {
-			return err
-		}
-		e.frames, e.known = append(e.frames, values.Fields), append(e.known, values.Inside)
-		for i, known := range values.Inside {
-			e.inside[i] = e.inside[i] && known
-		}
-	}
-	return nil
-}
-
-// write writes values.npz.
-func (e *evaluation) write(w io.Writer) error {
-	n := e.points.Len()
-	var shape []int32
-	for _, length := range e.shape {
-		shape = append(shape, int32(length))
-	}
-	return output.WriteNPZ(w, append([]output.NamedArray{
-		output.Named("format", nil, []int32{output.Format}),
-		output.NamedPoints("points", []int{n}, e.points),
-		output.Named("shape", []int{len(shape)}, shape),
-		output.Named("time", []int{len(e.times)}, e.times),
-		output.Named("inside", []int{n}, e.inside),
-		output.Named("known", []int{len(e.times), n}, e.known...),
-	}, output.FrameArrays(e.frames)...)...)
-}
-
-// describe returns values.json, and the same as a table.
-func (e *evaluation) describe(report *pde.Report) (document []byte, text string, err error) {
-	d := struct {
-		Format    int       `json:"format"`
-		Equation  string    `json:"equation"`
-		Converged bool      `json:"converged"`
-		Points    int       `json:"points"`
-		Inside    int       `json:"inside"`
-		Time      []float64 `json:"time"`
-		Fields    []string  `json:"fields"`
-	}{Format: output.Format, Equation: report.Equation, Converged: report.Converged, Points: len(e.inside), Time: e.times}
-	for _, inside := range e.inside {
-		if inside {
-			d.Inside++
-		}
-	}
-	for _, field := range e.frames[0] {
-		d.Fields = append(d.Fields, field.Name)
-	}
-	rows := [][]string{
-		{"points", fmt.Sprint(d.Points)},
-		{"inside", fmt.Sprint(d.Inside)},
-		{"frames", fmt.Sprint(len(d.Time))},
-		{"fields", strings.Join(d.Fields, ", ")},
-	}
-	text = output.Table{Rows: rows}.String()
-	if !report.Converged {
-		text += "\nThe solve did NOT converge, so these values may miss its tolerance.\n"
-	}
-	document, err = output.JSON(d)
-	return document, text, err
 }

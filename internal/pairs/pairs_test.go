@@ -160,7 +160,7 @@ func TestBesselOfManyParticles(t *testing.T) {
 		}
 		for k := range 2 {
 			share := math.Sqrt(squaredError[k] / squaredNoise[k])
-			if t.Log(share); !(share < 0.01) {
+			if !(share < 0.01) {
 				t.Errorf("with σ = %g the error is %.2g of the noise", sigma, share)
 			}
 		}

@@ -34,8 +34,10 @@ func checkAxes(axes []Axis) error {
 	}
 	runs := 1
 	for i, axis := range axes {
-		if runs *= len(axis.Values); runs == 0 || runs > MaxRuns {
-			return pde.Refuse(axis.Key, "a study has at least one run, and a limit of %d", MaxRuns)
+		if runs *= len(axis.Values); runs == 0 {
+			return pde.Refuse(axis.Key, "give it at least one value")
+		} else if runs > MaxRuns {
+			return pde.Refuse(axis.Key, "%d runs are past the limit of %d: give fewer values, or make several studies", runs, MaxRuns)
 		}
 		if slices.ContainsFunc(axes[:i], func(a Axis) bool { return a.Key == axis.Key }) {
 			return pde.Refuse(axis.Key, "this key is varied twice: list all of its values at once")

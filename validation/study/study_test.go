@@ -121,13 +121,23 @@ func TestBiasOfTheUsersSamples(t *testing.T) {
 // In V = (1 + a)|x|² a gas is flat on a disc of area π/(1 + a), so its density jumps.
 func TestDistanceBetweenGases(t *testing.T) {
 	plan := Plan{Problem: "gas-shift", Set: []string{"coulomb.constraint=", "coulomb.potential=(1 + a)*(x^2 + y^2)"},
-		Vary: []Axis{{"parameters.a", []string{"0.2", "0.01"}}}, Against: []string{"parameters.a=0"}}
+		Vary: []Axis{{"parameters.a", []string{"0.05", "0.01", "0.002"}}}, Against: []string{"parameters.a=0"}}
 	series := run(t, plan, Options{Dir: t.TempDir()}).Series[0]
 	distance, _ := series.Find("frames.0." + DensityDistance)
 	for i, a := range series.Steps {
 		if want := 2 * a / (1 + a); !(math.Abs(distance.Values[i]-want) < 2e-3*want+2*pde.DefaultTolerance) {
 			t.Errorf("at %g the distance is %g, want %g", a, distance.Values[i], want)
 		}
+	}
+}
+
+// Between walls at −1 and 1 + a a log-gas has the arcsine law, which is infinite at both.
+func TestDistanceBetweenLogGases(t *testing.T) {
+	plan := Plan{Problem: "log-gas-dent", Set: []string{"coulomb.constraint=", "coulomb.potential=0", `domain={shape="interval", x=[-1, "1 + a"]}`},
+		Vary: []Axis{{"parameters.a", []string{"0.01"}}}, Against: []string{"parameters.a=0"}}
+	distance, _ := run(t, plan, Options{Dir: t.TempDir()}).Series[0].Find("frames.0." + DensityDistance)
+	if want := 4 / math.Pi * math.Asin(math.Sqrt(0.01/2.01)); !(math.Abs(distance.Values[0]/want-1) < 2e-3) {
+		t.Errorf("the distance is %g, want %g", distance.Values[0], want)
 	}
 }
 

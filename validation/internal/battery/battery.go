@@ -8,58 +8,17 @@
 package battery
 
 import (
-	"fmt"
 	"math"
 	"math/rand/v2"
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
 
-	"github.com/fempde/fempde/internal/region"
 	"github.com/fempde/fempde/pde"
 	"github.com/fempde/fempde/validation/internal/law"
 )
 
-// Family is a kind of feature.
-type Family int
-
-// The families.
-const (
-	// Smooth features are the mean, the variance and a few waves along a direction.
-	Smooth Family = iota
-	// Tail features are the mass below a quantile.
-	Tail
-	// Cell features are the mass in a cell of the tree.
-	Cell
-)
-
-// Feature is a function that is constant on each bin of a partition.
-type Feature struct {
-	Family Family
-	// Broad marks the mean and the variance along a direction, which are the slowest to mix.
-	Broad bool
-	// Mean and Variance are those under the law, and Error bounds the error of Mean.
-	Mean, Variance, Error float64
-	// Low and High are its least and greatest values.
-	Low, High float64
-	// Finding says in words what it means that the samples have the mean got.
-	Finding func(got float64) string
-
-	partition int
-	values    [Bins]float64
-}
-
-// Of returns the feature's sum over a histogram.
-func (f *Feature) Of(h Histogram) float64 { return floats.Dot(f.values[:], h[f.partition][:]) }
-
-// Scatter returns the sum of the squared deviation from Mean over a histogram.
-func (f *Feature) Scatter(h Histogram) (sum float64) {
-	for bin, w := range &h[f.partition] {
-		sum += w * (f.values[bin] - f.Mean) * (f.values[bin] - f.Mean)
-	}
-	return sum
-}
-
+// slice is the partition along one direction.
 type slice struct {
 	direction direction
 	knots     *knots
@@ -96,7 +55,8 @@ type Options struct {
 // New returns the battery of the law that the rules integrate. Two independent
 // rules are needed: their difference is the first part of each feature's error.
 func New(rules [2]*law.Rule, o Options, rng *rand.Rand) *Battery {
-	picked := rules[0].Thin(1<<13, rng)
+	const knotPoints, typicalPoints = 1 << 13, 1 << 15
+	picked := rules[0].Thin(knotPoints, rng)
 	x, density := law.Pick(rules[0].X, picked), law.Pick(pde.Points{rules[0].Density}, picked)[0]
 	b := &Battery{frame: newFrame(x)}
 	for _, d := range b.frame.directions() {
@@ -110,12 +70,7 @@ func New(rules [2]*law.Rule, o Options, rng *rand.Rand) *Battery {
 	for k, rule := range rules {
 		sorted := b.Sort(rule.X, rule.Density)
 		halves[k] = sorted.Histogram(rule.Weights)
-		for p, thinned := 0, rule.Thin(1<<15, rng); k == 1 && p < len(sorted); p++ {
-			b.typical = append(b.typical, make([]uint8, len(thinned)))
-			for j, i := range thinned {
-				b.typical[p][j] = sorted[p][i]
-			}
-		}
+		b.typical = sorted.pick(rule.Thin(typicalPoints, rng)) // those of the second rule are kept
 	}
 	b.Mass, b.doubt = b.NewHistogram(), b.NewHistogram()
 	for p := range b.Mass {
@@ -144,112 +99,6 @@ func (b *Battery) NewHistogram() Histogram { return make(Histogram, b.partitions
 
 // Spread returns the spread of each coordinate.
 func (b *Battery) Spread() []float64 { return b.frame.spread }
-
-// add adds the feature with the given value on each bin, unless it is constant.
-func (b *Battery) add(family Family, partition int, value func(bin int) float64) *Feature {
-	f := &Feature{Family: family, partition: partition}
-	for bin := range f.values {
-		f.values[bin] = value(bin)
-	}
-	f.Mean, f.Low, f.High = f.Of(b.Mass), slices.Min(f.values[:]), slices.Max(f.values[:])
-	if f.Variance = f.Scatter(b.Mass); f.Variance > 1e-9 {
-		b.Features = append(b.Features, f)
-	}
-	return f
-}
-
-// addShare adds the mass in the bins lo to hi − 1, which lie as where says.
-func (b *Battery) addShare(family Family, partition, lo, hi int, where func() string) {
-	f := b.add(family, partition, func(bin int) float64 {
-		if lo <= bin && bin < hi {
-			return 1
-		}
-		return 0
-	})
-	f.Finding = func(got float64) string {
-		return fmt.Sprintf("%.3g%% of the samples lie %s, against %.3g%% of the mesh solution", 100*got, where(), 100*f.Mean)
-	}
-}
-
-// below returns the mass up to each knot of a partition.
-func (b *Battery) below(partition int) []float64 {
-	return floats.CumSum(make([]float64, Bins), b.Mass[partition][:])
-}
-
-// tailKnots returns the knots at which the mass is tested: a few in the bulk, and
-// ever fewer toward the ends, down to where one draw is expected.
-func (b *Battery) tailKnots(partition, draws int) (picked []int) {
-	below := b.below(partition)
-	for _, tail := range []float64{1e-3, 4e-3, 0.012, 0.03, 0.07, 0.15, 0.3, 0.5} {
-		for _, level := range []float64{tail, 1 - tail} {
-			if k, _ := slices.BinarySearch(below, level); tail*float64(draws) >= 1 && k < Bins-1 && !slices.Contains(picked, k) {
-				picked = append(picked, k)
-			}
-		}
-	}
-	return picked
-}
-
-// addWaves adds cos(jπu) for j up to count, where u is uniform under the law.
-func (b *Battery) addWaves(partition, count int, finding string) {
-	below := b.below(partition)
-	for j := 1; j <= count; j++ {
-		b.add(Smooth, partition, func(bin int) float64 {
-			return math.Cos(float64(j) * math.Pi * (below[bin] - b.Mass[partition][bin]/2))
-		}).Finding = func(float64) string { return finding }
-	}
-}
-
-func (b *Battery) addSlice(p int, o Options) {
-	s, below := &b.slices[p], b.below(p)
-	name, value := b.frame.describe(s.direction, o.Names)
-	// The distance, the mean and the variance stop at these knots, for the sake of heavy tails.
-	const outermost = 0.002
-	first, _ := slices.BinarySearch(below, outermost)
-	last, _ := slices.BinarySearch(below, 1-outermost)
-	clipped := func(k int) float64 { return s.knots[min(max(k, first), last, Bins-2)] }
-	for k := range s.widths {
-		s.widths[k] = (clipped(k+1) - clipped(k-1)) / float64(2*len(b.slices))
-	}
-	middle := func(bin int) float64 { return (clipped(bin-1) + clipped(bin)) / 2 }
-	mean := b.add(Smooth, p, middle)
-	mean.Broad, mean.Finding = true, func(got float64) string {
-		return fmt.Sprintf("the clipped mean of %s is off by %+.3g", name, value(got)-value(mean.Mean))
-	}
-	square := b.add(Smooth, p, func(bin int) float64 { return (middle(bin) - mean.Mean) * (middle(bin) - mean.Mean) })
-	square.Broad, square.Finding = true, func(got float64) string {
-		return fmt.Sprintf("the clipped mean square of %s about the solution's centre is off by %+.3g%%", name, 100*(got/square.Mean-1))
-	}
-	b.addWaves(p, 6, "the distribution of "+name+" has the wrong shape")
-	for _, k := range b.tailKnots(p, o.Draws) {
-		lo, hi, less := 0, k+1, value(1) > value(0)
-		if below[k] > 0.5 {
-			lo, hi, less = k+1, Bins, !less
-		}
-		b.addShare(Tail, p, lo, hi, func() string {
-			return fmt.Sprintf("at %s %s %.4g", name, map[bool]string{true: "<", false: ">"}[less], value(s.knots[k]))
-		})
-	}
-}
-
-// addCells adds the cells that expect a few draws or more.
-func (b *Battery) addCells(draws int) {
-	for level := 2; level <= depth && draws>>level >= 6; level++ {
-		for cell, leaves := 0, Bins>>level; cell < 1<<level; cell++ {
-			b.addShare(Cell, len(b.slices), cell*leaves, (cell+1)*leaves, func() string {
-				return "in a cell around " + region.Format(b.tree.centers[1<<level+cell])
-			})
-		}
-	}
-}
-
-func (b *Battery) addLevels(draws int) {
-	p := len(b.slices) + 1
-	b.addWaves(p, 2, "the samples are wrongly shared between high and low density")
-	for _, k := range b.tailKnots(p, draws) {
-		b.addShare(Tail, p, 0, k+1, func() string { return fmt.Sprintf("where the density is below %.2g", b.levels[k]) })
-	}
-}
 
 // Doubt adds to every error how far the farthest of some other laws is from this one.
 func (b *Battery) Doubt(others ...Histogram) {

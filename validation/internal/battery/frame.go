@@ -131,7 +131,10 @@ func (f frame) describe(d direction, names []string) (formula string, value func
 		a := d[k] / d[largest]
 		offset += a * f.center[k]
 		if k != largest && math.Abs(a*f.spread[k]) > 0.03*f.spread[largest] {
-			sign := map[bool]string{true: "+", false: "−"}[a > 0]
+			sign := "+"
+			if a < 0 {
+				sign = "−"
+			}
 			formula += strings.Replace(fmt.Sprintf(" %s %.2g %s", sign, math.Abs(a), names[k]), " 1 ", " ", 1)
 		}
 	}

@@ -115,6 +115,18 @@ func (b *Battery) Sort(x pde.Points, density []float64) Sorted {
 	return sorted
 }
 
+// pick returns the bins of the given points.
+func (s Sorted) pick(numbers []int) Sorted {
+	picked := make(Sorted, len(s))
+	for p, bins := range s {
+		picked[p] = make([]uint8, len(numbers))
+		for j, i := range numbers {
+			picked[p][j] = bins[i]
+		}
+	}
+	return picked
+}
+
 // Histogram holds, for each partition, the weight in each bin.
 type Histogram [][Bins]float64
 

@@ -14,13 +14,19 @@ const (
 	maxGasParticles = 100_000
 )
 
+const advice = "use fewer particles, replicas or frames"
+
 // Values refuses a run that returns so many coordinates.
 func Values(count float64) error {
-	const advice = "use fewer particles, replicas or frames"
 	if count > MaxValues {
 		return pde.Refuse("", "%.3g coordinates are past the limit of %d: %s", count, MaxValues, advice)
 	}
-	if err := huge.Check(8 * count); err != nil {
+	return Memory(8 * count)
+}
+
+// Memory refuses work that needs at least so many bytes, if the system would not grant them.
+func Memory(bytes float64) error {
+	if err := huge.Check(bytes); err != nil {
 		return pde.Refuse("", "%v: %s", err, advice)
 	}
 	return nil

@@ -21,11 +21,11 @@ func New(seed uint64, use Use) *rand.Rand {
 	for i := range 8 {
 		key[i] = byte(seed >> (8 * i))
 	}
-	return Fork(rand.New(rand.NewChaCha8(key)))
+	return fork(rand.New(rand.NewChaCha8(key)))
 }
 
-// Fork returns a new stream that is independent of the rest of parent.
-func Fork(parent *rand.Rand) *rand.Rand {
+// fork returns a new stream that is independent of the rest of parent.
+func fork(parent *rand.Rand) *rand.Rand {
 	return rand.New(rand.NewPCG(parent.Uint64(), parent.Uint64()))
 }
 
@@ -33,7 +33,7 @@ func Fork(parent *rand.Rand) *rand.Rand {
 func Forks(parent *rand.Rand, n int) []*rand.Rand {
 	streams := make([]*rand.Rand, n)
 	for i := range streams {
-		streams[i] = Fork(parent)
+		streams[i] = fork(parent)
 	}
 	return streams
 }
