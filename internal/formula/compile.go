@@ -119,7 +119,7 @@ func (s *scheduler) emit(n *node) int {
 		s.emitSums(s.sums[s.group(n)])
 	default:
 		op, operands := s.fuse(n)
-		st := step{op: op, spline: n.spline, order: n.order}
+		st := step{op: op, spline: n.spline, regression: n.regression, order: n.order}
 		for k, operand := range operands {
 			st.in[k] = s.emit(operand)
 		}

@@ -29,9 +29,15 @@ type condenser struct {
 
 // condense returns the sum of n over the rows of data.
 func (g *graph) condense(data *Data, n *node) *node {
-	c := condenser{graph: g, data: data, separated: map[*node][]term{}}
-	return c.weightedSum(g.one, n)
+	return newCondenser(g, data).weightedSum(g.one, n)
 }
+
+func newCondenser(g *graph, data *Data) *condenser {
+	return &condenser{graph: g, data: data, separated: map[*node][]term{}}
+}
+
+// column returns the value in each row of a node that uses no variable.
+func (c *condenser) column(n *node) []float64 { return tabulate(c.lowered(n), c.data) }
 
 // weightedSum returns Σ weight·n, where the weight uses no variable.
 func (c *condenser) weightedSum(weight, n *node) *node {
@@ -116,15 +122,14 @@ func (c *condenser) each(op simd.Op, terms []term, by term) (result []term) {
 // is |Af|² = |Rf|², where A = QR. Unlike AᵀA, the triangle R keeps the accuracy
 // of summing row by row when the residuals are far smaller than the data.
 func (c *condenser) sumOfSquares(weight *node, terms []term) *node {
-	column := func(n *node) []float64 { return tabulate(c.lowered(n), c.data) }
 	sign := c.one
-	if slices.Max(column(weight)) <= 0 {
+	if slices.Max(c.column(weight)) <= 0 {
 		sign = c.number(-1)
 	}
 	root := c.call(simd.OpSqrt, c.mul(sign, weight))
 	columns := make([][]float64, len(terms))
 	for k, t := range terms {
-		columns[k] = column(c.mul(root, t.ofRow))
+		columns[k] = c.column(c.mul(root, t.ofRow))
 	}
 	total := c.zero
 	for _, row := range triangle(columns) {

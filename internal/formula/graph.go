@@ -9,14 +9,15 @@ import (
 
 // The operations of the graph are those of package simd, and these.
 const (
-	opNumber    = simd.NumOps + iota
-	opVariable  // index is its place in the scope
-	opColumn    // column index of data, in the current row
-	opSum       // the sum of a over the rows of data
-	opSpline    // the derivative of spline at (a, b) whose orders are in order
-	opFrozen    // a, kept finite and treated as a constant by derivatives
-	opLogAddExp // log(eᵃ + eᵇ) of finite operands
-	opLogistic  // 1/(1 + e⁻ᵃ)
+	opNumber     = simd.NumOps + iota
+	opVariable   // index is its place in the scope
+	opColumn     // column index of data, in the current row
+	opSum        // the sum of a over the rows of data
+	opSpline     // the derivative of spline at (a, b) whose orders are in order
+	opFrozen     // a, kept finite and treated as a constant by derivatives
+	opLogAddExp  // log(eᵃ + eᵇ) of finite operands
+	opLogistic   // 1/(1 + e⁻ᵃ)
+	opRegression // regression at the offset a and the slope b; only in lowered nodes
 )
 
 // sumOfLog1p, as the index of a lowered opSum, makes it the sum of log(1 + a) for a in [0, 1].
@@ -24,13 +25,14 @@ const sumOfLog1p = 1
 
 // recipe is all that tells one node from another.
 type recipe struct {
-	op     simd.Op
-	order  [2]uint8
-	index  int
-	bits   uint64 // of a number
-	a, b   *node
-	data   *Data
-	spline *spline
+	op         simd.Op
+	order      [2]uint8
+	index      int
+	bits       uint64 // of a number
+	a, b       *node
+	data       *Data
+	spline     *spline
+	regression *regression
 }
 
 // node is an immutable subexpression.

@@ -22,13 +22,31 @@ func (g *graph) lower(n, a, b *node) *node {
 	case opLogistic:
 		return g.div(g.apply(simd.OpMax, g.decay(a), g.less(g.zero, a)), g.add(g.one, g.decay(a)))
 	case opSum:
-		if n.a.op == opLogAddExp { // a logistic likelihood: one logarithm serves many rows
-			a, b = g.lowered(n.a.a), g.lowered(n.a.b)
-			logs := g.intern(recipe{op: opSum, index: sumOfLog1p, a: g.decay(g.sub(a, b)), data: n.data})
-			return g.add(g.sum(n.data, g.apply(simd.OpMax, a, b)), logs)
+		if sum := g.lowerLogistic(n.data, n.a); sum != nil {
+			return sum
 		}
 	}
 	return g.rebuild(n, a, b)
+}
+
+// lowerLogistic returns the sum of a summand that is that of a logistic likelihood, or nil.
+func (g *graph) lowerLogistic(data *Data, summand *node) *node {
+	weight, n := g.one, summand
+	if n.op == simd.OpMul && n.a.variables == 0 {
+		weight, n = n.a, n.b
+	} else if n.op == simd.OpMul && n.b.variables == 0 {
+		weight, n = n.b, n.a
+	}
+	if n.op != opLogAddExp {
+		return nil
+	}
+	if sum := g.lowerRegression(data, weight, n.a, n.b); sum != nil || weight != g.one {
+		return sum
+	}
+	// One logarithm serves many rows.
+	a, b := g.lowered(n.a), g.lowered(n.b)
+	logs := g.intern(recipe{op: opSum, index: sumOfLog1p, a: g.decay(g.sub(a, b)), data: data})
+	return g.add(g.sum(data, g.apply(simd.OpMax, a, b)), logs)
 }
 
 // decay returns exp(−|a|).

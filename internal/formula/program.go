@@ -36,12 +36,13 @@ type slot struct {
 
 // step is one operation on slots.
 type step struct {
-	op     simd.Op
-	order  [2]uint8
-	out    int
-	in     [3]int
-	spline *spline
-	rows   *rowLoop
+	op         simd.Op
+	order      [2]uint8
+	out        int
+	in         [3]int
+	spline     *spline
+	regression *regression
+	rows       *rowLoop
 }
 
 // Eval sets out[k][i] to output k at the point whose coordinate j is x[j][i].
@@ -130,6 +131,8 @@ func (m *machine) run(steps []step) {
 			s.rows.run(v)
 		case opSpline:
 			s.spline.eval(v[s.out], v[s.in[0]], v[s.in[1]], s.order)
+		case opRegression:
+			s.regression.eval(v[s.out], v[s.in[0]], v[s.in[1]])
 		default:
 			s.op.Apply(v[s.out], v[s.in[0]], v[s.in[1]], v[s.in[2]])
 		}

@@ -1,0 +1,64 @@
+package formula
+
+import (
+	"math"
+	"math/rand/v2"
+	"testing"
+)
+
+func softplus(d float64) float64 { return max(d, 0) + math.Log1p(math.Exp(-math.Abs(d))) }
+
+// The sum is that over the rows, at slopes from flat to steep, however it is typed.
+func TestLogisticSums(t *testing.T) {
+	const rows = 1500
+	random := rand.New(rand.NewPCG(1, 2))
+	covariates := map[string]func() float64{
+		"normal":   random.NormFloat64,
+		"outliers": func() float64 { return random.NormFloat64() / (0.02 + random.Float64()) },
+		"doses":    func() float64 { return float64(random.IntN(5)) },
+		"years":    func() float64 { return 2000 + 10*random.Float64() },
+	}
+	for text, c := range map[string]struct {
+		term  func(x, y, u, label float64) float64
+		short bool
+	}{
+		"logsumexp(0, -label*(x + u*y))":          {func(x, y, u, l float64) float64 { return softplus(-l * (x + u*y)) }, true},
+		"(label > 0)*y*u - log(1 + exp(y*u + x))": {func(x, y, u, l float64) float64 { return max(l, 0)*y*u - softplus(y*u+x) }, true},
+		"(2 + label)*logsumexp(x - 1, u*y*x)":     {func(x, y, u, l float64) float64 { return (2 + l) * (x - 1 + softplus(u*y*x-x+1)) }, true},
+		"logsumexp(0, label*x + u*y + 1)":         {func(x, y, u, l float64) float64 { return softplus(l*x + u*y + 1) }, false},
+		"label*logsumexp(0, x + u*y)":             {func(x, y, u, l float64) float64 { return l * softplus(x+u*y) }, false},
+	} {
+		for name, draw := range covariates {
+			data := Data{Names: []string{"u", "label"}, Columns: [][]float64{make([]float64, rows), make([]float64, rows)}}
+			for i := range rows {
+				data.Columns[0][i], data.Columns[1][i] = draw(), float64(2*random.IntN(2)-1)
+			}
+			s := NewScope("x", "y")
+			if err := s.DefineSum("total", text, data); err != nil {
+				t.Fatal(err)
+			}
+			e, _ := s.Parse("total")
+			program, err := Compile([]string{"x", "y"}, nil, e)
+			if err != nil {
+				t.Fatal(err)
+			}
+			short := false
+			for _, step := range program.loop {
+				short = short || step.op == opRegression
+			}
+			if short != c.short {
+				t.Errorf("%s, %s: a short rule is used: %v", text, name, short)
+			}
+			for y := 1e-3; y < 1e3; y *= -1.3 {
+				x, got, want, size := 0.7-y*data.Columns[0][0], []float64{0}, 0.0, 0.0
+				program.Eval([][]float64{got}, [][]float64{{x}, {y}})
+				for i, u := range data.Columns[0] {
+					want, size = want+c.term(x, y, u, data.Columns[1][i]), size+(1+math.Abs(x))*(1+math.Abs(u*y))
+				}
+				if !(math.Abs(got[0]-want) < 2e-14*size) {
+					t.Errorf("%s, %s: at (%g, %g) got %.16g, want %.16g", text, name, x, y, got[0], want)
+				}
+			}
+		}
+	}
+}
