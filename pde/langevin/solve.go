@@ -68,14 +68,8 @@ func (c *climber) rung(ctx context.Context, k int) (*evolve.Level, error) {
 	}
 	f := newFlow(l.grid, l.marginals, c.problem.Projection)
 	m := newMeter(l, f)
-	rung := &evolve.Level{System: f, Start: f.state(l.start()), Spacing: 1 / float64(parts(k))}
-	last := slices.Max(c.problem.Time.Frames())
-	rung.Measure = func(y []float64, t float64) evolve.Reading {
-		if t == last { // the ladder keeps every run
-			f.dropPreconditioner()
-		}
-		return m.measure(ctx, y, t)
-	}
+	rung := &evolve.Level{System: f, Start: f.state(l.start()), Spacing: 1 / float64(parts(k)), Done: f.dropPreconditioner,
+		Measure: func(y []float64, t float64) evolve.Reading { return m.measure(ctx, y, t) }}
 	if c.implicit {
 		f.ballast = newBallast(l)
 	} else {
