@@ -4,21 +4,18 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"maps"
-	"os"
 	"path"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/fempde/fempde/internal/table"
 )
 
-// Limits on the size of files, in bytes.
-const (
-	maxProblemSize = 2 << 20
-	maxInputSize   = 1 << 30
-)
+// maxProblemSize is the limit on a problem file, in bytes.
+const maxProblemSize = 2 << 20
 
 const (
 	// builtinPrefix marks the name of a data file that ships with the program.
@@ -55,28 +52,11 @@ func (o origin) read(name string, fromSetting bool) ([]byte, error) {
 		return BuiltinFile(builtin)
 	}
 	if filepath.IsAbs(name) {
-		return readLimited(name, maxInputSize)
+		return table.ReadFile(name, table.MaxBytes)
 	}
-	data, err := readLimited(filepath.Join(o.dir, name), maxInputSize)
+	data, err := table.ReadFile(filepath.Join(o.dir, name), table.MaxBytes)
 	if fromSetting && errors.Is(err, fs.ErrNotExist) {
-		return readLimited(name, maxInputSize)
-	}
-	return data, err
-}
-
-func readLimited(name string, limit int64) ([]byte, error) {
-	file, err := os.Open(name)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	tooLarge := fmt.Errorf("%s is past the limit of %d MB", name, limit>>20)
-	if info, err := file.Stat(); err == nil && info.Size() > limit {
-		return nil, tooLarge
-	}
-	data, err := io.ReadAll(io.LimitReader(file, limit+1))
-	if int64(len(data)) > limit {
-		return nil, tooLarge
+		return table.ReadFile(name, table.MaxBytes)
 	}
 	return data, err
 }

@@ -20,6 +20,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/fempde/fempde/internal/spelling"
+	"github.com/fempde/fempde/internal/table"
 	"github.com/fempde/fempde/pde"
 )
 
@@ -53,7 +54,7 @@ type Problem struct {
 // Load reads the problem file of the given name or, if there is none, the
 // built-in problem.
 func Load(name string, options Options) (*Problem, error) {
-	source, err := readLimited(name, maxProblemSize)
+	source, err := table.ReadFile(name, maxProblemSize)
 	if err != nil {
 		builtin, missing := BuiltinFile(name)
 		switch {

@@ -25,6 +25,9 @@ func (s *sheet) findLayout() error {
 	if s.width == 0 {
 		return errors.New("it holds no rows of numbers")
 	}
+	if s.width > maxColumns {
+		return fmt.Errorf("its rows are past the limit of %d columns: save one point in each row", maxColumns)
+	}
 	// What is above the first full row of numbers is titles, a header, or a fault.
 	top := s.rows[:min(len(s.rows)-1, sampleRows)]
 	if k := slices.IndexFunc(top, func(l line) bool { return s.census(l.text).isData(s.width) }); k >= 0 {
@@ -33,7 +36,7 @@ func (s *sheet) findLayout() error {
 	for k, row := range top {
 		c := s.census(row.text)
 		titleOfOneColumn := s.width == 1 && k+1 < len(top) && (strings.ContainsAny(row.text, " =") || top[k+1].number > row.number+1)
-		if c.isHeader() && !titleOfOneColumn && c.extent >= s.width && c.extent <= len(s.split(s.rows[k+1].text)) {
+		if c.isHeader() && !titleOfOneColumn && !isMetadata(s.split(row.text)) && c.extent >= s.width && c.extent <= len(s.split(s.rows[k+1].text)) {
 			return s.takeHeader(k, 0)
 		}
 	}
@@ -106,6 +109,32 @@ func (c census) isTitle(width int) bool {
 	return c.isHeader() && c.missing == 0 || c.words > c.numbers && c.extent != width
 }
 
+// isMetadata reports whether cells are settings, such as "seed=1, n=100" or
+// "Source:, lab", rather than the names of columns.
+func isMetadata(cells []string) bool {
+	settings := 0
+	for _, cell := range cells {
+		cell = unquote(cell)
+		switch {
+		case cell == "=" || strings.HasSuffix(cell, ":"):
+			return true
+		case cell == "" || strings.Contains(cell, "=") || strings.Contains(cell, ": ") && !strings.HasPrefix(cell, "Unnamed: "):
+			settings++
+		}
+	}
+	return settings == len(cells)
+}
+
+// isRemark reports whether a comment is prose or settings, and only by chance has as many
+// words as the table has columns.
+func (s *sheet) isRemark(comment string) bool {
+	small := []string{"against", "and", "by", "for", "from", "of", "the", "versus", "vs", "vs.", "with"}
+	cells := s.split(comment)
+	return isMetadata(cells) || s.separator == ' ' && slices.ContainsFunc(cells, func(cell string) bool {
+		return strings.Contains(cell, "=") || slices.Contains(small, cell)
+	})
+}
+
 // takeHeader makes row k the header. The data has this many more columns, of row labels.
 func (s *sheet) takeHeader(k, unnamed int) error {
 	header := s.rows[k]
@@ -138,7 +167,7 @@ func (s *sheet) setNames(header line, unnamed int) error {
 func (s *sheet) unevenHeader(k int) (done bool, err error) {
 	header, first := s.rows[k], s.rows[k+1]
 	switch c := s.census(header.text); {
-	case !c.isHeader() || first.number > header.number+1:
+	case !c.isHeader() || isMetadata(s.split(header.text)) || first.number > header.number+1:
 		return false, nil
 	case c.extent == s.width-1 && header.text[0] == '"' && first.text[0] == '"' && !strings.HasSuffix(first.text, `"`):
 		return true, s.takeHeader(k, 1) // R's write.table names no column of row labels
@@ -168,7 +197,7 @@ func (s *sheet) findOtherHeader() error {
 	comment, separator := s.comments[len(s.comments)-1], s.separator
 	defer func() { s.separator = separator }()
 	for _, s.separator = range []byte{separator, ',', ' '} {
-		if c := s.census(comment.text); c.words == s.width && c.extent == s.width {
+		if c := s.census(comment.text); c.words == s.width && c.extent == s.width && !s.isRemark(comment.text) {
 			if s.setNames(comment, 0) != nil {
 				s.names, s.skip = nil, 0 // it was only a comment
 			}

@@ -9,6 +9,7 @@ import (
 	"io"
 	"math"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -36,7 +37,7 @@ func parseArchive(source string, data []byte, options Options) (map[string]func(
 		if !isArray {
 			continue
 		}
-		if unpacked += min(file.UncompressedSize64, maxBytes+1); unpacked > maxBytes {
+		if unpacked += min(file.UncompressedSize64, MaxBytes+1); unpacked > MaxBytes {
 			return nil, fmt.Errorf("unpacked, %w", errTooLarge)
 		}
 		members[name] = func() (*Array, error) {
@@ -60,11 +61,7 @@ func unpack(file *zip.File, options Options) (*Array, error) {
 		return nil, err
 	}
 	defer r.Close()
-	data, err := io.ReadAll(r) // zip stops at the declared size
-	if err != nil {
-		return nil, fmt.Errorf("the archive is damaged (%w)", err)
-	}
-	return parseNPY(data, options)
+	return readNPY(r, int(file.UncompressedSize64), options)
 }
 
 // header describes the body of an .npy file.
@@ -74,10 +71,13 @@ type header struct {
 	size    int    // bytes in a number, or in one part of a complex number
 	fortran bool
 	shape   []int
+	length  int // bytes before the body
 }
 
-func parseNPY(data []byte, options Options) (*Array, error) {
-	h, body, err := parseHeader(data)
+// readNPY reads an array of so many bytes. Nothing is unpacked, and no room is taken,
+// before the header is found to agree with that size.
+func readNPY(r io.Reader, size int, options Options) (*Array, error) {
+	h, err := readHeader(r)
 	if err != nil {
 		return nil, err
 	}
@@ -95,16 +95,18 @@ func parseNPY(data []byte, options Options) (*Array, error) {
 		}
 		count *= n
 	}
-	switch want := count * h.size; {
-	case len(body) < want:
-		return nil, fmt.Errorf("it is cut off: it has %d of the %d bytes of a %s array", len(body), want, join(h.shape, " × "))
-	case len(body) > want:
+	switch want, have := count*h.size, size-h.length; {
+	case have < want:
+		return nil, fmt.Errorf("it is cut off: it has %d of the %d bytes of a %s array", have, want, join(h.shape, " × "))
+	case have > want:
 		return nil, errors.New("more follows its first array: save one array, or several with numpy.savez")
 	}
-	decode := h.decoder()
+	if err := checkRoom(count, 0); err != nil {
+		return nil, err
+	}
 	a.Values = make([]float64, count)
-	for i := range a.Values {
-		a.Values[i] = decode(body[i*h.size:])
+	if err := h.readBody(a.Values, r); err != nil {
+		return nil, fmt.Errorf("the archive is damaged (%w)", err)
 	}
 	if h.fortran && len(h.shape) > 1 {
 		a.Values = fromFortran(make([]float64, 0, count), a.Values, h.shape, parts, parts)
@@ -112,32 +114,62 @@ func parseNPY(data []byte, options Options) (*Array, error) {
 	return a, a.checkFinite(options)
 }
 
-// parseHeader reads versions 1 to 3 of the format. It is not npyio's reader,
+// readBody fills values from the rest of r.
+func (h header) readBody(values []float64, r io.Reader) error {
+	const atOnce = 1 << 13
+	decode, body := h.decoder(), make([]byte, atOnce*h.size)
+	for block := range slices.Chunk(values, atOnce) {
+		if _, err := io.ReadFull(r, body[:len(block)*h.size]); err != nil {
+			return err
+		}
+		for i := range block {
+			block[i] = decode(body[i*h.size:])
+		}
+	}
+	_, err := io.Copy(io.Discard, r) // an archive's checksum is compared at the end
+	return err
+}
+
+// readHeader reads versions 1 to 3 of the format. It is not npyio's reader,
 // which trusts the header and so panics on a damaged one.
-func parseHeader(data []byte) (h header, body []byte, err error) {
-	if len(data) < 12 || !bytes.HasPrefix(data, []byte(npyMagic)) {
-		return h, nil, errHeader
+func readHeader(r io.Reader) (header, error) {
+	const longest = 1 << 20
+	var front [12]byte
+	if _, err := io.ReadFull(r, front[:10]); err != nil || string(front[:len(npyMagic)]) != npyMagic {
+		return header{}, errHeader
 	}
-	start, length := 10, int64(binary.LittleEndian.Uint16(data[8:]))
-	if data[6] > 1 {
-		start, length = 12, int64(binary.LittleEndian.Uint32(data[8:]))
+	start := 10
+	if front[6] > 1 { // the length has four bytes, not two
+		start = 12
 	}
-	if length > int64(min(len(data)-start, 1<<20)) {
-		return h, nil, errHeader
+	_, err := io.ReadFull(r, front[10:start])
+	length := binary.LittleEndian.Uint32(front[8:])
+	if err != nil || length > longest {
+		return header{}, errHeader
 	}
-	text, body := strings.ReplaceAll(string(data[start:][:length]), " ", ""), data[start:][length:]
+	text := make([]byte, length)
+	if _, err := io.ReadFull(r, text); err != nil {
+		return header{}, errHeader
+	}
+	h, err := parseHeader(strings.ReplaceAll(string(text), " ", ""))
+	h.length = start + len(text)
+	return h, err
+}
+
+// parseHeader reads the dictionary of a header, from which the blanks are removed.
+func parseHeader(text string) (h header, err error) {
 	find := func(pattern string) []string { return regexp.MustCompile(pattern).FindStringSubmatch(text) }
 	dtype := find(`'descr':'([<>|=]?)(f[248]|c8|c16|[iu][1248]|b1)'`)
 	shape := find(`'shape':\(([0-9,L]*)\)`)
 	switch other := find(`'descr':'([^']{0,20})'`); {
 	case strings.Contains(text, "'|O"):
-		return h, nil, errPickled
+		return h, errPickled
 	case strings.Contains(text, "'descr':["):
-		return h, nil, errors.New("it is an array of records: save its columns by name with numpy.savez")
+		return h, errors.New("it is an array of records: save its columns by name with numpy.savez")
 	case other == nil || shape == nil:
-		return h, nil, errHeader
+		return h, errHeader
 	case dtype == nil:
-		return h, nil, fmt.Errorf("its type %q is text or another that is not read: save it with dtype=float", other[1])
+		return h, fmt.Errorf("its type %q is text or another that is not read: save it with dtype=float", other[1])
 	}
 	h = header{order: binary.LittleEndian, kind: dtype[2][:1], fortran: strings.Contains(text, "'fortran_order':True")}
 	if dtype[1] == ">" {
@@ -149,11 +181,11 @@ func parseHeader(data []byte) (h header, body []byte, err error) {
 	for word := range strings.FieldsFuncSeq(shape[1], func(r rune) bool { return r == ',' || r == 'L' }) {
 		n, err := strconv.Atoi(word)
 		if err != nil || len(h.shape) == 64 {
-			return h, nil, errHeader
+			return h, errHeader
 		}
 		h.shape = append(h.shape, n)
 	}
-	return h, body, nil
+	return h, nil
 }
 
 // decoder returns the function that reads the number at the front of its argument.

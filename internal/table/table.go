@@ -8,19 +8,11 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"maps"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
-)
-
-// The limits on one file.
-const (
-	maxBytes  = 1 << 30 // as stored, and of each array once unpacked
-	maxValues = 1 << 27 // in each array
 )
 
 // Options says how to read a file.
@@ -54,41 +46,26 @@ type File struct {
 
 // Open reads the file at path. Its contents, not its name, tell the format.
 func Open(path string, options Options) (*File, error) {
-	file, err := os.Open(path)
+	data, err := ReadFile(path, MaxBytes)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("%s: no such file", path)
 	} else if err != nil {
 		return nil, err
 	}
-	defer file.Close()
-	info, err := file.Stat()
-	if err != nil {
-		return nil, err
-	}
-	if info.Size() > maxBytes {
-		return nil, fmt.Errorf("%s: %w", path, errTooLarge)
-	}
-	// A pipe tells no size, and may never end.
-	content := bytes.NewBuffer(make([]byte, 0, info.Size()+bytes.MinRead))
-	if _, err := content.ReadFrom(io.LimitReader(file, maxBytes+1)); err != nil {
-		return nil, err
-	}
-	return Parse(path, content.Bytes(), options)
+	return Parse(path, data, options)
 }
-
-var errTooLarge = errors.New("its size is past the limit of 1 GiB and 134 million numbers")
 
 // Parse is [Open] for the contents of a file, which messages call source.
 func Parse(source string, data []byte, options Options) (*File, error) {
 	f := &File{source: source}
 	var err error
 	switch {
-	case len(data) > maxBytes:
+	case len(data) > MaxBytes:
 		err = errTooLarge
 	case bytes.HasPrefix(data, []byte("PK\x03\x04")), bytes.HasPrefix(data, []byte("PK\x05\x06")):
 		f.members, err = parseArchive(source, data, options)
 	case bytes.HasPrefix(data, []byte(npyMagic)):
-		f.single, err = parseNPY(data, options)
+		f.single, err = readNPY(bytes.NewReader(data), len(data), options)
 	case bytes.HasPrefix(data, []byte{0x80}):
 		err = errPickled
 	default:

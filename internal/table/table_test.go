@@ -67,6 +67,11 @@ func TestEveryWayOfSavingOneTable(t *testing.T) {
 		"titles":           {"Trial 3,\nSeed,42\n\nu,v\n" + rows, named},
 		"remarks":          {"u,note,v\n0.5,\"a, b\",1\n-1.25,,2\n3,2027-01-02,1000\n", named},
 		"title alone":      {"Results of trial 3\n" + rows, unnamed},
+		"settings":         {"seed=1,n=3\n" + rows, unnamed},
+		"settings, header": {"Source:,lab\nu,v\n" + rows, named},
+		"key and value":    {"Author: me,Date: today\n" + rows, unnamed},
+		"noted settings":   {"# run seed=1\n" + rows, unnamed},
+		"noted prose":      {"# from numpy\n" + rows, unnamed},
 		"pandas":           {",u,v\n0,0.5,True\n1,-1.25,2\n2,3.0,1000\n", named},
 		"pandas, unnamed":  {",0,1\n0,0.5,1\n1,-1.25,2\n2,3.0,1000\n", unnamed},
 		"R's write.csv":    {"\"\",\"u\",\"v\"\n\"a\",0.5,1\n\"b\",-1.25,2\n\"c\",3,1000\n", named},
@@ -158,6 +163,48 @@ func TestArchiveThatUnpacksPastTheLimit(t *testing.T) {
 	_, _ = archive.CreateRaw(&zip.FileHeader{Name: "samples.npy", Method: zip.Deflate, UncompressedSize64: 1 << 40})
 	_ = archive.Close()
 	if got := summary(packed.String(), Options{}); !strings.Contains(got, "past the limit") {
+		t.Error(got)
+	}
+}
+
+// endless repeats a text for ever, and counts the bytes that it gives.
+type endless struct {
+	text  string
+	given int
+}
+
+func (e *endless) Read(p []byte) (int, error) {
+	for i := range p {
+		p[i] = e.text[(e.given+i)%len(e.text)]
+	}
+	e.given += len(p)
+	return len(p), nil
+}
+
+func TestAnEndlessSourceIsRefused(t *testing.T) {
+	const limit = 2 << 20
+	for text, most := range map[string]int{"\x00": 1 << 16, "1,2\n": limit + 1} {
+		source := &endless{text: text}
+		if _, err := readAll(source, 0, limit); err == nil || source.given > most {
+			t.Errorf("%q: got %v after %d bytes", text, err, source.given)
+		}
+	}
+	// A file may have grown or shrunk since its size was taken.
+	whole := strings.Repeat("1,2\n", 100_000)
+	for _, expected := range []int64{0, 10, 1 << 16, 100_000, 400_000, 500_000} {
+		if data, err := readAll(strings.NewReader(whole), expected, limit); err != nil || string(data) != whole {
+			t.Errorf("expecting %d bytes, got %d and %v", expected, len(data), err)
+		}
+	}
+}
+
+func TestADamagedArchiveFailsItsChecksum(t *testing.T) {
+	var packed bytes.Buffer
+	archive := zip.NewWriter(&packed)
+	w, _ := archive.CreateHeader(&zip.FileHeader{Name: "a.npy", Method: zip.Store})
+	_, _ = w.Write([]byte(npy("|u1", "3,", []uint8("abc")...)))
+	_ = archive.Close()
+	if got := summary(strings.Replace(packed.String(), "abc", "abd", 1), Options{}); !strings.Contains(got, "damaged") {
 		t.Error(got)
 	}
 }

@@ -1,6 +1,7 @@
 package table
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"math"
@@ -17,6 +18,9 @@ type line struct {
 	text   string
 }
 
+// lineBytes is the size of a line.
+const lineBytes = 24
+
 // sheet is a text table on its way to an array.
 type sheet struct {
 	rows      []line // the lines that are not comments; in the end, the data alone
@@ -29,6 +33,10 @@ type sheet struct {
 }
 
 func parseText(data []byte, options Options) (*Array, error) {
+	// The decoded text and its copy are held at once, with a record of each line.
+	if err := checkRoom(0, 2*len(data)+lineBytes*max(bytes.Count(data, []byte("\n")), bytes.Count(data, []byte("\r")))); err != nil {
+		return nil, err
+	}
 	decoded, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
 	if err != nil {
 		return nil, err
@@ -82,7 +90,7 @@ func isComment(text string) bool {
 func (s *sheet) split(text string) []string {
 	s.cells = s.cells[:0]
 	start, quoted := 0, false
-	for i := 0; i <= len(text); i++ {
+	for i := 0; i <= len(text) && len(s.cells) <= maxColumns; i++ {
 		if i < len(text) {
 			c := text[i]
 			quoted = quoted != (c == '"')
@@ -122,6 +130,15 @@ func (s *sheet) read(options Options) (*Array, error) {
 	if a.Shape[0]*a.Shape[1] > maxValues {
 		return nil, errTooLarge
 	}
+	// A cell and its separator take two bytes, which bounds the room for a ragged table.
+	count := 0
+	for _, row := range s.rows {
+		count += min(len(kept), (len(row.text)+1)/2)
+	}
+	if err := checkRoom(count, 0); err != nil {
+		return nil, err
+	}
+	a.Values = make([]float64, 0, count)
 	var marks decimalMarks
 	for k, row := range s.rows {
 		cells := s.split(row.text)
