@@ -120,21 +120,29 @@ func (b *blocks) factor() (ok bool) {
 func (b *blocks) solve(load []float64) []float64 {
 	x := slices.Clone(load)
 	for e := range b.line.elements() {
-		front, local := b.element(e), x[e*(b.width-b.size):][:b.width]
-		for i := range b.pivots(e) {
-			row := front[i*b.width:][:b.width]
-			local[i] /= row[i]
-			floats.AddScaled(local[i+1:], -local[i], row[i+1:])
-		}
+		b.forward(e, b.pivots(e), x[e*(b.width-b.size):][:b.width])
 	}
 	for e := b.line.elements() - 1; e >= 0; e-- {
-		front, local := b.element(e), x[e*(b.width-b.size):][:b.width]
-		for i := b.pivots(e) - 1; i >= 0; i-- {
-			row := front[i*b.width:][:b.width]
-			local[i] = (local[i] - floats.Dot(row[i+1:], local[i+1:])) / row[i]
-		}
+		b.backward(e, b.pivots(e), x[e*(b.width-b.size):][:b.width])
 	}
 	return x
+}
+
+// forward substitutes with the first pivots of element e, in its part x of a load.
+func (b *blocks) forward(e, pivots int, x []float64) {
+	for i := range pivots {
+		row := b.element(e)[i*b.width:][:b.width]
+		x[i] /= row[i]
+		floats.AddScaled(x[i+1:], -x[i], row[i+1:])
+	}
+}
+
+// backward is the substitution that follows forward, once the rest of x is solved.
+func (b *blocks) backward(e, pivots int, x []float64) {
+	for i := pivots - 1; i >= 0; i-- {
+		row := b.element(e)[i*b.width:][:b.width]
+		x[i] = (x[i] - floats.Dot(row[i+1:], x[i+1:])) / row[i]
+	}
 }
 
 // gram returns Σ weight(j)·rows[j]·rows[j]ᵀ.

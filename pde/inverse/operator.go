@@ -22,6 +22,8 @@ type operator struct {
 	frames   []sighting
 	// full is the step that no radius limits, once it is known.
 	full *step
+	// negligible is a decrease of the objective that no step need find.
+	negligible float64
 }
 
 // sighting is the misfit's curvature at one frame.
@@ -49,16 +51,24 @@ func (o *operator) jacobian(k int) [][]float64 { return o.frames[k].jacobian }
 
 // atFrame returns the part of a path at frame k.
 func (o *operator) atFrame(x []float64, k int) []float64 {
-	size := len(x) / o.line.nodes()
-	return x[o.line.node(o.Data[k].Time)*size:][:size]
+	return x[o.line.node(o.Data[k].Time)*o.size:][:o.size]
 }
 
-// addData adds factor·leftᵀ·W·right·x to dst at each frame k, where W holds the
-// features' weights, and left and right are Jacobians.
-func (o *operator) addData(dst []float64, factor float64, left, right func(k int) [][]float64, x []float64) {
+// sight is some paths' parts at the frames, with the expectations' derivatives in them.
+type sight struct {
+	part     func(x []float64, k int) []float64
+	jacobian func(k int) [][]float64
+}
+
+func (o *operator) sight() sight { return sight{o.atFrame, o.jacobian} }
+
+// addData adds factor·leftᵀ·W·right·x to dst at each frame, where W holds the
+// features' weights, and left and right stand for their Jacobians.
+func (o *operator) addData(dst []float64, factor float64, left, right sight, x []float64) {
 	par.For(len(o.frames), 1, func(_, k, _ int) {
-		for j, row := range right(k) {
-			floats.AddScaled(o.atFrame(dst, k), factor*o.weight(k, j)*floats.Dot(row, o.atFrame(x, k)), left(k)[j])
+		into, from := left.part(dst, k), right.part(x, k)
+		for j, row := range right.jacobian(k) {
+			floats.AddScaled(into, factor*o.weight(k, j)*floats.Dot(row, from), left.jacobian(k)[j])
 		}
 	})
 }
@@ -66,7 +76,7 @@ func (o *operator) addData(dst []float64, factor float64, left, right func(k int
 // apply sets dst to Gauss–Newton's matrix times x, or to Newton's.
 func (o *operator) apply(ctx context.Context, dst, x []float64, newton bool) error {
 	o.penalty.apply(dst, x)
-	o.addData(dst, 1, o.jacobian, o.jacobian, x)
+	o.addData(dst, 1, o.sight(), o.sight(), x)
 	if newton {
 		par.For(len(o.frames), 1, func(_, k, _ int) { floats.Add(o.atFrame(dst, k), o.frames[k].bend(o.frames[k].pull, o.atFrame(x, k))) })
 	}
@@ -109,8 +119,9 @@ func (o *operator) measure(move []float64) (size float64) {
 }
 
 const (
-	// forcing is the share of the residual that a linear solve may leave.
-	forcing = 0.03
+	// A linear solve may leave the share forcing of the residual, or as much as
+	// laxForcing if that is negligible.
+	forcing, laxForcing = 0.03, 0.5
 	// maxProducts bounds its iterations, and maxFailures how often one scheme may meet that bound.
 	maxProducts, maxFailures = 150, 8
 	// nearSize is the size of step below which the next is Newton's.
@@ -150,7 +161,7 @@ func (o *operator) solve(ctx context.Context, gradient []float64, newton bool) (
 	z := o.precondition(residual)
 	direction, square := slices.Clone(z), floats.Dot(residual, z)
 	count := 0
-	for target := forcing * forcing * square; square > target && count < maxProducts; count++ {
+	for target := max(forcing*forcing*square, min(laxForcing*laxForcing*square, o.negligible)); square > target && count < maxProducts; count++ {
 		if err := o.apply(ctx, product, direction, newton); err != nil {
 			return nil, err
 		}

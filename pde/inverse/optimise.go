@@ -51,14 +51,16 @@ func (it *iterate) actionScale() float64 {
 	return max(it.action, still*still/it.scheme.span())
 }
 
+// motion returns the decrease of the objective that stands for a change of the
+// velocities by their own size.
+func (it *iterate) motion() float64 {
+	return cmp.Or(it.scheme.Lambda*it.actionScale(), it.objective+it.misfitScale())
+}
+
 // change returns how much a step would change the densities, the misfit, the
 // action and the velocities, each relative to its size.
 func (it *iterate) change(s *step) float64 {
-	decrease, motion := math.Abs(floats.Dot(it.gradient, s.move)), it.scheme.Lambda*it.actionScale()
-	if motion == 0 {
-		motion = it.objective + it.misfitScale()
-	}
-	return max(s.size, math.Sqrt(decrease/motion),
+	return max(s.size, math.Sqrt(math.Abs(floats.Dot(it.gradient, s.move))/it.motion()),
 		math.Abs(floats.Dot(it.ofMisfit, s.move))/it.misfitScale(), math.Abs(floats.Dot(it.ofAction, s.move))/it.actionScale())
 }
 
@@ -130,6 +132,12 @@ func (s *scheme) optimise(ctx context.Context, x path) (*optimum, error) {
 		if o.hides() {
 			return o, nil
 		}
+		// What conjugate gradients leave undone counts as error, with a margin.
+		undone := 0.0
+		if iterative, ok := o.model.(*operator); ok && !s.searching {
+			undone = s.accuracy / 2
+			iterative.negligible = undone * undone / 4 * o.motion()
+		}
 		next, err := o.model.step(ctx, o.gradient, radius)
 		if err != nil {
 			o.stall, o.slack = err.Error(), 1
@@ -138,7 +146,7 @@ func (s *scheme) optimise(ctx context.Context, x path) (*optimum, error) {
 		// If each step is a share of the last, all that follow sum to a multiple of this one.
 		change := o.change(next)
 		share := min(change/previous, 0.95)
-		if o.left, o.slack = next.move, 1.5*change/(1-share); next.damped {
+		if o.left, o.slack = next.move, max(undone, 1.5*change/(1-share)); next.damped {
 			o.slack = max(o.slack, 1)
 		}
 		if idle++; change < 0.7*best || change > 1e-3 {

@@ -36,11 +36,12 @@ type preconditioner struct {
 	systems       []*solvers.SPD
 
 	// coarse has a row for each smooth function. In it, rate is the identity and
-	// value is the diagonal stiffness.
-	coarse, stiffness []float64
-	// motion is the norms and the action on them, and model the factors of that
-	// plus the data's term. seen holds each frame's Jacobian on them.
-	motion, model *blocks
+	// value is the diagonal stiffness. transposed has a column for each.
+	coarse, transposed, stiffness []float64
+	// motion is the norms and the action on them, and model the factors, at the
+	// breaks, of that plus the data's term. seen holds each frame's Jacobian on them.
+	motion *condensed
+	model *blocks
 	seen          [][][]float64
 
 	// products is how many iterations the last solve took, and near whether its
@@ -79,15 +80,16 @@ func (o *operator) prepare(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	p.seen = nil
-	for _, f := range o.frames {
-		p.seen = append(p.seen, slices.Collect(slices.Chunk(p.restrict(slices.Concat(f.jacobian...)), len(p.stiffness))))
-	}
-	// Rounding in its largest terms can make the model indefinite.
-	for _, stiffening := range []float64{0, 1e-12, 1e-9, 1e-6} {
-		p.model = p.motion.clone()
-		for k, rows := range p.seen {
-			p.model.addNode(o.line.node(o.Data[k].Time), gram(rows, func(j int) float64 { return o.weight(k, j) }))
+	p.seen = make([][][]float64, len(o.frames))
+	grams := make([][]float64, len(o.frames))
+	par.For(len(o.frames), 1, func(_, k, _ int) {
+		p.seen[k] = slices.Collect(slices.Chunk(p.restrict(slices.Concat(o.frames[k].jacobian...)), len(p.stiffness)))
+		grams[k] = gram(p.seen[k], func(j int) float64 { return o.weight(k, j) })
+	})
+	for _, stiffening := range stiffenings {
+		p.model = p.motion.breaks.clone()
+		for k, local := range grams {
+			p.model.addNode(p.model.line.node(o.Data[k].Time), local)
 		}
 		if p.model.stiffen(stiffening).factor() {
 			return nil
@@ -95,6 +97,10 @@ func (o *operator) prepare(ctx context.Context) (err error) {
 	}
 	return errRounding
 }
+
+// Rounding in its largest terms can make the model indefinite. These shares of its
+// diagonal are added until it is not.
+var stiffenings = [...]float64{0, 1e-12, 1e-9, 1e-6}
 
 var errRounding = errors.New("rounding has made the norms indefinite: the cells are too small for the H² norm")
 
@@ -195,6 +201,7 @@ func (p *preconditioner) findCoarse(o *operator) error {
 	}
 	p.stiffness, p.coarse = stiffness, make([]float64, len(flat))
 	dense.GemmTN(n, p.size, n, 1, turn.RawMatrix().Data, n, flat, p.size, p.coarse, p.size)
+	p.transposed = mat.DenseCopyOf(mat.NewDense(n, p.size, p.coarse).T()).RawMatrix().Data
 	return nil
 }
 
@@ -224,8 +231,21 @@ func orthonormalise(vectors [][]float64, product *solvers.CSR) (kept [][]float64
 func (p *preconditioner) restrict(vectors []float64) []float64 {
 	n, count := len(p.stiffness), len(vectors)/p.size
 	products := make([]float64, count*n)
-	dense.GemmNT(count, n, p.size, 1, vectors, p.size, p.coarse, p.size, products, n)
+	par.For(count, rowsAtOnce, func(_, lo, hi int) {
+		dense.Gemm(hi-lo, n, p.size, 1, vectors[lo*p.size:], p.size, p.transposed, n, products[lo*n:], n)
+	})
 	return products
+}
+
+// rowsAtOnce is the share of a matrix product that one core takes.
+const rowsAtOnce = 12
+
+// prolong adds factor times a path of coarse functions to dst.
+func (p *preconditioner) prolong(dst []float64, factor float64, coefficients []float64) {
+	n := len(p.stiffness)
+	par.For(p.nodes, rowsAtOnce, func(_, lo, hi int) {
+		dense.Gemm(hi-lo, p.size, n, factor, coefficients[lo*n:], n, p.coarse, p.size, dst[lo*p.size:], p.size)
+	})
 }
 
 // tabulate returns the coarse functions and their gradients, a row for each point of a patch.
@@ -251,21 +271,31 @@ func (p *preconditioner) tabulate(on *patch) (values []float64, gradients [][]fl
 // assembleMotion assembles the norms and the action's curvature on the coarse functions.
 func (p *preconditioner) assembleMotion(ctx context.Context, o *operator) error {
 	n := len(p.stiffness)
-	p.motion, p.drift = newBlocks(o.line, n), 0
+	motion := newBlocks(o.line, n)
 	value, rate := make([]float64, n*n), make([]float64, n*n)
 	for k, stiffness := range p.stiffness {
 		value[k*(n+1)], rate[k*(n+1)] = stiffness, 1
 	}
-	p.motion.addNorms(value, rate)
+	motion.addNorms(value, rate)
 	values, gradients := p.tabulate(o.whole)
-	return par.Each(o.line.elements(), func(e int) error {
-		for i, end := o.within(o.line, e); i < end && ctx.Err() == nil; i++ {
-			if local := o.energies[i].Model(n, values, gradients); local != nil {
-				p.motion.addStation(o.stations[i], o.Lambda/2, local)
-			}
+	err := par.Each(o.line.elements(), func(e int) error {
+		// The model of the middle station serves the whole element.
+		first, end := o.within(o.line, e)
+		local := o.energies[(first+end)/2].Model(n, values, gradients)
+		for i := first; i < end && local != nil; i++ {
+			motion.addStation(o.stations[i], o.Lambda/2, local)
 		}
 		return ctx.Err()
 	})
+	if err != nil {
+		return err
+	}
+	for _, stiffening := range stiffenings {
+		if p.motion, p.drift = motion.stiffen(stiffening).condense(), 0; p.motion != nil {
+			return nil
+		}
+	}
+	return errRounding
 }
 
 // solveRest applies the inverse of the norms, less its part on the coarse functions.
@@ -280,7 +310,7 @@ func (p *preconditioner) solveRest(residual []float64) []float64 {
 	for i := range own {
 		own[i] /= p.stiffness[i%n] + p.thetas[i/n]
 	}
-	dense.Gemm(p.nodes, p.size, n, -1, own, n, p.coarse, p.size, solved, p.size)
+	p.prolong(solved, -1, own)
 	clear(loads)
 	dense.Gemm(p.nodes, p.size, p.nodes, 1, p.modes, p.nodes, solved, p.size, loads, p.size)
 	return loads
@@ -290,12 +320,16 @@ func (p *preconditioner) solveRest(residual []float64) []float64 {
 // coarse functions again.
 func (o *operator) precondition(residual []float64) []float64 {
 	p := o.inverse
-	coarse := func(k int) [][]float64 { return p.seen[k] }
-	load, rest := p.restrict(residual), slices.Clone(residual)
-	o.addData(rest, -1, o.jacobian, coarse, p.model.solve(load))
-	z := p.solveRest(rest)
-	o.addData(load, -1, coarse, o.jacobian, z)
 	n := len(p.stiffness)
-	dense.Gemm(p.nodes, p.size, n, 1, p.model.solve(load), n, p.coarse, p.size, z, p.size)
+	coarse := sight{
+		part:     func(x []float64, k int) []float64 { return x[p.model.line.node(o.Data[k].Time)*n:][:n] },
+		jacobian: func(k int) [][]float64 { return p.seen[k] },
+	}
+	load, extend := p.motion.reduce(p.restrict(residual))
+	rest := slices.Clone(residual)
+	o.addData(rest, -1, o.sight(), coarse, p.model.solve(load))
+	z := p.solveRest(rest)
+	o.addData(load, -1, coarse, o.sight(), z)
+	p.prolong(z, 1, extend(p.model.solve(load)))
 	return z
 }

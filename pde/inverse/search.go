@@ -17,7 +17,7 @@ func (r *run) searchLevel() level {
 	case r.ambient():
 		l.accuracy = 0.03
 		if r.Domain.Dim == 2 {
-			l.time = 1
+			l.time, l.accuracy = 1, 0.15
 		}
 	case r.Domain.Dim == 1:
 		l.time = min(coarse.time, 4)

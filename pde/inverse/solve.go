@@ -22,6 +22,12 @@ type run struct {
 	clock clock
 	// coarseSize is how many coarse functions an ambient problem has been found to need.
 	coarseSize int
+	// searched is the preconditioner of an ambient search's last stage, which serves
+	// the next on the same mesh.
+	searched struct {
+		mesh    *mesh.Mesh
+		inverse *preconditioner
+	}
 }
 
 type clock struct{ pde.Seconds }
@@ -136,6 +142,10 @@ func (r *run) levels(target float64) [2]level {
 		levels[i] = level{space: space[i], time: time[i], extra: i,
 			accuracy: max(min(0.02*r.Target(), 0.1*target), 1e-13), flatness: 3 * r.Target()}
 	}
+	if r.ambient() && r.Domain.Dim == 2 {
+		// Here a step is dear, and the coarse level only starts and checks the fine one.
+		levels[0].accuracy, levels[1].accuracy = 15*levels[0].accuracy, 5*levels[1].accuracy
+	}
 	return levels
 }
 
@@ -187,7 +197,13 @@ func (r *run) optimiseOn(ctx context.Context, x path, m *mesh.Mesh, breaks []flo
 	if err != nil {
 		return nil, err
 	}
+	if l.searching && r.searched.mesh == m {
+		s.inverse = r.searched.inverse
+	}
 	o, err := s.optimise(ctx, x)
+	if r.searched.mesh, r.searched.inverse = nil, nil; l.searching {
+		r.searched.mesh, r.searched.inverse = m, s.inverse
+	}
 	if err == nil && r.ambient() {
 		// The factors at all the stations are most of the memory.
 		o.model, o.curvature, o.scheme.inverse = nil, nil, nil
