@@ -27,7 +27,7 @@ func (b *blocks) element(e int) []float64 { return b.values[e*b.width*b.width:][
 // rows of local are stride apart.
 func (b *blocks) add(e int, factor float64, left, right, local []float64, stride int) {
 	for i, l := range left {
-		for k := range b.size {
+		for k := 0; k < b.size && l != 0; k++ {
 			row := b.element(e)[(i*b.size+k)*b.width:]
 			for j, r := range right {
 				floats.AddScaled(row[j*b.size:][:b.size], factor*l*r, local[k*stride:][:b.size])
@@ -43,6 +43,22 @@ func (b *blocks) addStation(at station, factor float64, local []float64) {
 	for i, left := range shapes {
 		for j, right := range shapes {
 			b.add(at.element, factor*at.weight, left, right, local[i*2*n*n+j*n:], 2*n)
+		}
+	}
+}
+
+// addSteady is addStation summed over an element's stations, for one matrix.
+func (b *blocks) addSteady(stations []station, local []float64) {
+	n, nodes := b.size, b.line.degree+1
+	for quarter := range 4 {
+		i, j := quarter/2, quarter%2
+		for k := range nodes {
+			right := make([]float64, nodes)
+			for _, at := range stations {
+				shapes := [2][]float64{at.value, at.slope}
+				floats.AddScaled(right, at.weight*shapes[i][k], shapes[j])
+			}
+			b.add(stations[0].element, 1, unit(nodes, k), right, local[i*2*n*n+j*n:], 2*n)
 		}
 	}
 }

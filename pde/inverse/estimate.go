@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 
+	"github.com/fempde/fempde/internal/par"
 	"github.com/fempde/fempde/internal/scalar"
 	"github.com/fempde/fempde/pde"
 	"gonum.org/v1/gonum/floats"
@@ -35,14 +36,19 @@ func (a *attempt) Excess() float64 {
 // conclude reports on the fine optimum. coarse may be nil.
 func (r *run) conclude(ctx context.Context, coarse, fine *optimum) (a *attempt, err error) {
 	a = &attempt{coarse: coarse, fine: fine, tolerance: r.Target()}
-	if a.reading, err = r.read(ctx, fine, r.NumbersOnly); err != nil {
+	var other *reading
+	err = par.Each(2, func(i int) (err error) {
+		if i == 0 {
+			a.reading, err = r.read(ctx, fine, r.NumbersOnly)
+		} else if coarse != nil {
+			other, err = r.read(ctx, coarse, true)
+		}
+		return err
+	})
+	if err != nil {
 		return nil, err
 	}
 	if coarse != nil {
-		other, err := r.read(ctx, coarse, true)
-		if err != nil {
-			return nil, err
-		}
 		a.estimate(other)
 	}
 	a.report = &pde.Report{Equation: "inverse", HasErrors: coarse != nil, Notes: r.notes(fine)}

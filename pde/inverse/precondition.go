@@ -41,8 +41,8 @@ type preconditioner struct {
 	// motion is the norms and the action on them, and model the factors, at the
 	// breaks, of that plus the data's term. seen holds each frame's Jacobian on them.
 	motion *condensed
-	model *blocks
-	seen          [][][]float64
+	model  *blocks
+	seen   [][][]float64
 
 	// products is how many iterations the last solve took, and near whether its
 	// step was small. drift sums the steps' sizes since motion was assembled,
@@ -166,32 +166,39 @@ func eigenpairs(a, b *mat.Dense) (values []float64, vectors *mat.Dense, ok bool)
 }
 
 // findCoarse finds the functions with the most variance under the densities for
-// their norm, by two rounds of subspace iteration.
+// their norm, by subspace iteration: two rounds from noise, or one from the last found.
 func (p *preconditioner) findCoarse(o *operator) error {
 	mass, t := make([]float64, len(o.energies[0].Mass)), o.table
 	for _, e := range o.energies {
 		floats.Add(mass, e.Mass)
 	}
 	functions := make([][]float64, min(p.size, o.coarseSize))
-	for k := range functions {
-		functions[k] = noise(p.size, uint64(k))
+	from, rounds := t, 2
+	if last := o.lastCoarse; len(last.functions) == len(functions) && last.space.Mesh == o.mesh {
+		// They are read at this scheme's points, whatever their degree.
+		copy(functions, last.functions)
+		from.sampling, rounds = last.space.Sampling(o.whole.r, o.whole.s), 1
+	} else {
+		for k := range functions {
+			functions[k] = noise(p.size, uint64(k))
+		}
 	}
 	// This mode turns about once between two observations.
 	system := p.systems[min(len(o.Data), p.nodes)-1]
-	for range 2 {
+	for range rounds {
 		par.For(len(functions), 1, func(_, k, _ int) {
-			values := t.direction(functions[k])
+			values := from.direction(functions[k])
 			floats.Mul(values, mass)
+			functions[k] = make([]float64, p.size)
 			system.Precondition(functions[k], t.project(values))
 		})
 		functions = orthonormalise(functions, o.penalty.rate)
 	}
+	o.lastCoarse.space, o.lastCoarse.functions = o.whole.space, functions
 	n, flat := len(functions), slices.Concat(functions...)
 	products := func(a *solvers.CSR) *mat.Dense {
 		images, sums := make([]float64, len(flat)), make([]float64, n*n)
-		for k, f := range functions {
-			a.MulVec(images[k*p.size:][:p.size], f)
-		}
+		par.For(n, 1, func(_, k, _ int) { a.MulVec(images[k*p.size:][:p.size], functions[k]) })
 		dense.GemmNT(n, n, p.size, 1, flat, p.size, images, p.size, sums, n)
 		return mat.NewDense(n, n, sums)
 	}
@@ -272,19 +279,21 @@ func (p *preconditioner) tabulate(on *patch) (values []float64, gradients [][]fl
 func (p *preconditioner) assembleMotion(ctx context.Context, o *operator) error {
 	n := len(p.stiffness)
 	motion := newBlocks(o.line, n)
-	value, rate := make([]float64, n*n), make([]float64, n*n)
-	for k, stiffness := range p.stiffness {
-		value[k*(n+1)], rate[k*(n+1)] = stiffness, 1
-	}
-	motion.addNorms(value, rate)
 	values, gradients := p.tabulate(o.whole)
+	stations := o.line.quadrature(gauss(o.line.degree + 1))
 	err := par.Each(o.line.elements(), func(e int) error {
-		// The model of the middle station serves the whole element.
+		// The action's model at the middle station serves the whole element.
 		first, end := o.within(o.line, e)
 		local := o.energies[(first+end)/2].Model(n, values, gradients)
-		for i := first; i < end && local != nil; i++ {
-			motion.addStation(o.stations[i], o.Lambda/2, local)
+		if local == nil {
+			local = make([]float64, 4*n*n)
 		}
+		floats.Scale(o.Lambda/2, local)
+		for k, stiffness := range p.stiffness {
+			local[k*(2*n+1)] += stiffness
+			local[(n+k)*(2*n+1)]++
+		}
+		motion.addSteady(stations[e*(o.line.degree+1):][:o.line.degree+1], local)
 		return ctx.Err()
 	})
 	if err != nil {

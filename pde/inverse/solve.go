@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/fempde/fempde/fem"
 	"github.com/fempde/fempde/mesh"
 	"github.com/fempde/fempde/pde"
 )
@@ -22,6 +23,11 @@ type run struct {
 	clock clock
 	// coarseSize is how many coarse functions an ambient problem has been found to need.
 	coarseSize int
+	// lastCoarse is the latest of them, from which the next are found.
+	lastCoarse struct {
+		space     *fem.Space
+		functions [][]float64
+	}
 	// searched is the preconditioner of an ambient search's last stage, which serves
 	// the next on the same mesh.
 	searched struct {

@@ -202,10 +202,10 @@ func (e *Energy) Model(n int, values []float64, gradients [][]float64) []float64
 		}
 		if count == chunk || i == len(e.Mass)-1 {
 			for _, slope := range slopes {
-				dense.GemmTN(n, n, count, 1, slope, n, slope, n, system, size)
+				addUpper(system, size, slope, count, n)
 			}
 			dense.GemmTN(n, n, count, 1, tested, n, centred, n, system[n:], size)
-			dense.GemmTN(n, n, count, 1, centred, n, centred, n, system[2*n:], size)
+			addUpper(system[2*n:], size, centred, count, n)
 			count = 0
 		}
 	}
@@ -213,6 +213,9 @@ func (e *Energy) Model(n int, values []float64, gradients [][]float64) []float64
 	trace := 0.0
 	for k := range n {
 		trace += system[k*(size+1)]
+		for l := range k {
+			system[k*size+2*n+l] = system[l*size+2*n+k]
+		}
 	}
 	for k := range n {
 		system[k*(size+1)] += 1e-12 * trace
@@ -227,4 +230,12 @@ func (e *Energy) Model(n int, values []float64, gradients [][]float64) []float64
 		}
 	}
 	return model
+}
+
+// addUpper adds AᵀA, for A with n columns, to at least the upper triangle of sum.
+func addUpper(sum []float64, stride int, a []float64, rows, n int) {
+	const strip = 24
+	for i := 0; i < n; i += strip {
+		dense.GemmTN(min(strip, n-i), n-i, rows, 1, a[i:], n, a[i:], n, sum[i*stride+i:], stride)
+	}
 }
