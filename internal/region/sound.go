@@ -76,7 +76,11 @@ func (s *Survey) sound(mode Mode) error {
 	}
 	mode.Width = distance(mode.At, typical.at)
 	mode.LogMass = floats.LogSumExp(masses) - math.Log(float64(len(masses)))
-	mode.Singular = own > 12 && rings[2][0].h-rings[6][0].h > 0.05
+	// At a wall only some of the rays meet the density.
+	highest := func(ring []sounding) float64 {
+		return slices.MaxFunc(ring, func(a, b sounding) int { return cmp.Compare(a.h, b.h) }).h
+	}
+	mode.Singular = own > 12 && highest(rings[2])-highest(rings[6]) > 0.05
 	if len(s.Modes) == 0 || mode.LogMass > s.LogMass {
 		s.Top, s.LogMass, s.heart = typical.h, mode.LogMass, typical.at
 	}
