@@ -19,6 +19,7 @@ func (e Expr) Terms() (terms []Expr) {
 			parts = []*node{e.scope.graph.sub(n.b, n.a)}
 		}
 		for _, part := range parts {
+			part = unscaled(part)
 			term := Expr{e.scope, part}
 			if part.variables != 0 && part.op != simd.OpMax && part.op != opLogAddExp && !slices.Contains(terms, term) {
 				terms = append(terms, term)
@@ -41,12 +42,22 @@ func (e Expr) Exponents() (exponents []Expr) {
 			parts = []*node{g.apply(simd.OpNeg, g.apply(simd.OpLog, g.apply(simd.OpAbs, n.b, nil), nil), nil)}
 		}
 		for _, part := range parts {
+			part = unscaled(part)
 			if exponent := (Expr{e.scope, part}); part.variables != 0 && part.op != opLogAddExp && !slices.Contains(exponents, exponent) {
 				exponents = append(exponents, exponent)
 			}
 		}
 	})
 	return exponents
+}
+
+// unscaled returns an exponent without the common one that a sum of exponentials takes
+// off each. That is the largest of them all, so it would flatten the top of every term.
+func unscaled(n *node) *node {
+	if n.op == simd.OpSub && n.b.op == opFrozen {
+		return n.a
+	}
+	return n
 }
 
 // walk visits each node of e once, after its operands, but for those that lie in
