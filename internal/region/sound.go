@@ -96,8 +96,9 @@ func (s *Survey) rings(mode Mode) (rings [][]sounding) {
 	const atOnce = 12
 	dim := s.ground.Dim
 	n := []int{2, 12}[dim-1]
-	// The factor 1.001 keeps the rings off a twin singularity at the mode's mirror image.
-	for radius := 1.001 * 0x1p-44 * max(1e-3, math.Hypot(mode.At[0], mode.At[1])); radius < farthest; {
+	// On the line, a ring must not land on a twin singularity at the mode's mirror image.
+	first := []float64{1.001 * 0x1p-44, 0x1p-44}[dim-1]
+	for radius := first * max(1e-3, math.Hypot(mode.At[0], mode.At[1])); radius < farthest; {
 		points := make([]point, 0, (atOnce+1)*n)
 		for i := range atOnce + 1 {
 			for j := range n {
