@@ -1,9 +1,11 @@
 package plots
 
 import (
+	"cmp"
 	"fmt"
 	"image/color"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -112,6 +114,45 @@ func logTicks(lo, hi float64) []plot.Tick {
 		}
 	}
 	return ticks
+}
+
+// Mark is a labelled place on an axis.
+type Mark struct {
+	At    float64
+	Label string
+}
+
+// markAxis puts ticks at the marks, unless their labels would run into each other on an
+// axis of that length. Of the usual ticks it then labels every other one, if need be.
+func markAxis(axis *plot.Axis, marks []Mark, log bool, length vg.Length) {
+	var ticks []plot.Tick
+	for _, mark := range marks {
+		if log {
+			mark.At = math.Log10(mark.At)
+		}
+		if axis.Min <= mark.At && mark.At <= axis.Max {
+			ticks = append(ticks, plot.Tick{Value: mark.At, Label: mark.Label})
+		}
+	}
+	slices.SortFunc(ticks, func(a, b plot.Tick) int { return cmp.Compare(a.Value, b.Value) })
+	if ticks = slices.Compact(ticks); ticks == nil || crowded(axis, ticks, length) {
+		ticks = axis.Tick.Marker.Ticks(axis.Min, axis.Max)
+	}
+	for i, thin := 1, crowded(axis, ticks, length); thin && i < len(ticks); i += 2 {
+		ticks[i].Label = ""
+	}
+	axis.Tick.Marker = plot.ConstantTicks(ticks)
+}
+
+func crowded(axis *plot.Axis, ticks []plot.Tick, length vg.Length) bool {
+	for i := 1; i < len(ticks); i++ {
+		a, b := ticks[i-1], ticks[i]
+		room := length * vg.Length((b.Value-a.Value)/(axis.Max-axis.Min))
+		if !a.IsMinor() && !b.IsMinor() && room < 3+(axis.Tick.Label.Width(a.Label)+axis.Tick.Label.Width(b.Label))/2 {
+			return true
+		}
+	}
+	return false
 }
 
 // powers sets a final ^{…} of upright text as an exponent.

@@ -1,7 +1,6 @@
 package plots
 
 import (
-	"cmp"
 	"image/color"
 	"math"
 	"slices"
@@ -54,37 +53,6 @@ type Chart struct {
 
 	// overOnly draws Over in its place, and nothing else.
 	overOnly bool
-}
-
-// Mark is a labelled place on an axis.
-type Mark struct {
-	At    float64
-	Label string
-}
-
-// markAxis puts ticks at the marks, unless their labels would run into each other on an
-// axis of that length.
-func markAxis(axis *plot.Axis, marks []Mark, log bool, length vg.Length) {
-	var ticks []plot.Tick
-	for _, mark := range marks {
-		if log {
-			mark.At = math.Log10(mark.At)
-		}
-		if axis.Min <= mark.At && mark.At <= axis.Max {
-			ticks = append(ticks, plot.Tick{Value: mark.At, Label: mark.Label})
-		}
-	}
-	slices.SortFunc(ticks, func(a, b plot.Tick) int { return cmp.Compare(a.Value, b.Value) })
-	ticks = slices.Compact(ticks)
-	for i := 1; i < len(ticks); i++ {
-		room := length * vg.Length((ticks[i].Value-ticks[i-1].Value)/(axis.Max-axis.Min))
-		if room < 3+(axis.Tick.Label.Width(ticks[i].Label)+axis.Tick.Label.Width(ticks[i-1].Label))/2 {
-			return
-		}
-	}
-	if ticks != nil {
-		axis.Tick.Marker = plot.ConstantTicks(ticks)
-	}
 }
 
 // Size implements [Panel].

@@ -54,10 +54,18 @@ func wallsOf(m *mesh.Mesh) []int32 {
 	return walls
 }
 
-// aspect returns the width of the data's canvas over its height.
+// aspect returns the width of the data's canvas over its height. That is the window's,
+// unless that would leave no room for the labels or the picture.
 func (m Map) aspect() float64 {
-	const thinnest = 6
-	return min(max((m.Window.Max[0]-m.Window.Min[0])/(m.Window.Max[1]-m.Window.Min[1]), 1.0/thinnest), thinnest)
+	const tallest, widest, stretched = 0.45, 5, 1.4
+	switch aspect := (m.Window.Max[0] - m.Window.Min[0]) / (m.Window.Max[1] - m.Window.Min[1]); {
+	case aspect < tallest:
+		return 1 / stretched
+	case aspect > widest:
+		return stretched * stretched
+	default:
+		return aspect
+	}
 }
 
 func (m Map) barRoom() vg.Length {
@@ -153,16 +161,14 @@ func (m Map) drawArrows(c draw.Canvas, at func(x, y float64) vg.Point) {
 	if m.Arrows == nil {
 		return
 	}
-	const spacing = 11
+	const spacing, fine = 11, 7
 	size := c.Size()
-	grid := raster{m.Window, max(1, int(size.X/spacing)), max(1, int(size.Y/spacing))}
+	grid := raster{m.Window, fine * max(1, int(size.X/spacing)), fine * max(1, int(size.Y/spacing))}
 	weight, vx, vy := grid.sample(m.Mesh, m.Values, 1), grid.sample(m.Mesh, m.Arrows, 2), grid.sample(m.Mesh, m.Arrows[1:], 2)
-	var weights extent
-	weights.add(weight...)
 	var shown []int
 	var speeds, masses []float64
-	for i := range weight {
-		if speed := math.Hypot(vx[i], vy[i]); weight[i] >= weights.hi/50 && scalar.Finite(speed) && speed > 0 {
+	for _, i := range arrowPlaces(weight, grid.width, fine) {
+		if speed := math.Hypot(vx[i], vy[i]); scalar.Finite(speed) && speed > 0 {
 			shown, speeds, masses = append(shown, i), append(speeds, speed), append(masses, weight[i])
 		}
 	}
@@ -187,6 +193,30 @@ func (m Map) drawArrows(c draw.Canvas, at func(x, y float64) vg.Point) {
 	c.SetColor(color.Black)
 	c.Fill(key)
 	c.FillText(textStyle(tickSize, text.XRight, text.YBottom), c.Max.Add(vg.Point{X: -spacing - 2, Y: 2.5}), fmt.Sprintf("speed %.2g", typical))
+}
+
+// arrowPlaces returns a pixel with weight from each square block of a raster that has one.
+// It is the middle one or, where a thin ridge passes that by, the heaviest.
+func arrowPlaces(weight []float64, width, block int) (places []int) {
+	var weights extent
+	weights.add(weight...)
+	for top := 0; top < len(weight); top += block * width {
+		for corner := top; corner < top+width; corner += block {
+			place, least := corner+block/2*(width+1), weights.hi/50
+			if !(weight[place] >= least) {
+				least = weights.hi / 5
+				for k := range block * block {
+					if i := corner + k/block*width + k%block; weight[i] >= least {
+						place, least = i, weight[i]
+					}
+				}
+			}
+			if weight[place] >= least {
+				places = append(places, place)
+			}
+		}
+	}
+	return places
 }
 
 // addArrow adds the outline of an arrow around the given centre.

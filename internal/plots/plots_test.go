@@ -89,3 +89,14 @@ func TestOddDataIsDrawnInEveryFormat(t *testing.T) {
 		}
 	}
 }
+
+func TestArrowsFindAThinRidge(t *testing.T) {
+	weight := []float64{
+		0, 0, 0, 1, 2, 1, 0, 0, 0,
+		0, 1, 0, 0, 0, 0, 0, 0, 0,
+		0, 2, 0, 0, 0, 0, 0, 0, 0,
+	}
+	if got := arrowPlaces(weight, 9, 3); !slices.Equal(got, []int{10, 4}) {
+		t.Errorf("the arrows are at %v", got)
+	}
+}
