@@ -123,7 +123,7 @@ type Mark struct {
 }
 
 // markAxis puts ticks at the marks, unless their labels would run into each other on an
-// axis of that length. Of the usual ticks it then labels every other one, if need be.
+// axis of that length.
 func markAxis(axis *plot.Axis, marks []Mark, log bool, length vg.Length) {
 	var ticks []plot.Tick
 	for _, mark := range marks {
@@ -135,20 +135,28 @@ func markAxis(axis *plot.Axis, marks []Mark, log bool, length vg.Length) {
 		}
 	}
 	slices.SortFunc(ticks, func(a, b plot.Tick) int { return cmp.Compare(a.Value, b.Value) })
-	if ticks = slices.Compact(ticks); ticks == nil || crowded(axis, ticks, length) {
-		ticks = axis.Tick.Marker.Ticks(axis.Min, axis.Max)
-	}
-	for i, thin := 1, crowded(axis, ticks, length); thin && i < len(ticks); i += 2 {
-		ticks[i].Label = ""
+	if ticks = thinned(axis, slices.Compact(ticks), length); len(ticks) == 0 || crowded(axis, ticks, length) {
+		ticks = thinned(axis, axis.Tick.Marker.Ticks(axis.Min, axis.Max), length)
 	}
 	axis.Tick.Marker = plot.ConstantTicks(ticks)
 }
 
+// thinned takes the label from every other tick, if they are crowded.
+func thinned(axis *plot.Axis, ticks []plot.Tick, length vg.Length) []plot.Tick {
+	if crowded(axis, ticks, length) {
+		for i := 1; i < len(ticks); i += 2 {
+			ticks[i].Label = ""
+		}
+	}
+	return ticks
+}
+
 func crowded(axis *plot.Axis, ticks []plot.Tick, length vg.Length) bool {
+	ticks = slices.DeleteFunc(slices.Clone(ticks), plot.Tick.IsMinor)
 	for i := 1; i < len(ticks); i++ {
 		a, b := ticks[i-1], ticks[i]
 		room := length * vg.Length((b.Value-a.Value)/(axis.Max-axis.Min))
-		if !a.IsMinor() && !b.IsMinor() && room < 3+(axis.Tick.Label.Width(a.Label)+axis.Tick.Label.Width(b.Label))/2 {
+		if room < 3+(axis.Tick.Label.Width(a.Label)+axis.Tick.Label.Width(b.Label))/2 {
 			return true
 		}
 	}

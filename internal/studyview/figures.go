@@ -57,7 +57,7 @@ func (v View) charts(path string) (convergence, cost, sweep plots.Chart) {
 			curve.X, curve.NoLine = countUp(len(curve.X)), true
 		}
 		for i, run := range series.Runs {
-			convergence.XMarks = append(convergence.XMarks, plots.Mark{At: curve.X[i], Label: v.Runs[run].Values[v.Along]})
+			convergence.XMarks = append(convergence.XMarks, plots.Mark{At: curve.X[i], Label: strings.TrimSuffix(v.Runs[run].Values[v.Along], ".toml")})
 		}
 		if v.sweep(c) {
 			curve.Y, sweep.LogX = c.Values, isGeometric(curve.X)

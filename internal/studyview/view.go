@@ -142,6 +142,7 @@ func (v View) title(path string) string {
 	title := cmp.Or(map[string]string{
 		"exact_errors.density":  "density error in L¹",
 		"exact_errors.velocity": "velocity error in L²(ρ)",
+		"exact_errors.score":    "score error in L²(ρ)",
 		study.Distance:          "sliced W₁ distance to the mesh solution",
 		study.DensityDistance:   "density's L¹ distance to the limit",
 	}[name], strings.TrimPrefix(strings.TrimPrefix(name, "results."), pde.Observables+"."))

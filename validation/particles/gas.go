@@ -85,6 +85,7 @@ func pool(works []Work) Work {
 	for _, w := range works {
 		all.ConstraintError = max(all.ConstraintError, w.ConstraintError)
 		all.Rejection.add(share, w.Rejection)
+		all.ByReplica = append(all.ByReplica, w.Rejection)
 	}
 	works[0].ChainWork = &all
 	return works[0]

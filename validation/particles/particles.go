@@ -75,8 +75,10 @@ type ChainWork struct {
 	Warmup   int     `json:"warmup"`
 	Thin     int     `json:"thin"`
 	// ConstraintError is the most by which a state after the warm-up missed a constraint.
-	ConstraintError float64   `json:"constraint_error"`
-	Rejection       Rejection `json:"rejection"`
+	ConstraintError float64 `json:"constraint_error"`
+	// Rejection is the mean over the replicas, and ByReplica holds that of each.
+	Rejection Rejection   `json:"rejection"`
+	ByReplica []Rejection `json:"-"`
 }
 
 // Rejection holds the shares of the steps after the warm-up that were rejected, by cause.

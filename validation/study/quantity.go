@@ -13,6 +13,7 @@ import (
 	"github.com/fempde/fempde/pde/inverse"
 	"github.com/fempde/fempde/pde/transport"
 	"github.com/fempde/fempde/problems"
+	"github.com/fempde/fempde/validation/particles"
 )
 
 // CheckQuantity refuses, before any run, a path that none will report. It may leave
@@ -120,7 +121,7 @@ func (s *Study) quantities() (results, inFrames shapes, frames int) {
 			whole, each = nil, []string{Distance}
 			frames = max(frames, len(j.limit.problem.Settings().Time.Frames()))
 			if s.runsAChain(j) {
-				whole = append(slices.Sorted(maps.Keys(rejections(nil))), rejection)
+				whole = append(slices.Sorted(maps.Keys(rejections(particles.Rejection{}))), rejection)
 			}
 		} else if j.limit != nil {
 			each = append(each, DensityDistance)

@@ -128,12 +128,8 @@ func (s *Study) runsAChain(j *job) bool {
 	return j.problem.Equation == "coulomb" && j.file == "" && s.plan.Sampling.Method != validation.Exact
 }
 
-// rejections returns a chain's rates of rejection by their paths. They are zero for nil.
-func rejections(chain *particles.ChainWork) map[string]float64 {
-	var r particles.Rejection
-	if chain != nil {
-		r = chain.Rejection
-	}
+// rejections returns a chain's rates of rejection by their paths.
+func rejections(r particles.Rejection) map[string]float64 {
 	return map[string]float64{
 		rejection + ".newton_forward": r.Forward, rejection + ".newton_backward": r.Backward, rejection + ".reversibility": r.Reversibility,
 		rejection + ".region": r.Region, rejection + ".metropolis": r.Metropolis, rejection + ".total": r.Total,
@@ -211,10 +207,7 @@ func (s *Study) samples(ctx context.Context, j *job, limit *solvedLimit, run *Ru
 		return nil, err
 	}
 	if run.Seconds = work.Seconds / float64(j.problem.Sampler.Replicas); s.runsAChain(j) {
-		rates := rejections(work.ChainWork)
-		for _, path := range slices.Sorted(maps.Keys(rates)) {
-			run.measures = append(run.measures, measure{Path: path, Value: output.Number(rates[path]), Scale: 1, IsError: true})
-		}
+		run.measures = rejectionMeasures(work.ByReplica)
 	}
 	run.Sample, err = json.Marshal(work)
 	return samples, err
@@ -240,22 +233,42 @@ func replicaDistances(ctx context.Context, reference *validation.Reference, samp
 	return distances, nil
 }
 
+// overReplicas returns the mean of an error over replicas, with its standard error and half
+// of its 95% band if there are several.
+func overReplicas(path string, values []float64) measure {
+	mean, deviation := stat.MeanStdDev(values, nil)
+	m := measure{Path: path, Value: output.Number(mean), Scale: 1, IsError: true}
+	if n := float64(len(values)); n > 1 {
+		m.Spread = output.Number(deviation / math.Sqrt(n))
+		m.Uncertainty = m.Spread * output.Number(distuv.StudentsT{Sigma: 1, Nu: n - 1}.Quantile(0.975))
+	}
+	return m
+}
+
+func rejectionMeasures(replicas []particles.Rejection) (measures []measure) {
+	rates := map[string][]float64{}
+	for _, r := range replicas {
+		for path, rate := range rejections(r) {
+			rates[path] = append(rates[path], rate)
+		}
+	}
+	for _, path := range slices.Sorted(maps.Keys(rates)) {
+		measures = append(measures, overReplicas(path, rates[path]))
+	}
+	return measures
+}
+
 func (s *Study) distanceMeasure(frame validation.Frame, replicas []float64) measure {
-	value, spread, band := frame.Distance, 0.0, 0.0
-	if n := float64(len(replicas)); n > 1 {
-		mean, deviation := stat.MeanStdDev(replicas, nil)
-		value, spread = mean, deviation/math.Sqrt(n)
-		band = spread * distuv.StudentsT{Sigma: 1, Nu: n - 1}.Quantile(0.975)
+	if len(replicas) < 2 {
+		replicas = []float64{frame.Distance}
 	}
+	m := overReplicas(fmt.Sprintf("frames.%d.%s", frame.Index, Distance), replicas)
 	// Sampling noise hides a bias, unless the noise is what is being studied.
-	floor := frame.MeshError
+	m.Floor = output.Number(frame.MeshError)
 	if s.plan.Vary[s.along].Key != Particles {
-		floor += 2 * frame.NoiseFloor
-	} else if len(replicas) < 2 {
-		spread = frame.NoiseFloor / 3 // about that of one draw's distance
+		m.Floor += output.Number(2 * frame.NoiseFloor)
+	} else if len(replicas) == 1 {
+		m.Spread = output.Number(frame.NoiseFloor / 3) // about that of one draw's distance
 	}
-	return measure{
-		Path: fmt.Sprintf("frames.%d.%s", frame.Index, Distance), IsError: true, Scale: 1,
-		Value: output.Number(value), Uncertainty: output.Number(band), Spread: output.Number(spread), Floor: output.Number(floor),
-	}
+	return m
 }
