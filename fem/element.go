@@ -1,9 +1,8 @@
 package fem
 
 import (
-	"math"
-
 	"github.com/fempde/fempde/internal/dense"
+	"github.com/fempde/fempde/internal/quad"
 	"gonum.org/v1/gonum/mat"
 )
 
@@ -56,7 +55,7 @@ func newElement(dim, degree int) *element {
 
 	line := make([][]float64, degree+1)
 	for n := range line {
-		line[n] = lobatto(n)
+		line[n], _ = quad.Lobatto(n)
 	}
 	vandermonde := mat.NewDense(e.n, e.n, nil)
 	unused := make([]float64, e.n)
@@ -71,26 +70,6 @@ func newElement(dim, degree int) *element {
 	}
 	e.modal = inverse.RawMatrix().Data
 	return e
-}
-
-// lobatto returns the n+1 Gauss–Lobatto points of [0, 1].
-func lobatto(n int) []float64 {
-	if n == 0 {
-		return []float64{0.5}
-	}
-	points := make([]float64, n+1)
-	for k := 0; 2*k <= n; k++ {
-		x := -math.Cos(math.Pi * float64(k) / float64(n))
-		for range 8 {
-			before, p := 1.0, x
-			for j := 1.0; j < float64(n); j++ {
-				before, p = p, ((2*j+1)*x*p-j*before)/(j+1)
-			}
-			x -= (x*p - before) / (float64(n+1) * p)
-		}
-		points[k], points[n-k] = (1+x)/2, (1-x)/2
-	}
-	return points
 }
 
 // warp places a lattice node by Isaac's recursive rule (SIAM J. Sci. Comput. 42,

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"sync"
 
-	"gonum.org/v1/gonum/integrate/quad"
+	"github.com/fempde/fempde/internal/quad"
 )
 
 // MaxOrder is the highest degree to which a quadrature rule is exact.
@@ -45,10 +45,8 @@ func ruleOf(dim, order int) *rule {
 	half := max(1, (order+1)/2)
 	return rules.get([2]int{dim, half}, func() *rule {
 		if dim == 1 {
-			n := half + 1
-			q := &rule{make([]float64, n), make([]float64, n), make([]float64, n)}
-			quad.Legendre{}.FixedLocations(q.r, q.w, 0, 1)
-			return q
+			x, w := quad.Gauss(half + 1)
+			return &rule{x, make([]float64, len(x)), w}
 		}
 		return triangleRule(triangleOrbits[half-1])
 	})

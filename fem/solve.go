@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/fempde/fempde/internal/huge"
+	"github.com/fempde/fempde/internal/quad"
 	"github.com/fempde/fempde/solvers"
 )
 
@@ -15,7 +16,8 @@ func (A *Matrix) options(o solvers.Options) solvers.Options {
 		return o
 	}
 	// Each unknown on an edge interpolates linearly between the edge's ends.
-	vertices, shares := m.NumVertices(), lobatto(V.Degree)[1:V.Degree]
+	points, _ := quad.Lobatto(V.Degree)
+	vertices, shares := m.NumVertices(), points[1:V.Degree]
 	entries := 2*V.skeleton - vertices
 	coarse := &solvers.CSR{Rows: V.skeleton, Cols: vertices,
 		Start: make([]int32, 1, V.skeleton+1), Col: huge.Make[int32](entries)[:0], Val: huge.Make[float64](entries)[:0]}

@@ -26,9 +26,8 @@ func readTransport(r *reader) model {
 	for _, entry := range r.root.get("observables").entries() {
 		all = append(all, entry.expr(r.spaceTime()...))
 	}
-	bumps := r.parts(formula.Expr.Exponents, all)
-	beacons := slices.DeleteFunc(r.parts(formula.Expr.Terms, solved[:1]), func(e formula.Expr) bool { return slices.Contains(bumps, e) })
-	problem.Beacons, problem.Bumps, problem.Seams = r.functions(beacons), r.functions(bumps), r.functions(r.parts(formula.Expr.Seams, all))
+	problem.Beacons = r.beacons(h)
+	problem.Bumps, problem.Seams = r.functions(r.parts(formula.Expr.Exponents, all)), r.functions(r.parts(formula.Expr.Seams, all))
 	return pose(&problem, &problem.Settings, transport.Solve, transport.Restore)
 }
 

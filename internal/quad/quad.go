@@ -1,6 +1,7 @@
-// Package quad has Clenshaw–Curtis rules that estimate their own error.
+// Package quad has quadrature rules on [0, 1]: Gauss's, Lobatto's, and Clenshaw–Curtis
+// rules that estimate their own error.
 //
-// The rules include both ends of the interval, so a jump cannot hide between
+// The last include both ends of the interval, so a jump cannot hide between
 // the last point and the end, and doubling a rule keeps its points.
 package quad
 

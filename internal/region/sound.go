@@ -76,10 +76,6 @@ func (s *Survey) sound(mode Mode) error {
 	}
 	mode.Width = distance(mode.At, typical.at)
 	mode.LogMass = floats.LogSumExp(masses) - math.Log(float64(len(masses)))
-	// At a wall only some of the rays meet the density.
-	highest := func(ring []sounding) float64 {
-		return slices.MaxFunc(ring, func(a, b sounding) int { return cmp.Compare(a.h, b.h) }).h
-	}
 	mode.Singular = own > 12 && highest(rings[2])-highest(rings[6]) > 0.05
 	if len(s.Modes) == 0 || mode.LogMass > s.LogMass {
 		s.Top, s.LogMass, s.heart = typical.h, mode.LogMass, typical.at
@@ -88,6 +84,10 @@ func (s *Survey) sound(mode Mode) error {
 	slices.SortStableFunc(s.Modes, func(a, b Mode) int { return cmp.Compare(b.LogMass, a.LogMass) })
 	s.soundings = append(s.soundings, slices.Concat(rings...)...)
 	return nil
+}
+
+func highest(ring []sounding) float64 {
+	return slices.MaxFunc(ring, func(a, b sounding) int { return cmp.Compare(a.h, b.h) }).h
 }
 
 // rings returns the soundings about a mode, from the limit of the coordinates'
@@ -107,17 +107,16 @@ func (s *Survey) rings(mode Mode) (rings [][]sounding) {
 		}
 		h := s.sample(points[:atOnce*n])
 		for i := range atOnce {
-			ring, highest, volume := make([]sounding, n), math.Inf(-1), float64(dim)*math.Log(2*radius)
+			ring, volume := make([]sounding, n), float64(dim)*math.Log(2*radius)
 			for j := range ring {
 				k := i*n + j
 				if math.IsNaN(h[k]) {
 					s.undefined = append(s.undefined, points[k])
 				}
 				ring[j] = sounding{points[k], points[k+n], usable(h[k]), usable(h[k]) + volume}
-				highest = max(highest, ring[j].h)
 			}
 			rings, radius = append(rings, ring), 2*radius
-			if highest < mode.Peak-2*MaxDepth {
+			if highest(ring) < mode.Peak-2*MaxDepth {
 				return rings
 			}
 		}

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/fempde/fempde/internal/par"
+	"github.com/fempde/fempde/internal/quad"
 	"github.com/fempde/fempde/mesh"
 	"github.com/fempde/fempde/pde"
 	"gonum.org/v1/gonum/floats"
@@ -78,7 +79,7 @@ func (r *run) doubts(ctx context.Context, a *attempt) (d doubts, err error) {
 	d.sensors, d.slopes = a.quadrature, a.slopeErrors()
 	d.at = r.stationsOf(a.fine.line, a.coarse.line.degree)
 	if r.ambient() {
-		d.at = a.fine.line.quadrature(gauss(1))
+		d.at = a.fine.line.quadrature(quad.Gauss(1))
 	}
 	d.potentials = make([]float64, len(d.at))
 	return d, par.Each(len(d.at), func(i int) error {

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/fempde/fempde/internal/dense"
+	"github.com/fempde/fempde/internal/quad"
 	"gonum.org/v1/gonum/floats"
 )
 
@@ -72,7 +73,7 @@ func (b *blocks) addNode(node int, local []float64) {
 
 // addNorms adds the integral of aᵀ·value·a + ȧᵀ·rate·ȧ.
 func (b *blocks) addNorms(value, rate []float64) {
-	for _, at := range b.line.quadrature(gauss(b.line.degree + 1)) {
+	for _, at := range b.line.quadrature(quad.Gauss(b.line.degree + 1)) {
 		b.add(at.element, at.weight, at.value, at.value, value, b.size)
 		b.add(at.element, at.weight, at.slope, at.slope, rate, b.size)
 	}

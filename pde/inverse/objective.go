@@ -6,6 +6,7 @@ import (
 	"math"
 
 	"github.com/fempde/fempde/internal/par"
+	"github.com/fempde/fempde/internal/quad"
 	"github.com/fempde/fempde/internal/scalar"
 	"github.com/fempde/fempde/mesh"
 	"github.com/fempde/fempde/pde/transport"
@@ -80,9 +81,9 @@ func (s *scheme) weight(k, j int) float64 { return s.Problem.weight(k, j) / (1 +
 // ambient path pays for it in its norm.
 func (r *run) stationsOf(line timeline, degree int) []station {
 	if r.ambient() {
-		return line.quadrature(gauss(degree))
+		return line.quadrature(quad.Gauss(degree))
 	}
-	return line.quadrature(lobatto(degree))
+	return line.quadrature(quad.Lobatto(degree))
 }
 
 // within returns the numbers of the stations in element e: from first to before end.

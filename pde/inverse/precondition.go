@@ -9,6 +9,7 @@ import (
 	"github.com/fempde/fempde/fem"
 	"github.com/fempde/fempde/internal/dense"
 	"github.com/fempde/fempde/internal/par"
+	"github.com/fempde/fempde/internal/quad"
 	"github.com/fempde/fempde/internal/scalar"
 	"github.com/fempde/fempde/pde"
 	"github.com/fempde/fempde/solvers"
@@ -280,7 +281,7 @@ func (p *preconditioner) assembleMotion(ctx context.Context, o *operator) error 
 	n := len(p.stiffness)
 	motion := newBlocks(o.line, n)
 	values, gradients := p.tabulate(o.whole)
-	stations := o.line.quadrature(gauss(o.line.degree + 1))
+	stations := o.line.quadrature(quad.Gauss(o.line.degree + 1))
 	err := par.Each(o.line.elements(), func(e int) error {
 		// The action's model at the middle station serves the whole element.
 		first, end := o.within(o.line, e)

@@ -24,7 +24,7 @@ type product struct {
 const maxPanels = 300
 
 func newProduct(dim, n int) *product {
-	x, w := gauss(n)
+	x, w := quad.Gauss(n)
 	// On the line it costs nothing to look far more closely for a narrow feature.
 	return &product{dim, newLagrange(x), w, quad.ClenshawCurtis([]int{16, 2}[dim-1] * max(n, 6))}
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"math"
 
+	"github.com/fempde/fempde/internal/quad"
 	"github.com/fempde/fempde/mesh"
 	"github.com/fempde/fempde/pde"
 )
@@ -83,7 +84,7 @@ func (r *run) newBasis(ctx context.Context) (*basis, error) {
 	if err != nil {
 		return nil, err
 	}
-	x, w := gauss(6)
+	x, w := quad.Gauss(6)
 	b, err := newBasis(r.Basis, r.Offset, newCloud(m, collapsed(m.Dim, x, w)))
 	if err != nil {
 		return nil, err

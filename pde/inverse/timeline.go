@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/fempde/fempde/internal/quad"
 	"github.com/fempde/fempde/solvers"
 	"gonum.org/v1/gonum/floats"
 )
@@ -18,7 +19,7 @@ type timeline struct {
 }
 
 func newTimeline(breaks []float64, degree int) timeline {
-	nodes, _ := lobatto(degree)
+	nodes, _ := quad.Lobatto(degree)
 	return timeline{breaks, degree, newLagrange(nodes)}
 }
 
@@ -93,7 +94,7 @@ func (l timeline) quadrature(x, w []float64) (stations []station) {
 // matrices returns those of ∫ u v dt and of ∫ u̇ v̇ dt.
 func (l timeline) matrices() (mass, stiffness *solvers.CSR) {
 	m, k := solvers.NewBuilder(l.nodes(), l.nodes()), solvers.NewBuilder(l.nodes(), l.nodes())
-	for _, s := range l.quadrature(gauss(l.degree + 1)) {
+	for _, s := range l.quadrature(quad.Gauss(l.degree + 1)) {
 		for i := range s.value {
 			for j := range s.value {
 				m.Add(s.first+i, s.first+j, s.weight*s.value[i]*s.value[j])

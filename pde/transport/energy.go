@@ -127,16 +127,7 @@ func (e *Energy) Curvature(ctx context.Context, dst Covector, eta, zeta []float6
 	e.centre(zeta)
 	load := s.space.NewVector()
 	s.q.ForBatches(func(b *fem.Batch) {
-		rho, eta, zeta, rate := within(b, e.rho), within(b, eta), within(b, zeta), within(b, e.rate)
-		source, weight, flux := b.Array(), b.Array(), b.Vector()
-		for i := range source {
-			source[i], weight[i] = rho[i]*(zeta[i]+eta[i]*rate[i]), -rho[i]*eta[i]
-		}
-		for k, v := range e.velocityOn(b) {
-			floats.MulTo(flux[k], weight, v)
-		}
-		b.AddSource(load, source)
-		b.AddFlux(load, flux)
+		addChange(b, load, within(b, e.rho), within(b, e.rate), e.velocityOn(b), within(b, eta), within(b, zeta))
 	})
 	s.solver.Centre(load, s.weights)
 	chi, _, err := s.solver.Solve(ctx, load)

@@ -86,8 +86,8 @@ func (r *run) fixOnWholeSpace(ctx context.Context, frames []float64) error {
 			return err
 		}
 		// The cut spoils the velocity in L²(ρ) by the root of the mass beyond it.
-		in := &instant{run: r, time: t, survey: survey, rates: r.frameRates(t), tolerance: r.Target(), probes: r.Probes, field: true}
-		covered, err := in.connect(ctx, in.firstLevel(), nil)
+		sc := r.frameScene(survey, t, true)
+		covered, err := sc.connect(ctx, sc.firstLevel(), nil)
 		if err != nil {
 			return err
 		}
@@ -101,16 +101,16 @@ func (r *run) fixOnWholeSpace(ctx context.Context, frames []float64) error {
 	return r.fix(mesh.Rectangle(box))
 }
 
-// solveFixed solves at time t. precise is true if more than energies are wanted.
-func (r *run) solveFixed(ctx context.Context, survey *region.Survey, rates rates, t float64, precise bool) (*system, *weighting, error) {
-	in := &instant{run: r, time: t, survey: survey, rates: rates, tolerance: r.Target()}
+// solveFixed solves on the fixed mesh. precise is true if more than energies are wanted.
+func (sc *scene) solveFixed(ctx context.Context, precise bool) (*system, *weighting, error) {
+	r, survey, t := sc.run, sc.survey, sc.time
 	if r.fixed.separate {
-		if _, err := in.connect(ctx, in.firstLevel(), nil); err != nil {
+		if _, err := sc.connect(ctx, sc.firstLevel(), nil); err != nil {
 			return nil, nil, err
 		}
 	}
 	level := survey.Top
-	for _, h := range in.logDensities(r.Probes) {
+	for _, h := range r.logDensities(r.Probes, t) {
 		if h > survey.Top-region.MaxDepth {
 			level = min(level, h-40)
 		}
@@ -123,7 +123,7 @@ func (r *run) solveFixed(ctx context.Context, survey *region.Survey, rates rates
 	} else if steepness := r.steepness(t, min(level, survey.Top-15)); steepness > 4 {
 		q = r.fixed.space.Quadrature(min(fem.MaxOrder, 2*r.fixed.space.Degree+2+int(min(steepness, 100))))
 	}
-	w := in.weighting(level)
+	w := sc.weighting(level)
 	var s *system
 	err := w.retry(func() (err error) {
 		s, err = solveSystem(ctx, r.fixed.space, q, w, options)
@@ -160,7 +160,7 @@ func (r *run) steepness(t, level float64) (steepness float64) {
 
 func (r *run) fillFixed(ctx context.Context, f *frame, survey *region.Survey) (*system, error) {
 	precise := !r.NumbersOnly || r.Probes.Len() > 0 || len(r.Directions) > 0 || r.Exact.Velocity != nil
-	s, w, err := r.solveFixed(ctx, survey, r.frameRates(f.time), f.time, precise)
+	s, w, err := r.frameScene(survey, f.time, false).solveFixed(ctx, precise)
 	if err != nil {
 		return nil, err
 	}
@@ -175,8 +175,7 @@ func (r *run) fillFixed(ctx context.Context, f *frame, survey *region.Survey) (*
 	f.numbers = append(r.quantities(e, survey, m, f.time), formQuantities(n, func(k, l int) pde.Quantity {
 		return pde.Quantity{Value: s.form[k*n+l], Scale: math.Sqrt(s.energy(k) * s.energy(l))}
 	})...)
-	in := instant{run: r, time: f.time}
-	for i, p := range locateProbes(m, r.Probes, in.logDensities(r.Probes)) {
+	for i, p := range locateProbes(m, r.Probes, r.logDensities(r.Probes, f.time)) {
 		var v [2]float64
 		if p.height < f.floor {
 			p.cell = -1

@@ -8,6 +8,7 @@ import (
 	"github.com/fempde/fempde/fem"
 	"github.com/fempde/fempde/internal/scalar"
 	"github.com/fempde/fempde/pde"
+	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 )
 
@@ -125,19 +126,26 @@ func (f *Form) Linearise(ctx context.Context, k int, eta pde.Func) (*fem.Functio
 	s := f.system
 	load := s.space.NewVector()
 	f.perturbed(eta, 0, func(b *fem.Batch, c coefficients, eta, _ []float64) {
-		source, flux := b.Array(), b.Vector()
-		b.Gradient(flux, s.potentials[k])
-		for i, rho := range c.rho {
-			weight := s.mass * rho * eta[i]
-			source[i] = weight * c.rates[k][i]
-			for _, component := range flux {
-				component[i] *= -weight
-			}
-		}
-		b.AddSource(load, source)
-		b.AddFlux(load, flux)
+		velocity := b.Vector()
+		b.Gradient(velocity, s.potentials[k])
+		floats.Scale(s.mass, c.rho)
+		addChange(b, load, c.rho, c.rates[k], velocity, eta, b.Array())
 	})
 	s.solver.Centre(load, s.weights)
 	chi, _, err := s.solver.Solve(ctx, load)
 	return chi, err
+}
+
+// addChange adds the load of the potential's change, ∫ (ζ + η ξ) φ ρ − ∫ η v·∇φ ρ, as the
+// log-density moves by η and the rate ξ by ζ. All three have mean zero.
+func addChange(b *fem.Batch, load, rho, rate []float64, velocity [][]float64, eta, zeta []float64) {
+	source, weight, flux := b.Array(), b.Array(), b.Vector()
+	for i := range source {
+		source[i], weight[i] = rho[i]*(zeta[i]+eta[i]*rate[i]), -rho[i]*eta[i]
+	}
+	for k, v := range velocity {
+		floats.MulTo(flux[k], weight, v)
+	}
+	b.AddSource(load, source)
+	b.AddFlux(load, flux)
 }

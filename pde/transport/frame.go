@@ -56,8 +56,7 @@ func (r *run) fillAdaptive(ctx context.Context, f *frame, survey *region.Survey)
 	if err != nil {
 		return nil, err
 	}
-	in := &instant{run: r, time: f.time, survey: survey, rates: r.frameRates(f.time), tolerance: r.Target(),
-		probes: r.Probes, field: !r.NumbersOnly || r.Exact.Velocity != nil, maxUnknowns: frameUnknowns}
+	in := &instant{scene: r.frameScene(survey, f.time, !r.NumbersOnly || r.Exact.Velocity != nil), maxUnknowns: frameUnknowns}
 	a, stop, err := in.solve(ctx, e.region)
 	if err != nil {
 		return nil, err

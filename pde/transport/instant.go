@@ -22,17 +22,9 @@ const (
 // bytesPerAdaptiveUnknown covers the factors of all three rungs.
 const bytesPerAdaptiveUnknown = 1500
 
-// instant is the adaptive solve at one time.
+// instant is the adaptive solve of a scene.
 type instant struct {
-	*run
-	time   float64
-	survey *region.Survey
-	rates  rates
-	// tolerance applies to the transport form and to the velocity at probes.
-	tolerance float64
-	probes    pde.Points
-	// field is true if the whole velocity is to meet the tolerance, in L²(ρ).
-	field       bool
+	*scene
 	maxUnknowns int
 	// features is nil unless their means are wanted.
 	features *features
@@ -110,57 +102,6 @@ func (a fieldAttempt) Excess() float64 {
 	return a.fieldExcess()
 }
 
-// firstLevel returns the log-density down to which the region first reaches.
-func (in *instant) firstLevel() float64 {
-	s, margin := in.survey, max(marginFor(in.tolerance), in.margin)
-	level := min(s.Level(margin), s.IsolatedLevel(margin)-margin, in.sourceLevel(margin)-margin)
-	if in.field {
-		// Near the cut the velocity is wholly wrong, which costs the root of the mass there.
-		level = min(level, s.Top-max(32, 2*margin-8))
-		if root := in.ground.Root; root != nil {
-			if lowest := in.lowest(root, in.time); lowest > s.Top-120 {
-				level = min(level, lowest-10)
-			}
-		}
-	}
-	for _, h := range in.logDensities(in.probes) {
-		if h > s.Top-region.MaxDepth+margin {
-			level = min(level, h-margin-2)
-		}
-	}
-	return max(level, s.Deepest())
-}
-
-func (in *instant) logDensities(x pde.Points) []float64 {
-	h := make([]float64, x.Len())
-	if len(h) > 0 {
-		in.logDensity(h, x, in.time)
-	}
-	return h
-}
-
-// sourceLevel returns the lowest log-density at a mode of another time into
-// which mass is already flowing, as it is when a mixture's share starts from zero.
-func (in *instant) sourceLevel(margin float64) float64 {
-	modes := append([]region.Mode{in.survey.Modes[0]}, in.hints...)
-	x := pde.NewPoints(in.Domain.Dim, len(modes))
-	for i, mode := range modes {
-		for k := range x {
-			x[k][i] = mode.At[k]
-		}
-	}
-	h, rate := make([]float64, len(modes)), make([]float64, len(modes))
-	in.Path(h, rate, x, in.time)
-	level := math.Inf(1)
-	for i := 1; i < len(h); i++ {
-		flow := math.Log(math.Abs(rate[i]-rate[0])/in.rates.units[0]) + h[i] - in.survey.Top
-		if h[i] < in.survey.Top-margin && flow > -margin/2 {
-			level = min(level, h[i])
-		}
-	}
-	return level
-}
-
 // improve returns a better attempt than a: on a deeper region if its cut
 // matters, and otherwise of a higher degree or on a finer mesh.
 func (in *instant) improve(ctx context.Context, a *attempt, maxUnknowns int) (*attempt, error) {
@@ -205,8 +146,4 @@ func (in *instant) improve(ctx context.Context, a *attempt, maxUnknowns int) (*a
 		return nil, &pde.ToleranceError{Limit: fmt.Sprintf("a finer mesh would be past the limit of %d unknowns: ask for a looser tolerance", maxUnknowns)}
 	}
 	return in.attempt(ctx, r, ladder)
-}
-
-func (in *instant) weighting(level float64) *weighting {
-	return newWeighting(in.rates, in.time, in.survey.Top, level, in.survey.Heart())
 }

@@ -74,7 +74,7 @@ func (p *probe) quantities(i, dim int, v [2]float64, uncertainty float64) (qs pd
 // rungs. A few adjoints serve all probes: each is a random combination, so its
 // mean square is the sum of the probes' own.
 func (a *attempt) probe(ctx context.Context) error {
-	a.probed = locateProbes(a.region.Mesh, a.probes, a.logDensities(a.probes))
+	a.probed = locateProbes(a.region.Mesh, a.probes, a.logDensities(a.probes, a.time))
 	if len(a.probed) == 0 {
 		return nil
 	}

@@ -193,22 +193,21 @@ func (r *run) node(ctx context.Context, t float64) (*node, error) {
 	if err != nil {
 		return nil, err
 	}
-	rates, n := r.actionRates(t), &node{}
+	sc, n := &scene{run: r, time: t, survey: survey, rates: r.actionRates(t), tolerance: nodeShare * r.Target()}, &node{}
 	if r.fixed != nil {
-		s, _, err := r.solveFixed(ctx, survey, rates, t, false)
-		for k := 0; err == nil && k < len(rates.keys); k++ {
+		s, _, err := sc.solveFixed(ctx, false)
+		for k := 0; err == nil && k < len(sc.rates.keys); k++ {
 			n.energies, n.errors = append(n.energies, s.energy(k)), append(n.errors, 0)
 		}
 		return n, err
 	}
-	in := &instant{run: r, time: t, survey: survey, rates: rates, features: newFeatures(r.hints),
-		tolerance: nodeShare * r.Target(), maxUnknowns: r.nodeUnknowns}
+	in := &instant{scene: sc, features: newFeatures(r.hints), maxUnknowns: r.nodeUnknowns}
 	a, limit, err := in.solve(ctx, nil)
 	if err != nil {
 		return nil, err
 	}
 	r.count(a.result().space.Len())
-	for k := range rates.keys {
+	for k := range sc.rates.keys {
 		q := a.form(k, k)
 		n.energies, n.errors = append(n.energies, q.Value), append(n.errors, q.Error)
 	}

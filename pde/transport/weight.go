@@ -3,7 +3,7 @@ package transport
 import (
 	"errors"
 	"fmt"
-"math"
+	"math"
 
 	"github.com/fempde/fempde/fem"
 	"github.com/fempde/fempde/internal/region"
