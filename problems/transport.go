@@ -27,7 +27,7 @@ func readTransport(r *reader) model {
 		all = append(all, entry.expr(r.spaceTime()...))
 	}
 	problem.Beacons = r.beacons(h)
-	problem.Bumps, problem.Seams = r.functions(r.parts(formula.Expr.Exponents, all)), r.functions(r.parts(formula.Expr.Seams, all))
+	problem.Bumps, problem.Seams = r.functions(r.parts(formula.Expr.Exponents, all)), r.functions(slices.Concat(r.parts(formula.Expr.Seams, all), r.parts(formula.Expr.Windows, all), r.parts(formula.Expr.Fronts, all)))
 	return pose(&problem, &problem.Settings, transport.Solve, transport.Restore)
 }
 

@@ -35,3 +35,14 @@ func (e Expr) Seams() []Expr {
 	})
 	return seams
 }
+
+// Fronts returns formulas that change sign where a formula may be all but sharp:
+// the arguments of its sigmoids, and of cosh.
+func (e Expr) Fronts() (fronts []Expr) {
+	e.walk(func(n *node) {
+		if slices.Contains([]simd.Op{simd.OpTanh, simd.OpErf, simd.OpAtan, simd.OpCosh}, n.op) {
+			fronts = append(fronts, Expr{e.scope, n.a})
+		}
+	})
+	return fronts
+}

@@ -90,7 +90,10 @@ func (r *Region) checkLandmarks(cells []int32, points []point) {
 			own := values[k*n:][:n]
 			_, holds := r.reference(int(c))(mark.at)
 			if mark.sign != 0 {
-				r.cells[c].rough = r.cells[c].rough || holds && !(slices.Max(own) > 0)
+				// An island of this sign may be a strip, which passes between the samples of many cells.
+				top := slices.Max(own)
+				spacing := (top - slices.Min(own)) / latticeDegree
+				r.cells[c].rough = r.cells[c].rough || mark.peak < spacing/2 && (holds || top+spacing > 0)
 				continue
 			}
 			bottom, top, bound := l.bounds(own)

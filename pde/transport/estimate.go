@@ -55,7 +55,9 @@ func (a *attempt) estimate() {
 		for l := range n {
 			scale := math.Sqrt(result.energy(k)) * math.Sqrt(result.energy(l))
 			q := pde.Quantity{Value: result.form[k*n+l], Scale: scale}
-			if scale != 0 {
+			if k == l && scale == 0 {
+				q.Error = errs[k]
+			} else if scale != 0 {
 				relativeK, relativeL := errs[k]/result.energy(k), errs[l]/result.energy(l)
 				q.Error = scale * (relativeK + relativeL) / 2
 			}
@@ -88,7 +90,7 @@ func (a *attempt) energyError(k int, changes []change, massTail float64) float64
 	top := &a.rungs[2]
 	energy := top.energy(k)
 	if energy == 0 {
-		return 0
+		return a.hiddenEnergy(k)
 	}
 	rules := a.ruleErrors(k, top.potentials[k], changes)
 	var space, step, speed float64
@@ -138,6 +140,18 @@ func (a *attempt) energyError(k int, changes []change, massTail float64) float64
 	// does when cells are stretched a millionfold.
 	a.rounding = max(a.rounding, a.survey.RoundOff(), 2*math.Abs(speed/energy-1))
 	return space + rules.total() + tail + a.rounding*energy
+}
+
+// hiddenEnergy is the error of a rate that is constant at all the rule's points. It is
+// infinite if the rate is otherwise on the side of a cell, which is then to blame.
+func (a *attempt) hiddenEnergy(k int) (err float64) {
+	top, n := &a.rungs[2], 1+len(a.rates.keys)
+	for c := range a.blame {
+		if a.roughness[n*c+1+k] > 1e4*top.noises[k]*top.mass {
+			a.blame[c], a.ratios[c], err = a.blame[c]+10, 1.5*roughRatio, math.Inf(1)
+		}
+	}
+	return err
 }
 
 // probeErrors estimates the errors of the probed velocities, and blames the

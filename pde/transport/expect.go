@@ -58,9 +58,52 @@ func (p *Problem) integrands(out, x [][]float64, t, shift float64) {
 	}
 }
 
-// integrate returns the integrals of the integrands over m.
+// integrate returns the integrals of the integrands over m. An observable that is
+// rougher than the density is integrated by itself, or each would pay for the jumps of all.
 func (p *Problem) integrate(ctx context.Context, m *mesh.Mesh, s *region.Survey, t float64) ([]fem.Integral, error) {
-	integrals, err := fem.Integrate(ctx, m, 1+len(p.Observables), 0.1*p.Target(), func(out, x [][]float64) {
+	tolerance := 0.1 * p.Target()
+	if len(p.Observables) < 2 {
+		return p.integrateTogether(ctx, m, s, t, tolerance)
+	}
+	integrals, err := p.integrateTogether(ctx, m, s, t, math.Inf(1))
+	if err != nil {
+		return nil, err
+	}
+	// The first group goes with the density.
+	groups, ofDensity := [][]int{nil}, integrals[0].Error/integrals[0].Size
+	for k, integral := range integrals[1:] {
+		switch relative := integral.Error / integral.Size; {
+		case relative > max(tolerance, 30*ofDensity):
+			groups = append(groups, []int{k})
+		case relative > tolerance:
+			groups[0] = append(groups[0], k)
+		}
+	}
+	return integrals, par.Each(len(groups), func(g int) error {
+		if len(groups[g]) == 0 && !(ofDensity > tolerance) {
+			return nil
+		}
+		part := *p
+		part.Observables = nil
+		for _, k := range groups[g] {
+			part.Observables = append(part.Observables, p.Observables[k])
+		}
+		own, err := part.integrateTogether(ctx, m, s, t, tolerance)
+		if err != nil {
+			return err
+		}
+		if g == 0 {
+			integrals[0] = own[0]
+		}
+		for i, k := range groups[g] {
+			integrals[1+k] = own[1+i]
+		}
+		return nil
+	})
+}
+
+func (p *Problem) integrateTogether(ctx context.Context, m *mesh.Mesh, s *region.Survey, t, tolerance float64) ([]fem.Integral, error) {
+	integrals, err := fem.Integrate(ctx, m, 1+len(p.Observables), tolerance, func(out, x [][]float64) {
 		p.integrands(out, x, t, s.Top)
 	})
 	if undefined, ok := errors.AsType[*fem.UndefinedError](err); ok {

@@ -23,6 +23,8 @@ type system struct {
 	// loads are centred. means holds each rate's mean, less its typical value.
 	loads      [][]float64
 	means      []float64
+	// noises holds the variation of each rate that rounding could explain.
+	noises []float64
 	potentials []*fem.Function
 	// form holds the transport form on the rates, row by row.
 	form []float64
@@ -107,7 +109,7 @@ func (s *system) centre(w *weighting) {
 		} else if w.paired {
 			size += pathSize
 		}
-		if spread < 2e-14*size {
+		if s.noises = append(s.noises, 2e-14*size); spread < s.noises[k] {
 			clear(load)
 		}
 	}
