@@ -29,6 +29,23 @@ func TestNarrowFarWell(t *testing.T) {
 	}
 }
 
+// One beacon marks both wells, which share the gas equally.
+func TestMirroredNarrowWells(t *testing.T) {
+	offset := func(x, y float64) float64 { return squared(math.Abs(x)-5, y) }
+	p := gas(pde.Plane(), function(func(x, y float64) float64 { return min(squared(x, y), 1e4*offset(x, y)-50) }))
+	p.Beacons, p.Probes = []pde.Func{pointwise(func(x, y float64) float64 { return -offset(x, y) })}, nil
+	// Each half is Ginibre's disc with the radius √(½)/100.
+	checkLaws(t, law{"two wells", p, numbers{"energy": 0.375 - math.Log(math.Sqrt(0.5)/100)/2 - math.Log(10)/2 - 50 - 0.25/1e6}})
+}
+
+// Any multiplier from about ½ on keeps the gas to the right, where ∫x·∇V = 1 still holds.
+func TestStatisticAtItsExtreme(t *testing.T) {
+	long(t)
+	c := indicator(abscissa, coulomb.AtLeast, 1)
+	c.Statistic.Value, c.Statistic.Indicator = pointwise(func(x, _ float64) float64 { return math.Copysign(1, x) }), false
+	checkLaws(t, law{"half-plane", ginibre(c), numbers{moment: 0.5}})
+}
+
 // A charge q at a digs a hole of area πq in the disc of radius √(1 + q).
 func TestFaintPointCharge(t *testing.T) {
 	const q, a = 1e-4, 0.3
@@ -70,8 +87,10 @@ func TestIndicatorsAsWalls(t *testing.T) {
 // A hole keeps the gas from the logarithm that would swallow it.
 func TestAttractionBehindAHole(t *testing.T) {
 	logarithm := statistic(func(x, _ float64) float64 { return math.Log(math.Abs(x)) }, coulomb.AtMost, -0.5)
-	if s := solve(t, wigner(inside(mesh.Interval{Min: -0.3, Max: 0.3}, coulomb.AtMost, 0), logarithm)); !(find(s, "multipliers.1").Value < 0) {
-		t.Errorf("the bound is inactive: %v", s.Report().Results)
+	p := wigner(inside(mesh.Interval{Min: -0.3, Max: 0.3}, coulomb.AtMost, 0), logarithm)
+	p.Beacons = beaconAt(0, 0)
+	if s := solve(t, p); !(find(s, "multipliers.1").Value < 0) || find(s, multiplier).Role != pde.Estimated {
+		t.Errorf("the bound is inactive, or the hole's multiplier is finite: %v", s.Report().Results)
 	}
 }
 

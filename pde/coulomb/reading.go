@@ -2,6 +2,7 @@ package coulomb
 
 import (
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 
@@ -125,9 +126,9 @@ func (a *attempt) change(before *attempt, i int) float64 {
 	return max(change*min(1, max(a.reading.trust, 4*change/before.changes[i])), before.changes[i]/a.reading.gain*a.reading.trust)
 }
 
-// loosen releases the multipliers that are not unique, and the Robin constant with them.
+// loosen releases the multipliers that have no one value, and the Robin constant with them.
 func (r *run) loosen(a *attempt) {
-	for _, i := range r.loose {
+	for _, i := range slices.Sorted(maps.Keys(r.loose)) {
 		q, robin := &a.numbers[multipliersPlace+i], &a.numbers[a.frameStart-1]
 		q.Role, q.Error = pde.Estimated, math.Abs(q.Value)
 		if bound := r.Constraints[i].Bound; bound != 0 {

@@ -139,10 +139,16 @@ func (s *sites) deviation(i int) float64 {
 	return math.Sqrt(sum)
 }
 
-// flat reports whether a term's slope is constant on the support. Its multiplier can then
-// grow without changing the measure.
+// flat reports whether a term's slope is constant on the support, but for a trace of mass that
+// a bound is about to drive out. Its multiplier can then grow without changing the measure.
 func (s *sites) flat(i int) bool {
-	return s.terms[i].bit == 0 && s.deviation(i) <= 1e-12*math.Abs(s.terms[i].Bound)
+	bound, astray := s.terms[i].Bound, 0.0
+	for k, m := range s.mass {
+		if math.Abs(s.slope[i][k]-bound) > 1e-12*math.Abs(bound) {
+			astray += m
+		}
+	}
+	return s.terms[i].bit == 0 && (astray < 1e-5 || s.deviation(i) <= 1e-12*math.Abs(bound))
 }
 
 // energy follows from the mean of the gap, which is zero.

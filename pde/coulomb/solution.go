@@ -3,6 +3,7 @@ package coulomb
 import (
 	"context"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"sync"
@@ -69,9 +70,8 @@ func (r *run) solution(a *attempt) (*Solution, error) {
 				"where the density has no one value: it is not held to the tolerance.", q.Index[0]))
 		}
 	}
-	for _, i := range r.loose {
-		report.Notes = append(report.Notes, fmt.Sprintf("The statistic of constraint %d is constant on the support, so any larger multiplier "+
-			"gives the same measure: this one is not held to the tolerance. A constraint with inside reports the least.", i))
+	for _, i := range slices.Sorted(maps.Keys(r.loose)) {
+		report.Notes = append(report.Notes, fmt.Sprintf("The multiplier of constraint %d is not held to the tolerance: %s.", i, r.loose[i]))
 	}
 	free := a
 	if r.free != nil {

@@ -68,7 +68,7 @@ func Solve(ctx context.Context, p Problem) (*Solution, error) {
 
 // unconstrained returns the gas without its constraints and with nothing to report.
 func (g *gas) unconstrained() *gas {
-	free := &gas{Problem: g.Problem, ctx: g.ctx, dim: g.dim, ground: g.ground, length: g.length, landmarks: g.landmarks}
+	free := &gas{Problem: g.Problem, ctx: g.ctx, dim: g.dim, ground: g.ground, length: g.length, landmarks: g.landmarks, freeWells: g.freeWells}
 	free.Constraints, free.Observables, free.Probes, free.Progress = nil, nil, nil, nil
 	free.findBorders()
 	return free
@@ -100,8 +100,8 @@ type run struct {
 	// free solves the unconstrained gas, if this one has constraints. energyOnly marks that run.
 	free       func() (*attempt, error)
 	energyOnly bool
-	// loose lists the constraints whose multipliers are not unique.
-	loose []int
+	// loose says, for each constraint whose multiplier has no one value, why not.
+	loose map[int]string
 	// limit is what stopped the refinement short of the tolerance.
 	limit string
 }
@@ -120,10 +120,8 @@ func (r *run) solve() (*attempt, error) {
 	if err != nil {
 		return nil, err
 	}
-	for i, t := range r.terms {
-		if d.base().alpha[i] != 0 && d.base().flat(i) {
-			r.loose = append(r.loose, t.index)
-		}
+	if d, err = r.findLoose(d, precision); err != nil {
+		return nil, err
 	}
 	switch {
 	case r.Mesh.Fixed():
@@ -132,6 +130,28 @@ func (r *run) solve() (*attempt, error) {
 		return r.refine(d)
 	}
 	return r.refinePlane(d.(*nodal))
+}
+
+// findLoose notes the multipliers that have no one value. Those that may be as large as they
+// like are given a margin, since what just does on a coarse mesh lets mass through on a fine one.
+func (r *run) findLoose(d discretisation, precision float64) (discretisation, error) {
+	s, margin := d.base(), false
+	r.loose, s.alpha = map[int]string{}, slices.Clone(s.alpha)
+	for _, barrier := range r.barriers {
+		if slices.ContainsFunc(r.landmarks, func(z point) bool { return barrier.bars(r.zonesAt(z)[0]) && r.plunges(fieldOf(d).value, z) }) {
+			r.loose[barrier.index] = "it keeps the gas from an attracting singularity, so its multiplier is infinite"
+		}
+	}
+	for i, t := range r.terms {
+		if s.alpha[i] != 0 && s.flat(i) {
+			r.loose[t.index] = "its statistic is constant on the support, so any larger multiplier gives the same measure"
+			s.alpha[i], margin = 1.5*s.alpha[i], true
+		}
+	}
+	if !margin {
+		return d, nil
+	}
+	return meet(d, precision, false)
 }
 
 // refinePlane refines until the support is some cells thick everywhere, and then follows

@@ -45,10 +45,14 @@ func notConfining() error {
 
 // surveyPotential sets the gas's landmarks, its length and the wells of its potential.
 func (g *gas) surveyPotential() error {
-	g.findLandmarks()
 	free := g.unconstrained()
 	wells, err := free.wells(g.Potential.Value)
-	g.length, g.freeWells = free.length, wells
+	if g.length = free.length; err == nil && len(g.Beacons) > 0 {
+		g.findLandmarks(wells[0].at)
+		free.landmarks, free.freeWells = g.landmarks, wells
+		wells, err = free.wells(g.Potential.Value)
+	}
+	g.freeWells = wells
 	switch {
 	case errors.Is(err, errEscapes):
 		return notConfining()
@@ -62,6 +66,10 @@ func (g *gas) surveyPotential() error {
 // details. The gas is confined if f − 2 ln|x| grows without bound, which is to say that
 // exp(−f·d/2) is integrable in d dimensions.
 func (g *gas) wells(f pde.Func, hints ...region.Mode) ([]well, error) {
+	details := g.details(f)
+	for _, w := range details {
+		hints = append(hints, region.Mode{At: coordinates(w.at), Width: w.width / 4})
+	}
 	survey, err := g.ground.Survey(region.Density{Beacons: g.Beacons, Log: func(out []float64, x pde.Points, t float64) {
 		f(out, x, t)
 		floats.Scale(-float64(g.dim)/2, out)
@@ -97,7 +105,7 @@ func (g *gas) wells(f pde.Func, hints ...region.Mode) ([]well, error) {
 	if slices.ContainsFunc(g.landmarks, func(z point) bool { return g.collapses(f, z) }) {
 		return nil, errEscapes
 	}
-	return append(wells, g.details(f)...), nil
+	return append(wells, details...), nil
 }
 
 // details returns the landmarks at which f or a statistic has a detail.
@@ -116,19 +124,54 @@ func (g *gas) details(f pde.Func) (wells []well) {
 	return wells
 }
 
-// findLandmarks climbs each beacon. One that rises for ever marks no place.
-func (g *gas) findLandmarks() {
-	const firstStep, halvings = 1 << 30, 100
+// findLandmarks climbs each beacon from afar, and from its peaks on a polar grid about the
+// gas. A climb that goes on for ever marks no place.
+func (g *gas) findLandmarks(centre point) {
+	const longestStep, mostPeaks = 1 << 30, 12
+	var grid [][]point
+	for radius := g.length / 20; radius < 1e7*g.length; radius *= 1.25 {
+		grid = append(grid, ring(g.dim, centre, radius, 24))
+	}
 	for _, beacon := range g.Beacons {
-		top, _ := descend(func(zs []point) []float64 {
+		depth := func(zs []point) []float64 {
 			values := g.values(beacon, zs)
 			floats.Scale(-1, values)
 			return values
-		}, g.dim, 0, firstStep, halvings)
-		if norm(top) < 10*firstStep && !slices.Contains(g.landmarks, top) {
-			g.landmarks = append(g.landmarks, top)
+		}
+		climb := func(start point, step float64, halvings int) {
+			top, _ := descend(depth, g.dim, start, step, halvings)
+			known := slices.ContainsFunc(g.landmarks, func(z point) bool { return norm(z-top) < 1e-7*g.length })
+			if !known && norm(top-start) < 10*step {
+				g.landmarks = append(g.landmarks, top)
+			}
+		}
+		climb(centre, longestStep*g.length, 90)
+		starts := polarDips(grid, depth)
+		for _, z := range starts[:min(len(starts), mostPeaks)] {
+			climb(z, norm(z-centre)/8, 60)
 		}
 	}
+}
+
+// polarDips returns the points of the rings, but for the last, at which f is below that at all
+// the neighbours.
+func polarDips(rings [][]point, f func([]point) []float64) (dips []point) {
+	n, values := len(rings[0]), f(slices.Concat(rings...))
+	// The two points of a ring on the line are no neighbours.
+	turns := min(1, n-2)
+	for k, value := range values[:len(values)-n] {
+		lowest := scalar.Finite(value)
+		for i := max(0, k/n-1); i <= k/n+1; i++ {
+			for j := k - turns; j <= k+turns; j++ {
+				other := i*n + (j+n)%n
+				lowest = lowest && (other == k || !(values[other] <= value))
+			}
+		}
+		if lowest {
+			dips = append(dips, rings[k/n][k%n])
+		}
+	}
+	return dips
 }
 
 // inDomain returns f at the points, and NaN at those where no mass may lie for a wall.
@@ -148,11 +191,16 @@ func (g *gas) bottom(f pde.Func, z point, width float64) point {
 // collapses reports whether f falls toward z like a logarithm, or faster. A mass m at the
 // distance ε then gains m·c ln(1/ε) and pays m² ln(1/ε), so for a small m the energy has no bottom.
 func (g *gas) collapses(f pde.Func, z point) bool {
+	return g.plunges(f, z) && slices.ContainsFunc(g.zonesAt(ring(g.dim, z, 1e4*g.hair(z), 8)...), g.open)
+}
+
+// plunges is [gas.collapses] whether or not a barrier keeps the gas from z.
+func (g *gas) plunges(f pde.Func, z point) bool {
 	var lows [3]float64
 	for k := range lows {
 		around := ring(g.dim, z, math.Pow(100, float64(k))*(100*g.hair(z)), 8)
 		values := slices.DeleteFunc(g.inDomain(f, around), math.IsNaN)
-		if len(values) == 0 || !slices.ContainsFunc(g.zonesAt(around...), g.open) {
+		if len(values) == 0 {
 			return false
 		}
 		lows[k] = slices.Min(values)
@@ -162,12 +210,12 @@ func (g *gas) collapses(f pde.Func, z point) bool {
 }
 
 // finestScale returns the size of the smallest detail of f about z, or +Inf if there is none
-// well below the size of the gas. The slope in ln r of f's mean on a circle is the charge
+// well below the size of the gas or its distance. The slope in ln r of f's mean on a circle is the charge
 // within. Where f is smooth that falls as r², and at a detail it rises.
 func (g *gas) finestScale(f pde.Func, z point) float64 {
 	var radii, means []float64
 	var at []point
-	for r := g.length / 2; r > 1e4*g.hair(z); r /= 2 {
+	for r := (g.length + norm(z-g.freeWells[0].at)) / 2; r > 1e4*g.hair(z); r /= 2 {
 		radii, at = append(radii, r), append(at, ring(g.dim, z, r, 8)...)
 	}
 	if len(radii) < 3 {
