@@ -62,6 +62,17 @@ func TestFaintPointCharge(t *testing.T) {
 	}
 }
 
+// The bump is wide, but makes the density negative only on a disc that holds no vertex.
+func TestHoleBetweenVertices(t *testing.T) {
+	const width = 0.3
+	p := gas(pde.Plane(), function(func(x, y float64) float64 {
+		return squared(x, y) + 1.02*width*width*math.Exp(-squared(x-0.33, y-0.21)/(width*width))
+	}))
+	if p.Tolerance = 1e-6; len(solve(t, p).Boundary()) != 2 {
+		t.Error("the hole is missing")
+	}
+}
+
 // indicator is 1 where the seam is negative.
 func indicator(seam formula, relation coulomb.Relation, bound float64) coulomb.Constraint {
 	f := function(func(x, y float64) float64 { return max(0, math.Copysign(1, -seam(x, y))) }, function(seam))

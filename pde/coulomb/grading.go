@@ -165,8 +165,12 @@ func cuts(mass []float64) (runs [][2]int) {
 // Elsewhere they go as 1/√|ρ′|, which finds the kinks of the field.
 func (l *line) sizing(fineness float64, wells []well) sizing {
 	var features []feature
-	for _, w := range slices.Concat(wells, relevantWells(fieldOf(l), l.gapAt, l.known, func(w well) bool { return w.detail })) {
+	for _, w := range wells {
 		features = append(features, w.feature())
+	}
+	// The cells at a detail shrink with the rest, or the changes between meshes would not show their error.
+	for _, w := range relevantWells(fieldOf(l), l.gapAt, l.known, func(w well) bool { return w.detail }) {
+		features = append(features, evenly(real(w.at)-3*w.width, real(w.at)+3*w.width, 4*w.width*fineness))
 	}
 	longest := 0.0
 	limits := slices.Repeat([]float64{math.Inf(1)}, len(l.cells))

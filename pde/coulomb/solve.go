@@ -226,14 +226,13 @@ func (r *run) refine(l level) (*attempt, error) {
 	if err != nil {
 		return nil, err
 	}
+	before := math.Inf(1)
 	best, limit, err := pde.Converge(r.ctx, first, func(a *attempt) (*attempt, error) {
 		r.Tell("refining", 1/(1+math.Log10(max(1, a.excess))))
-		if n, ok := a.level.(*nodal); ok && !a.early && a.excess > 5*maxVertices/float64(len(n.at)) {
-			return nil, errVertexLimit // second order cannot get there
+		if err := r.checkReach(a, before/a.excess); err != nil {
+			return nil, err
 		}
-		if !a.early && r.Target() <= roundOff {
-			return nil, &pde.ToleranceError{Limit: "round-off allows no tolerance below about 1e-10: ask for a looser one"}
-		}
+		before = a.excess
 		finer, err := a.level.finer()
 		if a.level = nil; err != nil {
 			return nil, err
@@ -245,4 +244,29 @@ func (r *run) refine(l level) (*attempt, error) {
 	}
 	best.level = nil // its matrices are no longer needed
 	return best, nil
+}
+
+// checkReach gives up if the refinements that the limits leave room for cannot meet the
+// tolerance. The last one has lowered the error by the factor gain.
+func (r *run) checkReach(a *attempt, gain float64) error {
+	if a.early {
+		return nil
+	}
+	if r.Target() <= roundOff {
+		return &pde.ToleranceError{Limit: "round-off allows no tolerance below about 1e-10: ask for a looser one"}
+	}
+	switch l := a.level.(type) {
+	case *nodal:
+		if a.excess > 5*maxVertices/float64(len(l.at)) { // at second order
+			return errVertexLimit
+		}
+	case *droplet:
+		// Errors fall unevenly, so they are taken at their word only once a step is costly.
+		const costly = 3000
+		panels := float64(len(l.layer.panels))
+		if panels > costly && a.excess > math.Pow(1.5*max(1, gain), math.Log2(maxPanels/panels)) {
+			return &pde.ToleranceError{Limit: "it falls too slowly as the support's edge is refined: ask for a looser tolerance"}
+		}
+	}
+	return nil
 }
