@@ -87,3 +87,20 @@ func TestMultipoleAgreesWithTheMatrix(t *testing.T) {
 		t.Errorf("the products differ by %g, and the masses by %g", floats.Distance(products[0], products[1], 2), floats.Distance(masses[0], masses[1], 2))
 	}
 }
+
+// The cloud that stands for a gas beyond its lattice has the gas's moments.
+func TestCoarseCloudKeepsMoments(t *testing.T) {
+	gas := cloud{[]point{0.31 + 0.2i, -0.74 + 0.55i, 0.1 - 0.83i}, []float64{0.5, 0.3, 0.2}}
+	l := latticeAbout(box{-1 - 1i, 1 + 1i, true}, 0.04)
+	moments := make([]float64, l.size[0]*l.size[1])
+	l.deposit(moments, gas)
+	cubic := func(c cloud) (sum float64) {
+		for k, z := range c.at {
+			sum += c.mass[k] * (1 + real(z)) * dot(z-1i, z)
+		}
+		return sum
+	}
+	if got, want := cubic(l.coarsen(moments)), cubic(gas); math.Abs(got-want) > 1e-12 {
+		t.Errorf("got %.14g, want %.14g", got, want)
+	}
+}

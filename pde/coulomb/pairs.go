@@ -116,26 +116,32 @@ func (l lattice) deposit(moments []float64, c cloud) {
 	}
 }
 
-// coarsen returns at most about 200 masses with the same total and mean as the moments.
+// coarsen returns a few hundred signed masses, on a coarser grid, that have the measure's
+// moments through the third. Each node's share goes to the 4×4 about it as in cubic interpolation.
 func (l lattice) coarsen(moments []float64) (c cloud) {
-	const blocks = 13
-	stride := max(l.size[0], l.size[1])/blocks + 1
-	var masses [blocks + 2][blocks + 2]float64
-	for k, m := range moments {
+	longest := max(l.size[0], l.size[1])
+	stride := longest/(10+longest/16) + 1
+	cubic := make([][4]float64, stride)
+	for k := range cubic {
+		t := float64(k) / float64(stride)
+		cubic[k] = [4]float64{-t * (t - 1) * (t - 2) / 6, (t*t - 1) * (t - 2) / 2, -t * (t + 1) * (t - 2) / 2, t * (t*t - 1) / 6}
+	}
+	width, sharp := l.size[0]/stride+4, slices.Clone(moments)
+	masses := make([]float64, width*(l.size[1]/stride+4))
+	sharpen(sharp, l.size[0], 6)
+	for k, m := range sharp {
 		if i, j := k%l.size[0], k/l.size[0]; m != 0 {
-			s, t := float64(i%stride)/float64(stride), float64(j%stride)/float64(stride)
-			i, j = i/stride, j/stride
-			masses[i][j] += m * (1 - s) * (1 - t)
-			masses[i+1][j] += m * s * (1 - t)
-			masses[i][j+1] += m * (1 - s) * t
-			masses[i+1][j+1] += m * s * t
+			for b, up := range &cubic[j%stride] {
+				row := (*[4]float64)(masses[(j/stride+b)*width+i/stride:])
+				for a, across := range &cubic[i%stride] {
+					row[a] += m * up * across
+				}
+			}
 		}
 	}
-	for i := range masses {
-		for j, m := range masses[i] {
-			if m != 0 {
-				c.add(l.origin+times(l.spacing*float64(stride), complex(float64(i), float64(j))), m)
-			}
+	for k, m := range masses {
+		if m != 0 {
+			c.add(l.origin+times(l.spacing*float64(stride), complex(float64(k%width-1), float64(k/width-1))), m)
 		}
 	}
 	return c
@@ -233,7 +239,7 @@ func (p plans) convolve(t *term, l lattice, moments []float64) *pairSpline {
 	if p[key] == nil {
 		p[key] = l.plan(t.Pair.Value)
 	}
-	spline := &pairSpline{l, append([]float64(nil), moments...), l.coarsen(moments)}
+	spline := &pairSpline{l, slices.Clone(moments), l.coarsen(moments)}
 	p[key].Apply(spline.coefficients, nil)
 	return spline
 }
