@@ -107,12 +107,12 @@ func TestStein(t *testing.T) {
 		n     int
 		sigma float64
 		heavy bool
-	}{{20, 0.5, false}, {500, 0.3, false}, {500, 1e-3, false}, {1600, 2, false}, {1600, 0.5, true}, {5000, 0.05, true}}
+	}{{20, 0.5, false}, {500, 0.3, false}, {500, 1e-3, false}, {1600, 2, false}, {1600, 0.5, true}, {5000, 0.05, true}, {25_000, 0.3, false}}
 	for _, c := range cases {
 		for variant := range 4 {
 			bessel, dim := variant > 1, 1+variant%2
 			t.Run(fmt.Sprint(c, bessel, dim), func(t *testing.T) {
-				if c.n > 500 && bessel && testing.Short() {
+				if c.n > 500 && bessel && testing.Short() || c.n > 5000 && (!bessel || dim == 1) {
 					t.Skip()
 				}
 				x, a, w, field := cloud(dim, c.n, c.heavy), cloud(dim, c.n+1, false), cloud(1, c.n+2, false)[0], empty(dim, c.n)
@@ -133,39 +133,6 @@ func TestStein(t *testing.T) {
 	}
 }
 
-// The field of n independent points is a sum of n terms, and so has the root of the sum of
-// their squares for its noise.
-func TestBesselOfManyParticles(t *testing.T) {
-	if testing.Short() {
-		t.Skip()
-	}
-	const n = mostExact + 1
-	whole := besselProfile(math.Inf(1), 16) // which TestStein holds to the formula
-	for _, sigma := range []float64{3, 0.3, 0.01} {
-		x, a, field := cloud(2, n, sigma == 0.3), cloud(2, n+1, false), empty(2, n)
-		floats.AddConst(-100, a[0])
-		(&Stein{Bessel: true}).Sum(field, x, a, nil, sigma)
-		var squaredError, squaredNoise [2]float64
-		for i := 0; i < n; i += 200 {
-			for k := range 2 {
-				want := 0.0
-				for j := range n {
-					if value, push := whole.at(math.Pow(distance(x, i, j)/sigma, 2)); j != i {
-						term := (value*a[k][j] + push*(x[k][i]-x[k][j])/(sigma*sigma)) / (sigma * sigma)
-						want, squaredNoise[k] = want+term, squaredNoise[k]+term*term
-					}
-				}
-				squaredError[k] += (field[k][i] - want) * (field[k][i] - want)
-			}
-		}
-		for k := range 2 {
-			share := math.Sqrt(squaredError[k] / squaredNoise[k])
-			if !(share < 0.01) {
-				t.Errorf("with σ = %g the error is %.2g of the noise", sigma, share)
-			}
-		}
-	}
-}
 
 func TestThreadsDoNotMatter(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(0))

@@ -48,10 +48,10 @@ func (p *profile) at(q float64) (k, push float64) {
 	return c[0] + s*(c[2]+s*(c[4]+s*c[6])), c[1] + s*(c[3]+s*(c[5]+s*c[7]))
 }
 
-// profiles holds the tables that have been made, by their split and cutoff. Zeros are for the Gaussian.
+// profiles holds the tables that have been made, by their split; zero is for the Gaussian.
 var profiles sync.Map
 
-func cached(key [2]float64, create func() *profile) *profile {
+func cached(key float64, create func() *profile) *profile {
 	entry, ok := profiles.Load(key)
 	if !ok {
 		entry, _ = profiles.LoadOrStore(key, sync.OnceValue(create))
@@ -61,7 +61,7 @@ func cached(key [2]float64, create func() *profile) *profile {
 
 // gaussianProfile is exp(−q/2).
 func gaussianProfile() *profile {
-	return cached([2]float64{}, func() *profile {
+	return cached(0, func() *profile {
 		return newProfile(40, func(q float64) [3]float64 {
 			e := math.Exp(-q / 2)
 			return [3]float64{e, -e / 2, e / 4}
@@ -72,8 +72,9 @@ func gaussianProfile() *profile {
 // besselProfile is the part of the plane's Bessel kernel, ∫ e^(−s − q/4s) ds/4πs, with s
 // below split. It is the whole, K₀(r)/2π, if split is +Inf. It is cut off where it has
 // fallen to about e^(−cutoff).
-func besselProfile(split, cutoff float64) *profile {
-	return cached([2]float64{split, cutoff}, func() *profile {
+func besselProfile(split float64) *profile {
+	const cutoff = 16
+	return cached(split, func() *profile {
 		return newProfile(cutoff*min(cutoff, 4*split), func(q float64) (sums [3]float64) {
 			// The trapezoid rule converges fast in u, where 1/s = 1/split + eᵘ.
 			const step = 0.4

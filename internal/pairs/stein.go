@@ -13,8 +13,7 @@ import (
 //
 // Where the particles are dense, a grid carries the smooth part of the kernel, which
 // for a Gaussian is all of it. The rest, and any pair with a stray particle, is summed
-// directly over the pairs within reach. The error is below 10⁻⁵ of the typical field or, for
-// the plane's Bessel kernel and over 20,000 particles, below 1% of the field's sampling noise.
+// directly over the pairs within reach. The error is below 10⁻⁵ of the typical field.
 type Stein struct {
 	// Bessel chooses the Green's function of 1 − σ²Δ instead of the density of N(0, σ²I).
 	Bessel bool
@@ -32,7 +31,6 @@ type Stein struct {
 type convolutionKey struct {
 	size    [2]int
 	spacing float64
-	ewald
 }
 
 // Sum sets field to Σⱼ k(xᵢ − xⱼ) aⱼ − wⱼ ∇k(xᵢ − xⱼ) at each of the points x, which are
@@ -161,30 +159,12 @@ func (s *Stein) gaussian(dim int) {
 	s.addOwn(strays, 1)
 }
 
-// ewald says how the plane's Bessel kernel, a mixture of Gaussians of variance 2s, is split.
-type ewald struct {
-	// split is the s, in squared spacings of the grid, below which pairs are summed directly,
-	// and cutoff is that of their [besselProfile].
-	split, cutoff float64
-}
-
-// ewaldFor returns the splitting for n particles. For few, the grid's own Gaussian is the
-// narrowest that it carries. For many, it is made to carry narrower ones, which leaves a
-// tenth of the pairs, at an error far below the noise that n particles have anyway.
-func ewaldFor(n int) ewald {
-	if n <= mostExact {
-		return ewald{tau * tau, 16}
-	}
-	return ewald{0.5, 5.5}
-}
-
-const mostExact = 20_000
-
-// bessel sums the narrow Gaussians of the kernel directly. The wider ones together are
-// e^(−s) times the Gaussian at the split, convolved with the kernel itself.
+// bessel splits the kernel, a mixture of Gaussians of variance 2s, at the s of the
+// grid's own. The narrower ones are summed directly. The wider ones together are
+// e^(−s) times that Gaussian, convolved with the kernel itself.
 func (s *Stein) bessel() {
 	const directParticles, mostSide = 1500, 1500
-	whole := besselProfile(math.Inf(1), ewaldFor(0).cutoff)
+	whole := besselProfile(math.Inf(1))
 	if len(s.sources) <= directParticles {
 		allPairs(s.out, s.sources, whole)
 		return
@@ -194,11 +174,10 @@ func (s *Stein) bessel() {
 	side := min(2.5*math.Sqrt(float64(len(core))), mostSide)
 	spacing := max(math.Sqrt((b.hi[0]-b.lo[0])*(b.hi[1]-b.lo[1])), max(b.hi[0]-b.lo[0], b.hi[1]-b.lo[1])/8, 1e-3) / side
 	spacing = math.Exp2(math.Ceil(3*math.Log2(spacing)) / 3)
-	e := ewaldFor(len(s.sources))
-	s.fitBessel(b, spacing, e)
+	s.fitBessel(b, spacing)
 
-	at := e.split * spacing * spacing
-	narrow := besselProfile(at, e.cutoff)
+	at := tau * tau * spacing * spacing
+	narrow := besselProfile(at)
 	s.cells.sort(core, b, math.Sqrt(narrow.reach))
 	s.cells.addPairs(s.out, narrow)
 	core = s.cells.sorted // in this order they meet the grid where it is in the cache
@@ -210,11 +189,10 @@ func (s *Stein) bessel() {
 }
 
 // fitBessel fits the grid and its convolution to a box.
-func (s *Stein) fitBessel(b box, spacing float64, e ewald) {
+func (s *Stein) fitBessel(b box, spacing float64) {
 	s.grid.fit(2, b, spacing)
-	if key := (convolutionKey{s.grid.size, spacing, e}); key != s.key {
+	if key := (convolutionKey{s.grid.size, spacing}); key != s.key {
 		s.key, s.convolution = key, convolve.NewGrid(s.grid.size, [2]float64{spacing, spacing})
 		s.convolution.SetBessel(1)
-		s.convolution.Sharpen(spacing * math.Sqrt(2*max(0, tau*tau-e.split)))
 	}
 }
