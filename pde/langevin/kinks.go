@@ -31,10 +31,17 @@ func (s section) at(xs []float64) []float64 {
 	return values
 }
 
+// spike is a bracket about a place where a function is not smooth.
+type spike struct {
+	interval
+	// faint is whether a closer look could lose it in round-off.
+	faint bool
+}
+
 // spikes returns the brackets between the points xs in which the fourth differences
 // of the section stand out from those some way off, or it ceases to be finite. They do
-// at a jump, a kink, and a power such as |x|^1.5.
-func (s section) spikes(xs []float64) (brackets []interval) {
+// at a jump, a kink, a jump in curvature, and a power such as |x|^1.5.
+func (s section) spikes(xs []float64) (brackets []spike) {
 	const order, off, standsOut, roundOff = 4, 6, 30, 1e-12
 	values := s.at(xs)
 	differences := slices.Clone(values)
@@ -50,7 +57,7 @@ func (s section) spikes(xs []float64) (brackets []interval) {
 		noise := roundOff * (1 + math.Abs(values[i]) + math.Abs(xs[i]*(values[i+1]-values[i])/(xs[i+1]-xs[i]))/100)
 		isSpike := size(i) >= size(i+1) && size(i) > standsOut*(min(size(i-off), size(i+off))+noise) && size(i) >= size(i-1)
 		if isSpike || math.IsInf(values[i], -1) != math.IsInf(values[i+1], -1) {
-			brackets = append(brackets, interval{xs[i-2], xs[i+3]})
+			brackets = append(brackets, spike{interval{xs[i-2], xs[i+3]}, size(i) < 300*standsOut*noise})
 			i += 3
 		}
 	}
@@ -86,7 +93,7 @@ func (s section) kinks(xs []float64) (kinks []float64) {
 			}
 			v = closer[0]
 		}
-		if zoom >= confirming {
+		if zoom >= confirming || zoom > 0 && v.faint {
 			kinks = append(kinks, v.centre())
 		}
 	}

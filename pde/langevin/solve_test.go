@@ -222,6 +222,25 @@ func TestKinksAndWalls(t *testing.T) {
 	expectWithin(t, frames[1].Quantities, "observables.yy", 1, p.Tolerance)
 }
 
+func TestKinksAreFoundWhereTheyAre(t *testing.T) {
+	for name, c := range map[string]struct {
+		f          func(x float64) float64
+		kink, cusp bool
+	}{
+		"jump":  {func(x float64) float64 { return math.Sin(x) + indicator(x > 1) }, true, false},
+		"kink":  {func(x float64) float64 { return math.Exp(x) + math.Abs(x-1) }, true, false},
+		"Huber": {func(x float64) float64 { return 46 + x*x - math.Pow(max(0, x-1), 2) }, true, false},
+		"power": {func(x float64) float64 { return math.Pow(math.Abs(x-1), 1.5) }, true, true},
+		"sharp": {func(x float64) float64 { return math.Hypot(0.002, x-1) }, false, false},
+	} {
+		s := section{f: potential(c.f).Potential, through: []float64{0}}
+		kinks := s.kinks(evenLine(-5, 6.1, 1024).nodes)
+		if len(kinks) != int(indicator(c.kink)) || c.kink && (math.Abs(kinks[0]-1) > 1e-4 || s.hasCusp(kinks[0], 1) != c.cusp) {
+			t.Errorf("%s: the kinks are %v", name, kinks)
+		}
+	}
+}
+
 // The references come from spectral elements for P/(μ⊗ν), written apart from this package.
 func TestMarginalsThatAreNotGaussian(t *testing.T) {
 	beta := func(a, b float64) Marginal {

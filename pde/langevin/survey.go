@@ -170,7 +170,7 @@ func (t *terrain) enclose(depth float64) (b box, g *grid, logs []float64, err er
 			high[a] = highPart(l, g.views[a].Sums(above))
 			// A narrow mode can fall between the samples.
 			for _, m := range modes {
-				high[a] = high[a].hull(around(m.at[a], m.spreads[a]))
+				high[a] = high[a].hull(around(m.at[a], min(m.spreads[a], l.widths[0]/2)))
 			}
 			next := refit(b[a], high[a], l.widths[0])
 			b[a], settled = next, settled && next == b[a]
