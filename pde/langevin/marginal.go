@@ -37,7 +37,9 @@ type marginal struct {
 	slab.View
 	// logMass is ln μ at each node, with a total mass of one.
 	logMass []float64
-	// edges are in the order of their tails.
+	// walled tells, for each line, which ends are walls.
+	walled [2][2]bool
+	// edges are in the order of their tails, and then of their axes.
 	edges []edge
 	// rim lists the places where a tail is cut off.
 	rim []cut
@@ -51,12 +53,15 @@ type marginal struct {
 // given values at the nodes of f.
 func newMarginal(f *factor, logDensity []float64, axes []axis, epsilon float64) *marginal {
 	m := &marginal{factor: f, logMass: make([]float64, f.size()), beyond: make([]float64, f.size())}
+	for a := range f.lines {
+		m.walled[a] = axes[a].walled
+	}
 	simd.Log(m.logMass, f.volume)
 	floats.Add(m.logMass, logDensity)
 	floats.AddConst(-floats.LogSumExp(m.logMass), m.logMass)
 	for tail, place := range f.places {
 		for a, l := range f.lines {
-			m.findCuts(tail, a, axes[a].walled)
+			m.findCuts(tail, a)
 			head, i := f.neighbour(tail, a, 1), place[a]
 			if head < 0 {
 				continue
@@ -71,7 +76,6 @@ func newMarginal(f *factor, logDensity []float64, axes []axis, epsilon float64) 
 			m.edges = append(m.edges, e)
 		}
 	}
-	m.reachWalls(axes[0].walled)
 	masses := m.masses()
 	for _, c := range m.rim {
 		m.beyond[c.node] += c.beyond(masses)
@@ -90,7 +94,7 @@ func (m *marginal) heedFaces(axes []axis, atNodes []float64, logDensity func(x p
 	for i := range m.edges {
 		e := &m.edges[i]
 		l, at, face := m.lines[e.axis], m.places[e.tail][e.axis], m.points.At(e.tail)
-		if axes[e.axis].cusps != nil && l.piece(face[e.axis]).has(at+1) {
+		if axes[e.axis].cusps != nil && !m.atFace(e.tail, e.axis, 1) {
 			face[e.axis] = (l.nodes[at]+l.nodes[at+1])/2 + (l.widths[at]-l.widths[at+1])/8
 			edges, faces = append(edges, e), append(faces, face)
 		}
@@ -107,30 +111,14 @@ func (m *marginal) heedFaces(axes []axis, atNodes []float64, logDensity func(x p
 	}
 }
 
-// reachWalls makes integrals over the edges of a line count the half cell at a wall,
-// by extrapolating the integrand to the wall from three edges.
-func (m *marginal) reachWalls(walled [2]bool) {
-	extra := []float64{1.5, -1.5, 0.5}
-	for k := 0; k < len(extra) && len(m.edges) >= 2*len(extra); k++ {
-		for side, i := range []int{k, len(m.edges) - 1 - k} {
-			if walled[side] {
-				m.edges[i].share *= 1 + extra[k]
-			}
-		}
-	}
-}
-
 // cut is a node past which a tail is left out, and its neighbour on the other side.
 type cut struct{ node, inner int }
 
 // findCuts adds node i to the rim for each side, along an axis, on which it is the
 // last although the support goes on.
-func (m *marginal) findCuts(i, axis int, walled [2]bool) {
-	l := m.lines[axis]
+func (m *marginal) findCuts(i, axis int) {
 	for side, direction := range []int{-1, 1} {
-		place := m.places[i][axis] + direction
-		atEnd := place < 0 || place == len(l.nodes)
-		if atWall := atEnd && walled[side] || !atEnd && !l.piece(m.points[axis][i]).has(place); atWall || m.neighbour(i, axis, direction) >= 0 {
+		if m.atFace(i, axis, side) || m.neighbour(i, axis, direction) >= 0 {
 			continue
 		}
 		if inner := m.neighbour(i, axis, -direction); inner >= 0 {

@@ -130,7 +130,7 @@ func (m *meter) energies(y []float64, t float64) pde.Quantities {
 		energy, cut = energy+floats.Dot(own, m.potentials[k]), cut+floats.Dot(own, marginal.beyond)
 		marginalError = max(marginalError, floats.Distance(own, m.flow.alone(y, k), 1))
 	}
-	fisher, relaxation, drift := m.gradients(masses, ratio)
+	fisher, relaxation, drift := m.gradients(masses, ratio, t)
 	decay := epsilon * (fisher.value + relaxation.value) / kl.value
 	// These move with the plan, and so with the tails that the plan lacks.
 	cut = tailSafety * cut * -math.Log(cut+slab.Vacuum)
@@ -160,7 +160,7 @@ func (m *meter) energies(y []float64, t float64) pde.Quantities {
 // R: the projected Fisher information Ī; the relaxation ∑ₖE[∇ₖR·∇ln(Pₖ/μₖ)], which is
 // zero for a coupling; and the mean square error of the conditional drift. From any
 // start, dH(P|π)/dt is −ε times the sum of the first two.
-func (m *meter) gradients(masses, ratio []float64) (fisher, relaxation, drift integral) {
+func (m *meter) gradients(masses, ratio []float64, t float64) (fisher, relaxation, drift integral) {
 	epsilon := m.problem.Epsilon
 	for k, marginal := range m.marginals {
 		slabs, ratios, target := marginal.Slabs(masses), marginal.Slabs(ratio), marginal.masses()
@@ -177,15 +177,20 @@ func (m *meter) gradients(masses, ratio []float64) (fisher, relaxation, drift in
 		if m.flow.projectors != nil {
 			m.flow.projectors[k].addCurl(spreads)
 		}
+		shares := marginal.shares(t == m.problem.Time.Start && m.problem.LogInitial != nil)
 		excess := marginal.Sums(masses)
 		for i, mass := range excess {
 			excess[i] = math.Log(mass+slab.Vacuum) - marginal.logMass[i]
 		}
 		for i, e := range marginal.edges {
+			if shares[i] == 0 {
+				fisher.add(marginal.jump(i, spreads), 0)
+				continue
+			}
 			beyond := tailSafety*(marginal.beyond[e.tail]+marginal.beyond[e.head]) + m.ballasted[k][e.tail] + m.ballasted[k][e.head]
-			relaxation.add(e.share*spreads[i].weight*spreads[i].mean*(excess[e.head]-excess[e.tail]), beyond)
-			fisher.add(e.share*spreads[i].squares, 2*beyond)
-			weight := e.share * math.Sqrt(target[e.tail]*target[e.head])
+			relaxation.add(shares[i]*spreads[i].weight*spreads[i].mean*(excess[e.head]-excess[e.tail]), beyond)
+			fisher.add(shares[i]*spreads[i].squares, 2*beyond)
+			weight := shares[i] * math.Sqrt(target[e.tail]*target[e.head])
 			drift.add(weight*misses[i]*misses[i], beyond)
 			// The drift is weighed by μ, even where P has too little mass to define it.
 			if spreads[i].weight <= 10*m.flow.ballast.weight() {

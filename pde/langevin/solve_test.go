@@ -222,6 +222,15 @@ func TestKinksAndWalls(t *testing.T) {
 	expectWithin(t, frames[1].Quantities, "observables.yy", 1, p.Tolerance)
 }
 
+// From a start that is uniform on a square, R = ln(P/π) has the slope (x − ρy)/(1 − ρ²)
+// in x, where ρ is the plan's correlation. Only its part in y is left by the projection.
+func TestFisherInformationOfABox(t *testing.T) {
+	p := twoOnTheLine(1, 0, 1.5).problem(1e-5, 0)
+	p.LogInitial = plane(func(x, y float64) float64 { return math.Log(indicator(max(math.Abs(x), math.Abs(y)) < 1)) })
+	const rho = 0.5
+	expectWithin(t, solve(t, p).Report().Frames[0].Quantities, "projected_fisher", 2./3*math.Pow(rho/(1-rho*rho), 2), p.Tolerance)
+}
+
 func TestKinksAreFoundWhereTheyAre(t *testing.T) {
 	for name, c := range map[string]struct {
 		f          func(x float64) float64
