@@ -198,7 +198,7 @@ func (f *flow) balance(m *marginal, e *edge, c *crossing, mass, flux slab.Pair) 
 			switch {
 			case floats.Min(mass.Tail) < -slab.Vacuum || floats.Min(mass.Head) < -slab.Vacuum:
 				theta, missing = 1, net-(a-b)
-			case theta != theta:
+			case math.IsNaN(theta):
 				theta = 1
 			case f.sums[e.tail]+f.sums[e.head] < weightless:
 				theta = max(1./maxTilt, min(maxTilt, theta))

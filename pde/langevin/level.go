@@ -91,10 +91,7 @@ func (d *design) marginal(k int, lines []line) (*marginal, error) {
 			kept = append(kept, log)
 		}
 	}
-	axes := d.axes[k*p.Dimension:]
-	m := newMarginal(f, kept, axes, p.Epsilon)
-	m.heedFaces(axes, kept, func(x pde.Points) []float64 { return p.valuesAt(p.logDensity(k), x) })
-	return m, nil
+	return newMarginal(f, kept, d.axes[k*p.Dimension:], p.Epsilon), nil
 }
 
 func (l *level) logMasses() [][]float64 {

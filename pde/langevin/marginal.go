@@ -5,9 +5,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
-	"github.com/fempde/fempde/internal/scalar"
 	"github.com/fempde/fempde/internal/simd"
-	"github.com/fempde/fempde/pde"
 	"github.com/fempde/fempde/pde/evolve"
 	"github.com/fempde/fempde/pde/langevin/internal/slab"
 )
@@ -81,34 +79,6 @@ func newMarginal(f *factor, logDensity []float64, axes []axis, epsilon float64) 
 		m.beyond[c.node] += c.beyond(masses)
 	}
 	return m
-}
-
-// heedFaces gives the edges along a line with cusps the conductance that the density on
-// their faces calls for. The fitted flux takes the potential for linear between two
-// nodes, which beside a cusp is wrong by a share that no refinement lowers. atNodes is
-// logDensity at the nodes.
-func (m *marginal) heedFaces(axes []axis, atNodes []float64, logDensity func(x pde.Points) []float64) {
-	const most = 4 // only edges of no weight would change by more
-	var edges []*edge
-	var faces [][]float64
-	for i := range m.edges {
-		e := &m.edges[i]
-		l, at, face := m.lines[e.axis], m.places[e.tail][e.axis], m.points.At(e.tail)
-		if axes[e.axis].cusps != nil && !m.atFace(e.tail, e.axis, 1) {
-			face[e.axis] = (l.nodes[at]+l.nodes[at+1])/2 + (l.widths[at]-l.widths[at+1])/8
-			edges, faces = append(edges, e), append(faces, face)
-		}
-	}
-	if edges == nil {
-		return
-	}
-	for i, log := range logDensity(pde.PointsOf(faces...)) {
-		if e := edges[i]; scalar.Finite(log) {
-			gain := min(most, math.Exp(log-atNodes[e.tail])*e.fromTail/e.forward)
-			e.fromTail, e.fromHead, e.forward, e.backward = gain*e.fromTail, gain*e.fromHead, gain*e.forward, gain*e.backward
-			e.share *= min(most, math.Exp(log-(atNodes[e.tail]+atNodes[e.head])/2))
-		}
-	}
 }
 
 // cut is a node past which a tail is left out, and its neighbour on the other side.

@@ -6,6 +6,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"github.com/fempde/fempde/internal/simd"
 	"github.com/fempde/fempde/pde"
 )
 
@@ -13,18 +14,21 @@ import (
 func bowl(centre []float64, width, height float64) pde.Func {
 	return func(out []float64, x pde.Points, _ float64) {
 		for i := range out {
-			out[i] = height - parabola(floats.Distance(x.At(i), centre, 2)/width)
+			out[i] = height
+			for a, at := range centre {
+				out[i] -= parabola((x[a][i] - at) / width)
+			}
 		}
 	}
 }
 
-func mixture(first, second pde.Func) pde.Func {
+func higher(first, second pde.Func) pde.Func {
 	return func(out []float64, x pde.Points, t float64) {
 		other := make([]float64, len(out))
 		first(out, x, t)
 		second(other, x, t)
 		for i := range out {
-			out[i] = floats.LogSumExp([]float64{out[i], other[i]})
+			out[i] = max(out[i], other[i])
 		}
 	}
 }
@@ -45,7 +49,7 @@ func TestANarrowModeOfTheStartHasNodes(t *testing.T) {
 	} {
 		dim := len(c.centre)
 		spike := bowl(c.centre, c.width, -float64(dim)*math.Log(c.width))
-		p := &Problem{Dimension: c.dimension, LogInitial: mixture(bowl(make([]float64, dim), 1, 0), spike)}
+		p := &Problem{Dimension: c.dimension, LogInitial: higher(bowl(make([]float64, dim), 1, 0), spike)}
 		for range dim / c.dimension {
 			p.Marginals = append(p.Marginals, Marginal{Potential: func(out []float64, x pde.Points, t float64) {
 				bowl(make([]float64, len(x)), 1, 0)(out, x, t)
@@ -79,6 +83,19 @@ func TestClimbFollowsASlantedRidge(t *testing.T) {
 	if floats.Distance(m.at, []float64{10, -4}, 2) > 1e-3 || math.Abs(m.spreads[0]/0.05-1) > 0.5 {
 		t.Errorf("got %+v, want the mode at (10, −4) with spreads of 0.05", m)
 	}
+}
+
+func TestANarrowObservableIsNotMissed(t *testing.T) {
+	const width = 1e-3
+	p := twoOnTheLine(1, 0, 1).problem(1e-4, 0)
+	exponent := plane(func(_, y float64) float64 { return -parabola((y - 0.7) / width) })
+	p.Beacons = []pde.Func{exponent}
+	p.Observables = []pde.Observable{{Name: "kernel", Func: func(out []float64, x pde.Points, t float64) {
+		exponent(out, x, t)
+		simd.Exp(out, out)
+	}}}
+	spread := math.Hypot(1, width)
+	expectWithin(t, solve(t, p).Report().Frames[0].Quantities, "observables.kernel", width/spread*math.Exp(-parabola(0.7/spread)), p.Tolerance)
 }
 
 func TestBumpWidth(t *testing.T) {

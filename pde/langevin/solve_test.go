@@ -228,7 +228,8 @@ func TestFisherInformationOfABox(t *testing.T) {
 	p := twoOnTheLine(1, 0, 1.5).problem(1e-5, 0)
 	p.LogInitial = plane(func(x, y float64) float64 { return math.Log(indicator(max(math.Abs(x), math.Abs(y)) < 1)) })
 	const rho = 0.5
-	expectWithin(t, solve(t, p).Report().Frames[0].Quantities, "projected_fisher", 2./3*math.Pow(rho/(1-rho*rho), 2), p.Tolerance)
+	const slope = rho / (1 - rho*rho)
+	expectWithin(t, solve(t, p).Report().Frames[0].Quantities, "projected_fisher", 2./3*slope*slope, p.Tolerance)
 }
 
 func TestKinksAreFoundWhereTheyAre(t *testing.T) {
@@ -282,7 +283,7 @@ func TestHopelessRunsGiveUpAtOnce(t *testing.T) {
 	for advice, spoil := range map[string]func(p *Problem){
 		"rounding hides the energy": func(p *Problem) { p.Epsilon = 1e300 },
 		"lower time.end":            func(p *Problem) { p.Time = pde.Time{End: 1e300} },
-		"looser tolerance":          func(p *Problem) { p.Epsilon = 0.003 },
+		"looser tolerance":          func(p *Problem) { *p = twoOnTheLine(1, 0, 0.007).problem(1e-4, 2) },
 	} {
 		if advice == "looser tolerance" && testing.Short() {
 			continue
@@ -321,9 +322,12 @@ func TestObservableWithAJump(t *testing.T) {
 	skipIfShort(t)
 	g := twoOnTheLine(2, -0.8, 0.5)
 	p := g.problem(1e-4, 0.5)
-	p.Observables = []pde.Observable{{Name: "quadrant", Func: plane(func(x, y float64) float64 { return indicator(x > 0 && y > 0) })}}
+	p.Observables = []pde.Observable{{Name: "quadrant", Func: plane(func(x, y float64) float64 { return indicator(x > 0 && y > 0) })},
+		{Name: "tail", Func: plane(func(x, _ float64) float64 { return indicator(x > 0.3) })}}
 	want := 0.25 + math.Asin(g.covariance(0.5).At(0, 1)/math.Sqrt2)/(2*math.Pi)
-	expectWithin(t, solve(t, p).Report().Frames[0].Quantities, "observables.quadrant", want, p.Tolerance)
+	frame := solve(t, p).Report().Frames[0]
+	expectWithin(t, frame.Quantities, "observables.quadrant", want, p.Tolerance)
+	expectWithin(t, frame.Quantities, "observables.tail", math.Erfc(0.3/math.Sqrt2)/2, p.Tolerance)
 }
 
 func TestOrderOnFixedMeshes(t *testing.T) {
