@@ -43,7 +43,7 @@ func (c *climb) assess() *Result {
 		column, err := e.estimate(table{change: e.pool, earlier: make([]float64, len(e.pool))}, e.pool, 1, e.spacing)
 		for i := range frame.Quantities {
 			if q := &frame.Quantities[i]; q.Role != pde.Diagnostic {
-				inTime := e.settle(i, q, column, slices.Contains(c.Erratic, q.Path()), tolerance)
+				inTime := e.settle(i, q, column, len(c.Erratic) > 0 && slices.Contains(c.Erratic, q.Path()), tolerance)
 				result.timeOnly = max(result.timeOnly, inTime.Excess(tolerance))
 			}
 		}
@@ -111,15 +111,16 @@ type evidence struct {
 
 // valuesIn returns what a reading gives for each of qs, or NaN, and then its witnesses.
 func valuesIn(r Reading, qs pde.Quantities) []float64 {
-	byPath := make(map[string]float64, len(r.Quantities))
-	for _, q := range r.Quantities {
-		byPath[q.Path()] = q.Value
-	}
-	values := make([]float64, len(qs))
+	values, rest := make([]float64, len(qs)), r.Quantities
 	for i, q := range qs {
-		var ok bool
-		if values[i], ok = byPath[q.Path()]; !ok {
-			values[i] = math.NaN()
+		same := func(p pde.Quantity) bool {
+			return p.Name == q.Name && p.Group == q.Group && slices.Equal(p.Index, q.Index)
+		}
+		// Readings tend to list their numbers in the same order.
+		if k := slices.IndexFunc(rest, same); k >= 0 {
+			values[i], rest = rest[k].Value, rest[k+1:]
+		} else {
+			values[i] = r.Quantities.Value(q.Path())
 		}
 	}
 	return append(values, r.Witnesses...)

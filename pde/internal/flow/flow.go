@@ -8,12 +8,10 @@ package flow
 import (
 	"context"
 	"errors"
-	"fmt"
 	"math"
 	"sync"
 	"time"
 
-	"github.com/fempde/fempde/internal/huge"
 	"github.com/fempde/fempde/internal/region"
 	"github.com/fempde/fempde/mesh"
 	"github.com/fempde/fempde/pde"
@@ -74,6 +72,9 @@ type solver struct {
 	sharp, explicit bool
 	// rough tells which observables are not smooth.
 	rough []bool
+	// windows holds, on the line, each observable's details that the cells might hide.
+	windows     map[int][]detail
+	windowsMove bool
 	// irregular says that a coefficient has a kink or a jump that the meshes do not follow.
 	irregular bool
 	// pulses holds the coefficients' details in time, and scans counts the searches for details.
@@ -107,54 +108,11 @@ const (
 	mostModes = 32
 	// tailShare is the part of the tolerance that the cut may take at one side.
 	tailShare = 2e-3
-	// maxNodes keeps a level within about a gigabyte, and maxValues its frames.
-	// A mesh that the user fixes may be fixedAllowance times as large.
-	maxNodes, maxValues, fixedAllowance = 1_500_000, 50_000_000, 4
 	// leastSteps is the least number of steps when a coefficient depends on time.
 	leastSteps = 24
 )
 
 var errSpilled = errors.New("mass reaches the edge of the region")
-
-func (s *solver) mostNodes() int { return min(maxNodes, maxValues/len(s.frames)) }
-
-// fixedMesh returns the mesh of shape that the settings ask for.
-func (s *solver) fixedMesh(shape mesh.Shape) (*mesh.Mesh, error) {
-	check := func(nodes float64) error {
-		if most := fixedAllowance * s.mostNodes(); nodes > float64(most) {
-			return pde.Refuse("mesh", "%.3g nodes are past the limit of %d for %d frames: use a coarser mesh", nodes, most, len(s.frames))
-		}
-		if err := s.checkMemory(nodes); err != nil {
-			return pde.Refuse("mesh", "%v: use a coarser mesh or fewer frames", err)
-		}
-		return nil
-	}
-	if err := check(s.LeastUnknowns(shape)); err != nil {
-		return nil, err
-	}
-	m, err := s.FixedMesh(shape)
-	if err != nil {
-		return nil, err
-	}
-	return m, check(float64(m.NumVertices()))
-}
-
-// admit gives up before a level that is past the limits.
-func (s *solver) admit(nodes float64) error {
-	if most := s.mostNodes(); nodes > float64(most) {
-		return &pde.ToleranceError{Limit: fmt.Sprintf("a finer mesh would be past the limit of %d nodes: ask for a looser tolerance or fewer frames", most)}
-	}
-	if err := s.checkMemory(nodes); err != nil {
-		return &pde.ToleranceError{Limit: fmt.Sprintf("for a finer mesh %v: ask for a looser tolerance or fewer frames", err)}
-	}
-	return nil
-}
-
-// checkMemory asks for the least that a level needs.
-func (s *solver) checkMemory(nodes float64) error {
-	const bytesPerNode = 500
-	return huge.Check(nodes * float64(bytesPerNode+8*len(s.frames)))
-}
 
 // Solve evolves the density. See [pde] for its errors.
 func Solve(ctx context.Context, f Flow) (pde.Solution, error) {
@@ -200,7 +158,10 @@ func newSolver(f Flow) (*solver, error) {
 	if f.Mesh.Fixed() {
 		s.tail = min(s.tail, 1e-9)
 	}
-	var err error
+	err := s.checkFixed(s.LeastUnknowns(f.Domain.Shape))
+	if err != nil {
+		return nil, err
+	}
 	if s.ground, err = region.NewGround(f.Domain); err != nil {
 		return nil, err
 	}
@@ -273,17 +234,6 @@ func (s *solver) onGrids() bool {
 		return true
 	}
 	return false
-}
-
-// budget returns the most work for one level, which is about a minute's.
-func (s *solver) budget() float64 {
-	switch {
-	case !s.onGrids():
-		return 6e8
-	case s.Even:
-		return 1.2e9
-	}
-	return 3e9
 }
 
 // spillOn records an excess on level k, and returns the largest there.

@@ -133,8 +133,8 @@ func (l *level) observe(k int, y []float64, t float64) []float64 {
 		return weigh(y, values)
 	}
 	known, ok := l.projections[k]
-	if !ok || !l.unmoved(f, known.time, t) {
-		known = dated{l.net.project(l.ctx, f, t, l.Target()/10), t}
+	if !ok || l.windowsMove || !l.unmoved(f, known.time, t) {
+		known = dated{l.net.project(l.ctx, f, t, l.Target()/10, l.windows[k]...), t}
 		l.projections[k] = known
 	}
 	parts := weigh(y, floats.DivTo(values, known.load, known.measure))

@@ -3,6 +3,7 @@ package flow
 import (
 	"context"
 	"math"
+	"slices"
 
 	"gonum.org/v1/gonum/floats"
 
@@ -77,8 +78,9 @@ type moments struct {
 	cut           bool
 }
 
-// project integrates f against the elements.
-func (n *Network) project(ctx context.Context, f pde.Func, t, accuracy float64) projection {
+// project integrates f against the elements. On the line it is told of details that
+// could slip between a cell's points.
+func (n *Network) project(ctx context.Context, f pde.Func, t, accuracy float64, windows ...detail) projection {
 	m := n.Mesh()
 	p := projector{n, ruleFor(m.Dim), f, t, accuracy}
 	size := len(p.rule.points)
@@ -90,7 +92,11 @@ func (n *Network) project(ctx context.Context, f pde.Func, t, accuracy float64) 
 		}
 		f(values, x, t)
 		for c := lo; c < hi && ctx.Err() == nil; c++ {
-			means[c] = p.cell(ctx, c, m.Cell(c), values[(c-lo)*size:][:size])
+			if cuts := p.cuts(m.Cell(c), windows); cuts != nil {
+				means[c] = p.adapt(ctx, m.Cell(c), mesh.NewInterval(cuts))
+			} else {
+				means[c] = p.cell(ctx, c, m.Cell(c), values[(c-lo)*size:][:size])
+			}
 		}
 	})
 	result := projection{load: n.NewNodal(), measure: n.NewNodal()}
@@ -157,7 +163,26 @@ func (p *projector) cell(ctx context.Context, c int, corners []int32, values []f
 		count := math.Pow(curve/size/(300*p.accuracy), 4./3)
 		return p.scatter(c, corners, linear, int(max(256, min(count, 1<<16))))
 	}
-	return p.adapt(ctx, corners)
+	dim := len(corners) - 1
+	return p.adapt(ctx, corners, &mesh.Mesh{Dim: dim, Points: [][]float64{{0, 1}, {0, 0, 1, 0, 0, 1}}[dim-1], Cells: []int32{0, 1, 2}[:dim+1]})
+}
+
+// cuts returns the nodes of a mesh of the reference interval that closes in on the
+// windows near a cell of the line, or nil if there are none.
+func (p *projector) cuts(corners []int32, windows []detail) (cuts []float64) {
+	const reach = 16 // lengths
+	from, to := p.net.X[0][corners[0]], p.net.X[0][corners[1]]
+	for _, w := range windows {
+		if w.at[0]+reach*w.length < from || w.at[0]-reach*w.length > to {
+			continue
+		}
+		cuts = append(cuts, 0, 1)
+		for _, offset := range []float64{-reach, -4, 0, 4, reach} {
+			cuts = append(cuts, max(0, min((w.at[0]+offset*w.length-from)/(to-from), 1)))
+		}
+	}
+	slices.Sort(cuts)
+	return slices.Compact(cuts)
 }
 
 func dot(a, b [3]float64) float64 { return a[0]*b[0] + a[1]*b[1] + a[2]*b[2] }
@@ -204,12 +229,10 @@ func (p *projector) scatter(c int, corners []int32, linear [3]float64, count int
 	return moments{means, bubbles, true}
 }
 
-// adapt integrates adaptively, which is quick on the line and copes with a
-// singularity. It gives zero where f is undefined, which is far from any mass.
-func (p *projector) adapt(ctx context.Context, corners []int32) moments {
-	n := len(corners)
-	dim := n - 1
-	reference := &mesh.Mesh{Dim: dim, Points: [][]float64{{0, 1}, {0, 0, 1, 0, 0, 1}}[dim-1], Cells: []int32{0, 1, 2}[:n]}
+// adapt integrates adaptively over a mesh of the reference cell, which is quick on the line
+// and copes with a singularity. It gives zero where f is undefined, which is far from any mass.
+func (p *projector) adapt(ctx context.Context, corners []int32, reference *mesh.Mesh) moments {
+	n, dim := len(corners), reference.Dim
 	var points [][3]float64
 	integrals, _ := fem.Integrate(ctx, reference, 2*n, p.accuracy, func(out, r [][]float64) {
 		points = points[:0]

@@ -35,15 +35,21 @@ func (s *solver) plan(ctx context.Context) (err error) {
 		return err
 	}
 	s.judgeTextures(newLattice(axes, s.ground.Contains))
+	if s.windows = map[int][]detail{}; s.Domain.Dim == 1 {
+		var found []detail
+		found, s.windowsMove = s.findWindows(boxOf(axes))
+		for _, d := range found {
+			if d.length*cellsPerLength*axes[0].Slope(d.at[0]) < 1 {
+				s.rough[d.of], s.windows[d.of] = true, append(s.windows[d.of], d)
+			}
+		}
+	}
 	return nil
 }
 
 // judgeTextures finds the observables and coefficients that are not smooth.
 func (s *solver) judgeTextures(l *lattice) {
-	functions := slices.Clone(s.coefficients())
-	for _, o := range s.Observables {
-		functions = append(functions, o.Func)
-	}
+	functions := slices.Concat(s.coefficients(), s.observed())
 	rough := make([]bool, len(functions))
 	par.For(len(functions), 1, func(_, k, _ int) { rough[k] = l.texture(functions[k], s.frames[len(s.frames)-1]) != smooth })
 	s.rough, s.irregular = rough[len(s.coefficients()):], slices.Contains(rough[:len(s.coefficients())], true)
