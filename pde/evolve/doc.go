@@ -4,4 +4,7 @@
 // [Stepper] advances one system in time. A [Ladder] runs a family of systems on
 // finer and finer meshes, extrapolates their numbers to mesh size zero and
 // estimates the errors in space and in time.
+//
+// Use it for a conservation law of your own. The equations that this module ships
+// are solved through their own packages, which also choose the meshes.
 package evolve

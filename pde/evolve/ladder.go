@@ -1,6 +1,7 @@
 package evolve
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -43,6 +44,9 @@ type Ladder struct {
 	Doubt float64
 	// Caution, if above 1, multiplies the errors in space.
 	Caution float64
+	// StepShare is the part of the tolerance that one step may take at first. Zero means
+	// all. Steps that prove too long are shortened, but every level then runs again.
+	StepShare float64
 	// MaxStep, if positive, bounds the steps, lest they skip a change in time, and
 	// Pulses lists the changes that are shorter still.
 	MaxStep float64
@@ -107,7 +111,7 @@ type halving struct{ whole, halved *Run }
 // interrupted, it returns what it has together with a [*pde.ToleranceError].
 func (l *Ladder) Solve(ctx context.Context) (*Result, error) {
 	tolerance := l.Settings.Target()
-	c := &climb{Ladder: l, plan: schedule{tolerance: tolerance, residual: residualShare * tolerance}}
+	c := &climb{Ladder: l, plan: schedule{tolerance: cmp.Or(l.StepShare, 1) * tolerance, residual: residualShare * tolerance}}
 	if l.MaxStep > 0 {
 		// A coefficient may jump in time, and the error of the step across the jump
 		// follows no rule.

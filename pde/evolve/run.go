@@ -11,6 +11,7 @@ import (
 
 // Level is an equation on one mesh.
 type Level struct {
+	// System is the equation, discretised on this mesh.
 	System System
 	// Start is the state at the start of the run.
 	Start []float64

@@ -20,7 +20,7 @@ type Problem struct {
 	// Gradient is ∇V. Only particle methods read it.
 	Gradient pde.VectorFunc
 	// Autonomous promises that the drift does not depend on time, which saves
-	// work and makes the solver see that the free energy never rises.
+	// work and lets the solver see to it that the free energy never rises.
 	Autonomous bool
 	// Temperature is T. Zero means 1.
 	Temperature float64

@@ -6,6 +6,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"github.com/fempde/fempde/internal/scalar"
 	"github.com/fempde/fempde/mesh"
 	"github.com/fempde/fempde/pde"
 )
@@ -71,7 +72,7 @@ func (d *demand) coverIntegrals(s snapshot) {
 			d.unheld, d.overflows = i.Path(), true
 		}
 		// A divergence counts the target's own tails, which are seen to apart.
-		if i.Path() == "kl" || i.Value-i.Value != 0 {
+		if i.Path() == "kl" || !scalar.Finite(i.Value) {
 			continue
 		}
 		scale := size

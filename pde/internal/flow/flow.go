@@ -201,6 +201,9 @@ func (s *solver) ladder(ctx context.Context, mayWiden bool) *evolve.Ladder {
 	} else if s.sharp {
 		ladder.Doubt = 0.03 // nor is it quite where the Péclet number passes through 1
 	}
+	if s.sharp && !s.explicit && s.Autonomous {
+		ladder.StepShare = 0.15 // the errors of a strong drift add up
+	}
 	for k, o := range s.Observables {
 		if s.rough[k] {
 			ladder.Erratic = append(ladder.Erratic, pde.Observables+"."+o.Name)

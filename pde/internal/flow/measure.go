@@ -6,6 +6,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"github.com/fempde/fempde/internal/scalar"
 	"github.com/fempde/fempde/internal/simd"
 	"github.com/fempde/fempde/pde"
 	"github.com/fempde/fempde/pde/evolve"
@@ -24,7 +25,7 @@ func sumOf(group, name string, parts []float64) integral {
 // weigh returns y·values, which is zero where there is no mass to speak of.
 func weigh(y, values []float64) []float64 {
 	for v, m := range y {
-		if values[v] *= m; values[v]-values[v] != 0 && m < 1e-30 {
+		if values[v] *= m; m < 1e-30 && !scalar.Finite(values[v]) {
 			values[v] = 0
 		}
 	}

@@ -167,7 +167,9 @@ func (n *Network) Gather(dst, flux []float64) {
 		for v := range dst {
 			sum := 0.0
 			for _, e := range n.edgesAt(int32(v)) {
-				sum += flux[e] * float64(1|(int32(v)-n.To[e])>>31)
+				// An edge runs to its higher node. This is 1 there and −1 at the other, without a branch.
+				sign := 1 | (int32(v)-n.To[e])>>31
+				sum += flux[e] * float64(sign)
 			}
 			dst[v] = sum
 		}

@@ -16,6 +16,7 @@ type texture int
 
 const (
 	smooth texture = iota
+	bent           // a higher derivative jumps, as in a spline
 	kinked
 	broken // it jumps, or is unbounded
 )
@@ -52,7 +53,8 @@ func newLattice(axes []axis, contains func(x, y float64) bool) *lattice {
 }
 
 // texture compares eighth differences at one and two spacings. Doubling the
-// spacing multiplies their sum by 256 if f is smooth, 4 at a kink and 2 at a jump.
+// spacing multiplies their sum by 256 if f is smooth, by 8 or more at a bend, 4 at a
+// kink and 2 at a jump.
 func (l *lattice) texture(f pde.Func, t float64) texture {
 	values, padded := make([]float64, l.x.Len()), l.row+1
 	evaluate(values, f, l.x, t)
@@ -73,6 +75,8 @@ func (l *lattice) texture(f pde.Func, t float64) texture {
 	switch {
 	case near < 1e-9*size || far >= 40*near:
 		return smooth
+	case far > 5.6*near:
+		return bent
 	case far > 2.8*near:
 		return kinked
 	}
@@ -88,7 +92,7 @@ func eighthDifferences(u, scratch []float64, stride int) (sum float64) {
 		u = next
 	}
 	for _, d := range u {
-		if d == d {
+		if !math.IsNaN(d) {
 			sum += math.Abs(d)
 		}
 	}

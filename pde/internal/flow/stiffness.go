@@ -53,7 +53,10 @@ func (l *level) explicitCost() float64 {
 // explicitTrial returns the most work for which a trial run takes explicit steps,
 // which keep its far tails free of the iteration's errors.
 func (l *level) explicitTrial() float64 {
-	return max(2000, 3e6/float64(len(l.start))*float64(2-len(l.net.X)))
+	if len(l.net.X) == 1 {
+		return max(2000, 3e6/float64(len(l.start)))
+	}
+	return 2000
 }
 
 // prefersExplicit reports whether explicit steps are the cheaper on a fine level.

@@ -9,55 +9,9 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
-	"github.com/fempde/fempde/internal/par"
-	"github.com/fempde/fempde/internal/region"
 	"github.com/fempde/fempde/pde"
 	"github.com/fempde/fempde/pde/evolve"
 )
-
-// plan chooses the family of meshes, by rough trial runs.
-func (s *solver) plan(ctx context.Context) (err error) {
-	s.Tell("finding the region", 0)
-	s.family, s.rough, s.sharp, s.pulses = nil, nil, s.Potential == nil, s.findPulses()
-	var axes []axis
-	switch {
-	case s.onGrids():
-		axes, err = s.planGrids(ctx)
-	case s.Domain.Dim == 1:
-		return pde.Refuse("domain", "on the line, give an interval")
-	default:
-		axes, err = s.axesAbout(s.Domain.Shape.Bounds(), s.start.modes, 0), s.planTriangles(ctx)
-	}
-	if ctx.Err() != nil {
-		return &pde.ToleranceError{Limit: "the run was interrupted before its first frame"}
-	}
-	if err != nil {
-		return err
-	}
-	s.judgeTextures(newLattice(axes, s.ground.Contains))
-	if s.windows = map[int][]detail{}; s.Domain.Dim == 1 {
-		var found []detail
-		found, s.windowsMove = s.findWindows(boxOf(axes))
-		for _, d := range found {
-			if d.length*cellsPerLength*axes[0].Slope(d.at[0]) < 1 {
-				s.rough[d.of], s.windows[d.of] = true, append(s.windows[d.of], d)
-			}
-		}
-	}
-	return nil
-}
-
-// judgeTextures finds the observables and coefficients that are not smooth.
-func (s *solver) judgeTextures(l *lattice) {
-	functions := slices.Concat(s.coefficients(), s.observed())
-	rough := make([]bool, len(functions))
-	par.For(len(functions), 1, func(_, k, _ int) { rough[k] = l.texture(functions[k], s.frames[len(s.frames)-1]) != smooth })
-	s.rough, s.irregular = rough[len(s.coefficients()):], slices.Contains(rough[:len(s.coefficients())], true)
-	s.kinked = s.irregular && s.Potential != nil
-	if g, ok := s.family.(*grids); ok && s.irregular && !s.Even && g.fixed == nil {
-		s.irregular = !s.pinKinks(g)
-	}
-}
 
 // snapshot is a state that a trial run passes through.
 type snapshot struct {
@@ -115,68 +69,6 @@ func (s *solver) trial(ctx context.Context, net *Network, look func(snapshot)) e
 		}
 	}
 	return ctx.Err()
-}
-
-// check refuses formulas that have no value where the mass is.
-func (l *level) check(y []float64, t float64) error {
-	x, count := pde.NewPoints(len(l.net.X), len(y)), 0
-	near := make([]bool, len(y))
-	for v := range int32(len(y)) {
-		near[v] = y[v] > 1e-9 || slices.ContainsFunc(l.net.edgesAt(v), func(e int32) bool { return y[l.net.across(e, v)] > 1e-9 })
-		if near[v] {
-			l.net.moveInward(x, count, v, 0.01)
-			count++
-		}
-	}
-	x = x.Slice(0, count)
-	key := l.key("potential")
-	if l.Potential == nil {
-		key = l.key("drift")
-	}
-	for _, f := range l.coefficients() {
-		if err := Defined(key, f, x, t); err != nil {
-			return err
-		}
-	}
-	for _, o := range l.Observables {
-		if err := Defined(pde.Observables+"."+o.Name, o.Func, x, t); err != nil {
-			return err
-		}
-	}
-	if err := l.checkFinite(y, t); err != nil {
-		return err
-	}
-	if l.Check == nil {
-		return nil
-	}
-	return l.Check(x, t)
-}
-
-// checkFinite refuses a start that has mass where the potential is infinite.
-func (l *level) checkFinite(y []float64, t float64) error {
-	if l.Potential == nil || l.LogInitial == nil || t != l.Time.Start {
-		return nil
-	}
-	density := l.net.NewNodal()
-	evaluate(density, l.initial, l.net.X, t)
-	for v, potential := range l.potentialAt(t) {
-		if potential == highest && y[v] > 1e-9 && density[v] > 1e-9 {
-			return pde.Refuse(l.key("potential"), "it is infinite at %s, where the start has mass: change either, or restrict the domain",
-				region.Format(l.net.X.At(v)))
-		}
-	}
-	return nil
-}
-
-// Defined refuses, under key, a function that is NaN at one of the points x.
-func Defined(key string, f pde.Func, x pde.Points, t float64) error {
-	values := make([]float64, x.Len())
-	evaluate(values, f, x, t)
-	if i := slices.IndexFunc(values, math.IsNaN); i >= 0 {
-		return pde.Refuse(key, "at t = %g, it is undefined around %s, which the density reaches: change the formula, or restrict the domain",
-			t, region.Format(x.At(i)))
-	}
-	return nil
 }
 
 // witnesses are points spread through a frame's mass, and its peak density.
