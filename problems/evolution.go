@@ -84,7 +84,8 @@ func (r *reader) bumpsAndSeams(formulas ...formula.Expr) (bumps, seams []pde.Fun
 	for _, entry := range r.root.get("observables").entries() {
 		formulas = append(formulas, entry.expr(r.spaceTime()...))
 	}
-	return r.functions(partsIn(r.spaceTime(), formula.Expr.Exponents, formulas)), r.functions(partsIn(r.spaceTime(), formula.Expr.Seams, formulas))
+	peaks := func(e formula.Expr) []formula.Expr { return append(e.Exponents(), e.Ramps()...) }
+	return r.functions(partsIn(r.spaceTime(), peaks, formulas)), r.functions(partsIn(r.spaceTime(), formula.Expr.Seams, formulas))
 }
 
 // timeless reports whether none of the formulas depends on t.

@@ -60,6 +60,12 @@ func diffusions() []recipe {
 		{"far", 1, 1e-4, wells(30, 1, 1, 2)},
 		{"spike", 1, 1e-5, wells(1, 1e-6, 1, 0.3)},
 		{"wide", 1, 1e-4, wells(0, 400, 1, 3)},
+		{"collapse", 2, 1e-3, func(c *problem) {
+			c.diffuse("(u^2 + 2*w^2)/2", "-((u - 9)^2 + w^2)/160", 5)
+			m, v := relaxed(9, 80, 1, 5)
+			_, across := relaxed(0, 80, 2, 5)
+			c.observe("u^2 + w^2", m*m+v+across)
+		}},
 		{"plane", 2, 1e-6, wells(1, 0.5, 2, 0.6)},
 		{"stiff", 2, 1e-3, wells(1, 0.5, 50, 1)},
 		{"point", 2, 1e-4, func(c *problem) {
@@ -118,6 +124,10 @@ func diffusions() []recipe {
 			c.diffuse("u^2/2 - 12*exp(-(u - 1.2)^2/2e-12)", "-u^2/2", 40)
 			trapped := 1e-6 * integral(-8, 8, func(z float64) float64 { return math.Expm1(12 * math.Exp(-z*z/2)) }) * normal(1.2, 0, 1)
 			c.observe("u", 1.2*trapped/(1+trapped))
+		}},
+		{"slot", 1, 1e-4, func(c *problem) {
+			c.diffuse("u^2/2", "-u^2/2", 1)
+			c.observe("tanh((u - 0.9)/1e-5) - tanh((u - 0.9001)/1e-5)", 2e-4*normal(0.90005, 0, 1))
 		}},
 		{"gate", 1, 1e-4, func(c *problem) {
 			c.diffuse("(u - 100*(t > 1.21*L^2)*(t < 1.212*L^2))^2/2", "-u^2/2", 3)

@@ -208,7 +208,10 @@ func (e *evidence) settle(i int, q *pde.Quantity, fieldColumn int, erratic bool,
 	if math.IsInf(inSpace, 1) && q.Role == pde.Estimated {
 		inSpace = math.Abs(q.Value)
 	}
-	inSpace = max(e.caution*inSpace, min(e.doubt*math.Abs(e.tables[i].best[column]-e.tables[i].best[0]), tolerance*q.Scale/2))
+	changes := e.tables[i].change
+	if inSpace *= e.caution; e.doubt > 0 {
+		inSpace = max(inSpace, e.doubt*slices.Max(changes[1:min(3, len(changes))]))
+	}
 	if q.Group == pde.Probes { // the fields should agree with it
 		inSpace = max(inSpace, math.Abs(e.tables[i].best[column]-e.tables[i].best[fieldColumn]))
 	}

@@ -50,6 +50,9 @@ func (s *Stepper) rungeKutta(ctx context.Context, end float64) (estimate float64
 			floats.AddScaled(s.known, h*tableau[k][j], s.rates[j])
 		}
 		s.predict(k, shift)
+		if system, ok := s.system.(Temperer); ok {
+			system.Temper(s.trial, s.Y, s.solver.tolerance)
+		}
 		if err := s.solveStage(ctx, k, end-(1-stageTime[k])*h, shift); err != nil {
 			return 0, err
 		}

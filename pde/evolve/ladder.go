@@ -38,9 +38,9 @@ type Ladder struct {
 	Erratic []string
 	// Irregular says the same of every quantity, as when a coefficient has a kink.
 	Irregular bool
-	// Doubt is the part of the extrapolation's correction that counts as an error
-	// whatever the levels show, up to half the tolerance. It is for a scheme whose
-	// error has small terms outside the series in h².
+	// Doubt is for a scheme whose error has small terms outside the series in h², so
+	// that higher extrapolations can agree by chance. That part of the last change in
+	// the first two extrapolations always counts as an error.
 	Doubt float64
 	// Caution, if above 1, multiplies the errors in space.
 	Caution float64

@@ -49,6 +49,13 @@ type Delicate interface {
 	Harmless(y []float64) []float64
 }
 
+// Temperer is a [System] that knows where the extrapolated guess for a stage is poor.
+type Temperer interface {
+	// Temper may change the guess, given the state y at the start of the step and the
+	// accuracy to which the stage will be solved.
+	Temper(guess, y []float64, accuracy float64)
+}
+
 // Order is the order of accuracy in time.
 const Order = 4
 

@@ -3,6 +3,8 @@ package fokkerplanck
 import (
 	"math"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/fempde/fempde/internal/simd"
 	"github.com/fempde/fempde/pde/internal/flow"
 )
@@ -19,6 +21,9 @@ import (
 // factor keeps the density positive, the equilibrium fixed and the free energy falling.
 type sharpener struct {
 	net *flow.Network
+	// vacuum is the density, over the peak, below which the factor fades to 1. What is
+	// left where the mass has gone is noise, which the factor would keep alive.
+	vacuum float64
 	// The logarithm is linear·(d + d³/3) + quadratic·d², with linear = −2(ln S)′(z)
 	// and quadratic = −2((ln S)″(z) + 1/12).
 	linear, quadratic []float64
@@ -28,8 +33,8 @@ type sharpener struct {
 	work           [3][chunk]float64
 }
 
-func newSharpener(net *flow.Network) *sharpener {
-	return &sharpener{net: net, linear: net.NewEdgewise(), quadratic: net.NewEdgewise(), inner: net.Inner(), density: net.NewNodal(), slope: net.NewEdgewise()}
+func newSharpener(net *flow.Network, tolerance float64) *sharpener {
+	return &sharpener{net: net, vacuum: 1e-5 * tolerance, linear: net.NewEdgewise(), quadratic: net.NewEdgewise(), inner: net.Inner(), density: net.NewNodal(), slope: net.NewEdgewise()}
 }
 
 // fit takes the Péclet number of each edge.
@@ -55,7 +60,8 @@ const chunk = 512
 // and the density of a unit mass.
 func (s *sharpener) scale(mass, unit []float64, edgewise ...[]float64) {
 	simd.OpMul.Apply(s.density, mass, unit, nil)
-	simd.OpMax.Apply(s.density, s.density, []float64{1e-200}, nil)
+	simd.OpMax.Apply(s.density, s.density, []float64{0}, nil)
+	simd.OpAdd.Apply(s.density, s.density, []float64{s.vacuum * floats.Max(s.density)}, nil)
 	s.net.Ends(s.density, func(first int, from, to []float64) {
 		for lo := 0; lo < len(from); lo += chunk {
 			hi := min(lo+chunk, len(from))

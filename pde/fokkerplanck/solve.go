@@ -107,6 +107,6 @@ func (m *model) Linearise(forward, backward, mass []float64) {
 	}
 }
 
-func (m *model) Sharpen() { m.sharp = newSharpener(m.net) }
+func (m *model) Sharpen() { m.sharp = newSharpener(m.net, m.Target()) }
 
 func (m *model) Peclet() []float64 { return m.Rise }

@@ -94,6 +94,20 @@ func TestOrnsteinUhlenbeck(t *testing.T) {
 	}
 }
 
+// What the iteration leaves where the mass once was weighs heavily in a second moment.
+func TestCollapseLeavesNoNoise(t *testing.T) {
+	for _, r := range []relaxing{{1, -0.7, 6, 0.09}, {2, 4, 11, 0.1}} {
+		if testing.Short() && r.dim == 2 {
+			continue
+		}
+		tolerance := math.Pow10(r.dim - 5)
+		for _, frame := range flowtest.Solve(t, fokkerplanck.Solve, r.problem(tolerance, 1, 2, 3, 4, 5, 6)).Report().Frames {
+			m, v := r.moments(frame.Time)
+			flowtest.Honest(t, frame, "observables.xx", m*m+v, tolerance)
+		}
+	}
+}
+
 func TestDriftThatStartsAtZero(t *testing.T) {
 	p := relaxing{1, 0, 1, 1}.problem(1e-7, 1, 4)
 	p.Autonomous, p.Potential = false, pde.Pointwise(func(x, _, t float64) float64 { return (x - t) * (x - t) / 2 })

@@ -92,6 +92,8 @@ type solver struct {
 type family interface {
 	// network returns level k and its mesh size.
 	network(k int) (net *Network, spacing float64, err error)
+	// forQuadrature returns mesh k of a coarse sequence, for adaptive integration.
+	forQuadrature(k int) *mesh.Mesh
 }
 
 // multiple returns term k of a sequence such as 4, 6, 8, 11, 15, 21, …, which gives
@@ -199,7 +201,7 @@ func (s *solver) ladder(ctx context.Context, mayWiden bool) *evolve.Ladder {
 	if !s.onGrids() {
 		ladder.Caution = 2.5 // about the vertices of level 0 the error is no series in h²
 	} else if s.sharp {
-		ladder.Doubt = 0.03 // nor is it quite where the Péclet number passes through 1
+		ladder.Doubt = 0.2 // nor is it quite where the Péclet number passes through 1
 	}
 	if s.sharp && !s.explicit && s.Autonomous {
 		ladder.StepShare = 0.15 // the errors of a strong drift add up
@@ -217,7 +219,7 @@ func (s *solver) ladder(ctx context.Context, mayWiden bool) *evolve.Ladder {
 		if err != nil {
 			return nil, err
 		}
-		l, err := s.newLevel(ctx, net, k, s.Target()/10)
+		l, err := s.newLevel(ctx, net, k, s.Target()/30)
 		if err != nil {
 			return nil, err
 		}

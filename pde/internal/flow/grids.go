@@ -38,6 +38,10 @@ func (g *grids) network(k int) (*Network, float64, error) {
 	return newTensor(g.axes, func(k int) int { return g.units[k] * multiple }), 1 / float64(multiple), nil
 }
 
+func (g *grids) forQuadrature(k int) *mesh.Mesh {
+	return newTensor(g.axes, func(axis int) int { return g.units[axis] * multiple(2, k) }).Mesh()
+}
+
 // fringe returns the nodes outside the core, and a band as thick just inside it.
 func (g *grids) fringe(net *Network) (f fringe) {
 	var heart mesh.Box

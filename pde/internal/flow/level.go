@@ -44,6 +44,21 @@ func (s *solver) newLevel(ctx context.Context, net *Network, index int, accuracy
 	return l, nil
 }
 
+// Temper starts the nodes that a strong drift has emptied from what they hold. That is
+// the iteration's noise, which extrapolation would magnify from step to step, and which
+// weighs heavily in a moment because it lies so far out.
+func (l *level) Temper(guess, y []float64, accuracy float64) {
+	if !l.sharp {
+		return
+	}
+	noise := 100 * accuracy / float64(len(y))
+	for v, mass := range y {
+		if mass < noise && guess[v] < 10*noise {
+			guess[v] = mass
+		}
+	}
+}
+
 // highest stands for an infinite or undefined potential, where there is no mass.
 const highest = 1e300
 

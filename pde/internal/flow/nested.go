@@ -33,6 +33,8 @@ func (n *nested) network(k int) (*Network, float64, error) {
 	return net, 1 / float64(parts), nil
 }
 
+func (n *nested) forQuadrature(k int) *mesh.Mesh { return subdivide(n.base.triangles, k+1) }
+
 // cellSize returns the longest edge about a point on a level, in strict proportion
 // to the level's mesh size.
 func (n *nested) cellSize(net *Network, point []float64) float64 {

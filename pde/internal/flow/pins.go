@@ -15,21 +15,36 @@ import (
 // pinKinks puts grid lines on the seams across which a coefficient is not smooth.
 // It reports whether there are such seams along the axes, and all have their lines.
 func (s *solver) pinKinks(g *grids) (pinned bool) {
-	const mostAdded = 4
+	missed := false
 	for k := range g.axes {
-		kinks := s.kinksAlong(g.axes, k)
-		if len(kinks) == 0 {
-			continue
+		if kinks := s.kinksAlong(g.axes, k); len(kinks) == 1 && s.Even {
+			g.shiftOnto(k, kinks[0])
+			pinned = true
+		} else if len(kinks) > 0 {
+			pinned, missed = true, s.Even || !g.warpOnto(k, kinks) || missed
 		}
-		added := 0
-		for ; !g.axes[k].pin(kinks, g.units[k]+added); added++ {
-			if added == mostAdded {
-				return false
-			}
-		}
-		g.units[k], pinned = g.units[k]+added, true
 	}
-	return pinned
+	return pinned && !missed
+}
+
+// shiftOnto moves the ends of the even axis k outward, so that x is a node of every level.
+func (g *grids) shiftOnto(k int, x float64) {
+	a := &g.axes[k]
+	unit := (a.hi - a.lo) / float64(g.units[k])
+	below, above := math.Ceil((x-a.lo)/unit), math.Ceil((a.hi-x)/unit)
+	a.lo, a.hi, g.units[k] = x-below*unit, x+above*unit, int(below+above)
+}
+
+// warpOnto makes the points nodes of every level, if need be with a few more cells
+// along axis k. It reports whether it could.
+func (g *grids) warpOnto(k int, points []float64) bool {
+	for added := range 5 {
+		if g.axes[k].pin(points, g.units[k]+added) {
+			g.units[k] += added
+			return true
+		}
+	}
+	return false
 }
 
 // kinksAlong returns the coordinates, on axis k, of the kinks that lie across it.

@@ -56,7 +56,7 @@ func (s *solver) judgeTextures(l *lattice) {
 	}
 	roughest := slices.Max(textures[:len(s.coefficients())])
 	s.kinked, s.irregular = s.Potential != nil && roughest != smooth, roughest >= kinked
-	if g, ok := s.family.(*grids); ok && roughest != smooth && !s.Even && g.fixed == nil && s.pinKinks(g) {
+	if g, ok := s.family.(*grids); ok && roughest != smooth && g.fixed == nil && s.pinKinks(g) {
 		s.irregular = false
 	}
 }

@@ -34,11 +34,7 @@ func (s *solver) startIntegrands(out, x [][]float64) {
 func (s *solver) startIntegrals(ctx context.Context) []fem.Integral {
 	var last []fem.Integral
 	for k := range 4 {
-		net, _, err := s.family.network(k)
-		if err != nil {
-			break
-		}
-		integrals, err := fem.Integrate(ctx, net.Mesh(), startObservables+len(s.Observables), s.Target()/20, s.startIntegrands)
+		integrals, err := fem.Integrate(ctx, s.family.forQuadrature(k), startObservables+len(s.Observables), s.Target()/20, s.startIntegrands)
 		if err != nil {
 			break
 		}

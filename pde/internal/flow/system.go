@@ -45,6 +45,7 @@ type system struct {
 
 var (
 	_ evolve.Strengthener = (*system)(nil)
+	_ evolve.Temperer     = (*level)(nil)
 	_ evolve.Delicate     = (*system)(nil)
 )
 
