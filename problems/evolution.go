@@ -84,7 +84,7 @@ func (r *reader) bumpsAndSeams(formulas ...formula.Expr) (bumps, seams []pde.Fun
 	for _, entry := range r.root.get("observables").entries() {
 		formulas = append(formulas, entry.expr(r.spaceTime()...))
 	}
-	peaks := func(e formula.Expr) []formula.Expr { return append(e.Exponents(), e.Ramps()...) }
+	peaks := func(e formula.Expr) []formula.Expr { return slices.Concat(e.Exponents(), e.Ramps(), e.Windows()) }
 	return r.functions(partsIn(r.spaceTime(), peaks, formulas)), r.functions(partsIn(r.spaceTime(), formula.Expr.Seams, formulas))
 }
 

@@ -108,6 +108,8 @@ func multiple(first, k int) int {
 const (
 	// mostModes is the number of the start's modes toward which a first mesh is graded.
 	mostModes = 32
+	// startShare is the part of the tolerance that the quadrature of a start aims at.
+	startShare = 1. / 30
 	// tailShare is the part of the tolerance that the cut may take at one side.
 	tailShare = 2e-3
 	// leastSteps is the least number of steps when a coefficient depends on time.
@@ -219,7 +221,7 @@ func (s *solver) ladder(ctx context.Context, mayWiden bool) *evolve.Ladder {
 		if err != nil {
 			return nil, err
 		}
-		l, err := s.newLevel(ctx, net, k, s.Target()/30)
+		l, err := s.newLevel(ctx, net, k, startShare*s.Target())
 		if err != nil {
 			return nil, err
 		}

@@ -121,7 +121,7 @@ func (l *level) measure(y []float64, t float64) evolve.Reading {
 		if math.IsNaN(value) {
 			value = 0
 		}
-		qs = append(qs, pde.Quantity{Group: pde.Probes, Name: "density", Index: []int{i}, Value: value, Scale: peak, Error: l.escaped * peak})
+		qs = append(qs, pde.Quantity{Group: pde.Probes, Name: "density", Index: []int{i}, Value: value, Scale: peak, Error: l.blur() * peak})
 	}
 	witnesses := l.net.interpolate(density, l.witnesses[t].x, l.kinksAt(t))
 	floats.Scale(1/l.witnesses[t].peak, witnesses)
@@ -152,6 +152,15 @@ func (l *level) hasFront(density []float64, peak, t float64) bool {
 	return false
 }
 
+// blur returns the relative error that refinement does not show in any number: the mass
+// that the cut has turned back and, in the plane, the quadrature's noise in a rough start.
+func (l *level) blur() float64 {
+	if l.Domain.Dim == 2 && l.Point == nil && l.solver.start.texture != smooth {
+		return l.escaped + 3*startShare*l.Target()
+	}
+	return l.escaped
+}
+
 // withCut adds the error of cutting off the tails: their own part of the
 // integral, and the effect of the mass that the cut has turned back.
 func (l *level) withCut(i integral) pde.Quantity {
@@ -166,7 +175,7 @@ func (l *level) withCut(i integral) pde.Quantity {
 		// It is zero wherever the mass is, but may not be beyond.
 		i.Error, i.Role = l.escaped, pde.Estimated
 	}
-	i.Error += cut + l.escaped*max(i.Scale, math.Abs(i.Value))
+	i.Error += cut + l.blur()*max(i.Scale, math.Abs(i.Value))
 	return i.Quantity
 }
 

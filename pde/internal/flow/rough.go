@@ -52,7 +52,7 @@ func newLattice(axes []axis, contains func(x, y float64) bool) *lattice {
 	return l
 }
 
-// texture compares eighth differences at one and two spacings. Doubling the
+// texture compares eighth differences at several spacings. Doubling the
 // spacing multiplies their sum by 256 if f is smooth, by 8 or more at a bend, 4 at a
 // kink and 2 at a jump.
 func (l *lattice) texture(f pde.Func, t float64) texture {
@@ -66,18 +66,26 @@ func (l *lattice) texture(f pde.Func, t float64) texture {
 			all[place+2*(place/l.row)], size = v, size+math.Abs(v)
 		}
 	}
-	var near, far float64
 	scratch := make([]float64, 2*len(all))
-	for _, stride := range []int{1, padded + 1}[:len(l.x)] {
-		near += eighthDifferences(all, scratch, stride)
-		far += eighthDifferences(all, scratch, 2*stride)
+	differences := func(spacing int) (sum float64) {
+		for _, stride := range []int{1, padded + 1}[:len(l.x)] {
+			sum += eighthDifferences(all, scratch, spacing*stride)
+		}
+		return sum
 	}
-	switch {
-	case near < 1e-9*size || far >= 40*near:
+	near := differences(1)
+	if near < 1e-9*size {
 		return smooth
-	case far > 5.6*near:
+	}
+	middle := differences(2)
+	if middle >= 40*near {
+		return smooth
+	}
+	// At one spacing the sum depends too much on where in its cell a kink lies.
+	switch growth := differences(4) / middle; {
+	case growth > 5.6:
 		return bent
-	case far > 2.8*near:
+	case growth > 2.8:
 		return kinked
 	}
 	return broken
