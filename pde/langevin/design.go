@@ -28,6 +28,8 @@ type design struct {
 	fixed *level
 	// unbounded is whether a marginal has an infinite peak.
 	unbounded bool
+	// torn is whether the start's projected Fisher information is infinite.
+	torn bool
 	// hurried is whether the Péclet numbers are above [safePeclet].
 	hurried bool
 	// implicit is whether the run is so stiff that implicit steps are faster.
@@ -79,6 +81,7 @@ func newDesign(ctx context.Context, p *Problem) (*design, error) {
 		}
 	}
 	d.witnesses = trial.witnesses()
+	d.torn = d.startIsTorn()
 	if err := d.inspectObservables(); err != nil {
 		return nil, err
 	}

@@ -3,6 +3,8 @@ package langevin
 import (
 	"math"
 	"slices"
+
+	"gonum.org/v1/gonum/floats"
 )
 
 // An integral over the edges is a trapezoid rule whose points are the cells' faces. Where
@@ -33,20 +35,20 @@ func (m *marginal) edgesFrom(i, axis, side, count int) (run []int) {
 	return run
 }
 
-// beside returns the sum of the sizes of the edges before and after edge i.
-func (m *marginal) beside(i int, size func(i int) float64) (sum float64) {
-	e := m.edges[i]
+// jumpsAcross reports whether the potential rises much more along edge i than along the
+// edges before and after it.
+func (m *marginal) jumpsAcross(i int) bool {
+	e, beside := m.edges[i], 0.0
 	for _, j := range append(m.edgesFrom(e.tail, e.axis, 0, 1), m.edgesFrom(e.head, e.axis, 1, 1)...) {
-		sum += size(j)
+		beside += math.Abs(m.edges[j].rise)
 	}
-	return sum
+	return math.Abs(e.rise) > 2*beside
 }
 
 // shares returns each edge's share in an integral, which is zero where the integrand may
 // jump: where the marginal does or, if the density is rough, on every break.
 func (m *marginal) shares(rough bool) []float64 {
 	extra := []float64{1.5, -1.5, 0.5}
-	steepness := func(i int) float64 { return math.Abs(m.edges[i].rise) }
 	shares := slices.Repeat([]float64{1}, len(m.edges))
 	for node := range m.places {
 		for a := range m.lines {
@@ -55,7 +57,7 @@ func (m *marginal) shares(rough bool) []float64 {
 					continue
 				}
 				across, inward := m.edgesFrom(node, a, side, 1), m.edgesFrom(node, a, 1-side, len(extra))
-				if len(inward) < len(extra) || across != nil && !rough && !(steepness(across[0]) > 2*m.beside(across[0], steepness)) {
+				if len(inward) < len(extra) || across != nil && !rough && !m.jumpsAcross(across[0]) {
 					continue
 				}
 				for k, i := range inward {
@@ -73,10 +75,36 @@ func (m *marginal) shares(rough bool) []float64 {
 	return shares
 }
 
-// jump returns what edge i, which has no share, adds to Ī. That is nothing unless R
-// itself jumps there, and then it grows without bound as the cells shrink.
-func (m *marginal) jump(i int, spreads []spread) float64 {
-	const standsOut = 10
-	squares := func(i int) float64 { return spreads[i].squares }
-	return m.edges[i].share * max(0, squares(i)-standsOut*m.beside(i, squares))
+// startIsTorn reports whether the start jumps at a break by a factor that depends on the
+// other marginals' coordinates. No projection removes that, so Ī is infinite there.
+func (d *design) startIsTorn() bool {
+	const hair, same, stride = 1e-6, 1e-3, 8
+	p := d.problem
+	if p.LogInitial == nil {
+		return false
+	}
+	// jumps returns the jumps across x on axis a, where its marginal is otherwise at own.
+	jumps := func(a int, x float64, own []float64) []float64 {
+		var sides [2][]float64
+		for side, offset := range []float64{-hair, hair} {
+			points, first := slices.Clone(d.witnesses), a-a%p.Dimension
+			own[a] = x + offset/d.axes[a].density(x)
+			for b := first; b < first+p.Dimension; b++ {
+				points[b] = slices.Repeat(own[b:b+1], d.witnesses.Len())
+			}
+			sides[side] = p.valuesAt(p.LogInitial, points)
+		}
+		floats.Sub(sides[1], sides[0])
+		return slices.DeleteFunc(sides[1], math.IsNaN) // there is no mass on either side
+	}
+	for a, axis := range d.axes {
+		for _, x := range axis.breaks {
+			for i := 0; i < d.witnesses.Len(); i += stride {
+				if found := jumps(a, x, d.witnesses.At(i)); len(found) > 0 && slices.Max(found)-slices.Min(found) > same {
+					return true
+				}
+			}
+		}
+	}
+	return false
 }

@@ -131,6 +131,9 @@ func (m *meter) energies(y []float64, t float64) pde.Quantities {
 		marginalError = max(marginalError, floats.Distance(own, m.flow.alone(y, k), 1))
 	}
 	fisher, relaxation, drift := m.gradients(masses, ratio, t)
+	if m.torn && t == m.problem.Time.Start {
+		fisher.value = math.Inf(1)
+	}
 	decay := epsilon * (fisher.value + relaxation.value) / kl.value
 	// These move with the plan, and so with the tails that the plan lacks.
 	cut = tailSafety * cut * -math.Log(cut+slab.Vacuum)
@@ -183,10 +186,6 @@ func (m *meter) gradients(masses, ratio []float64, t float64) (fisher, relaxatio
 			excess[i] = math.Log(mass+slab.Vacuum) - marginal.logMass[i]
 		}
 		for i, e := range marginal.edges {
-			if shares[i] == 0 {
-				fisher.add(marginal.jump(i, spreads), 0)
-				continue
-			}
 			beyond := tailSafety*(marginal.beyond[e.tail]+marginal.beyond[e.head]) + m.ballasted[k][e.tail] + m.ballasted[k][e.head]
 			relaxation.add(shares[i]*spreads[i].weight*spreads[i].mean*(excess[e.head]-excess[e.tail]), beyond)
 			fisher.add(shares[i]*spreads[i].squares, 2*beyond)

@@ -230,6 +230,12 @@ func TestFisherInformationOfABox(t *testing.T) {
 	const rho = 0.5
 	const slope = rho / (1 - rho*rho)
 	expectWithin(t, solve(t, p).Report().Frames[0].Quantities, "projected_fisher", 2./3*slope*slope, p.Tolerance)
+
+	// A jump across x = 0 that only some values of y have makes it infinite.
+	p.LogInitial = plane(func(x, y float64) float64 { return indicator(x > 0 && y > 0) - parabola(x) - parabola(y) })
+	if q, found := solve(t, p).Report().Frames[0].Find("projected_fisher"); found {
+		t.Errorf("a torn start has %+v", q)
+	}
 }
 
 func TestKinksAreFoundWhereTheyAre(t *testing.T) {
