@@ -45,9 +45,18 @@ func (m *marginal) jumpsAcross(i int) bool {
 	return math.Abs(e.rise) > 2*beside
 }
 
-// shares returns each edge's share in an integral, which is zero where the integrand may
-// jump: where the marginal does or, if the density is rough, on every break.
-func (m *marginal) shares(rough bool) []float64 {
+// faceKind is a set of faces, each of which includes those before it.
+type faceKind int
+
+const (
+	jumpFaces faceKind = iota // where the marginal jumps between positive values
+	wallFaces                 // and where its support ends
+	allFaces                  // and every other break
+)
+
+// shares returns each edge's share in an integral, if the integrand needs extrapolating
+// to the faces of a kind. An edge across one of them has none.
+func (m *marginal) shares(kind faceKind) []float64 {
 	extra := []float64{1.5, -1.5, 0.5}
 	shares := slices.Repeat([]float64{1}, len(m.edges))
 	for node := range m.places {
@@ -57,7 +66,8 @@ func (m *marginal) shares(rough bool) []float64 {
 					continue
 				}
 				across, inward := m.edgesFrom(node, a, side, 1), m.edgesFrom(node, a, 1-side, len(extra))
-				if len(inward) < len(extra) || across != nil && !rough && !m.jumpsAcross(across[0]) {
+				included := kind == allFaces || across == nil && kind == wallFaces || across != nil && m.jumpsAcross(across[0])
+				if !included || len(inward) < len(extra) {
 					continue
 				}
 				for k, i := range inward {

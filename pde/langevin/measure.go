@@ -180,7 +180,7 @@ func (m *meter) gradients(masses, ratio []float64, t float64) (fisher, relaxatio
 		if m.flow.projectors != nil {
 			m.flow.projectors[k].addCurl(spreads)
 		}
-		shares := marginal.shares(t == m.problem.Time.Start && m.problem.LogInitial != nil)
+		shares, driftShares := marginal.shares(m.roughFaces(t)), marginal.shares(wallFaces)
 		excess := marginal.Sums(masses)
 		for i, mass := range excess {
 			excess[i] = math.Log(mass+slab.Vacuum) - marginal.logMass[i]
@@ -189,7 +189,7 @@ func (m *meter) gradients(masses, ratio []float64, t float64) (fisher, relaxatio
 			beyond := tailSafety*(marginal.beyond[e.tail]+marginal.beyond[e.head]) + m.ballasted[k][e.tail] + m.ballasted[k][e.head]
 			relaxation.add(shares[i]*spreads[i].weight*spreads[i].mean*(excess[e.head]-excess[e.tail]), beyond)
 			fisher.add(shares[i]*spreads[i].squares, 2*beyond)
-			weight := shares[i] * math.Sqrt(target[e.tail]*target[e.head])
+			weight := driftShares[i] * math.Sqrt(target[e.tail]*target[e.head])
 			drift.add(weight*misses[i]*misses[i], beyond)
 			// The drift is weighed by μ, even where P has too little mass to define it.
 			if spreads[i].weight <= 10*m.flow.ballast.weight() {
@@ -198,6 +198,18 @@ func (m *meter) gradients(masses, ratio []float64, t float64) (fisher, relaxatio
 		}
 	}
 	return fisher, relaxation, drift
+}
+
+// roughFaces returns the faces at which the projected gradient of R may end or jump at
+// time t. After the start it vanishes at a wall, with the flux.
+func (m *meter) roughFaces(t float64) faceKind {
+	switch {
+	case t > m.problem.Time.Start:
+		return jumpFaces
+	case m.problem.LogInitial == nil:
+		return wallFaces
+	}
+	return allFaces
 }
 
 func (s *integral) add(term, beyond float64) {
