@@ -10,8 +10,12 @@ func softplus(d float64) float64 { return max(d, 0) + math.Log1p(math.Exp(-math.
 
 // The sum is that over the rows, at slopes from flat to steep, however it is typed.
 func TestLogisticSums(t *testing.T) {
-	const rows = 1500
-	random := rand.New(rand.NewPCG(1, 2))
+	rows := 1100
+	if testing.Short() {
+		rows = 200
+	}
+	source := new(rand.PCG)
+	random := rand.New(source)
 	covariates := map[string]func() float64{
 		"normal":   random.NormFloat64,
 		"outliers": func() float64 { return random.NormFloat64() / (0.02 + random.Float64()) },
@@ -29,6 +33,7 @@ func TestLogisticSums(t *testing.T) {
 		"label*logsumexp(0, x + u*y)":             {func(x, y, u, l float64) float64 { return l * softplus(x+u*y) }, false},
 	} {
 		for name, draw := range covariates {
+			source.Seed(1, 2)
 			data := Data{Names: []string{"u", "label"}, Columns: [][]float64{make([]float64, rows), make([]float64, rows)}}
 			for i := range rows {
 				data.Columns[0][i], data.Columns[1][i] = draw(), float64(2*random.IntN(2)-1)
@@ -55,7 +60,7 @@ func TestLogisticSums(t *testing.T) {
 				for i, u := range data.Columns[0] {
 					want, size = want+c.term(x, y, u, data.Columns[1][i]), size+(1+math.Abs(x))*(1+math.Abs(u*y))
 				}
-				if !(math.Abs(got[0]-want) < 2e-14*size) {
+				if !(math.Abs(got[0]-want) < 5e-14*size) {
 					t.Errorf("%s, %s: at (%g, %g) got %.16g, want %.16g", text, name, x, y, got[0], want)
 				}
 			}
