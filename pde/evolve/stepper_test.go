@@ -104,3 +104,13 @@ func TestStepperKeepsToItsBudget(t *testing.T) {
 		t.Errorf("at t = %g: %v", s.T, err)
 	}
 }
+
+// From y₀ = ½ at t = 1, the true solution passes so far beyond the energy's minimum at
+// 0.41 that the energy rises. Backward Euler stops at ⅓, where it has fallen.
+func TestStepThatRaisesTheEnergyGivesWay(t *testing.T) {
+	s := NewStepper(exchange{1}, []float64{0.5, 0.5}, 1)
+	s.Tolerance, s.Energy = math.Inf(1), func(y []float64) float64 { return square(y[0] - 0.41) }
+	if err := s.Step(context.Background(), 1.5); err != nil || math.Abs(s.Y[0]-1./3) > 1e-8 {
+		t.Errorf("y₀ = %g, %v", s.Y[0], err)
+	}
+}

@@ -117,7 +117,7 @@ func TestPointStartOnTriangles(t *testing.T) {
 		}
 		return sum
 	}
-	for _, fromWall := range []float64{0.4, 0.02} {
+	for _, fromWall := range []float64{0.4, 0.01} {
 		if testing.Short() && fromWall < 0.1 {
 			continue
 		}

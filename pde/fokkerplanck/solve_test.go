@@ -96,11 +96,10 @@ func TestOrnsteinUhlenbeck(t *testing.T) {
 
 // What the iteration leaves where the mass once was weighs heavily in a second moment.
 func TestCollapseLeavesNoNoise(t *testing.T) {
-	for _, r := range []relaxing{{1, -0.7, 6, 0.09}, {2, 4, 11, 0.1}} {
+	for tolerance, r := range map[float64]relaxing{1e-4: {1, -0.7, 6, 0.09}, 1e-3: {2, 4, 11, 0.1}} {
 		if testing.Short() && r.dim == 2 {
 			continue
 		}
-		tolerance := math.Pow10(r.dim - 5)
 		for _, frame := range flowtest.Solve(t, fokkerplanck.Solve, r.problem(tolerance, 1, 2, 3, 4, 5, 6)).Report().Frames {
 			m, v := r.moments(frame.Time)
 			flowtest.Honest(t, frame, "observables.xx", m*m+v, tolerance)

@@ -95,6 +95,13 @@ func TestDissipationIsTheFall(t *testing.T) {
 	}
 }
 
+// With V = 𝕍 = x²/2 and the start N(m, 1), F = mwρ, and ∫F² = m²·exp(m²)/√(2π).
+func TestWeight(t *testing.T) {
+	p := toward(1, 1e-6, 0)
+	p.Minorant = flowtest.Bowl()
+	flowtest.Honest(t, flowtest.Solve(t, svgd.Solve, p).Report().Frames[0], "dissipation", 0.36*math.Exp(0.36)/math.Sqrt(2*math.Pi), 1e-6)
+}
+
 func TestFreeEnergyNeverRises(t *testing.T) {
 	for name, p := range variants(1, 0, 1) {
 		for _, step := range []float64{1e-6, 0.05, 20} {
