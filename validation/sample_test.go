@@ -87,6 +87,22 @@ fokker-planck = {potential = 0, initial = {point = [0.5, 0.5]}}`
 	near(t, "the count in the far corner", cells[2][2], 3000./8, 70)
 }
 
+// Both start in equilibrium on a half line or an interval, and so must stay in it.
+func TestParticlesKeepToWhereThePotentialIsFinite(t *testing.T) {
+	const n = 1500
+	gamma := "(x > 0)*x*exp(-x)"
+	s, _ := sample(parse(drifting, "fokker-planck.potential=-log("+gamma+")", "fokker-planck.log_initial=log("+gamma+")", "time.outputs=[0.3]"), particles(n))
+	near(t, "the mean of a Gamma law", stat.Mean(last(s)[0], nil), 2, 4*math.Sqrt(2.0/n))
+	if least := floats.Min(last(s)[0]); least <= 0 {
+		t.Errorf("a particle is at %g", least)
+	}
+	s, _ = sample(parse(coupling, "projected-langevin.marginals.0=-log((x > 0)*(x < 1))", "time.outputs=[0.1]"), particles(n))
+	near(t, "the variance of a uniform law", stat.Variance(last(s)[0], nil), 1.0/12, 0.006)
+	if least, most := floats.Min(last(s)[0]), floats.Max(last(s)[0]); least <= 0 || most >= 1 {
+		t.Errorf("the particles reach from %g to %g", least, most)
+	}
+}
+
 // The particles follow the equations as they are written down, summed directly and
 // stepped by Euler's method.
 func TestSVGDFollowsItsEquations(t *testing.T) {

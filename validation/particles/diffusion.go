@@ -45,10 +45,20 @@ func Diffusion(ctx context.Context, problem fokkerplanck.Problem, o Options) (*R
 	if err != nil {
 		return nil, err
 	}
+	var edge *support
+	if problem.Potential != nil && problem.Drift == nil && p.wall == nil {
+		edge = p.findSupport(problem.Potential, x, problem.Diffusivity())
+	}
 	// The particles are independent, so each group that fits the cache runs by itself.
 	const group = 1024
 	return p.run(ctx, x, group, func(x pde.Points, rng *rand.Rand) mover {
-		return newHeun(p, x, func(out, x pde.Points, t float64) { drift(out, x, t) }, problem.Diffusivity(), independently(rng))
+		scheme := newHeun(p, x, func(out, x pde.Points, t float64) {
+			if drift(out, x, t); edge != nil {
+				edge.tame(out, x, problem.Diffusivity())
+			}
+		}, problem.Diffusivity(), independently(rng))
+		scheme.supports = []*support{edge}
+		return scheme
 	})
 }
 
@@ -70,6 +80,8 @@ type heun struct {
 	temperature float64
 	// shake draws the standard normal noise for the particles x.
 	shake func(noise, x pde.Points)
+	// supports, if there are any, holds one or nil for each equal group of the coordinates.
+	supports []*support
 	// x is the state. The rest is scratch, with the drift before and after a step.
 	x, next, noise, before, after pde.Points
 	step                          float64
@@ -135,6 +147,11 @@ func (s *heun) move(h, acting float64) {
 	addScaled(s.next, s.x, acting, s.before)
 	addScaled(s.next, s.next, math.Sqrt(2*s.temperature*h), s.noise)
 	s.wall.Keep(s.x, s.next)
+	for m, support := range s.supports {
+		if d := s.dim / len(s.supports); support != nil {
+			support.keep(s.x[m*d:][:d], s.next[m*d:][:d])
+		}
+	}
 }
 
 // predict takes an Euler step, and sets after to the drift at its end.
@@ -177,7 +194,7 @@ func (s *heun) ideal(h float64) float64 {
 			}
 		}
 	}
-	n, noise := float64(s.x.Len()), 1/math.Sqrt(float64(max(s.Particles, 2000)))
+	n, noise := float64(s.x.Len()), samplingNoise(s.Particles)
 	// A group that drifts fast as a whole must still resolve how the drift spreads it.
 	diffused := 2 * s.temperature * h * n * float64(s.dim)
 	typical, stiffest := math.Sqrt(changed/min(moved, 16*diffused)), math.Sqrt(worst*n/moved)
@@ -186,5 +203,13 @@ func (s *heun) ideal(h float64) float64 {
 		// Reflection is exact for a flat wall and no drift; the error is first order in either.
 		step = min(step, 3*noise*s.temperature*n/strength, noise*s.wall.Size*s.wall.Size/(40*s.temperature))
 	}
+	for _, support := range s.supports {
+		if support != nil {
+			step = min(step, support.layer*support.layer/(2*s.temperature))
+		}
+	}
 	return step
 }
+
+// samplingNoise returns the relative noise of n particles, below which a bias is kept.
+func samplingNoise(n int) float64 { return 1 / math.Sqrt(float64(max(n, 2000))) }

@@ -42,8 +42,12 @@ func Langevin(ctx context.Context, problem langevin.Problem, o Options) (*Result
 	if err != nil {
 		return nil, err
 	}
+	d, supports := problem.Dimension, make([]*support, len(problem.Marginals))
+	for m, marginal := range problem.Marginals {
+		supports[m] = p.findSupport(marginal.Potential, x[m*d:][:d], problem.Epsilon)
+	}
 	return p.run(ctx, x, p.Particles, func(x pde.Points, rng *rand.Rand) mover {
-		d, scratch := problem.Dimension, pde.NewPoints(len(x), x.Len())
+		scratch := pde.NewPoints(len(x), x.Len())
 		fits := make([]regression, len(problem.Marginals))
 		drift := func(out, x pde.Points, t float64) {
 			evaluate(problem.CostGradient, out, x, t)
@@ -51,20 +55,24 @@ func Langevin(ctx context.Context, problem langevin.Problem, o Options) (*Result
 				own, force, slope := x[m*d:][:d], out[m*d:][:d], scratch[m*d:][:d]
 				fits[m].removeFit(force, own, d > 1 && problem.Projection == langevin.Gradient)
 				evaluate(problem.Marginals[m].Gradient, slope, own, t)
+				if supports[m] != nil {
+					supports[m].tame(slope, own, 1)
+				}
 				for k := range force {
 					floats.AddScaled(force[k], problem.Epsilon, slope[k])
 					floats.Scale(-1, force[k])
 				}
 			})
 		}
-		if p.Plain {
-			return newHeun(p, x, drift, problem.Epsilon, independently(rng))
-		}
-		return newHeun(p, x, drift, problem.Epsilon, func(noise, x pde.Points) {
-			for m := range fits {
-				antithetic(noise[m*d:][:d], x[m*d:][:d], rng)
+		scheme := newHeun(p, x, drift, problem.Epsilon, independently(rng))
+		if scheme.supports = supports; !p.Plain {
+			scheme.shake = func(noise, x pde.Points) {
+				for m := range fits {
+					antithetic(noise[m*d:][:d], x[m*d:][:d], rng)
+				}
 			}
-		})
+		}
+		return scheme
 	})
 }
 
@@ -135,7 +143,7 @@ func (p *plan) beginCoupling(ctx context.Context, problem *langevin.Problem) (pd
 		return product, nil
 	}
 	return p.drawEvenly(ctx, func() (*law.Law, error) {
-		d := region.Density{Key: "projected-langevin.initial", Log: problem.LogInitial, Time: p.start}
+		d := region.Density{Key: "projected-langevin.initial", Log: problem.LogInitial, Time: p.start, Beacons: problem.Beacons}
 		if p.dim == 2 {
 			return law.OfFormula(pde.Plane(), d)
 		}
