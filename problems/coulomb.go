@@ -19,7 +19,7 @@ func readCoulomb(r *reader) model {
 	for _, entry := range table.get("constraint").atMost(maxConstraints, "constraints").items() {
 		problem.Constraints = append(problem.Constraints, readConstraint(entry, field))
 	}
-	problem.Beacons = append(r.beacons(fields...), r.functions(r.parts(formula.Expr.Hollows, fields))...)
+	problem.Beacons = r.parts(r.coordinates, fields, formula.Expr.Terms, formula.Expr.Hollows)
 	return pose(&problem, &problem.Settings, coulomb.Solve, coulomb.Restore)
 }
 

@@ -81,11 +81,8 @@ func (r *reader) bandwidth(rule formula.Expr) svgd.Bandwidth {
 
 // bumpsAndSeams returns those, in space or in time, of the formulas and the observables.
 func (r *reader) bumpsAndSeams(formulas ...formula.Expr) (bumps, seams []pde.Func) {
-	for _, entry := range r.root.get("observables").entries() {
-		formulas = append(formulas, entry.expr(r.spaceTime()...))
-	}
-	peaks := func(e formula.Expr) []formula.Expr { return slices.Concat(e.Exponents(), e.Ramps(), e.Windows()) }
-	return r.functions(partsIn(r.spaceTime(), peaks, formulas)), r.functions(partsIn(r.spaceTime(), formula.Expr.Seams, formulas))
+	variables, formulas := r.spaceTime(), r.withObservables(formulas...)
+	return r.parts(variables, formulas, formula.Expr.Exponents, atZeros(formula.Expr.Fronts), formula.Expr.Windows), r.parts(variables, formulas, formula.Expr.Seams)
 }
 
 // timeless reports whether none of the formulas depends on t.

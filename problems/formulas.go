@@ -122,30 +122,6 @@ func (r *reader) functions(exprs []formula.Expr) []pde.Func {
 	return functions
 }
 
-// beacons returns the functions whose maxima show where to look for the mass of
-// the given log-densities or potentials.
-func (r *reader) beacons(exprs ...formula.Expr) []pde.Func {
-	return r.functions(r.parts(formula.Expr.Terms, exprs))
-}
-
-// parts returns the distinct parts, of one kind, that vary in space in some formulas.
-func (r *reader) parts(of func(formula.Expr) []formula.Expr, exprs []formula.Expr) []formula.Expr {
-	return partsIn(r.coordinates, of, exprs)
-}
-
-// partsIn returns the distinct parts, of one kind, that use one of the variables.
-func partsIn(variables []string, of func(formula.Expr) []formula.Expr, exprs []formula.Expr) (parts []formula.Expr) {
-	const most = 256
-	for _, e := range exprs {
-		for _, part := range of(e) {
-			if len(parts) < most && slices.ContainsFunc(variables, part.Uses) && !slices.Contains(parts, part) {
-				parts = append(parts, part)
-			}
-		}
-	}
-	return parts
-}
-
 // scalarFunc returns the only component of f.
 func scalarFunc(f pde.VectorFunc) pde.Func {
 	return func(out []float64, x pde.Points, t float64) { f([][]float64{out}, x, t) }

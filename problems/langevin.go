@@ -1,8 +1,6 @@
 package problems
 
 import (
-	"slices"
-
 	"github.com/fempde/fempde/internal/formula"
 	"github.com/fempde/fempde/pde"
 	"github.com/fempde/fempde/pde/langevin"
@@ -32,24 +30,12 @@ func readLangevin(r *reader) model {
 		e := table.logDensity("initial", r.coordinates...)
 		p.LogInitial, all = r.function(e), append(all, e)
 	}
-	for _, entry := range r.root.get("observables").entries() {
-		all = append(all, entry.expr(r.spaceTime()...))
-	}
-	p.Beacons = r.functions(r.parts(landmarks, all))
+	p.Beacons = r.parts(r.coordinates, r.withObservables(all...), formula.Expr.Terms, formula.Expr.Exponents, formula.Expr.Windows, atZeros(formula.Expr.Seams))
 	if r.err == nil {
 		_, err := p.Complete()
 		r.fail(err)
 	}
 	return pose(&p, &p.Settings, langevin.Solve, langevin.Restore)
-}
-
-// landmarks returns formulas that are highest at the modes, bumps and edges of e.
-func landmarks(e formula.Expr) []formula.Expr {
-	parts := slices.Concat(e.Terms(), e.Exponents(), e.Windows())
-	for _, seam := range e.Seams() {
-		parts = append(parts, seam.Mul(seam).Neg())
-	}
-	return parts
 }
 
 // marginals reads the potentials, each in its own variables, and names the coordinates.

@@ -1,8 +1,6 @@
 package problems
 
 import (
-	"slices"
-
 	"github.com/fempde/fempde/internal/formula"
 	"github.com/fempde/fempde/pde"
 	"github.com/fempde/fempde/pde/transport"
@@ -22,12 +20,9 @@ func readTransport(r *reader) model {
 		solved = append(solved, candidate.expr(r.spaceTime()...))
 		problem.Candidate = r.function(solved[len(solved)-1])
 	}
-	all := slices.Clone(solved)
-	for _, entry := range r.root.get("observables").entries() {
-		all = append(all, entry.expr(r.spaceTime()...))
-	}
-	problem.Beacons = r.beacons(h)
-	problem.Bumps, problem.Seams = r.functions(r.parts(formula.Expr.Exponents, all)), r.functions(slices.Concat(r.parts(formula.Expr.Seams, all), r.parts(formula.Expr.Windows, all), r.parts(formula.Expr.Fronts, all)))
+	all := r.withObservables(solved...)
+	problem.Beacons, problem.Bumps = r.beacons(h), r.parts(r.coordinates, all, formula.Expr.Exponents)
+	problem.Seams = r.parts(r.coordinates, all, formula.Expr.Seams, formula.Expr.Windows, formula.Expr.Fronts)
 	return pose(&problem, &problem.Settings, transport.Solve, transport.Restore)
 }
 

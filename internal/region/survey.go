@@ -75,11 +75,8 @@ type Density struct {
 	Key  string
 	Log  pde.Func
 	Time float64
-	// Beacons are as in [pde.Settings].
-	Beacons []pde.Func
-	// Bumps are the exponents of terms or factors that may be narrow, and Seams change
-	// sign at the kinks and jumps. Both may belong to any function that the mesh is for.
-	Bumps, Seams []pde.Func
+	// These are as in [pde.Settings].
+	Beacons, Bumps, Seams []pde.Func
 }
 
 // Mode is a local maximum of a density.

@@ -29,10 +29,6 @@ type Problem struct {
 	// begin after the start.
 	LogInitial pde.Func
 	Point      []float64
-	// Bumps and Seams, if given, show the solver what is too thin or too short for its
-	// samples, in any function of the problem. A bump is the exponent of a term or a
-	// factor, as −(x − 1)²/ε is. A seam changes sign at a kink or a jump.
-	Bumps, Seams []pde.Func
 }
 
 // Diffusivity returns the temperature in force.

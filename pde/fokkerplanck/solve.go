@@ -35,7 +35,6 @@ func (p *Problem) flow() flow.Flow {
 	f := flow.Flow{
 		Settings: p.Settings, Equation: equation, Autonomous: p.Autonomous, Model: p.newModel,
 		LogInitial: p.LogInitial, Point: p.Point, Potential: p.Potential, Temperature: p.Diffusivity(),
-		Bumps: p.Bumps, Seams: p.Seams,
 	}
 	for k := 0; k < p.Domain.Dim && p.Drift != nil; k++ {
 		f.Drift = append(f.Drift, func(out []float64, x pde.Points, t float64) {

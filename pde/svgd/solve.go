@@ -57,7 +57,6 @@ func (p *Problem) flow(refuse func(error)) flow.Flow {
 	f := flow.Flow{
 		Settings: p.Settings, Equation: equation, Autonomous: p.Autonomous, Model: p.newLocal,
 		LogInitial: p.LogInitial, Potential: p.Potential, Temperature: 1, ReportsEnergy: true, Degenerate: true,
-		Bumps: p.Bumps, Seams: p.Seams,
 	}
 	if p.Kernel != Local {
 		f.Even, f.Model = true, func(net *flow.Network) flow.Model { return p.newNonlocal(net, refuse) }

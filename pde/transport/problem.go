@@ -50,11 +50,6 @@ type Problem struct {
 	// Candidate, if given, is a guess β at the rate, for which the flow-matching
 	// loss ½∫ g(β − ξ, β − ξ) dt is reported.
 	Candidate pde.Func
-	// Bumps and Seams, if given, show the mesh what is too narrow or too sharp for
-	// its samples, in the path or in any other function of the problem. A bump is the
-	// exponent of a term or a factor, as −(x − 1)²/ε is. A seam changes sign at a kink
-	// or a jump; where it is straight or a circle, the mesh follows it.
-	Bumps, Seams []pde.Func
 	// FramesOnly leaves out the integrals over time, and so all the results.
 	FramesOnly bool
 }

@@ -21,10 +21,10 @@ type system struct {
 	weights []float64
 	solver  *fem.Neumann
 	// loads are centred. means holds each rate's mean, less its typical value.
-	loads      [][]float64
-	means      []float64
+	loads [][]float64
+	means []float64
 	// noises holds the variation of each rate that rounding could explain.
-	noises []float64
+	noises     []float64
 	potentials []*fem.Function
 	// form holds the transport form on the rates, row by row.
 	form []float64

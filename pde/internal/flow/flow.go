@@ -44,8 +44,6 @@ type Flow struct {
 	Temperature float64
 	// Drift holds the components of the drift, if there is no potential.
 	Drift []pde.Func
-	// Bumps and Seams show where the functions have details too thin for a scan.
-	Bumps, Seams []pde.Func
 	// ReportsEnergy adds free_energy and dissipation to the frames.
 	ReportsEnergy bool
 
