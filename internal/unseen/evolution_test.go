@@ -246,6 +246,7 @@ func steins() []recipe {
 		}},
 		{"rbf", 1, 1e-5, nonlocal("rbf", "u^2/2", linear, -2, 1, 2)},
 		{"gaussian", 1, 1e-7, nonlocal("gaussian", "u^2/2", linear, 1, 2, 1.5)},
+		{"far", 1, 1e-4, nonlocal("rbf", "u^2/2", linear, -8, 1, 2)},
 		{"wide", 1, 1e-4, nonlocal("rbf", "u^2/2", linear, 4, 50, 3)},
 		{"skewed", 1, 1e-4, nonlocal("gaussian", "u^2/2 + sin(2*u)/2", func(u float64) float64 { return u + math.Cos(2*u) }, 0.5, 1, 2)},
 		{"flat-kernel", 2, 1e-4, func(c *problem) {

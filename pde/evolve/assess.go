@@ -22,7 +22,7 @@ func (c *climb) assess() *Result {
 	finest := runs[len(runs)-1]
 	result := c.single(finest)
 	result.Report.HasErrors = true
-	c.scaleByRun(result.Report.Frames, finest.start.Quantities)
+	ScaleByRun(result.Report.Frames, finest.start.Quantities, c.RunScaled)
 	result.Runs = slices.Clone(runs)
 	if c.halvings != nil {
 		result.Runs = slices.Concat([]*Run{c.halvings[0].whole, c.halvings[0].halved}, runs)
@@ -69,9 +69,9 @@ func (c *climb) unseen() float64 {
 	return 0
 }
 
-// scaleByRun gives each run-scaled quantity its largest size as its scale.
-func (l *Ladder) scaleByRun(frames []pde.Frame, start pde.Quantities) {
-	for _, name := range l.RunScaled {
+// ScaleByRun gives each named quantity its largest size, in the frames and at the start, as its scale.
+func ScaleByRun(frames []pde.Frame, start pde.Quantities, names []string) {
+	for _, name := range names {
 		largest := 0.0
 		for _, frame := range append([]pde.Frame{{Quantities: finite(start)}}, frames...) {
 			if q, ok := frame.Find(name); ok {

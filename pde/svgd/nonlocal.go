@@ -67,10 +67,8 @@ func (m *nonlocal) setKernel(mass []float64) bool {
 	if bandwidth == m.bandwidth {
 		return true
 	}
-	m.bandwidth, m.sigma, m.gain = bandwidth, bandwidth, 1
-	if m.Kernel == RBF {
-		m.sigma, m.gain = math.Sqrt(bandwidth/2), math.Pow(math.Pi*bandwidth, float64(len(m.net.Axes))/2)
-	}
+	m.bandwidth = bandwidth
+	m.sigma, m.gain = m.scales(bandwidth)
 	if m.Kernel == Bessel {
 		m.grid.SetBessel(m.sigma)
 	} else {

@@ -51,7 +51,8 @@ type Problem struct {
 	Potential pde.Func
 	// Minorant, if set, is 𝕍, and makes the equation weighted.
 	Minorant pde.Func
-	// Gradient is ∇V and MinorantGradient is ∇𝕍. Only particle methods read them.
+	// Gradient is ∇V and MinorantGradient is ∇𝕍. Particle methods need them, and
+	// with the first a Gaussian kernel on the line can be followed along its paths.
 	Gradient, MinorantGradient pde.VectorFunc
 	// Autonomous promises that neither V, 𝕍 nor the bandwidth rule depends on
 	// time, which saves work.

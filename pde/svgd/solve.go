@@ -63,6 +63,8 @@ func (p *Problem) flow(refuse func(error)) flow.Flow {
 	}
 	if p.Minorant != nil {
 		f.Check = p.checkMinorant
+	} else if (p.Kernel == Gaussian || p.Kernel == RBF) && p.Gradient != nil {
+		f.Velocity, f.Gradient = p.velocity, p.Gradient
 	}
 	return f
 }

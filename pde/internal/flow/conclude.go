@@ -17,7 +17,6 @@ import (
 func (s *solver) conclude(ctx context.Context, result *evolve.Result) *solution {
 	finest := result.Runs[len(result.Runs)-1]
 	solution := &solution{flow: s.Flow, report: &result.Report, net: networkOf(finest), logStart: math.NaN()}
-	solution.report.Equation = s.Equation
 	for _, mass := range finest.States {
 		solution.stored = append(solution.stored, floats.DivTo(solution.net.NewNodal(), mass, solution.net.Volume))
 	}
@@ -43,18 +42,28 @@ func (s *solver) conclude(ctx context.Context, result *evolve.Result) *solution 
 		if result.Report.HasErrors {
 			frame.Quantities = append(frame.Quantities, solution.fieldError(passes, weights[f], f))
 		}
-		if frame.Time == s.Time.Start && s.start.texture != smooth && result.Report.HasErrors {
-			s.integrateStart(ctx, solution, frame)
+		if frame.Time == s.Time.Start && result.Report.HasErrors {
+			if s.start.texture != smooth {
+				s.integrateStart(ctx, solution, frame)
+			}
+			s.observeStart(ctx, frame)
 		}
-		if s.Exact.LogDensity != nil {
-			frame.Quantities = append(frame.Quantities, solution.exactError(f))
-		}
+	}
+	s.annotate(solution)
+	return solution
+}
+
+// annotate adds to the report what does not depend on the method.
+func (s *solver) annotate(solution *solution) {
+	solution.report.Equation = s.Equation
+	for f := 0; f < len(solution.report.Frames) && s.Exact.LogDensity != nil; f++ {
+		frame := &solution.report.Frames[f]
+		frame.Quantities = append(frame.Quantities, solution.exactError(f))
 	}
 	if s.Mesh.Degree > 1 {
 		solution.report.Notes = append(solution.report.Notes,
 			"Only elements of degree 1 keep the density positive, so mesh.degree is not used: the accuracy comes from extrapolation.")
 	}
-	return solution
 }
 
 func networkOf(r *evolve.Run) *Network { return r.Level.System.(*level).net }

@@ -16,6 +16,7 @@ import (
 	"github.com/fempde/fempde/mesh"
 	"github.com/fempde/fempde/pde"
 	"github.com/fempde/fempde/pde/evolve"
+	"github.com/fempde/fempde/pde/internal/paths"
 )
 
 // Flow is an equation for a density, with its start.
@@ -42,6 +43,10 @@ type Flow struct {
 	// ∫ρ ln ρ + ρV/T toward exp(−V/T), where T is the Temperature.
 	Potential   pde.Func
 	Temperature float64
+	// Velocity, if set, is that of the flow on the line, and is smooth whatever the
+	// density is. Gradient is then that of V, and T is 1.
+	Velocity paths.Velocity
+	Gradient pde.VectorFunc
 	// Drift holds the components of the drift, if there is no potential.
 	Drift []pde.Func
 	// ReportsEnergy adds free_energy and dissipation to the frames.
@@ -114,6 +119,9 @@ const (
 	leastSteps = 24
 )
 
+// runScaled names the numbers whose scale is their largest size in the run.
+var runScaled = []string{"kl", "free_energy", "dissipation"}
+
 var errSpilled = errors.New("mass reaches the edge of the region")
 
 // Solve evolves the density. See [pde] for its errors.
@@ -123,6 +131,12 @@ func Solve(ctx context.Context, f Flow) (pde.Solution, error) {
 	if err != nil {
 		return nil, err
 	}
+	if solution := s.carry(ctx); solution != nil {
+		total := time.Since(began).Seconds()
+		solution.report.Seconds = pde.Seconds{Total: total, Solve: total}
+		return solution, nil
+	}
+	s.scans = 0
 	var result *evolve.Result
 	var planning time.Duration
 	for attempt := 0; ; attempt++ {
@@ -197,7 +211,7 @@ func (f *Flow) validate() error {
 func (s *solver) ladder(ctx context.Context, mayWiden bool) *evolve.Ladder {
 	s.spill = map[int]float64{}
 	ladder := &evolve.Ladder{Settings: &s.Settings, First: 4, Budget: s.budget(), MaxStep: s.maxStep(), Pulses: s.pulses, Irregular: s.irregular,
-		RunScaled: []string{"kl", "free_energy", "dissipation"}}
+		RunScaled: runScaled}
 	if !s.onGrids() {
 		ladder.Caution = 2.5 // about the vertices of level 0 the error is no series in h²
 	} else if s.sharp {

@@ -104,6 +104,9 @@ func (l *level) divergence(y, mu []float64, target *target, t, dissipation float
 	return []integral{kl, {Quantity: pde.Quantity{Name: "decay_rate", Value: rate, Scale: math.Abs(rate), Role: pde.Estimated}}}
 }
 
+// firstObservable is its place in a reading, after the two diagnostics.
+const firstObservable = 2
+
 // measure reads a state for the ladder.
 func (l *level) measure(y []float64, t float64) evolve.Reading {
 	l.watchFringe(y)
@@ -184,6 +187,12 @@ func (l *level) withCut(i integral) pde.Quantity {
 // broken, its dissipation is infinite, as is the divergence of a point.
 func (l *level) excuseStart(qs pde.Quantities, t float64) pde.Quantities {
 	if l.solver.start.texture == smooth {
+		// So are those of an observable that is not.
+		for k := range l.Observables {
+			if l.integratedAtStart(k) && t == l.Time.Start {
+				qs[firstObservable+k].Role = pde.Estimated
+			}
+		}
 		return qs
 	}
 	for i := range qs {

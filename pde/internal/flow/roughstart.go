@@ -6,35 +6,22 @@ import (
 	"slices"
 
 	"github.com/fempde/fempde/fem"
+	"github.com/fempde/fempde/internal/par"
 	"github.com/fempde/fempde/internal/simd"
 	"github.com/fempde/fempde/pde"
 )
 
-// The integrals of a start: its mass, its free energy, and then its observables.
-const startMass, startEnergy, startObservables = 0, 1, 2
-
-func (s *solver) startIntegrands(out, x [][]float64) {
-	s.initial(out[startMass], x, s.Time.Start)
-	if clear(out[startEnergy]); s.Potential != nil {
-		s.logTarget(out[startEnergy], x, s.Time.Start)
-	}
-	for i, density := range out[startMass] {
-		out[startEnergy][i] = math.Log(density) - out[startEnergy][i]
-	}
-	for k, o := range s.Observables {
-		o.Func(out[startObservables+k], x, s.Time.Start)
-	}
-	for _, f := range out[startEnergy:] {
-		simd.OpMulZero.Apply(f, f, out[startMass], nil)
-	}
-}
-
-// startIntegrals integrates on one mesh after another until two agree, because a
-// corner of a jump can hide between the points of any one. It is nil on failure.
-func (s *solver) startIntegrals(ctx context.Context) []fem.Integral {
+// startIntegrals returns the start's mass, and the integral of its density times a
+// function that may depend on that. It integrates on one mesh after another until two
+// agree, because a corner of a jump can hide between the points of any one. It is nil on failure.
+func (s *solver) startIntegrals(ctx context.Context, f func(out, density []float64, x pde.Points)) []fem.Integral {
 	var last []fem.Integral
 	for k := range 4 {
-		integrals, err := fem.Integrate(ctx, s.family.forQuadrature(k), startObservables+len(s.Observables), s.Target()/20, s.startIntegrands)
+		integrals, err := fem.Integrate(ctx, s.family.forQuadrature(k), 2, s.Target()/20, func(out, x [][]float64) {
+			s.initial(out[0], x, s.Time.Start)
+			f(out[1], out[0], x)
+			simd.OpMulZero.Apply(out[1], out[1], out[0], nil)
+		})
 		if err != nil {
 			break
 		}
@@ -50,25 +37,54 @@ func (s *solver) startIntegrals(ctx context.Context) []fem.Integral {
 	return nil
 }
 
-// integrateStart replaces the numbers of a start that is not smooth by adaptive
+// meanOf returns the second of the start's integrals over the first, and the relative error of that.
+func (s *solver) meanOf(integrals []fem.Integral) (mean pde.Quantity, doubt float64) {
+	total, part := integrals[0], integrals[1]
+	doubt = total.Error/total.Value + s.tail
+	return pde.Quantity{Value: part.Value / total.Value, Error: (part.Error + doubt*part.Size) / total.Value}, doubt
+}
+
+// observeStart replaces the start's expectations that the meshes see only to first order
+// by adaptive quadrature, each by itself. If that fails, one keeps its own estimate.
+func (s *solver) observeStart(ctx context.Context, frame *pde.Frame) {
+	par.For(len(frame.Quantities), 1, func(_, i, _ int) {
+		q := &frame.Quantities[i]
+		k := slices.IndexFunc(s.Observables, func(o pde.Observable) bool { return q.Group == pde.Observables && o.Name == q.Name })
+		if k < 0 || s.start.texture == smooth && !s.integratedAtStart(k) {
+			return
+		}
+		if integrals := s.startIntegrals(ctx, func(out, _ []float64, x pde.Points) { s.Observables[k].Func(out, x, frame.Time) }); integrals != nil {
+			mean, _ := s.meanOf(integrals)
+			q.Value, q.Error, q.Role = mean.Value, mean.Error, pde.Held
+		}
+	})
+}
+
+// integratedAtStart reports whether observable k of a smooth start is left to quadrature.
+func (s *solver) integratedAtStart(k int) bool {
+	return s.Domain.Dim == 2 && s.rough != nil && s.rough[k]
+}
+
+// integrateStart replaces the other numbers of a start that is not smooth by adaptive
 // quadrature of its formula. If that fails, they keep their own estimates.
 func (s *solver) integrateStart(ctx context.Context, solution *solution, frame *pde.Frame) {
-	integrals := s.startIntegrals(ctx)
+	integrals := s.startIntegrals(ctx, func(out, density []float64, x pde.Points) {
+		if clear(out); s.Potential != nil {
+			s.logTarget(out, x, s.Time.Start)
+		}
+		for i := range out {
+			out[i] = math.Log(density[i]) - out[i]
+		}
+	})
 	if integrals == nil {
 		return
 	}
-	total := integrals[startMass]
-	doubt := total.Error/total.Value + s.tail
-	set := func(q *pde.Quantity, i fem.Integral, offset float64) {
-		q.Value, q.Error, q.Role = i.Value/total.Value+offset, (i.Error+doubt*i.Size)/total.Value, pde.Held
-	}
-	solution.logStart = s.start.top + math.Log(total.Value)
-	probes, free := solution.startAt(s.Probes), pde.Quantity{}
-	set(&free, integrals[startEnergy], -math.Log(total.Value))
+	free, doubt := s.meanOf(integrals)
+	free.Value -= math.Log(integrals[0].Value)
+	solution.logStart = s.start.top + math.Log(integrals[0].Value)
+	probes := solution.startAt(s.Probes)
 	for i := range frame.Quantities {
 		switch q := &frame.Quantities[i]; {
-		case q.Group == pde.Observables:
-			set(q, integrals[startObservables+slices.IndexFunc(s.Observables, func(o pde.Observable) bool { return o.Name == q.Name })], 0)
 		case q.Group == pde.Probes && !math.IsInf(probes[q.Index[0]], 0):
 			q.Value, q.Error, q.Role = probes[q.Index[0]], doubt*probes[q.Index[0]], pde.Held
 		case q.Name == "free_energy":

@@ -26,14 +26,17 @@ func (s *solver) survey() error {
 	if s.Point != nil {
 		return s.surveyPoint()
 	}
-	density := region.Density{Key: s.key("log_initial"), Log: s.LogInitial, Time: s.Time.Start, Beacons: s.Beacons}
-	box, survey, err := region.Extent(s.Domain, density, -math.Log(s.tail))
+	box, survey, err := region.Extent(s.Domain, s.startDensity(), -math.Log(s.tail))
 	if err != nil {
 		return err
 	}
 	s.start = start{box: box, modes: survey.Modes, top: survey.Top}
 	s.start.texture = newLattice(s.axesAbout(box, survey.Modes, 0.15), s.ground.Contains).texture(s.initial, s.Time.Start)
 	return nil
+}
+
+func (f *Flow) startDensity() region.Density {
+	return region.Density{Key: f.key("log_initial"), Log: f.LogInitial, Time: f.Time.Start, Beacons: f.Beacons}
 }
 
 func (s *solver) surveyPoint() error {

@@ -96,10 +96,13 @@ func (s *solver) potentialRate(out []float64, x pde.Points, t float64) {
 	if t+2*step > s.Time.End {
 		step = -step
 	}
-	values := make([]float64, len(out))
-	for k, weight := range []float64{1.5, -2, 0.5} {
-		s.logTarget(values, x, t+float64(k)*step)
-		simd.OpMulAdd.Apply(out, values, []float64{weight / step}, out)
+	// Differences come first, so that a potential that stands still gives no noise.
+	now, later := make([]float64, len(out)), make([]float64, len(out))
+	s.logTarget(now, x, t)
+	for k, weight := range []float64{-2, 0.5} {
+		s.logTarget(later, x, t+float64(k+1)*step)
+		simd.OpSub.Apply(later, later, now, nil)
+		simd.OpMulAdd.Apply(out, later, []float64{weight / step}, out)
 	}
 }
 
@@ -116,19 +119,28 @@ func (s *solver) integrate(ctx context.Context, target *target, t float64) error
 	if err != nil {
 		return err
 	}
-	integrals, err := fem.Integrate(ctx, cover.Mesh, 2, s.tail, func(out, x [][]float64) {
+	weight := func(out, x [][]float64) {
 		s.logTarget(out[0], x, t)
-		s.potentialRate(out[1], x, t)
 		for i, h := range out[0] {
 			out[0][i] = math.Exp(h - top)
 		}
-		simd.OpMulZero.Apply(out[1], out[0], out[1], nil)
+	}
+	masses, err := fem.Integrate(ctx, cover.Mesh, 1, s.tail, weight)
+	if err != nil {
+		return err
+	}
+	// The rate has the noise of a difference, which no bisection lowers.
+	rates, err := fem.Integrate(ctx, cover.Mesh, 1, max(s.tail, 1e-7), func(out, x [][]float64) {
+		weight(out, x)
+		rate := make([]float64, len(out[0]))
+		s.potentialRate(rate, x, t)
+		simd.OpMulZero.Apply(out[0], out[0], rate, nil)
 	})
 	if err != nil {
 		return err
 	}
-	mass := integrals[0]
-	target.apart, target.logMass, target.meanRate = true, top+math.Log(mass.Value), integrals[1].Value/mass.Value
+	mass := masses[0]
+	target.apart, target.logMass, target.meanRate = true, top+math.Log(mass.Value), rates[0].Value/mass.Value
 	target.logError = mass.Error/mass.Value + s.tail/10
 	return nil
 }
