@@ -133,7 +133,6 @@ func TestStein(t *testing.T) {
 	}
 }
 
-
 func TestThreadsDoNotMatter(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(0))
 	x := cloud(2, 7100, false)

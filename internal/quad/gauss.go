@@ -37,3 +37,10 @@ func Lobatto(n int) (x, w []float64) {
 	}
 	return x, w
 }
+
+// Radon returns his rule of degree 5 on a triangle. Its points are the centroid and the
+// turns of two with the barycentric coordinates (a, a, 1 − 2a). The weights are shares of the area.
+func Radon() (centre float64, a, weights [2]float64) {
+	root := math.Sqrt(15)
+	return 9.0 / 40, [2]float64{(6 - root) / 21, (6 + root) / 21}, [2]float64{(155 - root) / 1200, (155 + root) / 1200}
+}

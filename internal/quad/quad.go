@@ -1,4 +1,4 @@
-// Package quad has quadrature rules on [0, 1]: Gauss's, Lobatto's, and Clenshaw–Curtis
+// Package quad has quadrature rules: Gauss's, Lobatto's, Radon's, and Clenshaw–Curtis
 // rules that estimate their own error.
 //
 // The last include both ends of the interval, so a jump cannot hide between

@@ -32,8 +32,8 @@ func orbit(a, weight float64) []node {
 
 // openRule is Radon's, of degree 5.
 var openRule = sync.OnceValue(func() []node {
-	root := math.Sqrt(15)
-	return slices.Concat([]node{{1.0 / 3, 1.0 / 3, 9.0 / 40}}, orbit((6-root)/21, (155-root)/1200), orbit((6+root)/21, (155+root)/1200))
+	centre, a, weights := quad.Radon()
+	return slices.Concat([]node{{1.0 / 3, 1.0 / 3, centre}}, orbit(a[0], weights[0]), orbit(a[1], weights[1]))
 })
 
 // spreadOn makes c the area of the triangles, at the points of the open rule.

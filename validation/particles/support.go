@@ -16,7 +16,7 @@ import (
 type support struct {
 	// potential is read at time only, so the edge does not move.
 	potential pde.Func
-	time float64
+	time      float64
 	// layer is how far a step may diffuse. Within it of the edge, nothing is resolved.
 	layer float64
 }

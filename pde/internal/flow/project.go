@@ -9,6 +9,7 @@ import (
 
 	"github.com/fempde/fempde/fem"
 	"github.com/fempde/fempde/internal/par"
+	"github.com/fempde/fempde/internal/quad"
 	"github.com/fempde/fempde/internal/simd"
 	"github.com/fempde/fempde/mesh"
 	"github.com/fempde/fempde/pde"
@@ -31,10 +32,10 @@ func ruleFor(dim int) cellRule {
 		}
 	}
 	// Radon's rule of degree 5, and the rule of degree 3 on corners, sides and centre.
-	rule := cellRule{[][3]float64{{1. / 3, 1. / 3, 1. / 3}}, []float64{9. / 40}, []float64{9. / 20}}
-	root := math.Sqrt(15)
+	centre, a, weights := quad.Radon()
+	rule := cellRule{[][3]float64{{1. / 3, 1. / 3, 1. / 3}}, []float64{centre}, []float64{9. / 20}}
 	for _, orbit := range [][3]float64{
-		{(6 - root) / 21, (155 - root) / 1200, 0}, {(6 + root) / 21, (155 + root) / 1200, 0},
+		{a[0], weights[0], 0}, {a[1], weights[1], 0},
 		{0.5, 0, 2. / 15}, {0, 0, 1. / 20},
 	} {
 		for k := range 3 {
