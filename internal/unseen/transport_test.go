@@ -108,7 +108,7 @@ func transports() []recipe {
 		{"barrier", 1, 1e-4, pierced("exp(-z^2)", -12, 1e-3, peak)},
 		{"window", 1, 1e-8, pierced("(z^2 < 1)", 5, 1e-5, func(z float64) float64 { return max(0, math.Copysign(1, 1-z*z)) })},
 		{"diamond", 2, 1e-7, dilating("-abs(a) - 2*abs(b)", 0.3, 2.5, func(a, b float64) float64 { return math.Exp(-math.Abs(a)-2*math.Abs(b)) / 2 })},
-		{"tent", 2, 1e-6, dilating("2*log(max(0, 1 - a^2 - b^2))", 0.5, 0.25, func(a, b float64) float64 { return 3 / math.Pi * math.Pow(1-a*a-b*b, 2) })},
+		{"tent", 2, 1e-6, dilating("2*log(max(0, 1 - a^2 - b^2))", 0.5, 0.25, func(a, b float64) float64 { return 3 / math.Pi * (1 - a*a - b*b) * (1 - a*a - b*b) })},
 		{"wall", 2, 1e-6, func(c *problem) {
 			c.formula("density", "exp(C)*(u > 0)*exp(-(u^2 + (w - t)^2)/2)")
 			c.until(1)
