@@ -39,8 +39,8 @@ func (s *solver) carry(ctx context.Context) *solution {
 		return nil
 	}
 	var last *carried
-	for accuracy := min(s.Target(), 1e-3) / 3; accuracy > finest; accuracy /= gain {
-		run, err := s.carryTo(ctx, survey, accuracy, last == nil)
+	for accuracy := min(s.Target(), 1e-4) / 3; accuracy > finest; accuracy /= gain {
+		run, err := s.carryTo(ctx, survey, accuracy, last)
 		if err != nil || last == nil && !s.smoothAlong(run.march) {
 			return nil
 		}
@@ -55,7 +55,8 @@ func (s *solver) carry(ctx context.Context) *solution {
 	return nil
 }
 
-func (s *solver) carryTo(ctx context.Context, survey *region.Survey, accuracy float64, first bool) (*carried, error) {
+// carryTo runs at one accuracy, after the last run if there is one.
+func (s *solver) carryTo(ctx context.Context, survey *region.Survey, accuracy float64, last *carried) (*carried, error) {
 	// Each run cuts off less of the tails, so their difference shows that error too.
 	covered, err := survey.Cover(survey.Level(22 - math.Log(accuracy)))
 	if err != nil {
@@ -66,7 +67,11 @@ func (s *solver) carryTo(ctx context.Context, survey *region.Survey, accuracy fl
 		return nil, paths.ErrUnsuited
 	}
 	m := &paths.March{Cloud: cloud, Time: s.Time.Start, Velocity: s.Velocity, Potential: s.Potential,
-		Accuracy: accuracy, End: s.frames[len(s.frames)-1], MaxStep: s.maxStep(), Tentative: first}
+		Accuracy: accuracy, End: s.frames[len(s.frames)-1], MaxStep: s.maxStep(), Tentative: last == nil}
+	if last != nil {
+		// Steps that the frames dictate would be the same in both runs, and so would their error.
+		m.MaxStep = 0.6 * last.march.Longest
+	}
 	run := &carried{march: m}
 	for f, t := range append([]float64{s.Time.Start}, s.frames...) {
 		s.Tell("following the paths", float64(f)/float64(len(s.frames)))

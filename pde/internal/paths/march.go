@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/stat"
 
 	"github.com/fempde/fempde/pde"
 )
@@ -48,6 +49,8 @@ type March struct {
 	// Reach is the largest of the lengths to which cells have been kept, and Low and High
 	// the farthest that the points have been.
 	Reach, Low, High float64
+	// Longest is the longest step taken.
+	Longest float64
 
 	step, width float64
 	// speeds and slopes hold those of each stage. The first are nil once they are out of date.
@@ -119,6 +122,7 @@ func (m *March) Advance(ctx context.Context, t float64) error {
 		if m.Cloud, m.width, m.Time, m.step = next, width, m.Time+h, min(h*factor, 3*max(h, m.step/3)); left == 1 {
 			m.Time = t
 		}
+		m.Longest = max(m.Longest, h)
 		m.speeds[0], m.slopes[0] = m.speeds[len(stages)], m.slopes[len(stages)]
 		if err := m.settle(); err != nil {
 			return err
@@ -140,12 +144,13 @@ func (m *March) try(h float64) (next *Cloud, width, excess float64) {
 		}
 		width = m.evaluate(s+1, next, m.Time+h*floats.Sum(weights))
 	}
+	length := min(width, stat.PopStdDev(next.X, next.Mass))
 	for i, mass := range m.Mass {
 		var place, log float64
 		for j, w := range errorWeights {
 			place, log = place+w*m.speeds[j][i], log+w*m.slopes[j][i]
 		}
-		excess = max(excess, h*(math.Abs(place)/width+math.Abs(log))*max(math.Sqrt(mass)/m.Accuracy, 1e3))
+		excess = max(excess, h*(math.Abs(place)/length+math.Abs(log))*max(math.Sqrt(mass)/m.Accuracy, 1e3))
 	}
 	return next, width, excess
 }
