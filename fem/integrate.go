@@ -48,7 +48,8 @@ var panelRule = sync.OnceValue(func() *quad.Rule { return quad.ClenshawCurtis(pa
 // aiming at an error of tolerance times each one's Size. The integrals are
 // iterated and adaptive in each direction, so a jump, a kink or an integrable
 // singularity costs a power of log(tolerance), wherever it cuts the cells.
-// Isolated values that are not finite count as zero.
+// Isolated values that are not finite count as zero. f is called from several
+// goroutines at once.
 func Integrate(ctx context.Context, m *mesh.Mesh, n int, tolerance float64, f func(out, x [][]float64)) ([]Integral, error) {
 	cells := make([]Integral, n*m.NumCells())
 	allowed := make([]float64, n)

@@ -234,9 +234,8 @@ func (p *projector) scatter(c int, corners []int32, linear [3]float64, count int
 // and copes with a singularity. It gives zero where f is undefined, which is far from any mass.
 func (p *projector) adapt(ctx context.Context, corners []int32, reference *mesh.Mesh) moments {
 	n, dim := len(corners), reference.Dim
-	var points [][3]float64
 	integrals, _ := fem.Integrate(ctx, reference, 2*n, p.accuracy, func(out, r [][]float64) {
-		points = points[:0]
+		points := make([][3]float64, 0, len(r[0]))
 		for i, along := range r[0] {
 			across := float64(dim-1) * r[dim-1][i]
 			points = append(points, [3]float64{1 - along - across, along, across})
