@@ -49,7 +49,7 @@ func (s *Survey) coverBent(level float64, straight budget) (*Region, error) {
 		}
 	}
 	r, err := s.coverSpace(level, straight)
-	if err != nil && len(bends) > 0 {
+	if err != nil && len(bends) > 0 && s.density.interruption() == nil {
 		// The slices have shown that the mass comes to an end.
 		err = &pde.ToleranceError{Limit: "the density's tails are too thin and long to mesh, as a steep funnel's are: change variables to even out its widths"}
 	}

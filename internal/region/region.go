@@ -145,6 +145,9 @@ func (r *Region) touches(c int) bool {
 // settle halves cells until none is rough or owed a halving, and sets r.Mesh.
 func (r *Region) settle() error {
 	for {
+		if err := r.survey.density.interruption(); err != nil {
+			return err
+		}
 		spent := len(r.cells) > r.budget.cells
 		if spent && !r.budget.lenient {
 			return &pde.ToleranceError{Limit: fmt.Sprintf("the region that holds the mass needs more than %d cells", r.budget.cells)}

@@ -77,6 +77,15 @@ type Density struct {
 	Time float64
 	// These are as in [pde.Settings].
 	Beacons, Bumps, Seams []pde.Func
+	// Interrupted, if set, is asked between the rounds of meshing. Its error ends them.
+	Interrupted func() error
+}
+
+func (d Density) interruption() error {
+	if d.Interrupted == nil {
+		return nil
+	}
+	return d.Interrupted()
 }
 
 // Mode is a local maximum of a density.

@@ -76,7 +76,7 @@ func (r *run) canvas(ctx context.Context, frames []*frame) (*fem.Space, error) {
 			}
 		}
 	}
-	survey, err := r.ground.Follow(region.Density{Key: key, Log: highest}, modes...)
+	survey, err := r.ground.Follow(region.Density{Key: key, Log: highest, Interrupted: ctx.Err}, modes...)
 	if err != nil {
 		return nil, err
 	}

@@ -81,7 +81,7 @@ func (r *run) fixOnWholeSpace(ctx context.Context, frames []float64) error {
 	}
 	box := mesh.Box{Min: r.hints[0].At, Max: r.hints[0].At}
 	for _, t := range frames {
-		survey, err := r.survey(t)
+		survey, err := r.survey(ctx, t)
 		if err != nil {
 			return err
 		}

@@ -28,7 +28,7 @@ type frame struct {
 const cutLayer = 5
 
 func (r *run) frame(ctx context.Context, t float64) (*frame, error) {
-	survey, err := r.survey(t)
+	survey, err := r.survey(ctx, t)
 	if err != nil {
 		return nil, err
 	}

@@ -129,7 +129,7 @@ func (r *run) explore(ctx context.Context, frames []float64) error {
 	for i := range probes {
 		copy(probes[i].At[:], r.Probes.At(i))
 	}
-	par.For(len(times), 1, func(_, k, _ int) { surveys[k], errs[k] = r.ground.Survey(r.density(times[k]), probes...) })
+	par.For(len(times), 1, func(_, k, _ int) { surveys[k], errs[k] = r.ground.Survey(r.density(ctx, times[k]), probes...) })
 	for k, t := range times {
 		// An end of the run that is no frame may be singular.
 		if errs[k] != nil && (t > r.Time.Start && t < r.Time.End || slices.Contains(frames, t)) {
@@ -146,18 +146,18 @@ func (r *run) explore(ctx context.Context, frames []float64) error {
 	return nil
 }
 
-func (r *run) density(t float64) region.Density {
-	return region.Density{Key: key, Log: r.logDensity, Time: t, Beacons: r.Beacons, Bumps: r.Bumps, Seams: r.Seams}
+func (r *run) density(ctx context.Context, t float64) region.Density {
+	return region.Density{Key: key, Log: r.logDensity, Time: t, Beacons: r.Beacons, Bumps: r.Bumps, Seams: r.Seams, Interrupted: ctx.Err}
 }
 
 // survey finds the mass at time t.
-func (r *run) survey(t float64) (*region.Survey, error) {
+func (r *run) survey(ctx context.Context, t float64) (*region.Survey, error) {
 	began := time.Now()
 	defer charge(&r.clock.mesh, &began)
 	if len(r.surveys) == 1 && r.surveys[t] != nil {
 		return r.surveys[t], nil
 	}
-	return r.ground.Follow(r.density(t), r.hints...)
+	return r.ground.Follow(r.density(ctx, t), r.hints...)
 }
 
 // each runs n solves, side by side unless they share a fixed mesh, and reports
@@ -189,7 +189,7 @@ const nodeShare = 0.4
 
 // node solves for the energies at time t.
 func (r *run) node(ctx context.Context, t float64) (*node, error) {
-	survey, err := r.survey(t)
+	survey, err := r.survey(ctx, t)
 	if err != nil {
 		return nil, err
 	}

@@ -1,6 +1,7 @@
 package transport
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"sync/atomic"
@@ -59,6 +60,9 @@ func solveSystem(ctx context.Context, V *fem.Space, q *fem.Quadrature, w *weight
 	}
 	var refusal firstError
 	A, err := q.Assemble(func(b *fem.Batch) {
+		if ctx.Err() != nil {
+			return
+		}
 		c, err := w.on(b)
 		refusal.note(b.First, err)
 		b.AddDiffusion(c.conductance)
@@ -72,10 +76,7 @@ func solveSystem(ctx context.Context, V *fem.Space, q *fem.Quadrature, w *weight
 			o.visit(b, c)
 		}
 	})
-	if refusal.err != nil {
-		return nil, refusal.err
-	}
-	if err != nil {
+	if err := cmp.Or(ctx.Err(), refusal.err, err); err != nil {
 		return nil, err
 	}
 	charge(&o.clock.assemble, &began)
