@@ -3,6 +3,8 @@
 // core and on two. It prints a Markdown table:
 //
 //	go run ./internal/timing [PATTERN]
+//
+// With the argument "growth" it prints instead how time and memory grow with a job's size.
 package main
 
 import (
@@ -52,8 +54,11 @@ func run(pattern string) error {
 	if err := os.Chdir(dir); err != nil {
 		return err
 	}
-	if err := call(program, "solve "+solvedProblem+" -o "+solvedFolder); err != nil {
+	if _, err := call(program, "solve "+solvedProblem+" -o "+solvedFolder); err != nil {
 		return err
+	}
+	if pattern == "growth" {
+		return printGrowth(program)
 	}
 	fmt.Println("| seconds | command line, 1 core | 2 cores | Go API, 1 core | 2 cores |\n|---|---|---|---|---|")
 	for _, j := range jobs() {
@@ -69,7 +74,8 @@ func (j job) time(program string) []string {
 	cells := make([]string, 4)
 	for k, cores := range []int{1, 2} {
 		cells[k] = seconds(func() error {
-			return errors.Join(call(program, j.command+" --threads "+strconv.Itoa(cores)), os.RemoveAll("out"))
+			_, err := call(program, j.command+" --threads "+strconv.Itoa(cores))
+			return errors.Join(err, os.RemoveAll("out"))
 		})
 		if j.api != nil {
 			before := runtime.GOMAXPROCS(cores)
@@ -90,9 +96,10 @@ func seconds(work func() error) string {
 	return fmt.Sprintf("%.2f", time.Since(began).Seconds())
 }
 
-func call(program, command string) error {
-	if out, err := exec.Command(program, strings.Fields(command)...).CombinedOutput(); err != nil {
-		return fmt.Errorf("fempde %s: %w: %s", command, err, out)
+func call(program, command string) (*os.ProcessState, error) {
+	process := exec.Command(program, strings.Fields(command)...)
+	if out, err := process.CombinedOutput(); err != nil {
+		return nil, fmt.Errorf("fempde %s: %w: %s", command, err, out)
 	}
-	return nil
+	return process.ProcessState, nil
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/fempde/fempde/internal/huge"
@@ -77,7 +78,15 @@ func (in *instant) solve(ctx context.Context, known *region.Region) (*attempt, s
 	if err != nil {
 		return nil, "", err
 	}
-	first, err := in.attempt(ctx, r, in.firstLadder())
+	// The first mesh is as the density needs it, so only the degree can give way.
+	l := in.firstLadder()
+	for step := slices.Index(ladders[:], l.degrees); step > 0 && in.Mesh.Degree == 0 && l.checkSize(r, in.maxUnknowns) != nil; step-- {
+		l.degrees = ladders[step-1]
+	}
+	if err := l.checkSize(r, frameUnknowns); err != nil {
+		return nil, "", err
+	}
+	first, err := in.attempt(ctx, r, l)
 	if err != nil {
 		return nil, "", err
 	}
@@ -111,6 +120,9 @@ func (in *instant) improve(ctx context.Context, a *attempt, maxUnknowns int) (*a
 			return nil, &pde.ToleranceError{Limit: "the tails do not converge: the kinetic energy may be infinite"}
 		}
 		r, err := in.connect(ctx, level, nil)
+		if err == nil {
+			err = a.ladder.checkSize(r, frameUnknowns)
+		}
 		if err != nil {
 			return nil, err
 		}
@@ -137,13 +149,21 @@ func (in *instant) improve(ctx context.Context, a *attempt, maxUnknowns int) (*a
 			return nil, err
 		}
 	}
-	dim := float64(r.Mesh.Dim)
-	unknowns := float64(r.Mesh.NumCells()) * math.Pow(float64(ladder.degrees[2]), dim) / dim
-	if err := huge.Check(unknowns * bytesPerAdaptiveUnknown); err != nil {
-		return nil, &pde.ToleranceError{Limit: fmt.Sprintf("for a finer mesh %v: ask for a looser tolerance", err)}
-	}
-	if unknowns > float64(maxUnknowns) {
-		return nil, &pde.ToleranceError{Limit: fmt.Sprintf("a finer mesh would be past the limit of %d unknowns: ask for a looser tolerance", maxUnknowns)}
+	if err := ladder.checkSize(r, maxUnknowns); err != nil {
+		return nil, err
 	}
 	return in.attempt(ctx, r, ladder)
+}
+
+// checkSize returns a [*pde.ToleranceError] if the solves on r are past a limit.
+func (l ladder) checkSize(r *region.Region, maxUnknowns int) error {
+	dim := float64(r.Mesh.Dim)
+	unknowns := float64(r.Mesh.NumCells()) * math.Pow(float64(l.degrees[2]), dim) / dim
+	if unknowns > float64(maxUnknowns) {
+		return &pde.ToleranceError{Limit: fmt.Sprintf("a fine enough mesh would be past the limit of %d unknowns: ask for a looser tolerance", maxUnknowns)}
+	}
+	if err := huge.Check(unknowns * bytesPerAdaptiveUnknown); err != nil {
+		return &pde.ToleranceError{Limit: fmt.Sprintf("for a fine enough mesh %v: ask for a looser tolerance", err)}
+	}
+	return nil
 }
