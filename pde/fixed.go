@@ -11,12 +11,18 @@ import (
 // CheckSize refuses a fixed mesh that region cannot have, or one with more than
 // [MaxUnknowns] unknowns, without building it. If the region is nil, only a grid's size can be told.
 func (s *Settings) CheckSize(region mesh.Shape) error {
+	_, _, err := s.checkedSize(region)
+	return err
+}
+
+// checkedSize is CheckSize, with the cells that it has counted and the key that fixes them.
+func (s *Settings) checkedSize(region mesh.Shape) (key string, cells float64, err error) {
 	key, cells, unknowns, err := s.size(region)
 	if err == nil && (unknowns > MaxUnknowns || mesh.CheckLimit(cells) != nil) {
-		return Refuse(key, "%.3g cells with %.3g unknowns are past the limit of %d cells or %d unknowns: use a coarser mesh",
+		err = Refuse(key, "%.3g cells with %.3g unknowns are past the limit of %d cells or %d unknowns: use a coarser mesh",
 			cells, unknowns, mesh.MaxCells, MaxUnknowns)
 	}
-	return err
+	return key, cells, err
 }
 
 // LeastUnknowns returns a close lower bound on the unknowns of the fixed mesh of region,
@@ -62,12 +68,12 @@ func (r Resolution) count(region mesh.Shape) (key string, cells float64, err err
 // FixedMesh returns the mesh of region that s.Mesh fixes, unless
 // [Settings.CheckSize] refuses it or the memory cannot hold it.
 func (s *Settings) FixedMesh(region mesh.Shape) (*mesh.Mesh, error) {
-	if err := s.CheckSize(region); err != nil {
+	key, cells, err := s.checkedSize(region)
+	if err != nil {
 		return nil, err
 	}
 	// A mesh's edges, which nearly every use of it needs, take most of this.
 	const bytesPerCell = 60
-	key, cells, _, _ := s.size(region)
 	if err := huge.Check(bytesPerCell * cells); err != nil {
 		return nil, Refuse(key, "%v: use a coarser mesh", err)
 	}

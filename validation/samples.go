@@ -93,14 +93,14 @@ func (s *Samples) check(dim int) error {
 			if len(coordinate) != total || s.Weights != nil && len(s.Weights[k]) != total {
 				return refuse("each frame needs %d systems of the same size, and a weight for each point if any has one", s.systems())
 			}
-			if i := slices.IndexFunc(coordinate, notFinite); i >= 0 {
+			if i := slices.IndexFunc(coordinate, scalar.NotFinite); i >= 0 {
 				return refuse("row %d is not finite", i+1)
 			}
 		}
 		if s.Weights == nil {
 			continue
 		}
-		if i := slices.IndexFunc(s.Weights[k], func(w float64) bool { return w < 0 || notFinite(w) }); i >= 0 {
+		if i := slices.IndexFunc(s.Weights[k], func(w float64) bool { return w < 0 || scalar.NotFinite(w) }); i >= 0 {
 			return pde.Refuse("weights", "row %d is %g, but a weight is finite and not negative; if these are logarithms, take their exponential", i+1, s.Weights[k][i])
 		}
 		if floats.Max(s.Weights[k]) == 0 {
@@ -109,8 +109,6 @@ func (s *Samples) check(dim int) error {
 	}
 	return nil
 }
-
-func notFinite(v float64) bool { return !scalar.Finite(v) }
 
 // shares returns the weights of frame k, scaled to sum to one.
 func (s *Samples) shares(k int) []float64 {

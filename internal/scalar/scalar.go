@@ -3,3 +3,6 @@ package scalar
 
 // Finite reports whether x is neither infinite nor NaN.
 func Finite(x float64) bool { return x-x == 0 }
+
+// NotFinite is the opposite of [Finite], for searching a slice.
+func NotFinite(x float64) bool { return !Finite(x) }

@@ -20,7 +20,7 @@ const (
 var errVertexLimit = &pde.ToleranceError{Limit: "the support's edge could not be followed, as where the field has a kink that is " +
 	"not written with abs, min, max or a comparison, and linear elements cannot get there: ask for a looser tolerance"}
 
-// firstNodal// firstNodal returns a mesh about the deepest well.
+// firstNodal returns a mesh about the deepest well.
 func (g *gas) firstNodal(wells []well) (discretisation, error) {
 	c, disc, err := g.chartAbout(box{}, wells[:1])
 	if err != nil {

@@ -39,7 +39,7 @@ func newBasis(functions []Function, offset Function, c *cloud) (*basis, error) {
 	done, sizes := pde.NewPoints(n, len(mass)), make([]float64, n)
 	for k, values := range done {
 		functions[k].Value(values, c.x, 0)
-		if x := c.undefinedAt(values, notFinite); x != nil {
+		if x := c.undefinedAt(values, scalar.NotFinite); x != nil {
 			return nil, pde.Refuse(key, "%s is undefined on a region around %s: change it, or restrict the domain", nameOf(functions, k), region.Format(x))
 		}
 		mend(values)

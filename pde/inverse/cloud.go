@@ -155,8 +155,6 @@ func (c *cloud) undefinedAt(values []float64, bad func(float64) bool) []float64 
 	return nil
 }
 
-func notFinite(x float64) bool { return !scalar.Finite(x) }
-
 // patch is the elements on which a potential is solved for.
 type patch struct {
 	space *fem.Space

@@ -187,7 +187,7 @@ func (p *Problem) hasScore() bool {
 
 func (p *Problem) checkBasis() error {
 	switch n := len(p.Basis); {
-	case p.Start != nil && (len(p.Start) != n || slices.ContainsFunc(p.Start, func(a float64) bool { return !scalar.Finite(a) })):
+	case p.Start != nil && (len(p.Start) != n || slices.ContainsFunc(p.Start, scalar.NotFinite)):
 		return pde.Refuse("inverse.start", "give one finite number for each function of the basis: %d in all", n)
 	case n == 0 && p.Mesh.Degree == 1:
 		return pde.Refuse("mesh.degree", "without a basis the H² norm needs elements of degree 2 or more")

@@ -84,7 +84,7 @@ func (v *survey) tabulate(ctx context.Context, j int) ([]float64, error) {
 			f(values[lo:hi], v.cloud.x.Slice(lo, hi), 0)
 		}
 	})
-	if x := v.cloud.undefinedAt(values, notFinite); x != nil {
+	if x := v.cloud.undefinedAt(values, scalar.NotFinite); x != nil {
 		where := "on a region around"
 		if v.Blur > 0 {
 			where = "within the blur's reach, which goes past the walls, of"

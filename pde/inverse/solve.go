@@ -87,12 +87,14 @@ func newRun(p Problem) (*run, error) {
 	if err := p.CheckProbes(root); err != nil {
 		return nil, err
 	}
-	if err := r.checkSize(r.firstTimeline(r.levels(p.Target())[1].time)); err != nil {
+	fine := r.levels(p.Target())[1]
+	line := r.firstTimeline(fine.time)
+	if err := r.checkSize(line); err != nil {
 		return nil, pde.Refuse("inverse.data", "%v: use fewer times, a longer time.step or a small basis", err)
 	}
 	if p.Mesh.Fixed() {
 		settings := p.Settings
-		settings.Mesh.Degree = r.levels(p.Target())[1].space
+		settings.Mesh.Degree = fine.space
 		tooLarge := pde.Refuse("mesh", "without a basis it is past the limit of %d unknowns in space and time: use a coarser one", maxSpaceTime)
 		if p.ambient() && settings.LeastUnknowns(p.Domain.Shape)*float64(len(p.Data)) > maxSpaceTime {
 			return nil, tooLarge
@@ -100,7 +102,7 @@ func newRun(p Problem) (*run, error) {
 		if r.root, err = settings.FixedMesh(p.Domain.Shape); err != nil || !p.ambient() {
 			return r, err
 		}
-		if _, err := r.newSpace(r.root, settings.Mesh.Degree, r.firstTimeline(r.levels(p.Target())[1].time)); err != nil {
+		if _, err := r.newSpace(r.root, fine.space, line); err != nil {
 			return nil, tooLarge
 		}
 		return r, nil

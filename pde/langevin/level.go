@@ -53,7 +53,7 @@ func (d *design) layout(lines []line) (*level, error) {
 		l.diagonals = d.matched
 	}
 	l.cost = l.tabulate(p.Cost, p.Time.Start)
-	if at := slices.IndexFunc(l.cost, func(c float64) bool { return !scalar.Finite(c) }); at >= 0 {
+	if at := slices.IndexFunc(l.cost, scalar.NotFinite); at >= 0 {
 		return nil, pde.Refuse(costKey, "the cost is %g at %.6g, where the marginals have mass, so no plan of finite energy can be found: give a cost that is finite everywhere",
 			l.cost[at], l.point(at))
 	}

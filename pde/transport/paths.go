@@ -2,6 +2,7 @@ package transport
 
 import (
 	"math"
+	"slices"
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat"
@@ -38,7 +39,7 @@ func (a *attempt) blamePaths(changes []change) {
 			squares[c] = change.speed / masses[c]
 		}
 	}
-	parts := append([]float64(nil), squares...)
+	parts := slices.Clone(squares)
 	stat.SortWeighted(squares, masses)
 	// A speed is negligible, too, if it covers no width within the run.
 	crossing := a.survey.Modes[0].Width / (a.Time.End - a.Time.Start)

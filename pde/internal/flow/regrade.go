@@ -267,7 +267,7 @@ func (g *grids) nearlyHolds(target *target) bool {
 func (s *solver) fixGrid(g *grids) error {
 	var shape mesh.Shape = mesh.Interval{Min: g.axes[0].lo, Max: g.axes[0].hi}
 	if len(g.axes) == 2 {
-		shape = mesh.Rectangle{Min: [2]float64{g.axes[0].lo, g.axes[1].lo}, Max: [2]float64{g.axes[0].hi, g.axes[1].hi}}
+		shape = mesh.Rectangle(boxOf(g.axes))
 	}
 	m, err := s.fixedMesh(shape)
 	if err != nil {

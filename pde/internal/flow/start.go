@@ -44,7 +44,7 @@ func (s *solver) surveyPoint() error {
 	switch {
 	case len(s.Point) != s.Domain.Dim:
 		return pde.Refuse(key, "the point has %d coordinates, but the domain has %d", len(s.Point), s.Domain.Dim)
-	case slices.ContainsFunc(s.Point, func(x float64) bool { return !scalar.Finite(x) }):
+	case slices.ContainsFunc(s.Point, scalar.NotFinite):
 		return pde.Refuse(key, "%v is not a finite point", s.Point)
 	case !s.ground.Contains(s.Point[0], s.Point[len(s.Point)-1]):
 		return pde.Refuse(key, "the point %v is outside the domain: move it inside", s.Point)
