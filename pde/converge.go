@@ -41,10 +41,8 @@ func Converge[A Attempt](ctx context.Context, first A, improve func(A) (A, error
 			return best, "refinement no longer lowers it, because of round-off or a singularity: ask for a looser tolerance", nil
 		}
 		if latest, err = improve(latest); err != nil {
-			if stop := (*ToleranceError)(nil); errors.As(err, &stop) {
+			if stop := (*ToleranceError)(nil); errors.As(Overdue(ctx, err), &stop) {
 				return best, stop.Limit, nil
-			} else if OutOfTime(ctx) {
-				return best, TimeLimit, nil
 			}
 			return best, "", err
 		}

@@ -42,5 +42,14 @@ const TimeLimit = "the time limit was reached: allow more time, or ask for a loo
 // OutOfTime reports whether the context's deadline has passed.
 func OutOfTime(ctx context.Context) bool { return errors.Is(ctx.Err(), context.DeadlineExceeded) }
 
+// Overdue returns err, unless it is not nil and the context's deadline has passed. Whatever
+// failed then may have been cut short, even a refusal's evidence, so it returns the [TimeLimit].
+func Overdue(ctx context.Context, err error) error {
+	if err != nil && OutOfTime(ctx) {
+		return &ToleranceError{Limit: TimeLimit}
+	}
+	return err
+}
+
 // IsRefusal reports whether err is, or wraps, an [*InputError].
 func IsRefusal(err error) bool { return errors.As(err, new(*InputError)) }

@@ -147,11 +147,7 @@ func (p *Problem) Solve(ctx context.Context) (pde.Solution, error) {
 		defer release()
 	}
 	solution, err := p.model.solve(ctx)
-	if miss, ok := errors.AsType[*pde.ToleranceError](err); ok && pde.OutOfTime(ctx) {
-		miss.Limit = pde.TimeLimit
-	} else if err != nil && pde.OutOfTime(ctx) {
-		err = &pde.ToleranceError{Limit: pde.TimeLimit}
-	}
+	err = pde.Overdue(ctx, err)
 	if outside := p.reader.outsideGrid(); outside != nil {
 		solution, err = nil, outside
 	}

@@ -17,18 +17,20 @@ var flush = func(name string, access int) error {
 	return errors.Join(file.Sync(), file.Close())
 }
 
-// flushFiles waits for many files at once, which lets the file system write them together.
-func flushFiles(names ...string) error {
+// flushAll waits for many files and folders at once, which lets the file system write them together.
+func flushAll(files []string, folders ...string) error {
 	var group errgroup.Group
 	group.SetLimit(32)
-	for _, name := range names {
+	for _, name := range files {
 		group.Go(func() error { return flush(name, os.O_WRONLY) })
+	}
+	for _, name := range folders {
+		group.Go(func() error {
+			_ = flush(name, os.O_RDONLY) // Windows and some network file systems cannot flush a directory
+			return nil
+		})
 	}
 	return group.Wait()
 }
 
-func flushFolders(names ...string) {
-	for _, name := range names {
-		_ = flush(name, os.O_RDONLY) // Windows and some network file systems cannot flush a directory
-	}
-}
+func flushFolders(names ...string) { _ = flushAll(nil, names...) }

@@ -55,8 +55,7 @@ func (j journal) perform(dir, staging string) error {
 		err = os.WriteFile(file, data, 0o666)
 	}
 	if err == nil {
-		err = flushFiles(file)
-		flushFolders(filepath.Join(dir, staging), dir)
+		err = flushAll([]string{file}, filepath.Join(dir, staging), dir)
 	}
 	moves, made := slices.Concat(j.Out, j.In), 0
 	for err == nil && made < len(moves) {

@@ -98,7 +98,7 @@ func (s *swap) prepare(ctx context.Context) error {
 	for i, m := range s.In {
 		staged[i] = s.path(m.From)
 	}
-	return flushFiles(staged...)
+	return flushAll(staged)
 }
 
 func (s *swap) staged(i int) string { return path.Join(s.staging, fmt.Sprint(i)) }

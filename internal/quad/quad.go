@@ -1,16 +1,12 @@
 // Package quad has quadrature rules: Gauss's, Lobatto's, Radon's, and Clenshaw–Curtis
-// rules that estimate their own error. It also has the Lagrange basis on their nodes.
+// rules that estimate their own error. It also has the Lagrange basis on their nodes,
+// and the adaptive cubature [Iterated].
 //
 // Clenshaw–Curtis rules include both ends of the interval, so a jump cannot hide between
 // the last point and the end, and doubling a rule keeps its points.
 package quad
 
 import "math"
-
-// PoleSafety times the size of a panel's integral is its error, if it is still rough and
-// floats can halve it no more. Samples see only about 7(1 − p) of a pole |x|⁻ᵖ in such a
-// panel, so this serves up to about p = 0.99.
-const PoleSafety = 5
 
 // Rule is a rule on [0, 1].
 type Rule struct {

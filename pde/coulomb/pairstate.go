@@ -8,6 +8,7 @@ import (
 
 	"github.com/fempde/fempde/internal/par"
 	"github.com/fempde/fempde/pde"
+	"github.com/fempde/fempde/solvers"
 )
 
 const (
@@ -29,10 +30,11 @@ type pairState struct {
 	cells float64
 	// depth counts the lattice's refinements, and own is false while the splines are
 	// still those of a coarser one.
-	depth int
-	own   bool
-	plans plans
-	mixer anderson
+	depth   int
+	own     bool
+	plans   plans
+	mixer   solvers.Anderson
+	weights []float64
 }
 
 func (p *pairState) slope(i int) Function { return p.splines[i].function(p.terms[i].Pair.Value) }
@@ -75,10 +77,10 @@ func (p *pairState) update(d *droplet, final bool) (settled bool, err error) {
 	}
 	l := p.first().lattice
 	moments := d.moments(l)
-	if p.mixer.weights == nil {
+	if p.weights == nil {
 		for _, spline := range p.splines {
 			for k := 0; spline != nil && k <= len(moments); k++ {
-				p.mixer.weights = append(p.mixer.weights, math.Sqrt(math.Abs(moments[k%len(moments)])))
+				p.weights = append(p.weights, math.Sqrt(math.Abs(moments[k%len(moments)])))
 			}
 		}
 	}
@@ -103,7 +105,14 @@ func (p *pairState) update(d *droplet, final bool) (settled bool, err error) {
 	if settled = d.lag < max(p.allowed()/4, d.misfit); settled && final {
 		return true, nil
 	}
-	next = p.mixer.mix(now, next, p.damping)
+	const memory = 24
+	if p.mixer.Len() == memory {
+		p.mixer.Reset()
+	}
+	residual, image := p.mixer.Next(len(now))
+	floats.AddScaledTo(image, now, p.damping, floats.SubTo(residual, next, now))
+	floats.Mul(residual, p.weights)
+	p.mixer.Mix(next)
 	for i, spline := range splines {
 		if spline != nil {
 			n := copy(spline.coefficients, next)
@@ -143,7 +152,7 @@ func (p *pairState) cover(d *droplet) error {
 			p.splines[i] = &pairSpline{l, l.fit(p.slope(i).Value), old.far}
 		}
 	}
-	p.own, p.mixer = true, anderson{}
+	p.own, p.mixer, p.weights = true, solvers.Anderson{}, nil
 	return nil
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/fempde/fempde/internal/scalar"
 	"github.com/fempde/fempde/pde"
+	"github.com/fempde/fempde/pde/internal/estimate"
 )
 
 // level is a solved discretisation, one of a sequence that converges.
@@ -112,22 +113,20 @@ func (r *run) judge(l level, before *attempt) (*attempt, error) {
 }
 
 // change records how far number i has moved from the level before, and returns the error
-// that follows. If errors halve, that is the change itself. Where the changes show that
-// they fall faster, it is a part of it, but never less than the change before
-// allows. A single level gives no reason to believe any digit.
+// that follows. A single level gives no reason to believe any digit.
 func (a *attempt) change(before *attempt, i int) float64 {
 	q := a.numbers[i]
 	if before == nil {
 		return q.Scale
 	}
 	change := math.Abs(q.Value - before.numbers[i].Value)
-	if a.changes = append(a.changes, change); before.changes == nil || change+before.changes[i] == 0 {
+	if a.changes = append(a.changes, change); before.changes == nil {
 		return change
 	}
 	if q.Group == pde.Probes || i == a.frameStart {
 		return max(change, before.changes[i]/min(a.reading.gain, 6)) // these are no moments, and less regular
 	}
-	return max(change*min(1, max(a.reading.safetyFactor, 4*change/before.changes[i])), before.changes[i]/a.reading.gain*a.reading.safetyFactor)
+	return estimate.Contracted(change, before.changes[i], a.reading.gain, a.reading.safetyFactor)
 }
 
 // loosen releases the multipliers that have no one value, and the Robin constant with them.

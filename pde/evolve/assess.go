@@ -7,6 +7,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/fempde/fempde/pde"
+	"github.com/fempde/fempde/pde/internal/estimate"
 	"github.com/fempde/fempde/pde/internal/tuning"
 )
 
@@ -35,7 +36,7 @@ func (c *climb) assess() *Result {
 	for f, frame := range result.Report.Frames {
 		e := newEvidence(runs, f, frame.Quantities)
 		if (c.proportional || c.Irregular) && frame.Time > c.Settings.Time.Start || finest.records[f].front {
-			e.estimate = table.erratic
+			e.estimate = estimate.Table.Erratic
 		}
 		if e.safety = finest.safety; c.halvings != nil {
 			e.compareSteps(c.halvings, f, frame.Quantities)
@@ -44,7 +45,7 @@ func (c *climb) assess() *Result {
 		if frame.Time > c.Settings.Time.Start {
 			e.unseen = c.unseen()
 		}
-		column, err := e.estimate(table{change: e.pool, earlier: make([]float64, len(e.pool))}, e.pool, 1, e.spacing)
+		column, err := e.estimate(estimate.Table{Change: e.pool, Earlier: make([]float64, len(e.pool))}, e.pool, 1, e.spacing)
 		inTime[f] = make([]float64, len(frame.Quantities))
 		for i := range frame.Quantities {
 			if q := &frame.Quantities[i]; q.Role != pde.Diagnostic {
@@ -52,7 +53,7 @@ func (c *climb) assess() *Result {
 			}
 		}
 		fields, result.change = max(fields, err/tolerance), max(result.change, e.pool[0])
-		if result.Weights[f] = columnWeights(column, e.spacing); c.halvings != nil {
+		if result.Weights[f] = estimate.ColumnWeights(column, e.spacing); c.halvings != nil {
 			result.Weights[f] = slices.Concat([]float64{-e.gain, e.gain}, result.Weights[f])
 		}
 	}
@@ -108,12 +109,12 @@ func ScaleByRun(frames []pde.Frame, start pde.Quantities, names []string) {
 // evidence is what the runs say of one frame.
 type evidence struct {
 	spacing  []float64
-	estimate func(t table, p pool, scale float64, spacing []float64) (column int, err float64)
+	estimate func(t estimate.Table, p estimate.Pool, scale float64, spacing []float64) (column int, err float64)
 	// tables runs over the quantities, as do inTime, the change from halving the
 	// steps, and unsteady, the part of that which follows no rule.
-	tables           []table
+	tables           []estimate.Table
 	inTime, unsteady []float64
-	pool             pool
+	pool             estimate.Pool
 	// gain turns inTime into the correction for the steps.
 	gain float64
 	// pooledTime and pooledUnsteady are means over all numbers, relative to their scales.
@@ -129,30 +130,30 @@ type evidence struct {
 func pooled(q pde.Quantity) bool { return q.Role == pde.Held && q.Scale > 1e-9 }
 
 func newEvidence(runs []*Run, frame int, qs pde.Quantities) *evidence {
-	e := &evidence{estimate: table.estimate, inTime: make([]float64, len(qs)), unsteady: make([]float64, len(qs)), divided: make([]float64, len(runs))}
+	e := &evidence{estimate: estimate.Table.Regular, inTime: make([]float64, len(qs)), unsteady: make([]float64, len(qs)), divided: make([]float64, len(runs))}
 	var rows [][]float64
 	for _, r := range runs {
 		e.spacing = append(e.spacing, r.Level.Spacing)
 		rows = append(rows, r.records[frame].values(qs))
 	}
-	var members []table
+	var members []estimate.Table
 	var scales []float64
 	for i := range rows[0] {
-		s := make(series, len(rows))
+		s := make([]float64, len(rows))
 		for k, row := range rows {
 			s[k] = row[i]
 		}
-		t, scale := newTable(s, e.spacing), 1.0
+		t, scale := estimate.NewTable(s, e.spacing), 1.0
 		if i < len(qs) {
 			if e.tables, scale = append(e.tables, t), qs[i].Scale; !pooled(qs[i]) {
 				continue
 			}
 		}
-		if !math.IsNaN(t.best[len(runs)-1]) {
+		if !math.IsNaN(t.Best[len(runs)-1]) {
 			members, scales = append(members, t), append(scales, scale)
 		}
 	}
-	e.pool = newPool(members, scales, len(runs)-1)
+	e.pool = estimate.NewPool(members, scales, len(runs)-1)
 	return e
 }
 
@@ -189,7 +190,7 @@ func (e *evidence) compareSteps(halvings []halving, frame int, qs pde.Quantities
 // time is not the pilot's, and extrapolation magnifies the difference.
 func (e *evidence) allowForDivided(runs []*Run, pilot *Run) {
 	for column := range runs {
-		for k, weight := range columnWeights(column, e.spacing) {
+		for k, weight := range estimate.ColumnWeights(column, e.spacing) {
 			if len(runs[k].times) != len(pilot.times) {
 				e.divided[column] += math.Abs(weight)
 			}
@@ -202,19 +203,19 @@ func (e *evidence) allowForDivided(runs []*Run, pilot *Run) {
 func (e *evidence) settle(i int, q *pde.Quantity, fieldColumn int, erratic bool, tolerance float64) (inTime pde.Quantity) {
 	column, inSpace := e.estimate(e.tables[i], e.pool, q.Scale, e.spacing)
 	if erratic {
-		column, inSpace = e.tables[i].erratic(e.pool, q.Scale, e.spacing)
+		column, inSpace = e.tables[i].Erratic(e.pool, q.Scale, e.spacing)
 	}
 	if math.IsInf(inSpace, 1) && q.Role == pde.Estimated {
 		inSpace = math.Abs(q.Value)
 	}
-	changes := e.tables[i].change
+	changes := e.tables[i].Change
 	if inSpace *= max(1, e.safety.Factor); e.safety.Floor > 0 {
 		inSpace = max(inSpace, e.safety.Floor*slices.Max(changes[1:min(3, len(changes))]))
 	}
 	if q.Group == pde.Probes { // the fields should agree with it
-		inSpace = max(inSpace, math.Abs(e.tables[i].best[column]-e.tables[i].best[fieldColumn]))
+		inSpace = max(inSpace, math.Abs(e.tables[i].Best[column]-e.tables[i].Best[fieldColumn]))
 	}
-	q.Value = e.tables[i].best[column] + e.gain*e.inTime[i]
+	q.Value = e.tables[i].Best[column] + e.gain*e.inTime[i]
 	noise := (roundOff/10 + e.unseen) * max(math.Abs(q.Value), q.Scale)
 	inTime = *q
 	inTime.Error = (timeSafety+(1-min(1, e.gain)+e.divided[column])/2)*max(math.Abs(e.inTime[i]), e.pooledTime*q.Scale/2) +
@@ -225,3 +226,5 @@ func (e *evidence) settle(i int, q *pde.Quantity, fieldColumn int, erratic bool,
 	inTime.Scale = q.Scale
 	return inTime
 }
+
+func square(x float64) float64 { return x * x }

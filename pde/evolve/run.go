@@ -187,11 +187,8 @@ func (l *Ladder) run(ctx context.Context, k int, plan schedule) (*Run, error) {
 }
 
 func stoppedAt(ctx context.Context, t float64, unknowns int, cause error) error {
-	if pde.OutOfTime(ctx) {
-		return &pde.ToleranceError{Limit: pde.TimeLimit}
-	}
 	if ctx.Err() != nil {
-		return &pde.ToleranceError{Limit: fmt.Sprintf("the run was interrupted at t = %.6g, on a mesh of %d unknowns", t, unknowns)}
+		return pde.Overdue(ctx, &pde.ToleranceError{Limit: fmt.Sprintf("the run was interrupted at t = %.6g, on a mesh of %d unknowns", t, unknowns)})
 	}
 	return &pde.ToleranceError{Limit: fmt.Sprintf("the run stopped at t = %.6g, on a mesh of %d unknowns, because %v", t, unknowns, cause)}
 }

@@ -8,6 +8,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/fempde/fempde/pde/internal/tuning"
+	"github.com/fempde/fempde/solvers"
 )
 
 const (
@@ -36,11 +37,7 @@ type stageSolver struct {
 	weights, scratch []float64
 	// relative says that they measure the error of a step too.
 	relative bool
-	// Entry k of corrections is P⁻¹r at iterate k, and of images that iterate
-	// plus its correction. Once iterate k+1 is known they become differences,
-	// with the corrections orthogonal to each other.
-	corrections, images [][]float64
-	squares             [memory]float64
+	mixer    solvers.Anderson
 }
 
 // solve improves the guess y in place.
@@ -49,15 +46,16 @@ func (a *stageSolver) solve(ctx context.Context, y, known []float64, t, shift fl
 	a.weigh(y)
 	for renewal := range renewals {
 		a.strained = a.strained || renewal > 2
+		a.mixer.Reset()
 		for k := range memory {
-			size := a.correct(k, y, known, t, shift)
+			size := a.correct(y, known, t, shift)
 			if renewal == 0 && k == 0 {
 				first = size
 			}
 			if !(size < 1e3*max(first, a.tolerance)) || ctx.Err() != nil {
 				return errDiverged
 			}
-			a.combine(k, y)
+			a.mixer.Mix(y)
 			if size <= a.tolerance {
 				return nil
 			}
@@ -72,24 +70,21 @@ func (a *stageSolver) solve(ctx context.Context, y, known []float64, t, shift fl
 	return errDiverged
 }
 
-// correct stores Newton's correction at y as iterate k, and returns its size.
-func (a *stageSolver) correct(k int, y, known []float64, t, shift float64) float64 {
-	if k == len(a.images) {
-		a.corrections = append(a.corrections, make([]float64, len(y)))
-		a.images = append(a.images, make([]float64, len(y)))
-	}
+// correct gives Newton's correction at y to the mixer, and returns its size.
+func (a *stageSolver) correct(y, known []float64, t, shift float64) float64 {
 	a.evaluations++
 	r, known := a.residual[:len(y)], known[:len(y)]
 	a.system.Rate(r, y, t)
 	for i, v := range y {
 		r[i] = known[i] - v + shift*r[i]
 	}
-	a.system.Precondition(a.corrections[k], r)
-	floats.AddTo(a.images[k], y, a.corrections[k])
+	correction, image := a.mixer.Next(len(y))
+	a.system.Precondition(correction, r)
+	floats.AddTo(image, y, correction)
 	if a.weights != nil {
-		floats.Mul(a.corrections[k], a.weights)
+		floats.Mul(correction, a.weights)
 	}
-	return floats.Norm(a.corrections[k], 1)
+	return floats.Norm(correction, 1)
 }
 
 // weigh sets the weights for a state y. They make light entries count by their relative
@@ -110,33 +105,5 @@ func (a *stageSolver) weigh(y []float64) {
 			a.scratch[i] = max(1, 1/(float64(len(y))*math.Abs(mass)+rarity))
 		}
 		a.weights, a.relative = a.scratch, true
-	}
-}
-
-// combine sets y to the affine combination of the images 0 to k whose
-// corrections cancel best.
-func (a *stageSolver) combine(k int, y []float64) {
-	copy(y, a.images[k])
-	if k == 0 {
-		return
-	}
-	df, dg := a.corrections[k-1], a.images[k-1]
-	floats.Sub(df, a.corrections[k])
-	floats.Sub(dg, a.images[k])
-	whole := floats.Dot(df, df)
-	for j := range k - 1 {
-		c := floats.Dot(df, a.corrections[j]) / a.squares[j]
-		floats.AddScaled(df, -c, a.corrections[j])
-		floats.AddScaled(dg, -c, a.images[j])
-	}
-	// A direction that is nearly dependent would only magnify round-off.
-	if a.squares[k-1] = floats.Dot(df, df); !(a.squares[k-1] > 1e-8*whole) {
-		a.squares[k-1] = math.Inf(1)
-	}
-	for j := range k {
-		c := floats.Dot(a.corrections[k], a.corrections[j]) / a.squares[j]
-		if math.Abs(c) < 1e3 {
-			floats.AddScaled(y, -c, a.images[j])
-		}
 	}
 }

@@ -6,11 +6,12 @@ import (
 	"slices"
 	"strings"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/fempde/fempde/internal/audit"
 	"github.com/fempde/fempde/internal/dense"
 	"github.com/fempde/fempde/internal/scalar"
 	"github.com/fempde/fempde/pde"
-	"gonum.org/v1/gonum/floats"
 )
 
 // basis is the family offset + Σ aₖφₖ. Its coefficients are those of combinations

@@ -3,9 +3,10 @@ package inverse
 import (
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/fempde/fempde/internal/dense"
 	"github.com/fempde/fempde/internal/quad"
-	"gonum.org/v1/gonum/floats"
 )
 
 // blocks is a symmetric matrix on the paths of a small family. It is the sum of a

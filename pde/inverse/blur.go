@@ -2,15 +2,17 @@ package inverse
 
 import (
 	"math"
+	"slices"
 	"sync"
+
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/integrate/quad"
 
 	"github.com/fempde/fempde/internal/audit"
 	"github.com/fempde/fempde/internal/dense"
 	"github.com/fempde/fempde/internal/scalar"
 	"github.com/fempde/fempde/internal/simd"
 	"github.com/fempde/fempde/pde"
-	"gonum.org/v1/gonum/floats"
-	"gonum.org/v1/gonum/integrate/quad"
 )
 
 // blurred returns E f(x + σZ) for a standard normal Z, to about the given
@@ -101,11 +103,12 @@ func (t *tiling) tile(index [2]int) []float64 {
 		return known.([]float64)
 	}
 	dim, n := t.rule.dim, len(t.rule.weights)
-	x := pde.NewPoints(dim, len(t.rule.check.X))
+	points := len(t.rule.check.X)
+	x := pde.NewPoints(dim, []int{points, points * points}[dim-1])
 	g := integrand{f: t.f, gaps: t.gaps}
-	g.place = func(u []float64, s float64) pde.Points {
+	g.place = func(u, s []float64) pde.Points {
 		for i := range u {
-			for k, share := range []float64{u[i], s}[:dim] {
+			for k, share := range []float64{u[i], s[i]}[:dim] {
 				x[k][i] = t.origin[k] + (float64(index[k])+share)*tileSide*t.sigma
 			}
 		}
@@ -113,7 +116,7 @@ func (t *tiling) tile(index [2]int) []float64 {
 	}
 	values, size, bad := make([]float64, []int{n, n * n}[dim-1]), 0.0, 0
 	for row := range len(values) / n {
-		t.f(values[row*n:][:n], g.place(t.rule.basis.Nodes, t.rule.basis.Nodes[row]), 0)
+		t.f(values[row*n:][:n], g.place(t.rule.basis.Nodes, slices.Repeat(t.rule.basis.Nodes[row:row+1], n)), 0)
 	}
 	for _, value := range values {
 		if scalar.Finite(value) {

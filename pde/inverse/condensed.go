@@ -3,9 +3,10 @@ package inverse
 import (
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/fempde/fempde/internal/dense"
 	"github.com/fempde/fempde/internal/par"
-	"gonum.org/v1/gonum/floats"
 )
 
 // condensed is a [blocks] matrix with the nodes inside each element eliminated.

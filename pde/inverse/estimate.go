@@ -6,10 +6,11 @@ import (
 	"math"
 	"slices"
 
-	"github.com/fempde/fempde/internal/par"
-	"github.com/fempde/fempde/internal/scalar"
-	"github.com/fempde/fempde/pde"
 	"gonum.org/v1/gonum/floats"
+
+	"github.com/fempde/fempde/internal/par"
+	"github.com/fempde/fempde/pde"
+	"github.com/fempde/fempde/pde/internal/estimate"
 )
 
 // attempt is the optimum at two levels, and the finer one's numbers with their errors.
@@ -85,30 +86,11 @@ func (r *run) notes(o *optimum) []string {
 	return notes
 }
 
-// kind names the numbers that are one quantity at different times.
-type kind struct {
-	group, name string
-	index       int
-}
-
-func kindOf(q pde.Quantity) kind {
-	k := kind{group: q.Group, name: q.Name}
-	if len(q.Index) > 0 {
-		k.index = q.Index[0]
-	}
-	return k
-}
-
-// The two levels may agree on one number by chance, but not on all of its kind,
-// nor on all numbers. These shares of those differences are the least errors.
-const kindShare, commonShare = 0.3, 0.03
-
 // estimate adds to each number's error its difference from the coarse level's,
 // which differs in the mesh's degree, the quadrature and the degree in time, and
 // adds what the optimiser has left.
 func (a *attempt) estimate(coarse *reading) {
-	differences := make([][]float64, len(a.lists))
-	ofKind, common := map[kind]float64{}, 0.0
+	var changes []estimate.Change
 	for k, list := range a.lists {
 		for i := range list {
 			n := &list[i]
@@ -120,11 +102,7 @@ func (a *attempt) estimate(coarse *reading) {
 			if n.Scale < 3*(difference+n.Error)+1e-10*n.unit && difference < a.tolerance*n.unit {
 				n.Scale = max(n.Scale, n.unit)
 			}
-			if relative := difference / n.Scale; n.Role == pde.Held && scalar.Finite(relative) {
-				ofKind[kindOf(n.Quantity)] = max(ofKind[kindOf(n.Quantity)], relative)
-				common = max(common, min(relative, 10*a.tolerance))
-			}
-			differences[k] = append(differences[k], difference)
+			changes = append(changes, estimate.Change{Quantity: &n.Quantity, Difference: difference})
 		}
 	}
 	const roundOff = 2e-14
@@ -132,11 +110,5 @@ func (a *attempt) estimate(coarse *reading) {
 	ofFeatures, ofBasis := a.ruleErrors()
 	a.quadrature = floats.AddTo(ofFeatures, ofFeatures, ofBasis)
 	shared := floats.Sum(ofBasis) + a.fine.slack + a.fine.family.norms().relativeError + 2*a.unseen + a.fine.scheme.tail() + floats.Max(a.fine.scheme.sensors.unresolved) + roundOff
-	for k, list := range a.lists {
-		for i := range list {
-			if n := &list[i]; n.Role != pde.Diagnostic {
-				n.Error += max(differences[k][i], n.Scale*max(kindShare*ofKind[kindOf(n.Quantity)], commonShare*common)) + n.Scale*shared
-			}
-		}
-	}
+	estimate.Add(changes, a.tolerance, shared)
 }

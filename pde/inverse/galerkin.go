@@ -3,10 +3,11 @@ package inverse
 import (
 	"math"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/fempde/fempde/internal/dense"
 	"github.com/fempde/fempde/pde"
 	"github.com/fempde/fempde/pde/transport"
-	"gonum.org/v1/gonum/floats"
 )
 
 // galerkinCurvature approximates the matrix of [transport.Energy.Curvature] on n

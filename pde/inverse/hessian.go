@@ -6,10 +6,11 @@ import (
 	"math"
 	"slices"
 
-	"github.com/fempde/fempde/internal/scalar"
-	"github.com/fempde/fempde/pde/transport"
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
+
+	"github.com/fempde/fempde/internal/scalar"
+	"github.com/fempde/fempde/pde/transport"
 )
 
 // hessian is the curvature of a reduced problem, as dense matrices. Its steps are

@@ -7,11 +7,12 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
+
 	"github.com/fempde/fempde/internal/quad"
 	"github.com/fempde/fempde/pde"
 	"github.com/fempde/fempde/pde/transport"
-	"gonum.org/v1/gonum/floats"
-	"gonum.org/v1/gonum/mat"
 )
 
 // Match is flow matching in a basis. It finds the rates β(t) that minimise

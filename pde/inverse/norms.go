@@ -4,6 +4,8 @@ import (
 	"context"
 	"math"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/fempde/fempde/fem"
 	"github.com/fempde/fempde/internal/dense"
 	"github.com/fempde/fempde/internal/par"
@@ -11,7 +13,6 @@ import (
 	"github.com/fempde/fempde/mesh"
 	"github.com/fempde/fempde/pde"
 	"github.com/fempde/fempde/solvers"
-	"gonum.org/v1/gonum/floats"
 )
 
 // norms holds the terms in μ and γ, which are the integral over time of

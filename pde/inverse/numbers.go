@@ -7,12 +7,13 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/fempde/fempde/fem"
 	"github.com/fempde/fempde/internal/par"
 	"github.com/fempde/fempde/internal/scalar"
 	"github.com/fempde/fempde/pde"
 	"github.com/fempde/fempde/pde/transport"
-	"gonum.org/v1/gonum/floats"
 )
 
 // number is a reported quantity with its natural size, which stands in for its

@@ -5,12 +5,13 @@ import (
 	"errors"
 	"math"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/fempde/fempde/internal/par"
 	"github.com/fempde/fempde/internal/quad"
 	"github.com/fempde/fempde/internal/scalar"
 	"github.com/fempde/fempde/mesh"
 	"github.com/fempde/fempde/pde/transport"
-	"gonum.org/v1/gonum/floats"
 )
 
 // level is a member of the p-hierarchy: how finely one solve discretises, apart from

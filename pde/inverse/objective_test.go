@@ -4,12 +4,12 @@ import (
 	"context"
 	"fmt"
 	"math"
-	"slices"
 	"testing"
+
+	"gonum.org/v1/gonum/floats"
 
 	"github.com/fempde/fempde/mesh"
 	"github.com/fempde/fempde/pde"
-	"gonum.org/v1/gonum/floats"
 )
 
 // rough returns an iterate of p, on a small fixed mesh, at a path with no pattern.
@@ -157,7 +157,7 @@ func TestProductRuleFindsADisc(t *testing.T) {
 		const cx, cy, radius = 0.43, 0.52, 0.17
 		p, values := newProduct(2, 6), make([]float64, 36)
 		disc := pde.MustFormula(fmt.Sprintf("hypot(x - %g + %g*(y - %g), y - %[3]g) < %[4]g", cx, shear, cy, radius), "x", "y")
-		p.means(values, integrand{f: disc, place: func(u []float64, s float64) pde.Points { return pde.Points{u, slices.Repeat([]float64{s}, len(u))} }}, 1e-10)
+		p.means(values, integrand{f: disc, place: func(u, s []float64) pde.Points { return pde.Points{u, s} }}, 1e-10)
 		got := 0.0
 		for i, value := range values {
 			got += value * p.weights[i%6] * p.weights[i/6] * (p.basis.Nodes[i%6] + shear*(p.basis.Nodes[i/6]-cy)) * p.basis.Nodes[i/6] * p.basis.Nodes[i/6]

@@ -5,13 +5,14 @@ import (
 	"errors"
 	"math"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/fempde/fempde/fem"
 	"github.com/fempde/fempde/internal/audit"
 	"github.com/fempde/fempde/internal/scalar"
 	"github.com/fempde/fempde/internal/simd"
 	"github.com/fempde/fempde/mesh"
 	"github.com/fempde/fempde/pde"
-	"gonum.org/v1/gonum/floats"
 )
 
 // frame is the density of an optimum at one of the observations.

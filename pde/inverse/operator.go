@@ -6,9 +6,10 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/fempde/fempde/internal/par"
 	"github.com/fempde/fempde/pde/transport"
-	"gonum.org/v1/gonum/floats"
 )
 
 // operator is the curvature of an ambient problem. It is never assembled: a

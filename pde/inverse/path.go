@@ -4,8 +4,9 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/fempde/fempde/pde"
 	"gonum.org/v1/gonum/floats"
+
+	"github.com/fempde/fempde/pde"
 )
 
 // family is an affine space of log-densities: a [basis] or an [ambient] space.

@@ -6,6 +6,9 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
+
 	"github.com/fempde/fempde/fem"
 	"github.com/fempde/fempde/internal/dense"
 	"github.com/fempde/fempde/internal/par"
@@ -13,8 +16,6 @@ import (
 	"github.com/fempde/fempde/internal/scalar"
 	"github.com/fempde/fempde/pde"
 	"github.com/fempde/fempde/solvers"
-	"gonum.org/v1/gonum/floats"
-	"gonum.org/v1/gonum/mat"
 )
 
 // preconditioner approximates the inverse of an ambient problem's curvature.

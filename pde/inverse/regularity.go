@@ -4,10 +4,11 @@ import (
 	"context"
 	"math"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/fempde/fempde/fem"
 	"github.com/fempde/fempde/mesh"
 	"github.com/fempde/fempde/pde"
-	"gonum.org/v1/gonum/floats"
 )
 
 // checkSmooth refuses a function with a jump or a kink. Its H² norm is infinite,

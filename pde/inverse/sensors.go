@@ -5,12 +5,13 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/fempde/fempde/internal/audit"
 	"github.com/fempde/fempde/internal/par"
 	"github.com/fempde/fempde/internal/scalar"
 	"github.com/fempde/fempde/mesh"
 	"github.com/fempde/fempde/pde"
-	"gonum.org/v1/gonum/floats"
 )
 
 // sensors is the quadrature by which the features are observed.
@@ -153,18 +154,18 @@ func (v *survey) replaceRough(ctx context.Context, values []float64, f pde.Func,
 	gaps := gapsOf(w.sizes, v.Blur, blurReach(v.accuracy))
 	return par.Sum(m.NumCells(), 8, func(lo, hi int) (unresolved float64) {
 		x, seen := pde.NewPoints(m.Dim, len(grid.r)), make([]float64, len(grid.r))
-		line := pattern{r: make([]float64, len(v.rule.check.X)), s: make([]float64, len(v.rule.check.X))}
+		r := make([]float64, len(grid.r))
 		for c := lo; c < hi && ctx.Err() == nil; c++ {
 			if m.Diameter(c) < smoothed*v.Blur || v.heaviest[c] < negligible*v.accuracy &&
 				!(v.heaviest[c]*boundOf(w.f, widened(cellBox(m, c), m.Dim, blurReach(v.accuracy)*v.Blur), 0) > negligible*v.accuracy*scale) {
 				continue
 			}
 			allowed := v.accuracy * scale / math.Sqrt(max(v.heaviest[c], leastMass))
-			g := integrand{f: f, gaps: gaps, place: func(u []float64, s float64) pde.Points {
+			g := integrand{f: f, gaps: gaps, place: func(u, s []float64) pde.Points {
 				for i := range u {
-					line.r[i], line.s[i] = u[i]*(1-s), s
+					r[i] = u[i] * (1 - s[i])
 				}
-				place(x, nil, m, c, pattern{r: line.r[:len(u)], s: line.s})
+				place(x, nil, m, c, pattern{r: r[:len(u)], s: s})
 				return x.Slice(0, len(u))
 			}}
 			if !g.spacing().Sparse(len(v.rule.check.X)) {

@@ -7,10 +7,11 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/fempde/fempde/internal/par"
 	"github.com/fempde/fempde/internal/scalar"
 	"github.com/fempde/fempde/mesh"
-	"gonum.org/v1/gonum/floats"
 )
 
 // A basis does not depend on the mesh, so one mesh follows the densities as the

@@ -4,9 +4,10 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/fempde/fempde/internal/quad"
 	"github.com/fempde/fempde/solvers"
-	"gonum.org/v1/gonum/floats"
 )
 
 // timeline is the continuous piecewise polynomials of one degree in time.

@@ -5,13 +5,14 @@ import (
 	"math"
 	"testing"
 
-	"github.com/fempde/fempde/internal/scalar"
-	"github.com/fempde/fempde/pde"
-	"github.com/fempde/fempde/pde/transport"
 	"gonum.org/v1/gonum/diff/fd"
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/integrate/quad"
 	"gonum.org/v1/gonum/mat"
+
+	"github.com/fempde/fempde/internal/scalar"
+	"github.com/fempde/fempde/pde"
+	"github.com/fempde/fempde/pde/transport"
 )
 
 // leastSquares is Gauss and Newton's method with differences, from a good start.

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/fempde/fempde/internal/audit"
+	"github.com/fempde/fempde/internal/par"
 	"github.com/fempde/fempde/pde"
 	"github.com/fempde/fempde/pde/internal/grading"
 )
@@ -128,15 +129,21 @@ func (d *design) lay(ctx context.Context, m *masses, margin float64) error {
 	if err := d.breakAtKinks(ctx, m); err != nil {
 		return err
 	}
-	if err := d.attendFeatures(ctx, m); err != nil {
+	// These audits read the axes' ends and breaks, and only attendFeatures adds details.
+	d.sizes = make([][]*audit.Sizes, len(d.problem.Observables))
+	laid := *d
+	laid.axes = slices.Clone(d.axes)
+	err := par.Each(1+len(d.sizes), func(job int) (err error) {
+		if job == 0 {
+			return d.attendFeatures(ctx, m)
+		}
+		d.sizes[job-1], err = laid.auditFeaturesOf(ctx, m, job-1)
+		return err
+	})
+	if err != nil {
 		return err
 	}
-	d.sizes = make([][]*audit.Sizes, len(d.problem.Observables))
 	for i, o := range d.problem.Observables {
-		var err error
-		if d.sizes[i], err = d.auditFeaturesOf(ctx, m, i); err != nil {
-			return err
-		}
 		for _, sizes := range d.sizes[i] {
 			if len(d.axesRead(o.Func)) > 2 { // any other gets patches
 				attendSizes(d.axes, sizes)

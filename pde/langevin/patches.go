@@ -8,13 +8,11 @@ import (
 	"sync"
 
 	"gonum.org/v1/gonum/floats"
-	"gonum.org/v1/gonum/integrate/quad"
 
-	"github.com/fempde/fempde/fem"
 	"github.com/fempde/fempde/internal/audit"
 	"github.com/fempde/fempde/internal/par"
+	"github.com/fempde/fempde/internal/quad"
 	"github.com/fempde/fempde/internal/simd"
-	"github.com/fempde/fempde/mesh"
 	"github.com/fempde/fempde/pde"
 )
 
@@ -46,8 +44,8 @@ type patches struct {
 	oneSigned bool
 	// interpolationError is the relative error of taking a density for a polynomial.
 	interpolationError float64
-	// dual[a][i] is the share of the moment of Legendre's Pₐ in the weight of point i.
-	dual [patchPoints][patchPoints]float64
+	// basis is Lagrange's at the Gauss points of the unit interval.
+	basis quad.Lagrange
 
 	mutex sync.Mutex
 	known map[float64][]float64 // the weights, by time
@@ -77,14 +75,9 @@ func (d *design) newPatches(ctx context.Context, o pde.Observable, sizes []*audi
 	for ; p.interpolationError > p.tolerance; split *= 2 {
 		p.interpolationError /= 1 << patchPoints
 	}
-	points, weights := make([]float64, patchPoints), make([]float64, patchPoints)
-	quad.Legendre{}.FixedLocations(points, weights, -1, 1)
+	points, weights := quad.Gauss(patchPoints)
 	slices.Sort(points) // the weights are symmetric
-	for a, values := range legendre(points) {
-		for i, value := range values {
-			p.dual[a][i] = (float64(a) + 0.5) * weights[i] * value
-		}
-	}
+	p.basis = quad.NewLagrange(points)
 	var lines [2]line
 	for a := range lines {
 		kinks, err := d.kinksOf(ctx, o.Func, p.axes[a])
@@ -95,8 +88,8 @@ func (d *design) newPatches(ctx context.Context, o pde.Observable, sizes []*audi
 		for k, hi := range p.sides[a][1:] {
 			side := interval{p.sides[a][k], hi}
 			for i, point := range points {
-				lines[a].nodes = append(lines[a].nodes, side.centre()+point*side.half())
-				lines[a].widths = append(lines[a].widths, weights[i]*side.half())
+				lines[a].nodes = append(lines[a].nodes, side.lo+2*point*side.half())
+				lines[a].widths = append(lines[a].widths, 2*weights[i]*side.half())
 			}
 		}
 	}
@@ -252,20 +245,6 @@ func (a *axis) patchSides(split int, tolerance float64, kinks []float64) []float
 	return slices.Compact(sides)
 }
 
-// legendre returns the first Legendre polynomials at the points u.
-func legendre(u []float64) (values [patchPoints][]float64) {
-	all := pde.NewPoints(patchPoints, len(u))
-	copy(values[:], all)
-	floats.AddConst(1, values[0])
-	copy(values[1], u)
-	for n := 2; n < patchPoints; n++ {
-		simd.OpMul.Apply(values[n], u, values[n-1], nil)
-		floats.Scale(2-1/float64(n), values[n])
-		floats.AddScaled(values[n], 1/float64(n)-1, values[n-2])
-	}
-	return values
-}
-
 // mean returns the observable's mean at time t under masses on the grid g, and about that
 // of its size; or NaN if the integration is interrupted.
 func (p *patches) mean(ctx context.Context, g *grid, masses []float64, t float64) (mean, size float64) {
@@ -302,82 +281,62 @@ func (p *patches) weights(ctx context.Context, t float64) []float64 {
 	return p.known[key]
 }
 
-// weigh sets the weights of one patch, from the Legendre moments of the observable on it.
+// weigh sets the weights of one patch: the moments of the observable against its Lagrange basis.
 func (p *patches) weigh(ctx context.Context, weights []float64, at int, t float64) error {
-	row, column := at/p.count(1), at%p.count(1)
+	patch, strides := p.patch(at), [2]int{p.factors[1].size(), 1}
 	for _, part := range p.parts[at] {
-		if p.single >= 0 {
-			if err := p.weighStrip(ctx, weights, at, part, t); err != nil {
-				return err
-			}
-			continue
-		}
-		moments, err := p.moments(ctx, p.patch(at), part, t)
-		if err != nil {
-			return err
-		}
-		for ab, moment := range moments {
-			for i, first := range p.dual[ab/patchPoints] {
-				at := (row*patchPoints+i)*p.factors[1].size() + column*patchPoints
-				floats.AddScaled(weights[at:at+patchPoints], moment.Value*first, p.dual[ab%patchPoints][:])
+		for i, moment := range p.moments(patch, part, t) {
+			if a := p.single; a >= 0 {
+				for j, width := range p.lines[1-a].widths {
+					weights[(at*patchPoints+i)*strides[a]+j*strides[1-a]] += moment * width
+				}
+			} else {
+				weights[(at/p.count(1)*patchPoints+i%patchPoints)*strides[0]+at%p.count(1)*patchPoints+i/patchPoints] += moment
 			}
 		}
 	}
-	return nil
+	return ctx.Err()
 }
+
+var patchRule = sync.OnceValue(func() *quad.Rule { return quad.ClenshawCurtis(16) })
 
 // moments returns the integrals over part of a patch of the observable times the patch's
-// Pₐ(x)P_b(y), in row-major order. Those that it leaves out are zero.
-func (p *patches) moments(ctx context.Context, patch, part box, t float64) ([]fem.Integral, error) {
-	inset := p.within(part, t)
-	if lo, hi := p.bounds(inset, t, t); lo == hi && (lo == 0 || slices.Equal(part, patch)) {
-		return []fem.Integral{{Value: 4 * patch[0].half() * patch[1].half() * lo}}, ctx.Err()
+// basis, along the axes that the observable reads, with the first running fastest.
+func (p *patches) moments(patch, part box, t float64) []float64 {
+	axes, inset, measure := []int{0, 1}, p.within(part, t), 1.0
+	if p.single >= 0 {
+		axes = axes[p.single:][:1]
 	}
-	cells := mesh.NewGrid([]float64{part[0].lo, part[0].hi}, []float64{part[1].lo, part[1].hi})
-	return fem.Integrate(ctx, cells, patchPoints*patchPoints, p.tolerance, func(out, x [][]float64) {
-		var bases [2][patchPoints][]float64
-		values, within := out[0], out[1:3] // scratch, until the products are formed
-		for a, side := range patch {
-			simd.OpSub.Apply(values, x[a], []float64{side.centre()}, nil)
-			floats.Scale(1/side.half(), values)
-			bases[a] = legendre(values)
-			simd.OpMax.Apply(within[a], x[a], []float64{inset[a].lo}, nil)
-			simd.OpMin.Apply(within[a], within[a], []float64{inset[a].hi}, nil)
-		}
-		p.observable(values, within, t)
-		for _, basis := range bases[0] {
-			floats.Mul(basis, values)
-		}
-		for ab := range out {
-			simd.OpMul.Apply(out[ab], bases[0][ab/patchPoints], bases[1][ab%patchPoints], nil)
-		}
-	})
-}
-
-// weighStrip adds the weights of part of a strip of patches, for an observable of one coordinate.
-func (p *patches) weighStrip(ctx context.Context, weights []float64, strip int, part box, t float64) error {
-	a := p.single
-	side, inset := p.patch(strip)[a], p.within(part, t)[a]
-	moments, err := fem.Integrate(ctx, mesh.NewInterval([]float64{part[a].lo, part[a].hi}), patchPoints, p.tolerance, func(out, x [][]float64) {
-		u, values := make([]float64, len(x[0])), make([]float64, len(x[0]))
-		for i, at := range x[0] {
-			u[i] = min(max(at, inset.lo), inset.hi)
-		}
-		p.observable(values, pde.Points{u, u}, t)
-		for i, at := range x[0] {
-			u[i] = (at - side.centre()) / side.half()
-		}
-		for n, basis := range legendre(u) {
-			floats.MulTo(out[n], basis, values)
-		}
-	})
-	strides := [2]int{p.factors[1].size(), 1}
-	for n, moment := range moments {
-		for i, share := range p.dual[n] {
-			for j, width := range p.lines[1-a].widths {
-				weights[(strip*patchPoints+i)*strides[a]+j*strides[1-a]] += moment.Value * share * width
+	x := pde.NewPoints(2, len(patchRule().X)*len(patchRule().X))
+	cubature := quad.Iterated{Dim: len(axes), Rule: patchRule(), Allowed: []float64{math.Inf(1)}, Basis: p.basis,
+		F: func(out [][]float64, u, s []float64) {
+			for k, shares := range [2][]float64{u, s} {
+				a := (axes[0] + k) % 2
+				for i, share := range shares {
+					x[a][i] = min(max(part[a].lo+2*share*part[a].half(), inset[a].lo), inset[a].hi)
+				}
 			}
+			p.observable(out[0], x.Slice(0, len(u)), t)
+		}}
+	// A first look finds the size, and may have missed much of it.
+	sums := make([]quad.Integral, []int{patchPoints, patchPoints * patchPoints}[len(axes)-1])
+	for cubature.Integrate(sums); sums[0].Error > p.tolerance*sums[0].Size && cubature.Allowed[0] > p.tolerance*sums[0].Size/8; cubature.Integrate(sums) {
+		cubature.Allowed[0] = p.tolerance * sums[0].Size / 32
+	}
+	// The moments are against the part's own basis, in which the patch's has its values as coefficients.
+	var values [2][patchPoints][patchPoints]float64
+	values[1][0][0] = 1
+	for k, a := range axes {
+		for i, node := range p.basis.Nodes {
+			p.basis.Values(values[k][i][:], (part[a].lo-patch[a].lo+2*node*part[a].half())/(2*patch[a].half()))
+		}
+		measure *= 2 * part[a].half()
+	}
+	moments := make([]float64, len(sums))
+	for i, sum := range sums {
+		for j := range len(sums) / patchPoints {
+			floats.AddScaled(moments[j*patchPoints:][:patchPoints], measure*sum.Value*values[1][i/patchPoints][j], values[0][i%patchPoints][:])
 		}
 	}
-	return err
+	return moments
 }

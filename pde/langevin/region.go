@@ -10,6 +10,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/fempde/fempde/internal/audit"
+	"github.com/fempde/fempde/internal/par"
 	"github.com/fempde/fempde/pde"
 )
 
@@ -86,13 +87,38 @@ func auditMasses(ctx context.Context, p *Problem) (*masses, error) {
 	if err := m.findHorizons(ctx); err != nil {
 		return nil, err
 	}
-	if err := m.auditCost(ctx); err != nil {
-		return nil, err
-	}
-	if err := m.auditObservables(ctx); err != nil {
+	if err := m.auditResults(ctx); err != nil {
 		return nil, err
 	}
 	return m, m.findFaintModes(ctx)
+}
+
+// auditResults audits the cost and the observables side by side, each with its own record of what it needs.
+func (m *masses) auditResults(ctx context.Context) error {
+	parts := slices.Repeat([]masses{*m}, 1+len(m.problem.Observables))
+	err := par.Each(len(parts), func(job int) error {
+		own := &parts[job]
+		own.needed, own.lifts, own.weights, own.sources = slices.Clone(m.needed), slices.Clone(m.lifts), slices.Clone(m.weights), [maxDim][]float64{}
+		if job == 0 {
+			return own.auditCost(ctx)
+		}
+		return own.auditObservable(ctx, m.problem.Observables[job-1])
+	})
+	m.costScale = parts[0].costScale
+	for _, own := range parts {
+		m.needed.include(own.needed)
+		m.outreach = max(m.outreach, own.outreach)
+		for k, lift := range own.lifts {
+			m.lifts[k] = max(m.lifts[k], lift)
+		}
+		for a, sources := range own.sources {
+			m.sources[a] = append(m.sources[a], sources...)
+		}
+		for which, w := range own.weights {
+			m.weights[which].scales = append(m.weights[which].scales, w.scales...)
+		}
+	}
+	return err
 }
 
 // findFaintModes audits the densities again, as deep as the results are made.
@@ -299,30 +325,28 @@ func (m *masses) auditCost(ctx context.Context) error {
 	return nil
 }
 
-// auditObservables sets the weights' scales.
-func (m *masses) auditObservables(ctx context.Context) error {
+// auditObservable adds its scale to each weight's.
+func (m *masses) auditObservable(ctx context.Context, o pde.Observable) error {
 	p := m.problem
-	for _, o := range p.Observables {
-		largest := math.Inf(-1)
-		for which := range m.weights {
-			least := math.Inf(1)
-			for _, t := range p.timesOf(o.Func) {
-				log, err := m.expectUnder(ctx, which, o, t)
-				if which == 0 && m.start != nil && pde.IsRefusal(err) {
-					// Another start may never reach the marginals' far tails, but it does reach a pole.
-					log, err = m.expect(ctx, audit.Within(len(m.cores), m.reach().corners()), m.weights[0], count(0, len(m.cores)), o, t)
-				}
-				if err != nil {
-					return err
-				} else if log > math.Inf(-1) {
-					least, largest = min(least, log), max(largest, log)
-				}
+	largest := math.Inf(-1)
+	for which := range m.weights {
+		least := math.Inf(1)
+		for _, t := range p.timesOf(o.Func) {
+			log, err := m.expectUnder(ctx, which, o, t)
+			if which == 0 && m.start != nil && pde.IsRefusal(err) {
+				// Another start may never reach the marginals' far tails, but it does reach a pole.
+				log, err = m.expect(ctx, audit.Within(len(m.cores), m.reach().corners()), m.weights[0], count(0, len(m.cores)), o, t)
 			}
-			m.weights[which].scales = append(m.weights[which].scales, math.Exp(max(least, -deepest)))
+			if err != nil {
+				return err
+			} else if log > math.Inf(-1) {
+				least, largest = min(least, log), max(largest, log)
+			}
 		}
-		if largest < -deepest && largest > math.Inf(-1) {
-			return &pde.ToleranceError{Limit: fmt.Sprintf("%s.%s is about exp(%.0f), which is too small for floating point: remove it", pde.Observables, o.Name, largest)}
-		}
+		m.weights[which].scales = append(m.weights[which].scales, math.Exp(max(least, -deepest)))
+	}
+	if largest < -deepest && largest > math.Inf(-1) {
+		return &pde.ToleranceError{Limit: fmt.Sprintf("%s.%s is about exp(%.0f), which is too small for floating point: remove it", pde.Observables, o.Name, largest)}
 	}
 	return nil
 }

@@ -28,10 +28,8 @@ func Solve(ctx context.Context, p Problem) (*Solution, error) {
 	}
 	p.Tell("choosing the meshes", 0)
 	d, err := newDesign(ctx, &p)
-	if err != nil && pde.OutOfTime(ctx) {
-		return nil, &pde.ToleranceError{Limit: pde.TimeLimit}
-	} else if err != nil {
-		return nil, err
+	if err != nil {
+		return nil, pde.Overdue(ctx, err)
 	}
 	designed := time.Since(began).Seconds()
 	c := &climber{design: d, levels: map[int]*level{0: d.fixed}}
@@ -91,10 +89,8 @@ func (c *climber) numbered(ctx context.Context, k int) (*level, error) {
 		return nil, &pde.ToleranceError{Limit: fmt.Sprintf("%v: ask for a looser tolerance", err)}
 	}
 	l, err := c.level(ctx, c.linesAt(parts(k)))
-	if pde.OutOfTime(ctx) {
-		return nil, &pde.ToleranceError{Limit: pde.TimeLimit}
-	} else if ctx.Err() != nil {
-		return nil, &pde.ToleranceError{Limit: "the run was interrupted while a plan was being found"}
+	if ctx.Err() != nil {
+		return nil, pde.Overdue(ctx, &pde.ToleranceError{Limit: "the run was interrupted while a plan was being found"})
 	} else if err != nil {
 		return nil, err
 	}

@@ -27,9 +27,9 @@ type expectations struct {
 	integrals []fem.Integral
 	// deepen is how much lower the region's level should be.
 	deepen float64
-	// region is plain with the cells that the features of the integrands call for.
-	plain, region *region.Region
-	target        float64
+	// region has the cells that the features of the integrands call for.
+	region *region.Region
+	target float64
 	// stop says why an observable could not be resolved.
 	stop *pde.ToleranceError
 }
@@ -123,15 +123,19 @@ func (p *Problem) undefinedObservable(k int, t float64, x []float64) error {
 	return pde.Refuse("observables."+p.Observables[k].Name, "at t = %g, it is undefined on a region around %s", t, audit.Format(x))
 }
 
+// firstCover returns the region on which the expectations are tried first.
+func (p *Problem) firstCover(s *region.Survey) (*region.Region, error) {
+	return s.CoverBent(s.Level(max(expectationMargin, marginFor(p.Target()))))
+}
+
 // expect finds the expectations at time t to the tolerance, deepening the
 // region for as long as their tails matter. terms holds the first observables, as the audit takes them.
-func (p *Problem) expect(ctx context.Context, s *region.Survey, t float64, terms []audit.Term) (*expectations, string, error) {
-	at := func(level float64) (*expectations, error) {
-		plain, err := s.CoverBent(level)
+func (p *Problem) expect(ctx context.Context, s *region.Survey, cover *region.Region, t float64, terms []audit.Term) (*expectations, string, error) {
+	on := func(plain *region.Region, err error) (*expectations, error) {
 		if err != nil {
 			return nil, err
 		}
-		e := &expectations{shift: s.Top, plain: plain, target: p.Target()}
+		e := &expectations{shift: s.Top, target: p.Target()}
 		if e.region, err = plain.Resolving(p.Target(), audit.Term{Func: p.LogDensity}); err != nil {
 			return nil, err
 		}
@@ -152,7 +156,7 @@ func (p *Problem) expect(ctx context.Context, s *region.Survey, t float64, terms
 		}
 		return e, p.addTails(e, t, s.RoundOff()/4)
 	}
-	first, err := at(s.Level(max(expectationMargin, marginFor(p.Target()))))
+	first, err := on(cover, nil)
 	if err != nil {
 		return nil, "", err
 	}
@@ -166,7 +170,7 @@ func (p *Problem) expect(ctx context.Context, s *region.Survey, t float64, terms
 		if e.region.Level == s.Deepest() {
 			return nil, &pde.ToleranceError{Limit: "the tails do not converge: the expectation may be infinite"}
 		}
-		return at(max(e.region.Level-e.deepen, s.Deepest()))
+		return on(s.CoverBent(max(e.region.Level-e.deepen, s.Deepest())))
 	})
 }
 

@@ -6,6 +6,7 @@ import (
 	"math"
 
 	"github.com/fempde/fempde/fem"
+	"github.com/fempde/fempde/internal/par"
 	"github.com/fempde/fempde/internal/region"
 	"github.com/fempde/fempde/pde"
 )
@@ -52,12 +53,25 @@ func (r *run) frame(ctx context.Context, t float64) (*frame, error) {
 }
 
 func (r *run) fillAdaptive(ctx context.Context, f *frame, survey *region.Survey) (*system, error) {
-	e, limit, err := r.expectAll(ctx, survey, f.time)
+	plain, err := r.firstCover(survey)
 	if err != nil {
 		return nil, err
 	}
+	var e *expectations
+	var a *attempt
+	var limit, stop string
 	in := &instant{scene: r.frameScene(survey, f.time, !r.NumbersOnly || r.Exact.Velocity != nil), maxUnknowns: frameUnknowns}
-	a, stop, err := in.solve(ctx, e.plain)
+	// The expectations need no velocity, so they are found beside it. Their failure is the one to tell.
+	solving, abandon := context.WithCancel(ctx)
+	defer abandon()
+	err = par.Each(2, func(job int) (err error) {
+		if job == 1 {
+			a, stop, err = in.solve(solving, plain)
+		} else if e, limit, err = r.expectAll(ctx, survey, f.time, plain); err != nil {
+			abandon()
+		}
+		return err
+	})
 	if err != nil {
 		return nil, err
 	}

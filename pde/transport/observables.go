@@ -14,10 +14,10 @@ import (
 
 // expectAll finds the mass and every observable's integral at time t. The audit says where
 // each is made. Those that are made among the mass share its region, and any other gets its own.
-func (r *run) expectAll(ctx context.Context, s *region.Survey, t float64) (*expectations, string, error) {
+func (r *run) expectAll(ctx context.Context, s *region.Survey, t float64, first *region.Region) (*expectations, string, error) {
 	// The shells that estimate a tail lie this far above the region's level.
 	const headroom, negligible = innerShell + 2*shellWidth, 0.01
-	level := s.Level(max(expectationMargin, marginFor(r.Target()))) + headroom
+	level := first.Level + headroom
 	near, far := r.Problem, []int(nil)
 	near.Observables = nil
 	var terms []audit.Term
@@ -37,7 +37,7 @@ func (r *run) expectAll(ctx context.Context, s *region.Survey, t float64) (*expe
 		}
 		near.Observables, terms = append(near.Observables, o), append(terms, term)
 	}
-	e, limit, err := near.expect(ctx, s, t, terms)
+	e, limit, err := near.expect(ctx, s, first, t, terms)
 	if err != nil {
 		return nil, "", err
 	}
@@ -85,7 +85,11 @@ func (r *run) expectAlone(ctx context.Context, o pde.Observable, t, shift float6
 	if err != nil {
 		return fem.Integral{}, "", err
 	}
-	e, limit, err := own.expect(ctx, s, t, nil)
+	first, err := own.firstCover(s)
+	if err != nil {
+		return fem.Integral{}, "", err
+	}
+	e, limit, err := own.expect(ctx, s, first, t, nil)
 	if err != nil {
 		return fem.Integral{}, "", err
 	}

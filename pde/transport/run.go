@@ -49,10 +49,7 @@ func Solve(ctx context.Context, p Problem) (*Solution, error) {
 	}
 	s := &Solution{run: r}
 	limit, err := s.solve(ctx)
-	if err != nil && pde.OutOfTime(ctx) && !pde.IsRefusal(err) {
-		err = &pde.ToleranceError{Limit: pde.TimeLimit}
-	}
-	if err != nil && (len(s.frames) == 0 || !errors.As(err, new(*pde.ToleranceError))) {
+	if err = pde.Overdue(ctx, err); err != nil && (len(s.frames) == 0 || !errors.As(err, new(*pde.ToleranceError))) {
 		return nil, err
 	}
 	_, worst := s.report.Results.Worst(p.Target())

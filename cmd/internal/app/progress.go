@@ -1,18 +1,18 @@
 package app
 
 import (
+	"fmt"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/schollz/progressbar/v3"
 	"golang.org/x/term"
 
 	"github.com/fempde/fempde/internal/output"
 )
 
 // progress returns a function to tell of a stage and the share of it that is
-// done, and one to call when the work is over. On a terminal, a bar shows from
+// done, and one to call when the work is over. On a terminal, a line of progress shows from
 // the first second until then.
 func (s *session) progress() (tell func(stage string, done float64), finish func()) {
 	type news struct {
@@ -27,25 +27,20 @@ func (s *session) progress() (tell func(stage string, done float64), finish func
 	over := make(chan struct{})
 	var drawing sync.WaitGroup
 	drawing.Go(func() {
-		const steps = 100
-		var bar *progressbar.ProgressBar
-		// A bar that cannot be drawn does no harm, so its errors are dropped.
+		// A line that cannot be drawn does no harm, so its errors are dropped.
+		const erase = "\r\x1b[K"
+		began := time.Now()
 		for wait := time.Second; ; wait = time.Second / 10 {
 			select {
 			case <-over:
-				if bar != nil {
-					_ = bar.Clear()
+				if wait < time.Second {
+					_, _ = fmt.Fprint(s.screen, erase)
 				}
 				return
 			case <-time.After(wait):
 			}
-			if bar == nil {
-				bar = progressbar.NewOptions(steps, progressbar.OptionSetWriter(s.screen),
-					progressbar.OptionSetWidth(24), progressbar.OptionSetPredictTime(false), progressbar.OptionSetElapsedTime(true))
-			}
 			now := latest.Load()
-			bar.Describe(output.Printable(now.stage))
-			_ = bar.Set(min(max(int(steps*now.done), 0), steps-1)) // a full bar would stop moving
+			_, _ = fmt.Fprintf(s.screen, "%s%.50s %2.0f%% [%v]", erase, output.Printable(now.stage), min(max(100*now.done, 0), 99), time.Since(began).Truncate(time.Second))
 		}
 	})
 	tell = func(stage string, done float64) { latest.Store(&news{stage, done}) }

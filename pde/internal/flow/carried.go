@@ -13,6 +13,7 @@ import (
 	"github.com/fempde/fempde/mesh"
 	"github.com/fempde/fempde/pde"
 	"github.com/fempde/fempde/pde/evolve"
+	"github.com/fempde/fempde/pde/internal/estimate"
 	"github.com/fempde/fempde/pde/internal/paths"
 )
 
@@ -56,7 +57,7 @@ func (s *solver) carry(ctx context.Context) (*solution, error) {
 			break
 		}
 		if last != nil {
-			if report = run.compared(last, s.unresolved); report.Judge(s.Target(), "") == nil {
+			if report = run.compared(last, s.Target(), s.unresolved); report.Judge(s.Target(), "") == nil {
 				return s.resample(run.clouds, report), nil
 			}
 		}
@@ -170,19 +171,14 @@ func (s *solver) readCloud(ctx context.Context, m *paths.March) (pde.Quantities,
 
 // compared returns the report of a run, with its differences from a less accurate one as
 // errors. One number can agree by chance, so each also has a few times the run's own accuracy.
-func (c *carried) compared(coarse *carried, unresolved float64) *pde.Report {
+func (c *carried) compared(coarse *carried, tolerance, unresolved float64) *pde.Report {
 	report := &pde.Report{HasErrors: true, Unknowns: len(c.march.X)}
 	for _, frame := range c.frames {
 		report.Frames = append(report.Frames, pde.Frame{Time: frame.Time, Quantities: slices.Clone(frame.Quantities)})
 	}
 	evolve.ScaleByRun(report.Frames, c.start, runScaled)
-	for f, frame := range report.Frames {
-		for i := range frame.Quantities {
-			if q := &frame.Quantities[i]; q.Role != pde.Diagnostic {
-				other, _ := coarse.frames[f].Find(q.Path())
-				q.Error += math.Abs(q.Value-other.Value) + (3*c.march.Accuracy+unresolved)*q.Scale
-			}
-		}
+	estimate.Add(estimate.Changes(report.Frames, coarse.frames), tolerance, 3*c.march.Accuracy+unresolved)
+	for _, frame := range report.Frames {
 		kl, _ := frame.Find("kl")
 		dissipation, _ := frame.Find("dissipation")
 		if i := slices.IndexFunc(frame.Quantities, func(q pde.Quantity) bool { return q.Path() == "decay_rate" }); i >= 0 {

@@ -210,11 +210,8 @@ func Solve(ctx context.Context, f Flow) (pde.Solution, error) {
 
 // early returns the error of a solve that ends before its first frame.
 func early(ctx context.Context, err error) error {
-	switch {
-	case pde.OutOfTime(ctx):
-		return &pde.ToleranceError{Limit: pde.TimeLimit}
-	case ctx.Err() != nil:
-		return &pde.ToleranceError{Limit: "the run was interrupted before its first frame"}
+	if ctx.Err() != nil {
+		return pde.Overdue(ctx, &pde.ToleranceError{Limit: "the run was interrupted before its first frame"})
 	}
 	return err
 }

@@ -4,9 +4,10 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/fempde/fempde/pde"
 	"github.com/fempde/fempde/pde/internal/paths"
-	"gonum.org/v1/gonum/floats"
 )
 
 // resample returns the clouds' densities on one grid, whose cells are halved until its

@@ -1,34 +1,35 @@
-package evolve
+package estimate
 
-import "math"
+import (
+	"math"
+	"slices"
+)
 
 func square(x float64) float64 { return x * x }
 
-// series is one number as each level gives it, coarsest first.
-type series []float64
-
-// table is Neville's table for the Richardson extrapolation of a series to h = 0 in powers of h².
+// Table is Neville's table for the Richardson extrapolation of a series to h = 0 in powers of h².
 // Column k is free of the terms up to h^2k; the slices run over the columns.
-type table struct {
-	// best is the column's entry from the finest levels.
-	best []float64
-	// change is the distance from that entry to the one before, and earlier the
+type Table struct {
+	// Best is the column's entry from the finest levels.
+	Best []float64
+	// Change is the distance from that entry to the one before, and Earlier the
 	// distance between the two before, or zero if the column is too short.
-	change, earlier []float64
+	Change, Earlier []float64
 }
 
-func newTable(s series, spacing []float64) table {
-	var t table
-	column := append(series(nil), s...)
+// NewTable returns that of one number, as each level gives it, coarsest first.
+func NewTable(s, spacing []float64) Table {
+	var t Table
+	column := slices.Clone(s)
 	for k := 0; ; k++ {
 		n := len(column)
-		t.best = append(t.best, column[n-1])
+		t.Best = append(t.Best, column[n-1])
 		if n == 1 {
 			return t
 		}
-		t.change, t.earlier = append(t.change, math.Abs(column[n-1]-column[n-2])), append(t.earlier, 0)
+		t.Change, t.Earlier = append(t.Change, math.Abs(column[n-1]-column[n-2])), append(t.Earlier, 0)
 		if n > 2 {
-			t.earlier[k] = math.Abs(column[n-2] - column[n-3])
+			t.Earlier[k] = math.Abs(column[n-2] - column[n-3])
 		}
 		for i := range n - 1 {
 			column[i] = column[i+1] + (column[i+1]-column[i])/(square(spacing[i]/spacing[i+k+1])-1)
@@ -37,15 +38,16 @@ func newTable(s series, spacing []float64) table {
 	}
 }
 
-// pool is the mean change in each column over many series, relative to their
+// Pool is the mean change in each column over many series, relative to their
 // scales. One series can seem to converge by chance, but a pool cannot.
-type pool []float64
+type Pool []float64
 
-func newPool(tables []table, scales []float64, columns int) pool {
-	p := make(pool, columns)
+// NewPool returns that of some tables.
+func NewPool(tables []Table, scales []float64, columns int) Pool {
+	p := make(Pool, columns)
 	for i, t := range tables {
 		for k := range p {
-			p[k] += t.change[k] / scales[i] / float64(len(tables))
+			p[k] += t.Change[k] / scales[i] / float64(len(tables))
 		}
 	}
 	return p
@@ -59,21 +61,21 @@ const (
 	poolShare = 0.15
 )
 
-// estimate returns the column whose entry is the most accurate, and its error.
+// Regular returns the column whose entry is the most accurate, and its error.
 //
 // A column's last two changes bound its error even if the true order is only 1,
 // as at a front, or the error jumps about. Where both the number and
 // the pool show the expected order, the next column is taken instead, with the
 // error of this one. No number is believed to gain much more from a column than
 // the pool does.
-func (t table) estimate(p pool, scale float64, spacing []float64) (column int, err float64) {
+func (t Table) Regular(p Pool, scale float64, spacing []float64) (column int, err float64) {
 	last := len(spacing) - 1
 	step := square(spacing[last-1] / spacing[last])
 	err = math.Inf(1)
 	previous := 0.0
-	for k, change := range t.change {
-		bound := max(change, poolShare*p[k]*scale, t.earlier[k]/math.Pow(step, float64(k+1))/2)
-		candidate, factor := k, safetyFactor(change, t.earlier[k], step)
+	for k, change := range t.Change {
+		bound := max(change, poolShare*p[k]*scale, t.Earlier[k]/math.Pow(step, float64(k+1))/2)
+		candidate, factor := k, safetyFactor(change, t.Earlier[k], step)
 		if k > 0 && p[k-1] > 0 {
 			gain := p[k] / p[k-1]
 			bound = max(bound, previous*min(gain, 1)/2)
@@ -83,7 +85,7 @@ func (t table) estimate(p pool, scale float64, spacing []float64) (column int, e
 		}
 		claim := factor * bound
 		if candidate == k {
-			claim = factor * max(bound, t.earlier[k]/step)
+			claim = factor * max(bound, t.Earlier[k]/step)
 		}
 		if claim < err {
 			column, err = candidate, claim
@@ -93,15 +95,15 @@ func (t table) estimate(p pool, scale float64, spacing []float64) (column int, e
 	return column, err
 }
 
-// erratic is estimate for a number whose error depends on how a front or a jump
+// Erratic is [Table.Regular] for a number whose error depends on how a front or a jump
 // happens to lie in the mesh. It removes the term in h² at most, and bounds
 // what is left by the last two changes.
-func (t table) erratic(p pool, scale float64, spacing []float64) (column int, err float64) {
+func (t Table) Erratic(p Pool, scale float64, spacing []float64) (column int, err float64) {
 	last := len(spacing) - 1
 	ratio := spacing[last-1] / spacing[last]
 	err = math.Inf(1)
-	for k, change := range t.change[:min(2, last-1)] {
-		if claim := 2 * max(change, t.earlier[k]/ratio, poolShare*p[k]*scale); claim < err {
+	for k, change := range t.Change[:min(2, last-1)] {
+		if claim := 2 * max(change, t.Earlier[k]/ratio, poolShare*p[k]*scale); claim < err {
 			column, err = k, claim
 		}
 	}
@@ -119,13 +121,13 @@ func safetyFactor(change, earlier, step float64) float64 {
 	return 1.6 * max(1, 1/(ratio-1))
 }
 
-// columnWeights returns each level's weight in the best entry of a column.
-func columnWeights(column int, spacing []float64) []float64 {
+// ColumnWeights returns each level's weight in the best entry of a column.
+func ColumnWeights(column int, spacing []float64) []float64 {
 	weights := make([]float64, len(spacing))
 	for i := range weights {
-		unit := make(series, len(spacing))
+		unit := make([]float64, len(spacing))
 		unit[i] = 1
-		weights[i] = newTable(unit, spacing).best[column]
+		weights[i] = NewTable(unit, spacing).Best[column]
 	}
 	return weights
 }
