@@ -48,7 +48,7 @@ func (q *Quadrature) Assemble(body func(b *Batch)) (*Matrix, error) {
 			if !A.condense(local, b.matrices[k*e.packed():], b.First+k, !b.hasMass) {
 				failure.CompareAndSwap(nil, &CellError{b.First + k})
 			}
-			A.scatter(local, unknowns[k*e.n:][e.interior:e.n])
+			A.scatter(local[e.interior*(e.n+1):], e.n, unknowns[k*e.n:][e.interior:e.n])
 		}
 	})
 	if err := failure.Load(); err != nil {
@@ -92,10 +92,10 @@ func (A *Matrix) condense(local, packed []float64, c int, balance bool) bool {
 	return true
 }
 
-// scatter adds the trailing block of local to the condensed matrix.
-func (A *Matrix) scatter(local []float64, unknowns []int32) {
+// scatter adds a cell's Schur complement, whose rows are stride apart, to the condensed matrix.
+func (A *Matrix) scatter(local []float64, stride int, unknowns []int32) {
 	a, V := A.Condensed, A.space
-	n, k, corners := V.element.n, V.element.interior, V.Mesh.Dim+1
+	corners := V.Mesh.Dim + 1
 	var buffer [3 * MaxDegree]int32
 	places := buffer[:len(unknowns)]
 	// The unknowns of an edge are consecutive, and their rows are alike, so one
@@ -118,7 +118,7 @@ func (A *Matrix) scatter(local []float64, unknowns []int32) {
 			}
 		}
 		for end := next(i); i < end; i++ {
-			values, row := a.Val[a.Start[unknowns[i]]:], local[(k+i)*n+k:][:len(places)]
+			values, row := a.Val[a.Start[unknowns[i]]:], local[i*stride:][:len(places)]
 			for j, place := range places {
 				values[place] += row[j]
 			}

@@ -23,6 +23,8 @@ type Function struct {
 
 	once    sync.Once
 	locator *mesh.Locator
+	// modal holds each cell's coefficients of the orthogonal polynomials, less its level.
+	modal, levels []float64
 }
 
 // Interpolate returns the function that equals f at the nodes.
@@ -76,12 +78,25 @@ func (u *Function) gather(local []float64, c int) (level float64) {
 // Evaluate sets value, and gradient unless it is nil, at the points x. Points
 // outside the mesh get NaN.
 func (u *Function) Evaluate(value []float64, gradient, x [][]float64) {
-	u.once.Do(func() { u.locator = mesh.NewLocator(u.Space.Mesh) })
-	par.For(len(value), 256, func(_, lo, hi int) {
-		reader := u.NewReader()
+	m, e := u.Space.Mesh, u.Space.element
+	u.once.Do(func() {
+		u.locator, u.levels, u.modal = mesh.NewLocator(m), make([]float64, m.NumCells()), make([]float64, e.n*m.NumCells())
+		par.For(m.NumCells(), operatorGrain, func(_, lo, hi int) {
+			local := make([]float64, (hi-lo)*e.n)
+			for c := lo; c < hi; c++ {
+				u.levels[c] = u.gather(local[(c-lo)*e.n:], c)
+			}
+			dense.Gemm(hi-lo, e.n, e.n, 1, local, e.n, e.modal, e.n, u.modal[lo*e.n:], e.n)
+		})
+	})
+	par.For(len(value), 1024, func(_, lo, hi int) {
+		reader, near := u.NewReader(), u.locator.Walker()
 		for i := lo; i < hi; i++ {
 			v, g := math.NaN(), [2]float64{math.NaN(), math.NaN()}
-			if c, r, s := u.locator.Locate(x[0][i], x[len(x)-1][i]); c >= 0 {
+			if c, r, s := near.Locate(x[0][i], x[len(x)-1][i]); c >= 0 && gradient == nil {
+				v = u.levels[c] + e.sum(u.modal[int(c)*e.n:], r, s)
+			} else if c >= 0 {
+				reader.cell, reader.level, reader.coefficients = int(c), u.levels[c], u.modal[int(c)*e.n:][:e.n]
 				v, g = reader.At(int(c), r, s)
 			}
 			value[i] = v

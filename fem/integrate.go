@@ -137,7 +137,7 @@ func (g *integrator) integrate(sums []quad.Integral, c int) error {
 		point := g.Spacing.At(g.Hole[0], g.Hole[1])
 		return &UndefinedError{g.Undefined, point[:g.m.Dim]}
 	}
-	if math.IsInf(g.Allowed[0], 1) && !sparse {
+	if math.IsInf(g.Allowed[0], 1) && !sparse && g.Basis.Nodes == nil {
 		g.sharpen(sums)
 	}
 	return nil

@@ -8,10 +8,15 @@ type modes struct {
 	// steps holds, for each i and j in turn, the recurrence of the Jacobi
 	// polynomials P(2i+1, 0): P[j+1] = (a·y + b)·P[j] − c·P[j−1].
 	steps []struct{ a, b, c float64 }
+	// shares holds i/(i + 1), for Legendre's recurrence.
+	shares [MaxDegree + 1]float64
 }
 
 func newModes(dim, degree int) modes {
 	m := modes{dim: dim, degree: degree}
+	for i := range m.shares {
+		m.shares[i] = float64(i) / float64(i+1)
+	}
 	for i := 0; i < degree && dim == 2; i++ {
 		alpha := float64(2*i + 1)
 		for j := 0.0; j < float64(degree-i); j++ {
@@ -47,11 +52,29 @@ func (m *modes) eval(value, dr, ds []float64, r, s float64) {
 			}
 			steps = steps[m.degree-i:]
 		}
-		a, c := float64(2*i+1)/float64(i+1), float64(i)/float64(i+1)*shrink
+		a, c := 1+m.shares[i], m.shares[i]*shrink
 		p, pr, ps, before, beforeR, beforeS =
 			a*x*p-c*shrink*before,
 			a*(2*p+x*pr)-c*shrink*beforeR,
 			a*(p+x*ps)-c*(shrink*beforeS-2*before),
 			p, pr, ps
 	}
+}
+
+// sum returns the value at (r, s) of the expansion with the given coefficients.
+func (m *modes) sum(coefficients []float64, r, s float64) (value float64) {
+	x, y, shrink := 2*r+s-1, 2*s-1, (1-s)*(1-s)
+	p, before, steps := 1.0, 0.0, m.steps
+	for i := 0; i <= m.degree; i++ {
+		inner, count := coefficients[0], (m.dim-1)*(m.degree-i)
+		q, last := 1.0, 0.0
+		for j, step := range steps[:count] {
+			q, last = (step.a*y+step.b)*q-step.c*last, q
+			inner += coefficients[j+1] * q
+		}
+		value, steps, coefficients = value+p*inner, steps[count:], coefficients[count+1:]
+		c := m.shares[i]
+		p, before = (1+c)*x*p-c*shrink*before, p
+	}
+	return value
 }

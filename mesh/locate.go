@@ -257,3 +257,40 @@ func (l *Locator) LocateAll(x, y []float64) (cells []int32, r, s []float64) {
 	})
 	return cells, r, s
 }
+
+// Walker is a [Locator] for points that come in runs, each near the last. It serves one goroutine.
+type Walker struct {
+	locator *Locator
+	cell    int32
+}
+
+// Walker returns a new walker.
+func (l *Locator) Walker() *Walker { return &Walker{l, -1} }
+
+// Locate is [Locator.Locate]. It first walks a few cells from the last that it found.
+func (w *Walker) Locate(x, y float64) (cell int32, r, s float64) {
+	const mostSteps = 5
+	m := w.locator.mesh
+	for c, step := w.cell, 0; c >= 0 && step < mostSteps && m.Dim == 2 && !m.Curved(int(c)); step++ {
+		p, q, apex := m.triangle(int(c))
+		a, b, d := q.sub(p), apex.sub(p), vec{x, y}.sub(p)
+		f := 1 / a.cross(b)
+		r, s = d.cross(b)*f, a.cross(d)*f
+		side, least := int32(0), 1-r-s
+		if r < least {
+			side, least = 1, r
+		}
+		if s < least {
+			side, least = 2, s
+		}
+		if least >= 0 {
+			w.cell = c
+			return c, r, s
+		}
+		edges := m.Edges()
+		e := edges.OfCell[3*c+side]
+		c = edges.Cells[2*e] + edges.Cells[2*e+1] - c
+	}
+	w.cell, r, s = w.locator.Locate(x, y)
+	return w.cell, r, s
+}

@@ -14,6 +14,7 @@ type StoredReport struct {
 	Equation  string           `json:"equation"`
 	Converged bool             `json:"converged"`
 	HasErrors bool             `json:"has_errors"`
+	Method    string           `json:"discretisation,omitempty"`
 	Unknowns  int              `json:"unknowns"`
 	Seconds   seconds          `json:"seconds"`
 	Results   storedQuantities `json:"results"`
@@ -85,7 +86,7 @@ func (n *anyNumber) UnmarshalText(text []byte) error {
 
 // StoreReport returns r in its stored form, which shares r's quantities.
 func StoreReport(r *pde.Report) StoredReport {
-	s := StoredReport{r.Equation, r.Converged, r.HasErrors, r.Unknowns, seconds(r.Seconds), storedQuantities(r.Results), nil, r.Notes}
+	s := StoredReport{r.Equation, r.Converged, r.HasErrors, r.Discretisation, r.Unknowns, seconds(r.Seconds), storedQuantities(r.Results), nil, r.Notes}
 	for _, frame := range r.Frames {
 		s.Frames = append(s.Frames, storedFrame{frame.Time, storedQuantities(frame.Quantities)})
 	}
@@ -95,7 +96,7 @@ func StoreReport(r *pde.Report) StoredReport {
 // Report returns the report that was stored.
 func (s StoredReport) Report() *pde.Report {
 	r := &pde.Report{
-		Equation: s.Equation, Converged: s.Converged, HasErrors: s.HasErrors, Unknowns: s.Unknowns,
+		Equation: s.Equation, Converged: s.Converged, HasErrors: s.HasErrors, Discretisation: s.Method, Unknowns: s.Unknowns,
 		Seconds: pde.Seconds(s.Seconds), Results: pde.Quantities(s.Results), Notes: s.Notes,
 	}
 	for _, frame := range s.Frames {

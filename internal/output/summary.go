@@ -23,6 +23,7 @@ type summaryHead struct {
 	Equation  string  `json:"equation"`
 	Converged bool    `json:"converged"`
 	Limit     string  `json:"limit,omitempty"`
+	Method    string  `json:"discretisation,omitempty"`
 	Unknowns  int     `json:"unknowns"`
 	Seconds   seconds `json:"seconds"`
 }
@@ -30,7 +31,7 @@ type summaryHead struct {
 // Summary returns the content of summary.json. If the solve missed its
 // tolerance, missed says why.
 func Summary(report *pde.Report, missed *pde.ToleranceError) (json.RawMessage, error) {
-	head := summaryHead{Format, report.Equation, report.Converged && missed == nil, "", report.Unknowns, seconds(report.Seconds)}
+	head := summaryHead{Format, report.Equation, report.Converged && missed == nil, "", report.Discretisation, report.Unknowns, seconds(report.Seconds)}
 	if missed != nil {
 		head.Limit = missed.Limit
 	}

@@ -63,6 +63,9 @@ func (s *Stepper) rungeKutta(ctx context.Context, end float64) (estimate float64
 	for k, rate := range s.rates {
 		floats.AddScaled(s.known, h*(tableau[stages-1][k]-embedded[k]), rate)
 	}
+	if system, ok := s.system.(tuning.Massive); ok {
+		system.MulMass(s.known, s.known)
+	}
 	// The embedded method is not L-stable: damp its stiff part.
 	s.system.Precondition(s.aux, s.known)
 	if s.solver.relative {

@@ -74,9 +74,13 @@ func (a *stageSolver) solve(ctx context.Context, y, known []float64, t, shift fl
 func (a *stageSolver) correct(y, known []float64, t, shift float64) float64 {
 	a.evaluations++
 	r, known := a.residual[:len(y)], known[:len(y)]
-	a.system.Rate(r, y, t)
-	for i, v := range y {
-		r[i] = known[i] - v + shift*r[i]
+	if system, ok := a.system.(tuning.Massive); ok {
+		system.Residual(r, y, known, t, shift)
+	} else {
+		a.system.Rate(r, y, t)
+		for i, v := range y {
+			r[i] = known[i] - v + shift*r[i]
+		}
 	}
 	correction, image := a.mixer.Next(len(y))
 	a.system.Precondition(correction, r)

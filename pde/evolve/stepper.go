@@ -11,6 +11,7 @@ import (
 
 	"github.com/fempde/fempde/internal/simd"
 	"github.com/fempde/fempde/pde"
+	"github.com/fempde/fempde/pde/internal/tuning"
 )
 
 // System is an equation discretised in space: dy/dt = f(y, t). The entries of
@@ -76,13 +77,14 @@ type Stepper struct {
 	// while the system, Timeline, EulerStep and Observe have the time itself.
 	Y         []float64
 	Origin, T float64
+	// Next is the step that is tried next. If it is zero, one is guessed from the rate.
+	Next float64
 
 	system            System
 	solver            stageSolver
 	rates             [stages][]float64
 	known, trial, aux []float64
 	energy            float64
-	next              float64 // the step to try next, or zero before the first
 	rejected          int
 	// from and until bound the times between the breaks about the present step.
 	from, until float64
@@ -129,8 +131,8 @@ func newStepper(system System, y []float64, origin, t float64) *Stepper {
 
 // Advance takes steps of its own choice until the time is exactly to.
 func (s *Stepper) Advance(ctx context.Context, to float64) error {
-	if s.next == 0 {
-		s.next = math.Pow(s.Tolerance, 1./Order) / floats.Norm(s.rates[0], 1)
+	if s.Next == 0 {
+		s.Next = math.Pow(s.Tolerance, 1./Order) / floats.Norm(s.rates[0], 1)
 	}
 	_, err := s.march(ctx, to)
 	return err
@@ -139,14 +141,14 @@ func (s *Stepper) Advance(ctx context.Context, to float64) error {
 // Step goes to the time to in one step, unless that misses the tolerance.
 func (s *Stepper) Step(ctx context.Context, to float64) error {
 	if !s.wasCut {
-		s.next = math.Inf(1)
+		s.Next = math.Inf(1)
 	}
 	steps, err := s.march(ctx, to)
 	s.wasCut = steps > 1
 	return err
 }
 
-// march steps to the time to, trying s.next first.
+// march steps to the time to, trying s.Next first.
 func (s *Stepper) march(ctx context.Context, to float64) (steps int, err error) {
 	if s.Energy != nil && math.IsInf(s.energy, 1) {
 		s.energy = s.Energy(s.Y)
@@ -170,15 +172,15 @@ func (s *Stepper) march(ctx context.Context, to float64) (steps int, err error) 
 			factor = min(factor, 1)
 		}
 		if !(excess <= 1) {
-			s.next = h * factor
+			s.Next = h * factor
 			rejections, s.rejected = rejections+1, s.rejected+1
 			continue
 		}
 		if rejections > 0 {
 			factor = min(factor, 1)
 		}
-		if end < to || factor < 1 || h*factor > s.next || math.IsInf(s.next, 1) {
-			s.next = h * factor
+		if end < to || factor < 1 || h*factor > s.Next || math.IsInf(s.Next, 1) {
+			s.Next = h * factor
 		}
 		s.accept(end)
 		if steps, rejections = steps+1, 0; steps%stint == 0 {
@@ -195,7 +197,7 @@ func (s *Stepper) march(ctx context.Context, to float64) (steps int, err error) 
 
 // nextTime divides what is left evenly, so that no sliver remains.
 func (s *Stepper) nextTime(to float64) float64 {
-	h := s.longest(s.Origin+s.T, s.next)
+	h := s.longest(s.Origin+s.T, s.Next)
 	count := math.Ceil((to-s.T)/h - 0.1)
 	if s.EulerStep != nil {
 		count = max(count, math.Ceil((to-s.T)/(eulerSteps*s.EulerStep(s.Y, s.clock(s.T)))))
@@ -248,7 +250,8 @@ func (s *Stepper) attempt(ctx context.Context, end float64) (excess float64) {
 		return min(unsolved, moved/s.Tolerance)
 	}
 	// An explicit stage of a huge step can round mass away.
-	keepsMass := math.Abs(simd.Sum(s.trial)-simd.Sum(s.Y)) <= 1e-13
+	_, keepsMass := s.system.(tuning.Massive)
+	keepsMass = keepsMass || math.Abs(simd.Sum(s.trial)-simd.Sum(s.Y)) <= 1e-13
 	if moved <= overdraft && keepsMass && s.lowersEnergy() {
 		return max(estimate, moved) / s.Tolerance
 	}

@@ -1,9 +1,12 @@
 package svgd
 
 import (
+	"math"
+
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/fempde/fempde/internal/simd"
+	"github.com/fempde/fempde/pde"
 	"github.com/fempde/fempde/pde/internal/flow"
 )
 
@@ -40,4 +43,25 @@ func (m *local) Linearise(forward, backward, mass []float64) {
 	simd.OpAbs.Apply(m.scratch, mass, nil, nil)
 	floats.Scale(2, m.scratch)
 	m.fitted.Derivatives(forward, backward, m.scratch)
+}
+
+// response is that of the mobility ρ² and the energy ρ ln ρ: P′ = ρ, and its derivative and the mobility's.
+func response(out [][]float64, rho pde.Points, _ float64) {
+	for i, r := range rho[0] {
+		out[0][i], out[1][i], out[2][i], out[3][i] = r, 1, r*r, 2*r
+	}
+}
+
+// squaredWeight is the matrix w² times the identity.
+func (p *Problem) squaredWeight(out [][]float64, x pde.Points, t float64) {
+	minorant := make([]float64, x.Len())
+	p.Minorant(minorant, x, t)
+	p.Potential(out[0], x, t)
+	for i, v := range out[0] {
+		out[0][i] = math.Exp(2*v - minorant[i])
+	}
+	if len(out) > 1 {
+		clear(out[1])
+		copy(out[2], out[0])
+	}
 }

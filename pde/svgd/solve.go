@@ -57,16 +57,16 @@ func (p *Problem) flow(refuse func(error)) flow.Flow {
 	p.Complete()
 	f := flow.Flow{
 		Settings: p.Settings, Equation: equation, Autonomous: p.Autonomous, Model: p.newLocal,
-		LogInitial: p.LogInitial, Potential: p.Potential, PotentialRate: p.PotentialRate, Temperature: 1, ReportsEnergy: true, Degenerate: true, Weight: p.Minorant,
+		LogInitial: p.LogInitial, Potential: p.Potential, Gradient: p.Gradient, PotentialRate: p.PotentialRate, Temperature: 1, ReportsEnergy: true, Degenerate: true, Weight: p.Minorant,
 	}
 	if p.Kernel != Local {
 		f.Rule = p.Bandwidth.Formula
 		f.Even, f.Model = true, func(net *flow.Network) flow.Model { return p.newNonlocal(net, refuse) }
 	}
-	if p.Minorant != nil {
-		f.Check = p.checkMinorant
+	if f.Response = response; p.Minorant != nil {
+		f.Check, f.Diffusion = p.checkMinorant, p.squaredWeight
 	} else if (p.Kernel == Gaussian || p.Kernel == RBF) && p.Gradient != nil {
-		f.Velocity, f.Gradient = p.velocity, p.Gradient
+		f.Velocity = p.velocity
 	}
 	return f
 }

@@ -99,12 +99,16 @@ func (s *Solved) add(figure *Figure) {
 // findWindow returns the box that holds what can be seen of the density in any
 // frame, or the whole of a bounded domain unless that dwarfs it.
 func (s *Solved) findWindow() (window mesh.Box) {
-	const visible = 2e-3
+	const visible, unseen = 2e-3, 0.1
 	dim := s.Fields.Dim
 	seen := make([]bool, s.mesh.NumVertices())
 	for k := range s.Fields.Frames {
 		density := s.Fields.Field(k, "density")
+		// A tall spike must not crowd out a low mode that holds the mass.
 		threshold := visible * s.peak(density)
+		for massBelow(density, s.Fields.Weights, threshold) > unseen {
+			threshold /= 2
+		}
 		for i, rho := range density {
 			seen[i] = seen[i] || rho > threshold
 		}
@@ -307,4 +311,13 @@ func Mesh(m *mesh.Mesh) *Figure {
 		box.Min[axis], box.Max[axis] = extent{box.Min[axis], box.Max[axis], true}.padded(0.03)
 	}
 	return NewFigure("mesh", "The mesh.", Map{Title: title, Mesh: m, Window: box, Wires: rgb(0x003a66), Walls: wallsOf(m)})
+}
+
+func massBelow(density, weights []float64, level float64) (mass float64) {
+	for i, weight := range weights {
+		if density[i] < level {
+			mass += weight * density[i]
+		}
+	}
+	return mass
 }

@@ -21,12 +21,8 @@ func (l *level) check(y []float64, t float64) error {
 		}
 	}
 	x = x.Slice(0, count)
-	key := l.key("potential")
-	if l.Potential == nil {
-		key = l.key("drift")
-	}
 	for _, f := range l.coefficients() {
-		if err := Defined(key, f, x, t); err != nil {
+		if err := Defined(l.driver(), f, x, t); err != nil {
 			return err
 		}
 	}

@@ -16,18 +16,19 @@ import (
 // conclude turns the ladder's result into a solution.
 func (s *solver) conclude(ctx context.Context, result *evolve.Result) *solution {
 	finest := result.Runs[len(result.Runs)-1]
-	solution := &solution{flow: s.Flow, report: &result.Report, net: networkOf(finest), logStart: math.NaN()}
+	n := &nodal{net: networkOf(finest), times: s.frames, kinksAt: s.kinksAt}
+	solution := &solution{flow: s.Flow, report: &result.Report, frames: n, logStart: math.NaN()}
 	for _, mass := range finest.States {
-		solution.stored = append(solution.stored, floats.DivTo(solution.net.NewNodal(), mass, solution.net.Volume))
+		n.stored = append(n.stored, floats.DivTo(n.net.NewNodal(), mass, n.net.Volume))
 	}
 	var passes []pass
 	for _, r := range result.Runs {
 		passes = append(passes, pass{networkOf(r), r.States})
 	}
 	weights := result.Weights
-	solution.best = sync.OnceValue(func() (best [][]float64) {
-		for f, stored := range solution.stored {
-			best = append(best, solution.extrapolate(passes, weights[f], f, solution.net.X, stored))
+	n.best = sync.OnceValue(func() (best [][]float64) {
+		for f, stored := range n.stored {
+			best = append(best, n.extrapolate(passes, weights[f], f, n.net.X, stored))
 		}
 		return best
 	})
@@ -40,7 +41,7 @@ func (s *solver) conclude(ctx context.Context, result *evolve.Result) *solution 
 			}
 		}
 		if result.Report.HasErrors {
-			frame.Quantities = append(frame.Quantities, solution.fieldError(passes, weights[f], f))
+			frame.Quantities = append(frame.Quantities, n.fieldError(passes, weights[f], f))
 		}
 		if frame.Time == s.Time.Start && result.Report.HasErrors {
 			if s.start.texture != smooth {
@@ -48,6 +49,13 @@ func (s *solver) conclude(ctx context.Context, result *evolve.Result) *solution 
 			}
 			s.observeStart(ctx, frame)
 		}
+	}
+	cells := "a grid"
+	if n.net.Axes == nil {
+		cells = "triangles"
+	}
+	if result.Report.Discretisation = "lumped linear elements on " + cells; result.Report.HasErrors {
+		result.Report.Discretisation += ", with Richardson extrapolation"
 	}
 	s.annotate(solution)
 	return solution
@@ -66,13 +74,14 @@ func (s *solver) judgeStart(ctx context.Context, report *pde.Report) error {
 func (s *solver) annotate(solution *solution) {
 	solution.report.Equation = s.Equation
 	solution.report.NoteUnaudited(slices.Concat(s.coefficients(), s.observed(), []pde.Func{s.LogInitial, s.Weight})...)
-	for f := 0; f < len(solution.report.Frames) && s.Exact.LogDensity != nil; f++ {
-		frame := &solution.report.Frames[f]
-		frame.Quantities = append(frame.Quantities, solution.exactError(f))
+	n, isNodal := solution.frames.(*nodal)
+	for f := 0; isNodal && f < len(solution.report.Frames) && s.Exact.LogDensity != nil; f++ {
+		frame, exact := &solution.report.Frames[f], n.net.NewNodal()
+		n.net.Sample(exact, s.Exact.LogDensity, frame.Time, 1)
+		frame.Quantities = append(frame.Quantities, distanceFromExact(exact, n.best()[f], n.net.Volume))
 	}
-	if s.Mesh.Degree > 1 {
-		solution.report.Notes = append(solution.report.Notes,
-			"Only elements of degree 1 keep the density positive, so mesh.degree is not used: the accuracy comes from extrapolation.")
+	if isNodal && s.Mesh.Degree > 1 {
+		solution.report.Notes = append(solution.report.Notes, "This equation has no elements of higher degree, so mesh.degree is not used.")
 	}
 }
 
@@ -87,8 +96,8 @@ type pass struct {
 // extrapolate combines the runs' densities in frame f at the points x, where the
 // finest has the given values. A sum that falls far below those is not in the
 // range of the expansion, and is bent smoothly so that it stays positive.
-func (s *solution) extrapolate(passes []pass, weights []float64, f int, x pde.Points, finest []float64) []float64 {
-	best, kinked := slices.Clone(finest), s.flow.kinksAt(s.report.Frames[f].Time)
+func (s *nodal) extrapolate(passes []pass, weights []float64, f int, x pde.Points, finest []float64) []float64 {
+	best, kinked := slices.Clone(finest), s.kinksAt(s.times[f])
 	for k, p := range passes[:len(passes)-1] {
 		if weights[k] == 0 {
 			continue
@@ -108,7 +117,7 @@ func (s *solution) extrapolate(passes []pass, weights []float64, f int, x pde.Po
 }
 
 // fieldError estimates the stored density's L¹ error from a sample of its nodes.
-func (s *solution) fieldError(passes []pass, weights []float64, f int) pde.Quantity {
+func (s *nodal) fieldError(passes []pass, weights []float64, f int) pde.Quantity {
 	const samples = 256
 	stored := s.stored[f]
 	cumulative := floats.CumSum(s.net.NewNodal(), passes[len(passes)-1].masses[f])
@@ -132,10 +141,9 @@ func (s *solution) fieldError(passes []pass, weights []float64, f int) pde.Quant
 	return pde.Quantity{Name: "field_error", Value: sum / samples, Role: pde.Diagnostic}
 }
 
-// exactError returns the L¹ distance from the exact density, scaled to the same mass.
-func (s *solution) exactError(f int) pde.Quantity {
-	exact, best := s.net.NewNodal(), s.best()[f]
-	s.net.Sample(exact, s.flow.Exact.LogDensity, s.report.Frames[f].Time, 1)
+// distanceFromExact returns the L¹ distance of a density from one that is given by its
+// logarithm, which it overwrites, and is scaled to the same mass.
+func distanceFromExact(exact, density, weights []float64) pde.Quantity {
 	for v, h := range exact {
 		if math.IsNaN(h) {
 			exact[v] = math.Inf(-1)
@@ -143,10 +151,10 @@ func (s *solution) exactError(f int) pde.Quantity {
 	}
 	floats.AddConst(-slices.Max(exact), exact)
 	simd.Exp(exact, exact)
-	floats.Scale(floats.Dot(best, s.net.Volume)/floats.Dot(exact, s.net.Volume), exact)
+	floats.Scale(floats.Dot(density, weights)/floats.Dot(exact, weights), exact)
 	distance := 0.0
-	for v, volume := range s.net.Volume {
-		distance += volume * math.Abs(best[v]-exact[v])
+	for v, weight := range weights {
+		distance += weight * math.Abs(density[v]-exact[v])
 	}
 	return pde.Quantity{Group: pde.ExactErrors, Name: "density", Value: distance, Role: pde.Diagnostic}
 }

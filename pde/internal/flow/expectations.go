@@ -180,10 +180,10 @@ func (s *solver) checkPoles(ctx context.Context) error {
 // checkTails notes whether the start's tails outlast the first instant, and whether they are so
 // heavy that its mean potential, and so kl, is infinite.
 func (s *solver) checkTails(ctx context.Context) {
-	const highestDegree = 7 // each costs a derivative
+	const steepest = 7 // each degree costs a derivative
 	if s.Domain.Dim == 1 && s.Autonomous && !s.Degenerate && s.start.box.Max[0]-s.start.box.Min[0] > heavyTails*(s.bulk.Max[0]-s.bulk.Min[0]) {
 		drift := s.drift()
-		s.forgetsTails = drift != nil && !s.polynomial(drift[0], 1) && s.polynomial(drift[0], highestDegree)
+		s.forgetsTails = drift != nil && !s.polynomial(drift[0], 1) && s.polynomial(drift[0], steepest)
 	}
 	s.infiniteKL = s.Potential != nil && s.LogInitial != nil && s.Domain.Shape == nil && !s.ReportsEnergy && !s.polynomial(s.LogInitial, 2) &&
 		len(s.targets) > 0 && s.infinite(ctx, s.LogInitial, s.Time.Start, pde.Observable{Func: s.Potential})

@@ -85,10 +85,27 @@ func (s *solver) coefficientQuery(axes []axis) audit.Query {
 	for k, b := range s.Drift {
 		terms = append(terms, audit.Term{Func: b, Scale: s.Temperature / (s.bulk.Max[k] - s.bulk.Min[k])})
 	}
+	if s.Model == nil {
+		terms = append(terms, audit.Term{Func: s.Reaction, Scale: 1 / (s.end() - s.Time.Start)})
+		for k, entry := range s.Diffusion.Components(2*s.Domain.Dim - 1) {
+			if k == 1 {
+				terms = append(terms, audit.Term{Func: entry, Scale: 1})
+			} else {
+				terms = append(terms, audit.Term{Func: entry.LogAbs()})
+			}
+		}
+	}
 	q := s.query(axes, terms...)
 	if q.Along = audit.CellsAndSteps; s.Autonomous {
 		q.End = q.Start
 	}
+	return q
+}
+
+// startQuery audits the start, where places count by its own mass.
+func (s *solver) startQuery(axes []axis) audit.Query {
+	q := s.query(axes, audit.Term{Func: s.LogInitial})
+	q.End, q.Core, q.Weight, q.LogMass = q.Start, nil, s.LogInitial, func(_, _ float64) float64 { return s.start.logMass + math.Log(s.start.faintness) }
 	return q
 }
 
@@ -120,9 +137,7 @@ func (s *solver) auditSpace(ctx context.Context, axes []axis) (all []*audit.Size
 	s.unresolved = 0
 	space, queries := s.within(boxOf(axes)), []audit.Query{s.coefficientQuery(axes)}
 	if s.LogInitial != nil {
-		q := s.query(axes, audit.Term{Func: s.LogInitial})
-		q.End, q.Core, q.Weight, q.LogMass = q.Start, nil, s.LogInitial, func(_, _ float64) float64 { return s.start.logMass + math.Log(s.start.faintness) }
-		queries = append(queries, q)
+		queries = append(queries, s.startQuery(axes))
 	}
 	for _, q := range queries {
 		sizes, err := space.Features(ctx, q)

@@ -1,8 +1,9 @@
-// Package flow evolves one probability density on the line or the plane, for
-// any equation that states its flux along the edges of a [Network].
+// Package flow evolves one probability density on the line or the plane. It audits the
+// problem, picks a discretisation, and measures and stores the frames.
 //
-// It finds the region that holds the mass and grades a family of meshes, by trial
-// runs and package audit, hands them to an [evolve.Ladder], and measures and stores the frames.
+// The discretisations are package galerkin's elements of high degree, package paths, and its own
+// lumped linear elements. For those an equation states its flux along the edges of a [Network].
+// Trial runs then grade a family of meshes, which goes to an [evolve.Ladder].
 package flow
 
 import (
@@ -10,6 +11,7 @@ import (
 	"context"
 	"errors"
 	"math"
+	"slices"
 	"sync"
 	"time"
 
@@ -26,7 +28,7 @@ type Flow struct {
 	pde.Settings
 	// Equation names the equation, and the table of its keys.
 	Equation string
-	// Model returns the flux on a network.
+	// Model, if set, returns the flux on a network.
 	Model func(net *Network) Model
 	// Check, if set, refuses a problem for what it sees at nodes x that hold mass.
 	Check func(x pde.Points, t float64) error
@@ -48,15 +50,20 @@ type Flow struct {
 	// PotentialRate, if set, is ∂ₜV.
 	PotentialRate pde.Func
 	// Velocity, if set, is that of the flow on the line, and is smooth whatever the
-	// density is. Gradient is then that of V, and T is 1.
+	// density is. T is then 1.
 	Velocity paths.Velocity
+	// Gradient, if set, is that of V.
 	Gradient pde.VectorFunc
 	// Weight, if set, is one more exponent in the flux, whose features the meshes must show.
 	Weight pde.Func
 	// Rule, if set, is a parameter of the model as a formula in a length and t. The steps follow its changes.
 	Rule pde.Func
-	// Drift holds the components of the drift, if there is no potential.
+	// Drift holds the components of the drift.
 	Drift []pde.Func
+	// Response, Diffusion and Reaction are those of a [galerkin.Equation]. Energy, if set, is the
+	// internal energy as a function of the density, in place of ρ ln ρ.
+	Response, Diffusion pde.VectorFunc
+	Reaction, Energy    pde.Func
 	// ReportsEnergy adds free_energy and dissipation to the frames.
 	ReportsEnergy bool
 
@@ -66,10 +73,11 @@ type Flow struct {
 
 // coefficients returns the functions that drive the density.
 func (f *Flow) coefficients() []pde.Func {
-	if f.Potential != nil {
-		return []pde.Func{f.Potential}
+	all := slices.Concat([]pde.Func{f.Potential}, f.Drift)
+	if f.Model == nil {
+		all = slices.Concat(all, f.Diffusion.Components(2*f.Domain.Dim-1), []pde.Func{f.Reaction})
 	}
-	return f.Drift
+	return slices.DeleteFunc(all, func(f pde.Func) bool { return f == nil })
 }
 
 // observed returns the observables' functions.
@@ -94,6 +102,8 @@ type solver struct {
 	start   start
 	targets map[float64]*target // by time; none where exp(−V/T) is not integrable
 	family  family
+	// forQuadrature returns mesh k of a coarse sequence, for adaptive integration.
+	forQuadrature func(k int) *mesh.Mesh
 	// sharp says that a [Drifting] model needs its second flux, and explicit that
 	// it is stepped explicitly.
 	sharp, explicit bool
@@ -129,7 +139,10 @@ type solver struct {
 	// witnesses holds points in the mass of each frame.
 	witnesses map[float64]witnesses
 
-	mutex sync.Mutex
+	// work bounds that of one level.
+	work float64
+
+	mutex *sync.Mutex
 	// spill is the largest excess that the cut has caused on each level.
 	spill map[int]float64
 }
@@ -159,7 +172,8 @@ const (
 	// tailShare is the part of the tolerance that the cut may take at one side.
 	tailShare = 2e-3
 	// leastSteps is the least number of steps when a coefficient depends on time.
-	leastSteps = 24
+	leastSteps    = 24
+	highestDegree = 8
 )
 
 // runScaled names the numbers whose scale is their largest size in the run.
@@ -178,11 +192,23 @@ func Solve(ctx context.Context, f Flow) (pde.Solution, error) {
 		return nil, early(ctx, err)
 	}
 	s.checkTails(ctx)
-	if solution, err := s.carry(ctx); solution != nil {
-		total := time.Since(began).Seconds()
-		solution.report.Seconds = pde.Seconds{Total: total, Solve: total}
-		return solution, err
+	methods, err := s.methods(ctx)
+	if err != nil {
+		return nil, early(ctx, err)
 	}
+	solution, err := firstThatServes(ctx, methods, s.Target())
+	if solution == nil {
+		return nil, err
+	}
+	seconds := &solution.report.Seconds
+	seconds.Total = time.Since(began).Seconds()
+	seconds.Solve = seconds.Total - seconds.Mesh
+	return solution, err
+}
+
+// byGrids solves by lumped linear elements, with at most the given work on one level.
+func (s *solver) byGrids(ctx context.Context, work float64) (_ *solution, err error) {
+	s.work = work
 	var result *evolve.Result
 	var planning time.Duration
 	for attempt := 0; ; attempt++ {
@@ -190,7 +216,7 @@ func Solve(ctx context.Context, f Flow) (pde.Solution, error) {
 		if err := s.plan(ctx); err != nil || ctx.Err() != nil {
 			return nil, early(ctx, err)
 		}
-		planning += time.Since(before)
+		planning, s.forQuadrature = planning+time.Since(before), s.family.forQuadrature
 		if result, err = s.ladder(ctx, attempt < 2).Solve(ctx); !errors.Is(err, errSpilled) {
 			break
 		}
@@ -203,9 +229,18 @@ func Solve(ctx context.Context, f Flow) (pde.Solution, error) {
 	if err == nil {
 		err = s.judgeStart(ctx, solution.report)
 	}
-	total := time.Since(began).Seconds()
-	solution.report.Seconds = pde.Seconds{Total: total, Mesh: planning.Seconds(), Solve: total - planning.Seconds()}
+	solution.report.Seconds.Mesh = planning.Seconds()
 	return solution, err
+}
+
+// fresh returns a copy of the solver for one method, which may change it.
+func (s *solver) fresh() *solver {
+	own := *s
+	own.targets, own.rough = map[float64]*target{}, slices.Clone(s.rough)
+	for t, known := range s.targets {
+		own.targets[t] = new(*known)
+	}
+	return &own
 }
 
 // early returns the error of a solve that ends before its first frame.
@@ -223,7 +258,7 @@ func newSolver(ctx context.Context, f Flow) (*solver, error) {
 	if f.Point != nil && len(f.Time.Outputs) == 0 && f.Time.End > f.Time.Start {
 		f.Time.Outputs = f.Time.Frames()[1:]
 	}
-	s := &solver{Flow: f, frames: f.Time.Frames(), tail: tailShare * f.Target(), room: 1.25, rarity: 1, rough: make([]bool, len(f.Observables))}
+	s := &solver{Flow: f, frames: f.Time.Frames(), tail: tailShare * f.Target(), room: 1.25, rarity: 1, mutex: new(sync.Mutex), rough: make([]bool, len(f.Observables))}
 	if f.Domain.Dim == 1 {
 		s.tail /= 30 // which costs next to nothing
 	}
@@ -257,8 +292,8 @@ func (f *Flow) validate() error {
 		return pde.Refuse(f.key("initial"), "give exactly one start")
 	case f.Exact.Velocity != nil:
 		return pde.Refuse("exact.velocity", "this equation reports no velocity: remove it")
-	case f.Mesh.Degree > 1 && f.Mesh.Fixed():
-		return pde.Refuse("mesh.degree", "only elements of degree 1 keep this density positive: remove the degree, or remove the fixed mesh and set a tolerance")
+	case f.Mesh.Degree > highestDegree:
+		return pde.Refuse("mesh.degree", "this equation takes degrees 1 to %d, not %d", highestDegree, f.Mesh.Degree)
 	}
 	return nil
 }
@@ -267,7 +302,7 @@ func (f *Flow) validate() error {
 // errSpilled when the region turns out too small.
 func (s *solver) ladder(ctx context.Context, mayWiden bool) *evolve.Ladder {
 	s.spill = map[int]float64{}
-	ladder := &evolve.Ladder{Settings: &s.Settings, First: 4, Budget: s.budget(), Timeline: s.timeline, Irregular: s.irregular,
+	ladder := &evolve.Ladder{Settings: &s.Settings, First: 4, Budget: s.work, Timeline: s.timeline, Irregular: s.irregular,
 		RunScaled: runScaled}
 	if s.sharp && !s.explicit && s.Autonomous {
 		ladder.StepShare = 0.15 // the errors of a strong drift add up

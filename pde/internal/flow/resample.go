@@ -57,12 +57,14 @@ func (s *solver) resample(clouds []*paths.Cloud, report *pde.Report) *solution {
 
 // solutionOn returns the solution with the given densities, which are stored with unit mass.
 func (s *solver) solutionOn(net *Network, best [][]float64, report *pde.Report) *solution {
-	solution := &solution{flow: s.Flow, report: report, net: net, logStart: math.NaN(), best: func() [][]float64 { return best }}
+	n := &nodal{net: net, times: s.frames, kinksAt: s.kinksAt, best: func() [][]float64 { return best }}
+	solution := &solution{flow: s.Flow, report: report, frames: n, logStart: math.NaN()}
+	report.Discretisation = "cells of degree 11 that move with the velocity"
 	for f, density := range best {
 		mass := floats.Dot(density, net.Volume)
-		solution.stored = append(solution.stored, floats.ScaleTo(net.NewNodal(), 1/mass, density))
+		n.stored = append(n.stored, floats.ScaleTo(net.NewNodal(), 1/mass, density))
 		frame := &report.Frames[f]
-		frame.Quantities[1].Value = slices.Min(solution.stored[f])
+		frame.Quantities[1].Value = slices.Min(n.stored[f])
 		frame.Quantities = append(frame.Quantities, pde.Quantity{Name: "field_error", Value: math.Abs(mass - 1), Role: pde.Diagnostic})
 	}
 	s.annotate(solution)

@@ -31,7 +31,7 @@ func (s *solver) startIntegrals(ctx context.Context, windows []audit.Piece, f fu
 	}
 	var last []fem.Integral
 	for k := range 4 {
-		integrals, err := fem.IntegrateSpaced(ctx, s.family.forQuadrature(k), 2, s.Target()/20, spacing, func(out, x [][]float64) {
+		integrals, err := fem.IntegrateSpaced(ctx, s.forQuadrature(k), 2, s.Target()/20, spacing, func(out, x [][]float64) {
 			s.initial(out[0], x, s.Time.Start)
 			f(out[1], out[0], x)
 			simd.OpMulZero.Apply(out[1], out[1], out[0], nil)

@@ -8,21 +8,28 @@ import (
 	"github.com/fempde/fempde/pde"
 )
 
-// stateFormat is the version of the arrays that State returns.
-const stateFormat = 1
+// The versions of the arrays that State returns, for frames at nodes and for polynomials.
+const nodalFormat, piecewiseFormat = 1, 2
 
 var axisNames = [2]string{"x", "y"}
 
+func vector(v ...float64) pde.Array { return pde.Array{Shape: []int{len(v)}, Floats: v} }
+
+func format(version int32) pde.Array { return pde.Array{Shape: []int{1}, Ints: []int32{version}} }
+
 func (s *solution) State() pde.State {
-	vector := func(v ...float64) pde.Array { return pde.Array{Shape: []int{len(v)}, Floats: v} }
+	state := pde.State{"log_start": vector(s.logStart)}
+	s.frames.store(&s.flow, state)
+	return state
+}
+
+func (s *nodal) store(flow *Flow, state pde.State) {
 	frames := func(rows [][]float64) pde.Array {
 		return pde.Array{Shape: []int{len(rows), len(s.net.Volume)}, Floats: append([]float64{}, slices.Concat(rows...)...)}
 	}
-	state := pde.State{
-		"format": {Shape: []int{1}, Ints: []int32{stateFormat}}, "log_start": vector(s.logStart),
-		"weights": vector(s.net.Volume...), "density": frames(s.stored), "extrapolated": frames(s.best()),
-	}
-	if s.flow.kinked {
+	state["format"], state["weights"] = format(nodalFormat), vector(s.net.Volume...)
+	state["density"], state["extrapolated"] = frames(s.stored), frames(s.best())
+	if flow.kinked {
 		state["kinked"] = vector(1)
 	}
 	for k, nodes := range s.net.Axes {
@@ -33,7 +40,6 @@ func (s *solution) State() pde.State {
 		state["cells"] = pde.Array{Shape: []int{m.NumCells(), 3}, Ints: m.Cells}
 		state["arcs"], state["arc_middles"] = storeArcs(m)
 	}
-	return state
 }
 
 // storeArcs returns the ends and the middle of each curved edge.
@@ -51,8 +57,26 @@ var errDamaged = errors.New("the stored solution is damaged, or from a later rel
 
 // Restore rebuilds a solution from its report and state.
 func Restore(f Flow, report *pde.Report, state pde.State) (pde.Solution, error) {
+	if len(state["log_start"].Floats) != 1 || len(state["format"].Ints) != 1 {
+		return nil, errDamaged
+	}
+	s := &solution{flow: f, report: report, logStart: state["log_start"].Floats[0]}
+	err := errDamaged
+	switch state["format"].Ints[0] {
+	case nodalFormat:
+		s.frames, err = restoreNodal(&s.flow, report, state)
+	case piecewiseFormat:
+		s.frames, err = restorePiecewise(&s.flow, report, state)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+func restoreNodal(f *Flow, report *pde.Report, state pde.State) (*nodal, error) {
 	net := restoreNetwork(f.Domain.Dim, state)
-	if !slices.Equal(state["format"].Ints, []int32{stateFormat}) || net == nil || len(state["log_start"].Floats) != 1 {
+	if net == nil {
 		return nil, errDamaged
 	}
 	n, stored, best := len(net.Volume), state["density"].Floats, state["extrapolated"].Floats
@@ -60,9 +84,12 @@ func Restore(f Flow, report *pde.Report, state pde.State) (pde.Solution, error) 
 		return nil, errDamaged
 	}
 	f.kinked = len(state["kinked"].Floats) > 0 && f.Potential != nil
-	return &solution{flow: f, report: report, net: net, logStart: state["log_start"].Floats[0],
-		stored: slices.Collect(slices.Chunk(stored, n)),
-		best:   func() [][]float64 { return slices.Collect(slices.Chunk(best, n)) }}, nil
+	frames := &nodal{net: net, kinksAt: f.kinksAt, stored: slices.Collect(slices.Chunk(stored, n)),
+		best: func() [][]float64 { return slices.Collect(slices.Chunk(best, n)) }}
+	for _, frame := range report.Frames {
+		frames.times = append(frames.times, frame.Time)
+	}
+	return frames, nil
 }
 
 // restoreNetwork returns nil if the arrays describe none.

@@ -49,13 +49,13 @@ func (s *solver) surveyAll(ctx context.Context) error {
 }
 
 func (s *solver) surveyTarget(ctx context.Context, t float64) *target {
-	if s.Potential == nil {
+	if s.Potential == nil || s.Energy != nil || s.Drift != nil || s.Reaction != nil {
 		return nil
 	}
 	if s.Domain.Shape != nil {
 		return &target{}
 	}
-	box, survey, err := region.Extent(ctx, s.Domain, region.Density{Log: s.logTarget, Time: t}, -math.Log(s.tail))
+	box, survey, err := region.Extent(ctx, s.Domain, region.Density{Log: s.Potential.Scaled(-1 / s.Temperature), Time: t}, -math.Log(s.tail))
 	if err != nil {
 		return nil
 	}
@@ -118,12 +118,12 @@ func (s *solver) potentialRate(out []float64, x pde.Points, t float64) {
 func (s *solver) integrate(ctx context.Context, target *target, t float64) error {
 	if target.survey == nil {
 		var err error
-		if target.survey, err = s.ground.Survey(ctx, region.Density{Log: s.logTarget, Time: t}); err != nil {
+		if target.survey, err = s.ground.Survey(ctx, region.Density{Log: s.Potential.Scaled(-1 / s.Temperature), Time: t}); err != nil {
 			return err
 		}
 	}
 	top := target.survey.Top
-	cover, err := target.survey.Cover(target.survey.Level(-math.Log(s.tail / 100)))
+	cover, err := target.survey.CoverBent(target.survey.Level(-math.Log(s.tail / 100)))
 	if err != nil {
 		return err
 	}

@@ -42,7 +42,7 @@ func (s *solver) trial(ctx context.Context, net *Network, look func(snapshot)) e
 	stepper := evolve.StepperFor(l, l.start, s.Time)
 	stepper.Tolerance, stepper.Residual, stepper.Timeline = 2e-3, 1e-5, s.timeline
 	if !s.Mesh.Fixed() {
-		stepper.Budget = s.budget() / 12 // the first levels cost that much more
+		stepper.Budget = s.work / 12 // the first levels cost that much more
 	}
 	if net.Axes != nil && l.explicitCost() < l.explicitTrial() {
 		stepper.EulerStep = l.eulerStep

@@ -46,3 +46,13 @@ type Safety struct {
 	// Factor, if above 1, multiplies the errors in space.
 	Factor float64
 }
+
+// Massive is a system M·dy/dt = g(y, t) whose mass matrix is not diagonal. Its Rate is M⁻¹g,
+// and is asked for only at the start and at breaks. Its preconditioner inverts M − shift·∂g/∂y,
+// and it keeps its own invariants: the sum of y is none.
+type Massive interface {
+	// Residual sets dst to M(known − y) + shift·g(y, t).
+	Residual(dst, y, known []float64, t, shift float64)
+	// MulMass sets dst to M·y. The two may be one slice.
+	MulMass(dst, y []float64)
+}

@@ -1,0 +1,352 @@
+package flow
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"sync"
+
+	"github.com/fempde/fempde/internal/audit"
+	"github.com/fempde/fempde/internal/huge"
+	"github.com/fempde/fempde/mesh"
+	"github.com/fempde/fempde/pde"
+	"github.com/fempde/fempde/pde/evolve"
+	"github.com/fempde/fempde/pde/internal/galerkin"
+)
+
+// elements is a solve by package galerkin.
+type elements struct {
+	*solver
+	ctx context.Context
+	// audited is the latest box in which the coefficients were audited, with the outcome.
+	audited    *mesh.Box
+	audit      galerkin.Survey
+	unresolved float64
+	// normalised has been through every target, once it is done.
+	normalised func() error
+	rules      sync.Map
+}
+
+// equation returns the flow as package galerkin takes it.
+func (f *Flow) equation() galerkin.Equation {
+	e := galerkin.Equation{Response: f.Response, Temperature: f.Temperature, Diffusion: f.Diffusion, Gradient: f.Gradient, Reaction: f.Reaction, Autonomous: f.Autonomous}
+	if f.Drift != nil {
+		e.Drift = pde.Stack(f.Drift...)
+	}
+	return e
+}
+
+// precision is how closely one attempt follows the density: see [galerkin.Problem].
+type precision struct {
+	accuracy, vacuum, inTime float64
+	// round counts the attempts before.
+	round int
+}
+
+// attempt is a solve at one precision.
+type attempt struct {
+	precision
+	report *pde.Report
+	states []*galerkin.State
+	// excess is that of the report, or of the fields if they matter, and cutExcess that of the cut alone.
+	excess, cutExcess float64
+}
+
+func (a *attempt) Excess() float64 { return a.excess }
+
+// degrees returns that of the run which makes the meshes, and that of the one which checks it.
+func (s *solver) degrees() [2]int {
+	switch p := s.Mesh.Degree; {
+	case s.Mesh.Fixed():
+		return [2]int{max(p, 1)}
+	case p > 4:
+		return [2]int{p - 2, p}
+	case p > 0:
+		return [2]int{max(p, 2), max(p, 2) + 2}
+	case galerkin.Tune("P", 0) > 0:
+		return [2]int{int(galerkin.Tune("P", 0)), int(galerkin.Tune("P", 0) + galerkin.Tune("DP", 2))}
+	case s.Target() < 1e-7 || s.Domain.Dim == 1:
+		return [2]int{8, 10}
+	case s.Target() > 2e-3 || s.Degenerate:
+		return [2]int{4, 6}
+	}
+	return [2]int{6, 8}
+}
+
+// byElements solves by continuous elements of high degree. The solution is nil if no frame was finished.
+func (s *solver) byElements(ctx context.Context) (*solution, error) {
+	const mostRounds, leastVacuum = 4, 1e-15
+	e := &elements{solver: s.fresh(), ctx: ctx}
+	e.normalised = sync.OnceValue(e.normalise)
+	tolerance := s.Target()
+	first := precision{accuracy: galerkin.Tune("EPS", 0.2) * math.Pow(tolerance, 0.7), vacuum: galerkin.Tune("VAC", 0.01) * tolerance * s.start.faintness, inTime: galerkin.Tune("DT", 1) * tolerance}
+	if s.Mesh.Fixed() {
+		first.inTime /= 100
+	}
+	best, err := e.attempt(first)
+	limit := ""
+	if err == nil && !s.Mesh.Fixed() {
+		best, limit, err = pde.Converge(ctx, best, func(a *attempt) (*attempt, error) {
+			gain := min(max(0.4/a.excess, 0.02), 0.4)
+			next := precision{a.accuracy * math.Pow(gain, 0.8), a.vacuum * min(gain, 0.2/a.cutExcess), a.inTime * gain, a.round + 1}
+			if a.cutExcess > a.excess/2 {
+				next.accuracy, next.inTime = a.accuracy*math.Pow(gain, 0.3), a.inTime/2
+			}
+			if next.round == mostRounds || !(next.vacuum > leastVacuum) {
+				return nil, &pde.ToleranceError{Limit: "it is made too far out in the tails, or too near a singularity, for elements of high degree: ask for a looser tolerance"}
+			}
+			return e.attempt(next)
+		})
+	}
+	if undefined, ok := errors.AsType[*galerkin.UndefinedError](err); ok {
+		return nil, pde.Refuse(s.driver(), "%v: change the formula, or restrict the domain", undefined)
+	}
+	if best == nil || len(best.states) == 0 {
+		return nil, err
+	}
+	solution := e.conclude(best)
+	if err == nil {
+		err = solution.report.Judge(tolerance, limit)
+	}
+	return solution, err
+}
+
+// attempt runs at one precision. After a failure it returns the frames that were finished, with the error.
+func (e *elements) attempt(p precision) (*attempt, error) {
+	// A solve of MostWork takes about a minute.
+	const mostCells, mostWork, bytesPerCell = 40_000, 8e8, 120_000
+	problem := galerkin.Problem{Equation: e.equation(), Dim: e.Domain.Dim, Domain: e.ground.Root, Frames: e.frames, Step: e.Time.Step, Degrees: e.degrees(),
+		Accuracy: p.accuracy, Vacuum: p.vacuum, InTime: p.inTime, Survey: e.surveyBox, Wells: e.wells(),
+		MostCells: mostCells, MostWork: mostWork, Tell: func(done float64) { e.Tell("following the density", done) }}
+	for problem.MostCells > 1000 && huge.Check(float64(problem.MostCells)*bytesPerCell) != nil {
+		problem.MostCells /= 2
+	}
+	var err error
+	if problem.Start, problem.Smallest, err = e.beginning(p); err != nil {
+		return nil, err
+	}
+	if problem.Fixed = e.Mesh.Fixed(); problem.Fixed {
+		if problem.Domain, err = e.fixedElements(); err != nil {
+			return nil, err
+		}
+		problem.MostWork = math.Inf(1)
+	} else if e.relaxes() {
+		problem.Settled = e.settled
+	}
+	go e.normalised() //nolint:errcheck // it is asked again
+	result, failure := galerkin.Run(e.ctx, problem)
+	if err := e.normalised(); err != nil {
+		return nil, early(e.ctx, err)
+	}
+	if failure == nil && result.Last[0] != nil {
+		failure = e.relax(result, p)
+	}
+	a, err := e.judge(result, p, failure == nil)
+	if err != nil {
+		return nil, err
+	}
+	return a, failure
+}
+
+// fixedElements returns the mesh that the settings fix. On the whole space it covers the region that trial runs find.
+func (e *elements) fixedElements() (*mesh.Mesh, error) {
+	shape := e.Domain.Shape
+	if shape == nil && e.Model == nil {
+		return nil, pde.Refuse("mesh", "a fixed mesh needs a bounded domain: give one, or leave the mesh to the solver")
+	} else if shape == nil {
+		if err := e.plan(e.ctx); err != nil {
+			return nil, err
+		}
+		net, _, err := e.family.network(0)
+		if err != nil {
+			return nil, err
+		}
+		if box := net.Mesh().Bounds(); e.Domain.Dim == 1 {
+			shape = mesh.Interval{Min: box.Min[0], Max: box.Max[0]}
+		} else {
+			shape = mesh.Rectangle(box)
+		}
+	}
+	return e.fixedMesh(shape)
+}
+
+// driver returns the key of what moves the density.
+func (f *Flow) driver() string {
+	if f.Potential == nil {
+		return f.key("drift")
+	}
+	return f.key("potential")
+}
+
+// wells returns all the places at which mass may stay, or nil if they are not known.
+func (s *solver) wells() (wells [][2]float64) {
+	switch {
+	case s.Degenerate || s.Potential == nil && !slices.ContainsFunc(s.Drift, func(b pde.Func) bool { return !s.polynomial(b, 1) }):
+		return make([][2]float64, 1) // the tails have no mobility, or a linear drift keeps them as they are
+	case !s.Autonomous || s.targetAt(s.end()) == nil || s.targetAt(s.end()).survey == nil:
+		return nil
+	}
+	for _, mode := range s.targetAt(s.end()).survey.Modes {
+		wells = append(wells, mode.At)
+	}
+	return wells
+}
+
+// sizesPerCell is how many of the audit's sizes a cell may span. Its rule has more points than that across.
+const sizesPerCell = 6
+
+func longestOf(sizes *audit.Sizes) func(mesh.Box) [2]float64 {
+	if !sizes.Any() {
+		return nil
+	}
+	return func(box mesh.Box) [2]float64 {
+		in := sizes.In(audit.BoxOf(box))
+		return [2]float64{sizesPerCell * in[0], sizesPerCell * in[1]}
+	}
+}
+
+// surveyBox audits the coefficients in a box, unless the last audit covers it.
+func (e *elements) surveyBox(box mesh.Box) (galerkin.Survey, error) {
+	// The mass moves on, and the box is padded for that.
+	const pad = 0.25
+	if e.Autonomous && !slices.ContainsFunc(e.coefficients(), func(f pde.Func) bool { return !e.polynomial(f, tameDegree) }) {
+		return galerkin.Survey{}, nil
+	}
+	if e.audited != nil {
+		hull := *e.audited
+		hull.Include(box.Min)
+		if hull.Include(box.Max); hull == *e.audited || e.Domain.Shape != nil {
+			return e.audit, nil
+		}
+	}
+	e.bulk = box
+	axes := e.axesAbout(box, nil, pad)
+	if e.Domain.Shape != nil {
+		axes = e.axesAbout(e.Domain.Shape.Bounds(), nil, 0)
+	}
+	sizes, err := e.within(boxOf(axes)).Features(e.ctx, e.coefficientQuery(axes))
+	if err == nil {
+		err = e.auditTime(e.ctx, axes, sizes)
+	}
+	if err != nil {
+		return galerkin.Survey{}, err
+	}
+	e.audited, e.unresolved = new(boxOf(axes)), max(e.unresolved, sizes.Unresolved)
+	e.audit = galerkin.Survey{Longest: longestOf(sizes), Timeline: e.timeline}
+	return e.audit, nil
+}
+
+// tameDegree is that of the polynomials which can hide nothing from a cell's rule.
+const tameDegree = 6
+
+// beginning returns the start, and the length below which its detail is gone by the first frame.
+func (e *elements) beginning(p precision) (start galerkin.Start, smallest float64, err error) {
+	if e.Point != nil {
+		start, err = e.spreadPoint(p.inTime)
+		return start, 0, err
+	}
+	start = galerkin.Start{Time: e.Time.Start, Density: e.initial, Box: e.start.box, Rough: e.start.texture != smooth}
+	for _, mode := range e.start.modes {
+		start.Modes = append(start.Modes, galerkin.Mode{At: mode.At, Metric: e.curvatureAt(mode.At, mode.Width)})
+	}
+	if !e.polynomial(e.LogInitial, 2) {
+		sizes, err := e.within(e.start.box).Features(e.ctx, e.startQuery(e.axesAbout(e.start.box, nil, 0)))
+		if err != nil {
+			return start, 0, err
+		}
+		start.Longest, e.unresolved = longestOf(sizes), max(e.unresolved, sizes.Unresolved)
+	}
+	if i := slices.IndexFunc(e.frames, func(t float64) bool { return t > e.Time.Start }); start.Rough && (!e.Degenerate || e.start.texture == broken) {
+		diffusivity, width := e.Temperature, e.start.modes[0].Width
+		if e.Response != nil {
+			response := pde.NewPoints(4, 1)
+			e.Response(response, pde.Points{{math.Exp(e.start.top - e.start.logMass)}}, 0)
+			diffusivity = response[0][0]
+		}
+		if smallest = width; i >= 0 {
+			smallest = min(width, math.Sqrt(diffusivity*(e.frames[i]-e.Time.Start)))
+		}
+		smallest *= galerkin.Tune("SMALL", 1) * math.Pow(p.accuracy, 0.25)
+	}
+	return start, smallest, nil
+}
+
+// curvatureAt returns the metric of a cell that shows a mode of the start, from the second differences of its logarithm.
+func (e *elements) curvatureAt(at [2]float64, width float64) mesh.Metric {
+	// A cell may span this many standard deviations.
+	const span = 3
+	step, dim := 1e-3*width, e.Domain.Dim
+	second := func(dx, dy float64) float64 {
+		x := pde.Points{{at[0] - step*dx, at[0], at[0] + step*dx}, {at[1] - step*dy, at[1], at[1] + step*dy}}
+		h := make([]float64, 3)
+		e.LogInitial(h, x[:dim], e.Time.Start)
+		return (2*h[1] - h[0] - h[2]) / (span * span * step * step)
+	}
+	round := mesh.Metric{1 / (span * span * width * width), 0, 1 / (span * span * width * width)}
+	m := mesh.Metric{second(1, 0), (second(1, 1) - second(1, -1)) / 4, second(0, 1)}
+	if dim == 1 {
+		round[2], m[1], m[2] = 1, 0, 1
+	}
+	if det := m[0]*m[2] - m[1]*m[1]; e.start.texture != smooth || !(m[0] > 0 && det > 0 && det < math.Inf(1)) {
+		return round
+	}
+	return m
+}
+
+// spreadPoint returns the Gaussian that a point becomes in a time so short that the
+// coefficients are constant over it, to the given accuracy.
+func (e *elements) spreadPoint(accuracy float64) (start galerkin.Start, err error) {
+	const around, reach, share = 16, 7, 0.01
+	dim, equation, first := e.Domain.Dim, e.equation(), e.frames[0]-e.Time.Start
+	drift := func(x pde.Points, t float64) pde.Points {
+		b := pde.NewPoints(dim, x.Len())
+		equation.Flux(x, t, slices.Repeat([]float64{1}, x.Len()), b)
+		return b
+	}
+	b := drift(pde.PointsOf(e.Point), e.Time.Start)
+	for tau := share * first; e.Time.Start+tau > e.Time.Start; tau /= 4 {
+		start.Time = e.Time.Start + tau
+		tau, ring, free := start.Time-e.Time.Start, pde.NewPoints(dim, around), true
+		deviation, centre := math.Sqrt(2*e.Temperature*tau), [2]float64{}
+		for k, x := range e.Point {
+			centre[k] = x + tau*b[k][0]
+			start.Box.Min[k], start.Box.Max[k] = centre[k]-reach*deviation, centre[k]+reach*deviation
+		}
+		for i := range around {
+			sin, cos := math.Sincos(2 * math.Pi * float64(i) / around)
+			ring[dim-1][i], ring[0][i] = centre[1]+deviation*sin, centre[0]+deviation*cos
+			free = free && e.ground.Contains(centre[0]+reach*deviation*cos, centre[1]+reach*deviation*sin)
+		}
+		strain := 0.0
+		for k, there := range drift(ring, start.Time) {
+			strain = max(strain, (slices.Max(there)-b[k][0])*tau/deviation, (b[k][0]-slices.Min(there))*tau/deviation)
+		}
+		if strain*max(strain, math.Sqrt(tau/first)) > share*accuracy || !free && tau > share*accuracy*first {
+			continue
+		}
+		survey, err := e.surveyBox(start.Box)
+		if err != nil {
+			return start, err
+		}
+		begins := func(p evolve.Pulse) bool { return p.From < start.Time && p.Step < tau }
+		if slices.ContainsFunc(survey.Timeline.Pulses, begins) || slices.ContainsFunc(survey.Timeline.Breaks, func(t float64) bool { return t > e.Time.Start && t < start.Time }) ||
+			survey.Longest != nil && min(survey.Longest(start.Box)[0], survey.Longest(start.Box)[dim-1]) < reach*deviation {
+			continue
+		}
+		text := "0"
+		for k, name := range axisNames[:dim] {
+			text += fmt.Sprintf(" - ((%s - (%v))/%v)^2/2", name, centre[k], deviation)
+		}
+		start.Density = pde.MustFormula("exp("+text+")", axisNames[:dim]...)
+		if !free {
+			copy(centre[:], e.Point)
+		}
+		unit := 1 / (9 * deviation * deviation)
+		start.Modes = []galerkin.Mode{{At: centre, Metric: mesh.Metric{unit, 0, cmp.Or(float64(dim-1)*unit, 1)}}}
+		return start, nil
+	}
+	return start, &pde.ToleranceError{Limit: "the drift changes too fast about the starting point: start from a narrow density instead"}
+}

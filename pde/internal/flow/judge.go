@@ -1,0 +1,294 @@
+package flow
+
+import (
+	"fmt"
+	"math"
+	"os"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/fempde/fempde/internal/par"
+	"github.com/fempde/fempde/internal/simd"
+	"github.com/fempde/fempde/mesh"
+	"github.com/fempde/fempde/pde"
+	"github.com/fempde/fempde/pde/evolve"
+	"github.com/fempde/fempde/pde/internal/estimate"
+	"github.com/fempde/fempde/pde/internal/galerkin"
+)
+
+// normalise integrates every target.
+func (e *elements) normalise() error {
+	for t, target := range e.targets {
+		if !target.apart {
+			if err := e.integrate(e.ctx, target, t); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// judge reads the frames that both runs have finished, and estimates their errors.
+func (e *elements) judge(result *galerkin.Result, p precision, finished bool) (*attempt, error) {
+	runs, reported := result.Frames[:], 1
+	if e.Mesh.Fixed() {
+		runs, reported = runs[:1], 0
+	} else if e.Mesh.Degree == e.degrees()[0] {
+		reported = 0
+	}
+	count, tolerance := min(len(runs[0]), len(runs[len(runs)-1])), e.Target()
+	a := &attempt{precision: p, states: runs[reported][:count], report: &pde.Report{HasErrors: len(runs) > 1, Converged: finished, Unknowns: result.Unknowns}}
+	a.report.Discretisation = fmt.Sprintf("continuous elements of degree %d on a fixed mesh", e.degrees()[0])
+	if a.report.HasErrors {
+		a.report.Discretisation = fmt.Sprintf("continuous elements of degree %d, checked by degree %d, on meshes that follow the density", e.degrees()[reported], e.degrees()[1-reported])
+	}
+	frames, apart := [2][]pde.Frame{make([]pde.Frame, count), make([]pde.Frame, count)}, make([]float64, count)
+	err := par.Each(count, func(f int) error {
+		views := make([]view, len(runs))
+		par.For(len(runs), 1, func(_, k, _ int) { views[k] = view{runs[k][f], runs[k][f].Sample()} })
+		numbers, err := e.read(views, p.vacuum)
+		if err == nil && len(runs) > 1 {
+			apart[f] = e.compareFields(views, &numbers[reported])
+		}
+		for k, qs := range numbers {
+			frames[k][f] = pde.Frame{Time: e.frames[f], Quantities: qs}
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	a.report.Frames = frames[reported]
+	var start pde.Quantities
+	if result.First != nil && e.Point == nil {
+		start = e.energyNumbers(view{result.First, result.First.Sample()})
+	}
+	if evolve.ScaleByRun(a.report.Frames, start, runScaled); !a.report.HasErrors || count == 0 {
+		return a, nil
+	}
+	e.readStart(a)
+	mayLeak := runs[0][count-1].Leak > tolerance/10 && e.mayStayAway(runs[0][count-1])
+	changes := estimate.Changes(a.report.Frames, frames[1-reported])
+	estimate.Add(slices.DeleteFunc(changes, func(c estimate.Change) bool { return c.Role == pde.Held && c.Difference != c.Difference }), tolerance, e.unresolved)
+	for f, frame := range a.report.Frames {
+		cut := runs[len(runs)-1][f].Cut
+		if mayLeak || runs[0][f].Leak <= tolerance/10 {
+			cut += runs[0][f].Leak
+		}
+		a.cutExcess = max(a.cutExcess, cut/tolerance)
+		for i := range frame.Quantities {
+			if q := &frame.Quantities[i]; q.Role != pde.Diagnostic {
+				q.Error += cut * q.Scale
+			}
+		}
+		if e.sharpenKL(frame, frames[1-reported][f], runs[0][f]); frame.Time > e.Time.Start && !e.NumbersOnly && p.round == 0 && !e.Degenerate {
+			// The fields are worth one more attempt, but never a failure.
+			a.excess = max(a.excess, apart[f]/tolerance)
+		}
+	}
+	a.report.Excuse(tolerance)
+	phrase, excess := a.report.Worst(tolerance)
+	if galerkin.Tune("DEBUG", -1) >= 0 {
+		fmt.Fprintf(os.Stderr, "attempt: excess %.2g cut %.2g fields %.2g slabs %d n %d: %s\n", excess, a.cutExcess, slices.Max(apart)/tolerance, result.Slabs, result.Unknowns, phrase)
+	}
+	a.excess = max(a.excess, excess)
+	return a, nil
+}
+
+// sharpenKL gives kl near equilibrium the error that goes with its own size, since the
+// errors that the other numbers share change it only in proportion.
+func (e *elements) sharpenKL(frame, other pde.Frame, state *galerkin.State) {
+	for i := range frame.Quantities {
+		if q := &frame.Quantities[i]; q.Path() == "kl" && state.LogWeight != nil && q.Value < 1e-2 {
+			// The deviation from equilibrium was about a tenth when the form was changed.
+			q.Error = min(q.Error, 2*math.Abs(q.Value-other.Value("kl"))+20*(state.Cut+e.Target())*q.Value+1e-20)
+		}
+	}
+}
+
+// mayStayAway reports whether mass that leaves a state's own region may find a well.
+func (e *elements) mayStayAway(state *galerkin.State) bool {
+	if e.Domain.Shape != nil || e.wells() != nil {
+		return true
+	}
+	m, peaks, box := state.U.Space.Mesh, state.Peaks(), emptyBox()
+	level := e.Target() * slices.Max(peaks)
+	for c, peak := range peaks {
+		if peak > level {
+			box.Include(m.Centroid(c))
+		}
+	}
+	// A hole in the mesh may hold a well too.
+	if _, pieces := m.Components(); pieces > 1 || m.Dim == 2 && m.NumVertices()-m.Edges().Len()+m.NumCells() != 1 {
+		return true
+	}
+	for k := range 2 * m.Dim {
+		if e.opensOut(e.ctx, box, k/2, k%2) {
+			return true
+		}
+	}
+	return false
+}
+
+// read returns the numbers of some states of one time.
+func (e *elements) read(views []view, vacuum float64) ([]pde.Quantities, error) {
+	numbers := make([]pde.Quantities, len(views))
+	for k, v := range views {
+		if e.Check != nil {
+			if err := e.Check(v.heavy(), v.Time); err != nil {
+				return nil, err
+			}
+		}
+		least := max(0, slices.Min(v.Samples.Density))
+		if v.LogWeight != nil || v.Cut > 0 {
+			least = 0
+		}
+		numbers[k] = pde.Quantities{{Name: "mass", Value: floats.Dot(v.W, v.Samples.Density), Role: pde.Diagnostic}, {Name: "min_density", Value: least, Role: pde.Diagnostic}}
+		if mass := &numbers[k][0]; e.Reaction != nil {
+			mass.Role, mass.Scale = pde.Held, mass.Value
+		}
+	}
+	for j := range e.Observables {
+		means, err := e.observe(j, views, vacuum)
+		if err != nil {
+			return nil, err
+		}
+		for k, mean := range means {
+			numbers[k] = append(numbers[k], mean)
+		}
+	}
+	for k, v := range views {
+		numbers[k] = append(numbers[k], e.energyNumbers(v)...)
+		density, peak := make([]float64, e.Probes.Len()), slices.Max(v.Peaks())
+		if len(density) > 0 {
+			v.State.Density(density, e.Probes, 0)
+		}
+		kept := v.kept()
+		for i, rho := range density {
+			numbers[k] = append(numbers[k], pde.Quantity{Group: pde.Probes, Name: "density", Index: []int{i}, Value: kept * max(0, rho), Scale: peak})
+		}
+		if e.Exact.LogDensity != nil {
+			numbers[k] = append(numbers[k], e.exactDistance(v))
+		}
+	}
+	return numbers, nil
+}
+
+// heavy returns the points that hold mass.
+func (v view) heavy() pde.Points {
+	x := make(pde.Points, len(v.X))
+	for i, rho := range v.Samples.Density {
+		for k := 0; k < len(x) && rho*v.W[i] > trace; k++ {
+			x[k] = append(x[k], v.X[k][i])
+		}
+	}
+	return x
+}
+
+// kept returns the factor by which the density keeps its mass, once it is clipped at zero.
+func (v view) kept() float64 {
+	positive := make([]float64, len(v.W))
+	simd.OpMax.Apply(positive, v.Samples.Density, []float64{0}, nil)
+	return floats.Dot(v.W, v.Samples.Density) / floats.Dot(v.W, positive)
+}
+
+// energyNumbers returns a frame's free energy and kl, with their rates.
+func (e *elements) energyNumbers(v view) (qs pde.Quantities) {
+	target := e.targetAt(v.Time)
+	if target == nil && !e.ReportsEnergy {
+		return nil
+	}
+	r, roughStart := e.energiesOf(v.State, v.Samples), v.Time == e.Time.Start && e.start.texture != smooth
+	if e.ReportsEnergy {
+		qs = append(qs, pde.Quantity{Name: "free_energy", Value: r.free})
+		if !roughStart || e.start.texture != broken {
+			qs = append(qs, pde.Quantity{Name: "dissipation", Value: r.dissipation})
+		}
+	}
+	if target == nil {
+		return qs
+	}
+	kl := pde.Quantity{Name: "kl", Value: r.divergence}
+	if math.IsNaN(kl.Value) {
+		kl.Value, kl.Error = max(0, r.free+target.logMass), target.logError
+	}
+	if qs = append(qs, kl); kl.Value > max(1e-14, kl.Error) && !roughStart { // else its rate would be a ratio of errors
+		rate := (r.dissipation - r.potentialRate + target.meanRate) / kl.Value
+		qs = append(qs, pde.Quantity{Name: "decay_rate", Value: rate, Scale: math.Abs(rate), Role: pde.Estimated})
+	}
+	return qs
+}
+
+// exactDistance returns the L¹ distance from the exact density, scaled to the same mass.
+func (e *elements) exactDistance(v view) pde.Quantity {
+	o := v.U.Space.Operator(min(2*v.U.Space.Degree+8, 30))
+	exact, density := make([]float64, len(o.W)), make([]float64, len(o.W))
+	evaluate(exact, e.Exact.LogDensity, o.X, v.Time)
+	v.State.Density(density, o.X, 0)
+	return distanceFromExact(exact, density, o.W)
+}
+
+// compareFields adds the L¹ distance between two states to a frame's numbers, and to each probe's
+// error a part of their largest difference in its cell. It returns about the largest error anywhere, over the peak.
+func (e *elements) compareFields(views []view, numbers *pde.Quantities) (apart float64) {
+	// Two degrees can agree at a point by chance. The higher then errs by about this share of their difference nearby.
+	const nearby = 0.15
+	V := views[1].U.Space
+	q := V.Quadrature(2*V.Degree + 2)
+	r, s, w := q.Reference()
+	difference := make([]float64, len(r)*V.Mesh.NumCells())
+	views[0].U.Space.Sampling(r, s).Add(difference, views[0].U.Values)
+	floats.Scale(-1, difference)
+	V.Sampling(r, s).Add(difference, views[1].U.Values)
+	if views[1].LogWeight != nil {
+		weight := make([]float64, len(difference))
+		views[1].LogWeight(weight, V.Operator(2*V.Degree+2).X, views[1].Time)
+		simd.Exp(weight, weight)
+		floats.Mul(difference, weight)
+	}
+	distance, clipped, largest := 0.0, 1-views[1].kept(), make([]float64, V.Mesh.NumCells())
+	for i, d := range difference {
+		c := i / len(r)
+		distance, largest[c] = distance+math.Abs(d)*w[i%len(r)]*V.Mesh.Measure(c)*float64(V.Mesh.Dim), max(largest[c], math.Abs(d))
+	}
+	locator := mesh.NewLocator(V.Mesh)
+	for i := range *numbers {
+		if q := &(*numbers)[i]; q.Group == pde.Probes {
+			if c, _, _ := locator.Locate(e.Probes[0][q.Index[0]], e.Probes[V.Mesh.Dim-1][q.Index[0]]); c >= 0 {
+				q.Error += nearby*largest[c] + clipped*q.Value
+			}
+		}
+	}
+	*numbers = append(*numbers, pde.Quantity{Name: "field_error", Value: distance + 2*clipped, Role: pde.Diagnostic})
+	return nearby * slices.Max(largest) / slices.Max(views[1].Peaks())
+}
+
+// readStart excuses the frame of a start that is not smooth, which is then read from its formula.
+func (e *elements) readStart(a *attempt) {
+	if frame := a.report.Frames[0]; frame.Time == e.Time.Start && e.start.texture != smooth {
+		for i := range frame.Quantities {
+			if q := &frame.Quantities[i]; q.Role == pde.Held {
+				q.Role = pde.Estimated
+			}
+		}
+	}
+}
+
+// conclude turns the best attempt into a solution.
+func (e *elements) conclude(a *attempt) *solution {
+	solution := &solution{flow: e.Flow, report: a.report, logStart: math.NaN(), frames: newPiecewise(a.states, e.ground.Root, e.Mesh.Fixed())}
+	if frame := &a.report.Frames[0]; frame.Time == e.Time.Start && a.report.HasErrors && e.start.texture != smooth {
+		e.forQuadrature = func(k int) *mesh.Mesh {
+			m := a.states[0].U.Space.Mesh
+			for range k {
+				m, _ = m.Bisect(slices.Repeat([]bool{true}, m.NumCells()))
+			}
+			return m
+		}
+		e.integrateStart(e.ctx, solution, frame)
+		e.observeStart(e.ctx, frame)
+	}
+	e.annotate(solution)
+	return solution
+}

@@ -1,0 +1,215 @@
+package flow
+
+import (
+	"math"
+	"slices"
+	"sync"
+
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/fempde/fempde/fem"
+	"github.com/fempde/fempde/internal/audit"
+	"github.com/fempde/fempde/internal/scalar"
+	"github.com/fempde/fempde/internal/simd"
+	"github.com/fempde/fempde/mesh"
+	"github.com/fempde/fempde/pde"
+	"github.com/fempde/fempde/pde/internal/galerkin"
+)
+
+// view is a state with its values at the points of a rule.
+type view struct {
+	*galerkin.State
+	*galerkin.Samples
+}
+
+// observe returns an observable's mean under each of some states, which have one time and one mesh.
+// The last is the most accurate, and vacuum is the density that they do not follow.
+func (e *elements) observe(k int, views []view, vacuum float64) ([]pde.Quantity, error) {
+	o, best := e.Observables[k], views[len(views)-1]
+	means := make([]pde.Quantity, len(views))
+	largest := 0.0
+	for j, v := range views {
+		values := make([]float64, len(v.W))
+		evaluate(values, o.Func, v.X, v.Time)
+		means[j] = pde.Quantity{Group: pde.Observables, Name: o.Name}
+		for i, f := range values {
+			if mass := v.W[i] * v.Samples.Density[i]; scalar.Finite(f) {
+				means[j].Value, means[j].Scale, largest = means[j].Value+mass*f, means[j].Scale+math.Abs(mass*f), max(largest, math.Abs(f))
+				if v.Vacuum != nil {
+					means[j].Error += v.Vacuum[i/v.PerCell] * math.Abs(mass*f)
+				}
+			} else if math.IsNaN(f) && mass > trace {
+				return nil, Defined(pde.Observables+"."+o.Name, o.Func, v.X.Slice(i, i+1), v.Time)
+			}
+		}
+	}
+	if e.polynomial(o.Func, tameDegree) {
+		return means, nil
+	}
+	box, peaks := best.U.Space.Mesh.Bounds(), best.Peaks()
+	lo, hi := o.Func.Bounds(box.Min[:], box.Max[:], best.Time, best.Time)
+	if all := e.space.Box; e.Domain.Shape == nil {
+		// What lies beyond the mesh counts too.
+		if least, most := o.Func.Bounds(all.Min[:], all.Max[:], best.Time, best.Time); scalar.Finite(most - least) {
+			lo, hi = least, most
+		}
+	}
+	if scalar.Finite(hi - lo) {
+		largest = max(-lo, hi)
+	}
+	rule, err := e.ruleFor(k, best, peaks, max(means[len(means)-1].Scale, 1e-6*largest))
+	if err != nil {
+		return nil, err
+	}
+	for j, v := range views {
+		values := make([]float64, len(rule.Weights))
+		v.U.Space.Sampling(rule.R, rule.S).Add(values, v.U.Values)
+		q := &means[j]
+		q.Value, q.Error = floats.Dot(values, rule.Weights), q.Error+rule.unresolved*q.Scale
+		for c, cell := range rule.Cells {
+			q.Error += cell.Error * floats.Norm(values[c*len(rule.R):][:len(rule.R)], math.Inf(1))
+		}
+		if q.Scale = max(q.Scale, math.Abs(q.Value)); lo >= 0 || hi <= 0 {
+			q.Value = min(max(q.Value, lo), hi)
+			q.Scale = math.Abs(q.Value)
+		}
+		if !e.Mesh.Fixed() && (e.Domain.Shape == nil || e.wells() == nil || best.LogWeight == nil) {
+			q.Error += vacuum * min(largest, max(1e4*q.Scale, largest*vacuum/e.Target()))
+		}
+	}
+	return means, nil
+}
+
+// rule integrates one observable on one mesh. It serves while the density stays below peaks
+// in each cell, and the observable's mean size above scale.
+type rule struct {
+	sync.Mutex
+	*fem.Product
+	peaks             []float64
+	scale, unresolved float64
+}
+
+type ruleKey struct {
+	observable int
+	mesh       *mesh.Mesh
+	time       float64
+}
+
+// ruleFor returns the rule for observable k under a state with the given peaks, given about its mean size.
+func (e *elements) ruleFor(k int, v view, peaks []float64, scale float64) (*rule, error) {
+	// About cutCells cells share the error, and a rule is made for a density that may grow by slack.
+	const cutCells, slack = 30, 4
+	f, m := e.Observables[k].Func, v.U.Space.Mesh
+	key := ruleKey{k, m, math.Inf(1)}
+	if f.Uses(pde.TimeAxis) {
+		key.time = v.Time
+	}
+	known, _ := e.rules.LoadOrStore(key, &rule{peaks: make([]float64, len(peaks)), scale: math.Inf(1)})
+	r := known.(*rule)
+	r.Lock()
+	defer r.Unlock()
+	floor, serves := 1e-6*slices.Max(peaks), r.Product != nil && scale >= r.scale
+	for c, peak := range peaks {
+		serves = serves && max(peak, floor) <= r.peaks[c]
+	}
+	if serves {
+		return &rule{Product: r.Product, unresolved: r.unresolved}, nil
+	}
+	for c, peak := range peaks {
+		r.peaks[c] = max(r.peaks[c], slack*peak, slack*floor)
+	}
+	r.scale = max(min(r.scale, scale/2), 1e-300)
+	box, volume := m.Bounds(), 1.0
+	for k := range m.Dim {
+		volume *= box.Max[k] - box.Min[k]
+	}
+	sizes, err := e.within(box).Features(e.ctx, audit.Query{Terms: []audit.Term{{Func: f, Scale: r.scale / (slices.Max(peaks) * volume)}}, Start: v.Time, End: v.Time, Tolerance: e.Target()})
+	if err != nil {
+		return nil, err
+	}
+	var spacing func(from, to [2]float64) [2]float64
+	if r.unresolved = sizes.Unresolved; sizes.Any() {
+		spacing = func(from, to [2]float64) [2]float64 {
+			in := sizes.In(audit.BoxOf(mesh.Box{Min: from, Max: to}))
+			return [2]float64{in[0] / 2, in[1] / 2}
+		}
+	}
+	// With a weight, the unknown is the density over that.
+	heights := r.peaks
+	if v.LogWeight != nil {
+		heights = (&galerkin.State{U: v.U}).Peaks()
+		floats.Scale(slack, heights)
+	}
+	r.Product, err = fem.NewProduct(e.ctx, m, v.U.Space.Degree, func(c int) float64 { return e.Target() * r.scale / (cutCells * heights[c]) }, spacing, func(out, x [][]float64) {
+		if f(out[0], x, v.Time); v.LogWeight != nil {
+			weight := make([]float64, len(out[0]))
+			v.LogWeight(weight, x, v.Time)
+			simd.Exp(weight, weight)
+			floats.Mul(out[0], weight)
+		}
+		for i, value := range out[0] {
+			if math.IsNaN(value) { // where there is mass, it has been refused
+				out[0][i] = 0
+			}
+		}
+	})
+	return &rule{Product: r.Product, unresolved: r.unresolved}, err
+}
+
+// energies holds the integrals of a state that involve its logarithm, in units of the temperature.
+type energies struct {
+	// free is the free energy, and dissipation its fall. fisher is what that would be without the potential.
+	free, dissipation, fisher float64
+	// potentialRate is the mean of ∂ₜV.
+	potentialRate float64
+	// divergence is kl, if the state knows it by itself, and otherwise NaN.
+	divergence float64
+}
+
+func (e *elements) energiesOf(state *galerkin.State, s *galerkin.Samples) (r energies) {
+	equation, n := e.equation(), len(s.W)
+	if r.divergence = math.NaN(); state.LogWeight != nil {
+		// u is the density over a weight, whose sum is the normaliser.
+		total := floats.Sum(s.W)
+		r.divergence = 0
+		for i, u := range s.Density {
+			d := max(u*total, 1e-300) - 1
+			if math.Abs(d) < 1e-4 {
+				r.divergence += s.W[i] / total * d * d * (0.5 - d/6)
+			} else {
+				r.divergence += s.W[i] / total * (max(u*total, 0)*math.Log(max(u*total, 1e-300)) - d)
+			}
+		}
+		equation.Gradient = nil
+		r.free = r.divergence - e.targetAt(state.Time).logMass
+		r.dissipation, _ = equation.Dissipation(s, state.Time, 1e-3/total)
+		r.dissipation /= e.Temperature
+		return r
+	}
+	// Below floor a density is noise, and its score has no meaning.
+	floor, potential, internal := 1e-3*e.Target()*slices.Max(s.Density), make([]float64, n), make([]float64, n)
+	if e.Potential != nil {
+		evaluate(potential, e.Potential, s.X, state.Time)
+	}
+	positive := make([]float64, n)
+	simd.OpMax.Apply(positive, s.Density, []float64{1e-300}, nil)
+	if e.Energy != nil {
+		e.Energy(internal, pde.Points{positive}, 0)
+	} else {
+		simd.OpAbs.Apply(internal, s.Density, nil, nil)
+		simd.OpMax.Apply(internal, internal, positive, nil)
+		simd.Log(internal, internal)
+		floats.Mul(internal, s.Density) // odd in the density, so that its noise cancels
+	}
+	for i, w := range s.W {
+		if part := w * (internal[i] + s.Density[i]*potential[i]/e.Temperature); scalar.Finite(part) {
+			r.free += part
+		}
+	}
+	r.dissipation, r.fisher = equation.Dissipation(s, state.Time, floor)
+	if r.dissipation, r.fisher = r.dissipation/e.Temperature, r.fisher/e.Temperature; !e.Autonomous && e.Potential != nil {
+		evaluate(potential, e.potentialRate, s.X, state.Time)
+		r.potentialRate = floats.Dot(s.W, weigh(s.Density, potential))
+	}
+	return r
+}

@@ -1,0 +1,245 @@
+package galerkin
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/fempde/fempde/fem"
+	"github.com/fempde/fempde/internal/simd"
+	"github.com/fempde/fempde/pde"
+	"github.com/fempde/fempde/pde/evolve"
+)
+
+func sum(x []float64) float64 { return simd.Sum(x) }
+
+const (
+	// looks is the number of snapshots, frames apart, in a slab that one exponential spans.
+	looks = 8
+	// mostShots bounds the snapshots of any slab.
+	mostShots = 64
+)
+
+// byExponential reports whether a slab's equation is linear and does not change.
+func (r *run) byExponential(s *slab) bool {
+	return r.Response == nil && r.Autonomous && s.motion == nil && r.Step == 0
+}
+
+// choose gives a slab its frame and its end. span is how long an exponential should be; if it is zero, it is guessed.
+func (r *run) choose(s *slab, y *system, load []float64, span *float64) (evolve.Timeline, error) {
+	// A moving frame must slow the density's change by leastGain. In place of an exponential,
+	// which costs a tenth of the steps, it must do so by bigGain over a travel of farTravel widths.
+	leastGain, bigGain, farTravel := tune("LG", 1.5), tune("BG", 8), tune("FT", 10)
+	end := r.Frames[len(r.Frames)-1]
+	s.to, s.motion = end, nil
+	survey, err := r.Survey(s.mesh.Bounds())
+	if err != nil || s.from == end {
+		return survey.Timeline, err
+	}
+	var at *Samples
+	still := r.byExponential(s)
+	if r.state != nil && r.Domain == nil && (r.mayMove || !still) {
+		at = r.state.Sample()
+	} else if r.state == nil {
+		at = sampleOf(y.Operator, y.Space.Interpolate(func(out []float64, x [][]float64) { r.startAt(out, x) }).Values)
+		unit := 1 / floats.Dot(at.W, at.Density)
+		for _, values := range append(at.Gradient, at.Density) {
+			floats.Scale(unit, values)
+		}
+	}
+	if at != nil {
+		m := newMotion(&r.Equation, at, s.from)
+		if *span == 0 {
+			*span = min(end-s.from, 1/m.pace)
+		}
+		r.mayMove = m.gain > bigGain/4
+		if r.Domain == nil && (m.gain > bigGain || m.gain > leastGain && !still) {
+			if reached, travel := m.follow(r.ctx, pde.Time{Start: s.from, End: end}, survey.Timeline, 1e-3); reached > s.from && (travel > farTravel || !still) {
+				reached, _ = m.follow(r.ctx, pde.Time{Start: s.from, End: reached}, survey.Timeline, r.InTime*tune("FA", 0.1))
+				if reached > s.from {
+					err = r.adopt(s, m, reached, &survey)
+				}
+			}
+		}
+	}
+	if r.byExponential(s) {
+		// A frame must not come so early that the exponential cannot reach it.
+		next := r.Frames[len(r.frames):]
+		s.to = min(end, s.from+*span, next[min(mostShots, len(next)-1)])
+		if i := slices.IndexFunc(next, func(t float64) bool { return t > s.from }); s.to-s.from > 2*shiftsPerSpan*(next[i]-s.from) {
+			s.to = s.from + 2*shiftsPerSpan*(next[i]-s.from)
+		}
+	}
+	s.timeline = survey.Timeline
+	return s.timeline, err
+}
+
+// adopt makes a slab move with a frame until a time, unless its cells could then pass over a feature.
+func (r *run) adopt(s *slab, m *motion, until float64, survey *Survey) error {
+	box, _ := m.sweep(s.mesh, 1)
+	swept, err := r.Survey(box)
+	if err != nil {
+		return nil // the slabs that stand still find what is wrong, if the mass gets there
+	}
+	if swept.Longest != nil {
+		lengths := swept.Longest(box)
+		length := slices.Min(lengths[:r.Dim])
+		// The frame serves for as long as its cells are short enough.
+		long := slices.IndexFunc(m.times, func(t float64) bool {
+			place, _ := m.at(t)
+			shape := place.after(m.round).matrix
+			return widthsPerCell*floats.Norm(shape[:r.Dim*r.Dim], 2) > length
+		})
+		if long == 0 || long == 1 {
+			return nil
+		} else if long > 0 {
+			until = m.times[long-1]
+		}
+		_, least := m.sweep(s.mesh, length)
+		if swept.Timeline.MaxStep == 0 || least < swept.Timeline.MaxStep {
+			swept.Timeline.MaxStep = least
+		}
+	}
+	s.motion, s.to, *survey = m, until, swept
+	return nil
+}
+
+// widthsPerCell is about the length of the longest cells with mass, in a cloud's own widths.
+const widthsPerCell = 2
+
+// advance solves a slab from a load. It returns snapshots in order, frames among them, of which
+// the first good may be kept. If judging, those are the ones that the mesh resolves, and the rest look ahead.
+func (r *run) advance(y *system, load []float64, s *slab, timeline evolve.Timeline, judging bool) (shots []*snapshot, good int, err error) {
+	look := func(u []float64, t float64) *snapshot {
+		if r.Reaction == nil {
+			y.Mass(y.load, nil, u)
+			floats.Scale(r.mass/sum(y.load), u)
+		}
+		if judging {
+			return r.assess(y, u, t)
+		}
+		return &snapshot{time: t, u: u}
+	}
+	defer func() {
+		if r.work += float64(y.Space.Len() * y.solves); err == nil && r.work > r.MostWork {
+			err = evolve.ErrBudget
+		}
+	}()
+	times := slices.DeleteFunc(slices.Clone(r.Frames[len(r.frames):]), func(t float64) bool { return t > s.to })
+	if len(times) > 0 && times[0] == s.from {
+		u, err := y.project(load, s.from)
+		if err != nil {
+			return nil, 0, err
+		}
+		shots, times, good = append(shots, look(u, s.from)), times[1:], 1
+	}
+	if s.to == s.from {
+		return shots, good, nil
+	}
+	var more []*snapshot
+	var count int
+	if times = append(times, s.to); r.byExponential(s) {
+		for k := 1; k < looks && judging; k++ {
+			times = append(times, s.from+(s.to-s.from)*float64(k)/looks)
+		}
+		slices.Sort(times)
+		more, count, err = r.leap(y, load, s.from, slices.Compact(times), look)
+	} else {
+		more, count, err = r.walk(y, load, s.from, slices.Compact(times), timeline, look)
+	}
+	if len(more) > 0 {
+		worst(fmt.Sprint(r.degree), y, s, more[len(more)-1].u)
+	}
+	return append(shots, more...), good + count, err
+}
+
+// leap is advance by one exponential.
+func (r *run) leap(y *system, load []float64, from float64, times []float64, look func([]float64, float64) *snapshot) (shots []*snapshot, good int, err error) {
+	elapsed := slices.Clone(times)
+	floats.AddConst(-from, elapsed)
+	values, good, mean, err := y.exponential(load, from, elapsed, r.inTime*tune("KA", 0.3))
+	if err != nil {
+		return nil, 0, err
+	}
+	// The mean shows what has come and gone before the first snapshot.
+	early := look(mean, from)
+	for k, u := range values {
+		if shots = append(shots, look(u, times[k])); !(max(shots[k].excess, early.excess) <= 1) {
+			good = min(good, k)
+		}
+	}
+	if len(shots) == 0 || !(shots[0].excess < max(tune("HOPE", 100), early.excess)) {
+		early.time = times[0]
+		return []*snapshot{early}, 0, nil
+	}
+	shots[0].start, shots[0].cut = early, max(shots[0].cut, early.cut)
+	return shots, good, nil
+}
+
+// walk is advance by steps.
+func (r *run) walk(y *system, load []float64, from float64, times []float64, timeline evolve.Timeline, look func([]float64, float64) *snapshot) (shots []*snapshot, good int, err error) {
+	// Steps that only look ahead are this much looser, and end at this excess.
+	const looser, farEnough = 30, 30
+	u, err := y.project(load, from)
+	if err != nil {
+		return nil, 0, err
+	}
+	start := look(slices.Clone(u), from)
+	floats.Mul(u, y.volumes)
+	s := evolve.StepperFor(y, u, pde.Time{Start: from, End: times[len(times)-1]})
+	s.Tolerance, s.Residual, s.Timeline, s.Next = r.inTime*r.mass, tune("RES", 0.02)*r.inTime*r.mass, timeline, r.step
+	if s.Budget = r.MostWork - r.work + 1; r.Step > 0 {
+		s.Tolerance, s.Residual, s.Timeline, s.Next = math.Inf(1), 1e-11*r.mass, evolve.Timeline{MaxStep: r.Step}, r.Step
+	}
+	ctx, stop := context.WithCancel(r.ctx)
+	defer stop()
+	s.Observe = func(state []float64, t float64) {
+		if s.T == times[0]-s.Origin {
+			t = times[0]
+		} else if start.levels == nil {
+			return
+		}
+		shot := look(slices.Clone(y.valuesOf(state)), t)
+		if shots = append(shots, shot); good == len(shots)-1 && shot.excess <= 1 {
+			if good, r.step = good+1, s.Next; good >= mostShots && start.levels != nil {
+				stop()
+			}
+			return
+		}
+		if len(shots) == good+1 {
+			s.Tolerance, s.Residual = looser*s.Tolerance, looser*s.Residual
+		}
+		if good == 0 {
+			r.step = (shots[0].time - from) / 2
+		}
+		if !(shot.excess < farEnough) || len(shots) > good+2 && (good == 0 || t-from > reach*(shots[good-1].time-from)) {
+			stop()
+		}
+	}
+	for ; len(times) > 0 && err == nil; times = times[1:] {
+		err = s.Advance(ctx, times[0]-s.Origin)
+	}
+	if undefined := y.undefined.Load(); undefined != nil {
+		return nil, 0, undefined
+	}
+	if len(shots) > 0 && r.ctx.Err() == nil && (ctx.Err() != nil || good < len(shots)) {
+		err = nil
+	}
+	if len(shots) > 0 {
+		shots[0].start = start
+	}
+	return shots, good, err
+}
+
+// stateOf returns a snapshot as it lies in space.
+func (r *run) stateOf(y *system, shot *snapshot) *State {
+	if y.motion == nil {
+		return &State{Time: shot.time, U: &fem.Function{Space: y.Space, Values: shot.u}}
+	}
+	place, _ := y.motion.at(shot.time)
+	V, _ := fem.NewLagrange(place.of(y.Space.Mesh), r.degree) // it is as large as the system's
+	return &State{Time: shot.time, U: &fem.Function{Space: V, Values: floats.ScaleTo(V.NewVector(), 1/place.det(), shot.u)}}
+}

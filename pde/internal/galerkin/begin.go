@@ -1,0 +1,133 @@
+package galerkin
+
+import (
+	"math"
+
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/fempde/fempde/fem"
+	"github.com/fempde/fempde/mesh"
+	"github.com/fempde/fempde/pde"
+)
+
+// Start is a density that is known by a function.
+type Start struct {
+	Time float64
+	// Density need not be normalised.
+	Density pde.Func
+	// Box holds its mass.
+	Box mesh.Box
+	// Modes holds its peaks, each with the metric of a cell that would show it.
+	Modes []Mode
+	// Longest, unless nil, returns the longest cell along each axis that shows its features in a box.
+	Longest func(mesh.Box) [2]float64
+	// Rough says that it has jumps, kinks or poles, and so needs adaptive quadrature.
+	Rough bool
+}
+
+// Mode is a place, and the metric of a cell there.
+type Mode struct {
+	At     [2]float64
+	Metric mesh.Metric
+}
+
+// begin returns the first slab, whose mesh resolves the start.
+func (r *run) begin() (*slab, error) {
+	const firstCells, mostRounds = 4, 60
+	whole, box := r.Domain, r.Start.Box
+	switch {
+	case r.Fixed:
+		return &slab{from: r.Start.Time, mesh: whole}, nil
+	case whole != nil:
+	case r.Dim == 1:
+		whole = mesh.Interval{Min: box.Min[0], Max: box.Max[0]}.Grid(firstCells)
+	default:
+		whole = mesh.Rectangle(box).Grid(firstCells, firstCells)
+	}
+	if r.Domain == nil {
+		whole = widened(whole)
+	}
+	for round := 0; ; round++ {
+		V, err := fem.NewLagrange(whole, r.Degrees[0])
+		if err != nil {
+			return nil, err
+		}
+		u := V.Interpolate(func(out []float64, x [][]float64) { r.startAt(out, x) }).Values
+		r.mass = max(floats.Dot(u, V.Weights()), 1e-300)
+		r.contrast = contrastOf(whole, V.Tails(u))
+		shot, n := r.assess(&system{Operator: &fem.Operator{Space: V}, strains: make([]strain, whole.NumCells())}, u, r.Start.Time), r.newNeeds(V)
+		n.add(shot)
+		wishes := make([]mesh.Metric, whole.NumCells())
+		for c := 0; c < len(wishes) && !math.IsNaN(shot.excess); c++ {
+			wishes[c], _ = n.wish(c)
+		}
+		if hidden := r.showStart(wishes, whole); !hidden && shot.excess <= 1 && round > 0 {
+			r.first = &State{Time: r.Start.Time, U: &fem.Function{Space: V, Values: floats.ScaleTo(V.NewVector(), 1/r.mass, u)}}
+			last := &slab{whole: whole, mesh: whole, kept: make([]int32, len(wishes))}
+			for c := range last.kept {
+				last.kept[c] = int32(c)
+			}
+			return r.remesh(last, n, V, identity, r.Start.Time)
+		}
+		if whole = whole.Adapt(wishes); round == mostRounds || whole.NumCells() > r.MostCells || r.ctx.Err() != nil {
+			return nil, &pde.ToleranceError{Limit: "no mesh within the limits resolves the start: smooth it, or ask for a looser tolerance"}
+		}
+	}
+}
+
+// startAt is the start's density, with zero for what is not finite.
+func (r *run) startAt(out []float64, x pde.Points) {
+	r.Start.Density(out, x, r.Start.Time)
+	for i, value := range out {
+		if !(value <= math.MaxFloat64) {
+			out[i] = 0
+		}
+	}
+}
+
+// showStart adds the start's modes and features to the wishes, and reports whether the cells might still hide one.
+func (r *run) showStart(wishes []mesh.Metric, m *mesh.Mesh) (hidden bool) {
+	ask := func(c int, metric mesh.Metric) {
+		// A cell this many times too long still has points enough.
+		const ample = 2
+		high, _, _ := principal(metric.Through(affine{matrix: m.Unit(c)}.inverse().matrix))
+		if high > ample*ample {
+			hidden = true
+		}
+		if high > 1 {
+			wishes[c] = wishes[c].Intersect(shortened(m, c, metric))
+		}
+	}
+	locator := mesh.NewLocator(m)
+	for _, mode := range r.Start.Modes {
+		if c, _, _ := locator.Locate(mode.At[0], mode.At[1]); c >= 0 {
+			ask(int(c), mode.Metric)
+		}
+	}
+	for c := 0; c < len(wishes) && r.Start.Longest != nil; c++ {
+		ask(c, alongAxes(r.Start.Longest(boxOf(m, c, identity)), m.Dim))
+	}
+	return hidden
+}
+
+// loadOf returns the products of a density with the basis. A nil state stands for the start.
+func (r *run) loadOf(s *system, state *State, accuracy float64) ([]float64, error) {
+	load, density := s.Space.NewVector(), make([]float64, len(s.W))
+	switch {
+	case state != nil:
+		state.Density(density, s.X, 0)
+	case r.Start.Rough:
+		m := s.Space.Mesh
+		allowed := accuracy * r.mass / math.Sqrt(float64(m.NumCells()))
+		rule, err := fem.NewProduct(r.ctx, m, s.Space.Degree, func(int) float64 { return allowed }, nil, func(out, x [][]float64) { r.startAt(out[0], x) })
+		if err != nil {
+			return nil, err
+		}
+		s.Space.Sampling(rule.R, rule.S).AddTransposed(load, rule.Weights)
+		return load, nil
+	default:
+		r.startAt(density, s.X)
+	}
+	s.Mass(load, density, nil)
+	return load, nil
+}

@@ -1,0 +1,154 @@
+package galerkin
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/fempde/fempde/fem"
+	"github.com/fempde/fempde/mesh"
+)
+
+// snapshot is a solution within a slab, with what it says of the mesh.
+type snapshot struct {
+	time float64
+	u    []float64
+	// unit is 1 over the peak. levels holds each cell's density over that of the bulk, and errors its tail over what is allowed.
+	unit    float64
+	levels  []float64
+	errors  []mesh.Metric
+	tails   []fem.Tail
+	strains []strain
+	// excess is above 1 if the mesh does not serve. cut and leak are those of [State], the second as a rate.
+	excess, cut, leak float64
+	// start, in a slab's first snapshot, is one from before it.
+	start *snapshot
+}
+
+var (
+	// A mesh is made for errors that are headroom times smaller than it may come to have, since its cells are not all as wished.
+	headroom = tune("HEAD", 20)
+	// A cell of vacuum may come to hold spill times the density that it was made for.
+	spill = tune("SPILL", 30)
+	// In the tails the allowed error falls as this power of the density.
+	tailPower = tune("POW", 0.4)
+	// A cell's sides change by a factor from finest to coarsest at a time.
+	finest, coarsest = tune("FINE", 0.4), tune("COARSE", 2)
+)
+
+// assess judges a solution on a system's mesh.
+func (r *run) assess(s *system, u []float64, t float64) *snapshot {
+	m, tails := s.Space.Mesh, s.Space.Tails(u)
+	shot := &snapshot{time: t, u: u, tails: tails, strains: slices.Clone(s.strains), levels: make([]float64, len(tails)), errors: make([]mesh.Metric, len(tails))}
+	peak := 0.0
+	for _, tail := range tails {
+		peak = max(peak, tail.Peak)
+	}
+	place, _ := s.motion.at(t)
+	shot.unit = 1 / peak
+	weight := shot.unit / r.contrast
+	for c, tail := range tails {
+		level := weight * tail.Peak
+		f := weight / (r.Accuracy * max(level, math.Pow(max(level, r.Vacuum), tailPower)))
+		e := mesh.Metric{f * f * tail.Error[0], f * f * tail.Error[1], f * f * tail.Error[2]}
+		if r.Smallest > 0 {
+			e = r.excused(e, m, c, place)
+		}
+		shot.levels[c], shot.errors[c] = level, e
+		shot.excess = max(shot.excess, math.Sqrt(e[0]+e[2]), s.strains[c].share*level/(spill*r.Vacuum))
+		felt := s.strains[c].share * math.Abs(tail.Mean) * m.Measure(c) / r.mass
+		if shot.cut += felt; s.atCut != nil && s.atCut[c] {
+			shot.leak += felt * s.strains[c].haste
+		}
+	}
+	return shot
+}
+
+// contrastOf returns the density of the bulk over the peak. It is about 1 for a Gaussian in the plane, and
+// less if a low, wide mode or a heavy tail holds a share of the mass, which must then be resolved too.
+func contrastOf(m *mesh.Mesh, tails []fem.Tail) float64 {
+	const leastShare = 0.01
+	order, total := make([]int, len(tails)), 0.0
+	for c, tail := range tails {
+		order[c], total = c, total+tail.Mean*m.Measure(c)
+	}
+	slices.SortFunc(order, func(a, b int) int { return cmp.Compare(tails[a].Peak, tails[b].Peak) })
+	contrast, below := 1.0, 0.0
+	for _, c := range order {
+		if below += tails[c].Mean * m.Measure(c) / total; below > leastShare {
+			contrast = min(contrast, tails[c].Peak/tails[order[len(order)-1]].Peak/below)
+		}
+	}
+	return contrast
+}
+
+// excused returns a cell's error less its parts along which the cell is already as small as any need be.
+func (r *run) excused(e mesh.Metric, m *mesh.Mesh, c int, place affine) mesh.Metric {
+	high, low, axes := principal(e)
+	toSpace := place.after(affine{matrix: m.Unit(c)}.inverse())
+	parts := [2]float64{high, low}
+	for k := range m.Dim {
+		// This is the error at which the cell would be wished Smallest long.
+		parts[k] = min(parts[k], math.Pow(math.Hypot(toSpace.turn(axes[2*k], axes[2*k+1]))/r.Smallest, float64(2*r.Degrees[0]))/(2*headroom*headroom))
+	}
+	return mesh.Metric{parts[0], 0, parts[1]}.Through(axes)
+}
+
+// needs is what some snapshots ask of a mesh.
+type needs struct {
+	*run
+	mesh *mesh.Mesh
+	// levels and errors hold each cell's largest. shapes is the sum of its errors, and sum that of the solutions, each over its peak.
+	levels, errors []float64
+	shapes, ridges []mesh.Metric
+	sum            []float64
+}
+
+func (r *run) newNeeds(V *fem.Space) *needs {
+	n := V.Mesh.NumCells()
+	return &needs{r, V.Mesh, make([]float64, n), make([]float64, n), make([]mesh.Metric, n), make([]mesh.Metric, n), V.NewVector()}
+}
+
+func (n *needs) add(shot *snapshot) {
+	for c, e := range shot.errors {
+		if ridge := shot.strains[c].ridge; ridge[0]+ridge[2] > n.ridges[c][0]+n.ridges[c][2] {
+			n.ridges[c] = ridge
+		}
+		n.levels[c], n.errors[c] = max(n.levels[c], shot.levels[c]), max(n.errors[c], e[0]+e[2])
+		n.shapes[c] = mesh.Metric{n.shapes[c][0] + e[0], n.shapes[c][1] + e[1], n.shapes[c][2] + e[2]}
+	}
+	for i, value := range shot.u {
+		n.sum[i] += shot.unit * value
+	}
+}
+
+// wish returns the metric that cell c asks for, and how many cells it would become.
+func (n *needs) wish(c int) (metric mesh.Metric, cells float64) {
+	if n.levels[c] < n.Vacuum {
+		return metric, 0
+	}
+	high, low, axes := principal(n.shapes[c])
+	parts := [2]float64{1, 1}
+	for k, part := range []float64{high, low}[:n.mesh.Dim] {
+		share := 2 * headroom * headroom * n.errors[c] * max(0, part) / (high + low + 1e-300)
+		parts[k] = min(max(math.Pow(share, 1/float64(n.Degrees[0])), 1/(coarsest*coarsest)), 1/(finest*finest))
+	}
+	metric = mesh.Metric{parts[0], 0, parts[1]}.Through(axes)
+	if ridge := n.ridges[c]; ridge != (mesh.Metric{}) {
+		// A margin allows for cells that are not as wished, and for a longer slab.
+		f := min(tune2, 1/(finest*finest*max(ridge[0], ridge[2])))
+		metric = metric.Intersect(mesh.Metric{f*ridge[0] + 1e-6, f * ridge[1], f*ridge[2] + 1e-6})
+	}
+	return metric.Through(n.mesh.Unit(c)), math.Sqrt(metric[0]*metric[2] - metric[1]*metric[1])
+}
+
+// cells returns about how many are needed, outside the vacuum.
+func (n *needs) cells() (count float64) {
+	for c := range n.levels {
+		_, cells := n.wish(c)
+		count += cells
+	}
+	return count
+}
+
+var tune2 = tune("RM", 3)

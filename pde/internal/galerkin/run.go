@@ -1,0 +1,359 @@
+package galerkin
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"os"
+	"slices"
+	"strconv"
+
+	"github.com/fempde/fempde/mesh"
+	"github.com/fempde/fempde/pde"
+	"github.com/fempde/fempde/pde/evolve"
+)
+
+func tune(name string, value float64) float64 {
+	if v, err := strconv.ParseFloat(os.Getenv("G_"+name), 64); err == nil {
+		return v
+	}
+	return value
+}
+
+// Tune is temporary.
+var Tune = tune
+var debug = tune("DEBUG", 0) > 0
+
+// Problem is an equation, its start, and how accurately to follow it.
+type Problem struct {
+	Equation
+	Dim int
+	// Domain is any mesh of a bounded domain, or nil for the whole space. If Fixed, it is the one that is used.
+	Domain *mesh.Mesh
+	Fixed  bool
+	Start  Start
+	// Frames holds the times at which the states are kept. Step, if positive, fixes the time step.
+	Frames []float64
+	Step   float64
+	// Degrees holds that of the run which makes the meshes, and that of the one which follows it, or zero.
+	Degrees [2]int
+	// Accuracy bounds the highest modes of a cell, and Vacuum is the density that does not matter,
+	// both over the peak. InTime bounds the error of a step.
+	Accuracy, Vacuum, InTime float64
+	// Smallest, if positive, is a length below which no cell need be, since diffusion
+	// smooths such detail away before the next frame.
+	Smallest float64
+	// Survey audits the coefficients in a box.
+	Survey func(mesh.Box) (Survey, error)
+	// Settled, if set, reports whether the run should end at a state.
+	Settled func(*State) bool
+	// Wells, if it is not nil, holds all the places at which mass may stay.
+	Wells [][2]float64
+	// MostCells bounds a mesh, and MostWork the unknowns times the solves with them.
+	MostCells int
+	MostWork  float64
+	// Tell is told the share of the run that is done.
+	Tell func(done float64)
+}
+
+// Survey is what an audit says of the coefficients in a box.
+type Survey struct {
+	// Longest, unless nil, returns the longest cell along each axis that shows their features in a smaller box.
+	Longest  func(mesh.Box) [2]float64
+	Timeline evolve.Timeline
+}
+
+// Result is the states of a run.
+type Result struct {
+	// Frames holds those of each degree, as far as the run got.
+	Frames [2][]*State
+	// First is the start, roughly.
+	First *State
+	// Last holds the states at which it ended, if those are settled.
+	Last [2]*State
+	// Slabs counts the meshes, and Unknowns is the most in any.
+	Slabs, Unknowns int
+}
+
+// run is the passage of one degree through the slabs.
+type run struct {
+	*Problem
+	ctx    context.Context
+	degree int
+	// inTime and vacuum are this run's own.
+	inTime, vacuum float64
+	// state is the latest, or nil at the start, and mass is its mass.
+	state, first *State
+	mass         float64
+	frames       []*State
+	// contrast is that of the latest state.
+	contrast float64
+	// step is the last that the stepper proposed.
+	step, work float64
+	unknowns   int
+	// mayMove says that a moving frame was not far from paying, when one was last tried.
+	mayMove bool
+}
+
+// The second run's steps and vacuum are so many times tighter than the first's.
+const tighterSteps, tighterVacuum = 8, 4
+
+// Run evolves the density. After a failure the result holds the frames that were finished.
+func Run(ctx context.Context, p Problem) (*Result, error) {
+	lead := &run{Problem: &p, ctx: ctx, degree: p.Degrees[0], inTime: p.InTime, vacuum: p.Vacuum, mass: 1}
+	first, err := lead.begin()
+	if err != nil {
+		return &Result{}, err
+	}
+	second := &run{Problem: &p, ctx: ctx, degree: p.Degrees[1], inTime: p.InTime / tighterSteps, vacuum: p.Vacuum / tighterVacuum, mass: lead.mass}
+	const backlog = 1024
+	slabs, followed, result := make(chan slab, backlog), make(chan error, 1), &Result{First: lead.first}
+	go func() {
+		var err error
+		for s := range slabs {
+			if err == nil && second.degree > 0 {
+				err = second.follow(&s)
+			}
+		}
+		followed <- err
+	}()
+	err = lead.lead(first, func(s *slab) {
+		slabs <- *s
+		result.Slabs++
+	})
+	close(slabs)
+	if failure := <-followed; err == nil {
+		err = failure
+	}
+	result.Frames, result.Unknowns = [2][]*State{lead.frames, second.frames}, max(lead.unknowns, second.unknowns)
+	for f, state := range second.frames {
+		state.Cut, state.Leak = lead.frames[f].Cut, lead.frames[f].Leak
+	}
+	if err == nil && len(lead.frames) < len(p.Frames) {
+		result.Last = [2]*State{lead.state, second.state}
+	}
+	return result, err
+}
+
+var (
+	// The next mesh looks as far ahead as it can with growth times the cells that the present needs.
+	growth = tune("GROW", 2.5)
+	// It is then solved for reach times as long as it has looked ahead.
+	reach = tune("REACH", 2)
+)
+
+// lead makes the slabs, and announces each that is done.
+func (r *run) lead(s *slab, done func(*slab)) error {
+	// A mesh is remade at most so often in a row without any progress, and when it has wasteful times the cells that it needs.
+	const mostStalls, wasteful = 16, 2.5
+	span, stalls := 0.0, 0
+	for fresh := true; len(r.frames) < len(r.Frames); {
+		y, load, err := r.enter(s)
+		if err != nil {
+			return err
+		}
+		timeline, err := r.choose(s, y, load, &span)
+		if err != nil {
+			return err
+		}
+		if y.motion, y.time = s.motion, math.NaN(); !r.Fixed {
+			s.span = min(span, s.to-s.from)
+			y.span = s.span
+		}
+		shots, good, err := r.advance(y, load, s, timeline, !r.Fixed)
+		if err != nil {
+			return r.stopped(s.from, err)
+		}
+		settled := false
+		for r.Settled != nil && good > 0 && r.Settled(r.stateOf(y, shots[good-1])) {
+			if settled = true; good == 1 || !r.Settled(r.stateOf(y, shots[good-2])) {
+				break
+			}
+			good--
+		}
+		tried := s.to - s.from
+		if debug {
+			var ex []string
+			dump(y, s, shots, good)
+			for _, shot := range shots {
+				ex = append(ex, fmt.Sprintf("%.2g", shot.excess))
+			}
+			fmt.Fprintf(os.Stderr, "t=%.4g span=%.3g cells=%d/%d moving=%v good=%d/%d solves=%d cut=%.1e %v\n", s.from, tried, s.mesh.NumCells(), len(s.whole.Cells)/3, s.motion != nil, good, len(shots), y.solves, shots[0].cut, ex[max(0, len(ex)-12):])
+		}
+		if s.to, stalls = s.from, stalls+1; good > 0 {
+			s.to, stalls = shots[good-1].time, 0
+			if r.keep(y, s, shots[:good]); !r.Fixed {
+				r.contrast = contrastOf(s.mesh, shots[good-1].tails)
+			}
+			done(s)
+			r.Tell((s.to - r.Start.Time) / (r.Frames[len(r.Frames)-1] - r.Start.Time))
+		}
+		if settled || len(r.frames) == len(r.Frames) {
+			return nil
+		}
+		if stalls > mostStalls {
+			return r.stopped(s.from, fmt.Errorf("no mesh could follow the density"))
+		}
+		if r.Fixed {
+			s, span = &slab{from: s.to, mesh: s.mesh}, tried*[]float64{0.125, 8}[min(1, good)]
+			continue
+		}
+		n, ahead := r.lookAhead(y, shots[max(0, good-1):], good > 0)
+		place, _ := s.motion.at(s.to)
+		live := 0.0
+		for _, level := range s.levels {
+			live += min(1, math.Floor(level/r.Vacuum))
+		}
+		switch fresh = good < len(shots) || wasteful*n.cells() < live; {
+		case good == len(shots):
+			span = 4 * (s.to - s.from)
+		case good == 0:
+			span = min(reach*(ahead-s.to), tried/2)
+		default:
+			span = reach * max(ahead-s.to, (s.to-s.from)/2)
+		}
+		if !fresh {
+			s = &slab{from: s.to, mesh: place.of(s.mesh), whole: place.of(s.whole), kept: s.kept, levels: s.levels, atCut: s.atCut}
+		} else if s, err = r.remesh(s, n, y.Space, place, s.to); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// lookAhead returns the needs of the first few snapshots, and the time of the last of those. At
+// least one must be ahead of the present, which is the first if it is known.
+func (r *run) lookAhead(y *system, shots []*snapshot, present bool) (n *needs, until float64) {
+	n = r.newNeeds(y.Space)
+	least, now := 1, 0.0
+	if present {
+		least = 2
+	}
+	if !present && shots[0].start != nil {
+		n.add(shots[0].start)
+	}
+	for k, shot := range shots {
+		// A solution that is far from resolved, or has blown up, shows nothing.
+		hopeless := tune("HOPE", 100)
+		if k >= least && (!(shot.excess < hopeless) || n.cells() > growth*now) {
+			break
+		}
+		if n.add(shot); k == 0 {
+			now = n.cells()
+		}
+		until = shot.time
+	}
+	return n, until
+}
+
+// follow takes the run through a slab that another has made.
+func (r *run) follow(s *slab) error {
+	for s.from < s.to || len(r.frames) == 0 && r.Frames[0] == s.to {
+		y, load, err := r.enter(s)
+		if err != nil {
+			return err
+		}
+		part := *s
+		for stalls := 0; ; stalls++ {
+			shots, good, err := r.advance(y, load, &part, s.timeline, false)
+			if err == nil && stalls > 8 {
+				err = errExponential
+			}
+			if err != nil {
+				return r.stopped(s.from, err)
+			}
+			if good > 0 {
+				r.keep(y, s, shots[:good])
+				s.from = shots[good-1].time
+				break
+			}
+			part.to = part.from + (part.to-part.from)/2
+		}
+		if s.from == s.to {
+			break
+		}
+	}
+	return nil
+}
+
+// enter returns the system of a slab, and the load of the latest state on it, which keeps its mass.
+func (r *run) enter(s *slab) (*system, []float64, error) {
+	y, err := newSystem(r.ctx, &r.Equation, s, r.degree, 2*r.degree+2)
+	if err != nil {
+		return nil, nil, err
+	}
+	s.vacuum(y.vacuum, r.vacuum)
+	r.unknowns = max(r.unknowns, y.Space.Len())
+	load, err := r.loadOf(y, r.state, r.inTime/10)
+	if err != nil {
+		return nil, nil, err
+	}
+	mass := sum(load)
+	if !(mass > 0) {
+		return nil, nil, pde.Refuse("mesh", "no point of it sees the start's mass: use a finer mesh")
+	}
+	if r.state == nil {
+		r.mass = 1
+	}
+	for i := range load {
+		load[i] *= r.mass / mass
+	}
+	return y, load, nil
+}
+
+// keep takes over the good snapshots of a slab.
+func (r *run) keep(y *system, s *slab, shots []*snapshot) {
+	cut, leak, from := 0.0, 0.0, s.from
+	if r.state != nil {
+		cut, leak = r.state.Cut, r.state.Leak
+	}
+	open := !r.holdsWells(s)
+	for k, shot := range shots {
+		if cut = max(cut, shot.cut); open {
+			leak += shot.leak * (shot.time - from)
+		}
+		from = shot.time
+		if isFrame := len(r.frames) < len(r.Frames) && r.Frames[len(r.frames)] == shot.time; isFrame || k == len(shots)-1 {
+			r.state = r.stateOf(y, shot)
+			if r.state.Cut, r.state.Leak, r.state.Vacuum = cut, leak, y.vacuum; isFrame {
+				r.frames = append(r.frames, r.state)
+			}
+		}
+	}
+	if r.Reaction != nil {
+		y.Mass(y.load, nil, shots[len(shots)-1].u)
+		r.mass = sum(y.load)
+	}
+}
+
+// holdsWells reports whether whatever leaves the mass must come back, since there is only
+// one well, or all lie in one piece with it.
+func (r *run) holdsWells(s *slab) bool {
+	if len(r.Wells) < 2 || s.levels == nil || s.motion != nil {
+		return len(r.Wells) == 1 || s.levels == nil
+	}
+	live := make([]bool, len(s.levels))
+	for c, level := range s.levels {
+		live[c] = level > 1e3*r.Vacuum
+	}
+	if !slices.Contains(live, true) {
+		return false
+	}
+	m, _ := s.mesh.Subset(live)
+	_, pieces := m.Components()
+	locator := mesh.NewLocator(m)
+	return pieces == 1 && !slices.ContainsFunc(r.Wells, func(p [2]float64) bool {
+		c, _, _ := locator.Locate(p[0], p[1])
+		return c < 0
+	})
+}
+
+func (r *run) stopped(t float64, cause error) error {
+	if _, undefined := cause.(*UndefinedError); undefined {
+		return cause
+	}
+	if r.ctx.Err() != nil {
+		return pde.Overdue(r.ctx, &pde.ToleranceError{Limit: fmt.Sprintf("the run was interrupted at t = %.6g", t)})
+	}
+	return &pde.ToleranceError{Limit: fmt.Sprintf("the run stopped at t = %.6g, because %v", t, cause)}
+}

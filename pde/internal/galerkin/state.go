@@ -1,0 +1,77 @@
+package galerkin
+
+import (
+	"math"
+
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/fempde/fempde/fem"
+	"github.com/fempde/fempde/internal/simd"
+	"github.com/fempde/fempde/pde"
+)
+
+// State is a density at one time. It may dip below zero, by about its error.
+type State struct {
+	Time float64
+	// U is the density or, with a LogWeight, its ratio to the exponential of that.
+	U         *fem.Function
+	LogWeight pde.Func
+	// Shift is the constant by which that is less than −V/T.
+	Shift float64
+	// Cut is the share of the mass that has felt the end of the mesh
+	// or the artificial diffusion so far. Leak is what may have gone on from there, if it could stay away.
+	Cut, Leak float64
+	// Vacuum, unless nil, holds how far each cell is such a place.
+	Vacuum []float64
+}
+
+// Samples is a density and its gradient at the points of a quadrature rule.
+type Samples struct {
+	X, Gradient pde.Points
+	W, Density  []float64
+	// PerCell is the number of points in each cell.
+	PerCell int
+}
+
+func sampleOf(o *fem.Operator, u []float64) *Samples {
+	s := &Samples{X: o.X, W: o.W, Density: make([]float64, len(o.W)), Gradient: pde.NewPoints(len(o.X), len(o.W)), PerCell: o.PerCell()}
+	o.Apply(nil, u, func(first int, value []float64, gradient [][]float64) {
+		copy(s.Density[first:], value)
+		for k, slope := range gradient {
+			copy(s.Gradient[k][first:], slope)
+		}
+	})
+	return s
+}
+
+// Sample returns U at the points of a rule that suits the state. The weights include any LogWeight.
+func (s *State) Sample() *Samples {
+	order := 2*s.U.Space.Degree + 2
+	if s.LogWeight != nil {
+		order = weightedOrder(s.U.Space.Degree)
+	}
+	samples := sampleOf(s.U.Space.Operator(order), s.U.Values)
+	if s.LogWeight != nil {
+		floats.Mul(samples.W, s.weightAt(samples.X))
+	}
+	return samples
+}
+
+func (s *State) weightAt(x pde.Points) []float64 {
+	weight := make([]float64, x.Len())
+	s.LogWeight(weight, x, s.Time)
+	simd.Exp(weight, weight)
+	return weight
+}
+
+// Density sets out to the density at x, which is zero beyond the mesh.
+func (s *State) Density(out []float64, x pde.Points, _ float64) {
+	if s.U.Evaluate(out, nil, x); s.LogWeight != nil {
+		floats.Mul(out, s.weightAt(x))
+	}
+	for i, value := range out {
+		if math.IsNaN(value) {
+			out[i] = 0
+		}
+	}
+}

@@ -1,0 +1,225 @@
+package galerkin
+
+import (
+	"context"
+	"math"
+	"sync/atomic"
+
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/fempde/fempde/fem"
+	"github.com/fempde/fempde/internal/par"
+	"github.com/fempde/fempde/internal/simd"
+	"github.com/fempde/fempde/pde"
+	"github.com/fempde/fempde/pde/internal/tuning"
+)
+
+// system is an equation on one slab's mesh, in the coordinates of its frame. As an
+// [evolve.System] its state is each node's density times its share of the volume.
+type system struct {
+	*Equation
+	*fem.Operator
+	ctx    context.Context
+	motion *motion
+	// vacuum is each cell's share of the artificial diffusion.
+	vacuum []float64
+	atCut  []bool
+	// weight, unless nil, is a function at the points by which the unknown is multiplied to give the density.
+	weight []float64
+
+	// field and viscosity are those of the time, at which the frame has the given volume.
+	time, volume float64
+	field        *field
+	viscosity    [3][]float64
+	strains      []strain
+	// span is about how long the slab lasts. It is zero if nothing is to be stabilised.
+	span      float64
+	undefined atomic.Pointer[UndefinedError]
+
+	factors *fem.Factors
+	// shift is that of the factors, which have served uses times since the last step began.
+	shift                float64
+	uses, solves         int
+	volumes, nodal, load []float64
+}
+
+var (
+	_ tuning.Massive      = (*system)(nil)
+	_ tuning.Strengthener = (*system)(nil)
+)
+
+func newSystem(ctx context.Context, e *Equation, s *slab, degree, order int) (*system, error) {
+	V, err := fem.NewLagrange(s.mesh, degree)
+	if err != nil {
+		return nil, err
+	}
+	o := V.Operator(min(order, fem.MaxOrder))
+	y := &system{Equation: e, Operator: o, ctx: ctx, motion: s.motion, vacuum: make([]float64, s.mesh.NumCells()), time: math.NaN(), shift: math.NaN(),
+		field: newField(len(o.W)), viscosity: [3][]float64(pde.NewPoints(3, len(o.W))), span: s.span, atCut: s.atCut, strains: make([]strain, s.mesh.NumCells()),
+		factors: o.NewFactors(), volumes: V.NewVector(), nodal: V.NewVector(), load: V.NewVector()}
+	var unknowns []int32
+	for c := range s.mesh.NumCells() {
+		unknowns = V.CellUnknowns(unknowns[:0], c)
+		share := s.mesh.Measure(c) / float64(len(unknowns))
+		for _, i := range unknowns {
+			y.volumes[i] += share
+		}
+	}
+	return y, nil
+}
+
+// setTime finds the coefficients in the frame's coordinates.
+func (s *system) setTime(t float64) {
+	if t == s.time || s.Autonomous && s.motion == nil && !math.IsNaN(s.time) {
+		return
+	}
+	const cellsAtOnce = 64
+	place, rate := s.motion.at(t)
+	s.time, s.volume = t, place.det()
+	nq := s.PerCell()
+	par.For(len(s.vacuum), cellsAtOnce, func(_, lo, hi int) {
+		f, x := s.field.slice(lo*nq, hi*nq), pde.Points(s.X).Slice(lo*nq, hi*nq)
+		work, at := borrow(x.Len()), x
+		defer work.release()
+		if s.motion != nil {
+			at = work.arrays[:len(x)]
+			place.apply(at, x)
+		}
+		s.sample(f, at, t, func(i int) {
+			if s.vacuum[lo+i/nq] < 1 {
+				s.undefined.CompareAndSwap(nil, &UndefinedError{at.At(i), t})
+			}
+		})
+		if s.motion != nil {
+			f.pullBack(x, place.inverse(), rate)
+		}
+		for c := lo; c < hi && s.span > 0; c++ {
+			s.stabilise(c)
+		}
+	})
+}
+
+// pullBack takes the coefficients at the points ξ into a frame, given its inverse and its rate of change.
+func (f *field) pullBack(xi pde.Points, back, rate affine) {
+	a, last := back.matrix, len(xi)-1
+	for i := range xi[0] {
+		v := rate.at([2]float64{xi[0][i], float64(last) * xi[last][i]})
+		f.drift[0][i], f.drift[1][i] = back.turn(f.drift[0][i]-v[0], f.drift[1][i]-v[1])
+		f.pull[0][i], f.pull[1][i] = back.turn(f.pull[0][i], f.pull[1][i])
+		xx, yx := back.turn(f.diffusion[0][i], f.diffusion[1][i])
+		xy, yy := back.turn(f.diffusion[1][i], f.diffusion[2][i])
+		f.diffusion[0][i], f.diffusion[1][i], f.diffusion[2][i] = xx*a[0]+xy*a[1], xx*a[2]+xy*a[3], yx*a[2]+yy*a[3]
+	}
+}
+
+// gain sets load to the right side of the weak form, for the nodal values u.
+func (s *system) gain(load, u []float64, t float64) {
+	s.setTime(t)
+	s.Apply(load, u, func(first int, value []float64, gradient [][]float64) {
+		s.flux(s.field, first, value, gradient, s.volume, &s.viscosity)
+		floats.Mul(value, s.field.reaction[first:][:len(value)])
+	})
+}
+
+// factor factors M − shift·J, where J is the derivative of the gain at u, which a linear equation does not read.
+func (s *system) factor(u []float64, t, shift float64) error {
+	s.setTime(t)
+	s.shift = math.NaN()
+	var at *Samples
+	if s.Response != nil && shift > 0 {
+		at = sampleOf(s.Operator, u)
+	}
+	err := s.factors.Factor(s.ctx, func(first int, form *fem.Form) {
+		n := len(form.Mass)
+		f := s.field.slice(first, first+n)
+		simd.OpNegMulAdd.Apply(form.Mass, f.reaction, []float64{shift}, []float64{1})
+		if s.weight != nil {
+			copy(form.Mass, s.weight[first:])
+			for k, diffusion := range form.Diffusion {
+				floats.Scale(shift*s.Temperature, floats.MulTo(diffusion, f.diffusion[k], form.Mass))
+			}
+			return
+		}
+		slope := []float64{s.Temperature}
+		for k, advection := range form.Advection {
+			floats.ScaleTo(advection, -shift, f.drift[k])
+		}
+		if at != nil {
+			work := borrow(n)
+			defer work.release()
+			r := s.respond(work.arrays, at.Density[first:][:n], s.volume)
+			slope = r[0]
+			gx, gy := at.Gradient[0][first:], at.Gradient[len(at.Gradient)-1][first:]
+			for k, advection := range form.Advection {
+				for i := range advection {
+					advection[i] += shift * (r[1][i]*(f.diffusion[k][i]*gx[i]+f.diffusion[k+1][i]*gy[i]) - r[3][i]*f.pull[k][i])
+				}
+			}
+		}
+		for k, diffusion := range form.Diffusion {
+			simd.OpMulAdd.Apply(diffusion, f.diffusion[k], slope, s.viscosity[k][first:][:n])
+			floats.Scale(shift, diffusion)
+		}
+	})
+	if undefined := s.undefined.Load(); undefined != nil {
+		return undefined
+	} else if err == nil {
+		s.shift = shift
+	}
+	return err
+}
+
+func (s *system) solve(u, load []float64) {
+	s.solves++
+	s.factors.Solve(u, load)
+}
+
+// project returns the nodal values whose products with the basis are load.
+func (s *system) project(load []float64, t float64) ([]float64, error) {
+	u := s.Space.NewVector()
+	if s.shift != 0 {
+		if err := s.factor(nil, t, 0); err != nil {
+			return nil, err
+		}
+	}
+	s.factors.Solve(u, load)
+	return u, nil
+}
+
+func (s *system) valuesOf(y []float64) []float64 { return floats.DivTo(s.nodal, y, s.volumes) }
+
+func (s *system) Rate(dst, y []float64, t float64) {
+	s.gain(s.load, s.valuesOf(y), t)
+	if rate, err := s.project(s.load, t); err == nil {
+		floats.MulTo(dst, rate, s.volumes)
+	}
+}
+
+func (s *system) Residual(dst, y, known []float64, t, shift float64) {
+	s.gain(s.load, s.valuesOf(y), t)
+	s.MulMass(dst, floats.SubTo(dst, known, y))
+	floats.AddScaled(dst, shift, s.load)
+}
+
+func (s *system) MulMass(dst, y []float64) { s.Mass(dst, nil, s.valuesOf(y)) }
+
+// Prepare keeps the factors while the step is about the same, and they serve well.
+func (s *system) Prepare(y []float64, t, shift float64) error {
+	const sameShift, servesWell = 0.25, 16
+	uses := s.uses
+	if s.uses = 0; uses <= servesWell && math.Abs(shift/s.shift-1) <= sameShift {
+		return nil
+	}
+	return s.factor(s.valuesOf(y), t, shift)
+}
+
+func (s *system) Strengthen(int) { s.shift = math.NaN() }
+
+func (s *system) Precondition(dst, r []float64) {
+	s.uses++
+	s.solve(dst, r)
+	floats.Mul(dst, s.volumes)
+}
+
+// Limit does nothing: a polynomial may dip below zero, and is clipped only when it is read.
+func (s *system) Limit([]float64) float64 { return 0 }
