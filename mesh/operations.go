@@ -237,7 +237,7 @@ func (m *Mesh) Widened(about [2]float64, factor float64) *Mesh {
 	return wide
 }
 
-// Mapped returns the image of a mesh without arcs under x ↦ origin + a·x, for a matrix
+// Mapped returns the image of a mesh under x ↦ origin + a·x, for a matrix
 // of positive determinant that is given by rows.
 func (m *Mesh) Mapped(origin [2]float64, a [4]float64) *Mesh {
 	image := &Mesh{Dim: m.Dim, Cells: m.Cells, Points: make([]float64, 0, len(m.Points))}
@@ -245,5 +245,22 @@ func (m *Mesh) Mapped(origin [2]float64, a [4]float64) *Mesh {
 		p := m.position(v)
 		image.Points = append(image.Points, []float64{origin[0] + a[0]*p.x + a[1]*p.y, origin[1] + a[2]*p.x + a[3]*p.y}[:m.Dim]...)
 	}
+	for _, arc := range m.Arcs {
+		if !arc.straight() {
+			arc.Curve = mappedCurve{arc.Curve, origin, a}
+			image.Arcs = append(image.Arcs, arc)
+		}
+	}
 	return image
+}
+
+type mappedCurve struct {
+	Curve
+	origin [2]float64
+	a      [4]float64
+}
+
+func (c mappedCurve) At(s float64) (x, y, dx, dy float64) {
+	x, y, dx, dy = c.Curve.At(s)
+	return c.origin[0] + c.a[0]*x + c.a[1]*y, c.origin[1] + c.a[2]*x + c.a[3]*y, c.a[0]*dx + c.a[1]*dy, c.a[2]*dx + c.a[3]*dy
 }

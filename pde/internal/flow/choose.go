@@ -46,14 +46,11 @@ func (s *solver) methods(ctx context.Context) ([]method, error) {
 	return []method{s.byElements, grids(s.budget())}, nil
 }
 
-// textureOf judges a function where the mass begins and ends.
+// textureOf judges a function within the walls, or where the mass begins.
 func (s *solver) textureOf(f pde.Func) texture {
 	box := s.start.box
 	if s.Domain.Shape != nil {
 		box = s.Domain.Shape.Bounds()
-	} else if target := s.targetAt(s.end()); target != nil && !f.IsFormula() {
-		box.Include(target.box.Min)
-		box.Include(target.box.Max)
 	}
 	return newLattice(s.axesAbout(box, s.start.modes, 0.15), s.ground.Contains).texture(f, s.end())
 }

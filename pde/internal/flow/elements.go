@@ -11,6 +11,7 @@ import (
 
 	"github.com/fempde/fempde/internal/audit"
 	"github.com/fempde/fempde/internal/huge"
+	"github.com/fempde/fempde/internal/region"
 	"github.com/fempde/fempde/mesh"
 	"github.com/fempde/fempde/pde"
 	"github.com/fempde/fempde/pde/evolve"
@@ -44,6 +45,8 @@ type precision struct {
 	accuracy, vacuum, inTime float64
 	// round counts the attempts before.
 	round int
+	// support, if set, is a mesh of the start's support, which is to be carried along.
+	support *mesh.Mesh
 }
 
 // attempt is a solve at one precision.
@@ -82,16 +85,19 @@ func (s *solver) byElements(ctx context.Context) (*solution, error) {
 	e := &elements{solver: s.fresh(), ctx: ctx}
 	e.normalised = sync.OnceValue(e.normalise)
 	tolerance := s.Target()
-	first := precision{accuracy: galerkin.Tune("EPS", 0.2) * math.Pow(tolerance, 0.7), vacuum: galerkin.Tune("VAC", 0.01) * tolerance * s.start.faintness, inTime: galerkin.Tune("DT", 1) * tolerance}
+	first := precision{accuracy: galerkin.Tune("EPS", 0.2) * math.Pow(tolerance, 0.7), vacuum: galerkin.Tune("VAC", 0.01) * tolerance * s.start.faintness, inTime: galerkin.Tune("DT", 0.3) * tolerance}
 	if s.Mesh.Fixed() {
 		first.inTime /= 100
 	}
-	best, err := e.attempt(first)
-	limit := ""
+	best, limit := e.carrySupport(first), ""
+	var err error
+	if best == nil {
+		best, err = e.attempt(first)
+	}
 	if err == nil && !s.Mesh.Fixed() {
 		best, limit, err = pde.Converge(ctx, best, func(a *attempt) (*attempt, error) {
 			gain := min(max(0.4/a.excess, 0.02), 0.4)
-			next := precision{a.accuracy * math.Pow(gain, 0.8), a.vacuum * min(gain, 0.2/a.cutExcess), a.inTime * gain, a.round + 1}
+			next := precision{a.accuracy * math.Pow(gain, 0.8), a.vacuum * min(gain, 0.2/a.cutExcess), a.inTime * gain, a.round + 1, nil}
 			if a.cutExcess > a.excess/2 {
 				next.accuracy, next.inTime = a.accuracy*math.Pow(gain, 0.3), a.inTime/2
 			}
@@ -114,6 +120,32 @@ func (s *solver) byElements(ctx context.Context) (*solution, error) {
 	return solution, err
 }
 
+// carrySupport returns a solve on a mesh that ends at the start's front, or nil unless that meets the
+// tolerance. It does if the support keeps its shape, and then the density is smooth within it.
+func (e *elements) carrySupport(p precision) *attempt {
+	const mostCells, cellsAcross = 2000, 4
+	if !e.Degenerate || e.Domain.Shape != nil || e.Mesh.Fixed() || e.start.texture != kinked {
+		return nil
+	}
+	survey, err := e.ground.Survey(e.ctx, region.Density{Log: e.LogInitial.Scaled(1e-3), Time: e.Time.Start})
+	if err != nil {
+		return nil
+	}
+	cover, err := survey.Cover(survey.Top - 1)
+	if err != nil || cover.Mesh.NumCells() > mostCells {
+		return nil
+	}
+	box := cover.Mesh.Bounds()
+	if p.support, err = cover.Mesh.Triangulate(max(box.Max[0]-box.Min[0], box.Max[1]-box.Min[1]) / cellsAcross); err != nil {
+		return nil
+	}
+	p.inTime /= 10
+	if a, err := e.attempt(p); err == nil && a.excess <= 1 {
+		return a
+	}
+	return nil
+}
+
 // attempt runs at one precision. After a failure it returns the frames that were finished, with the error.
 func (e *elements) attempt(p precision) (*attempt, error) {
 	// A solve of MostWork takes about a minute.
@@ -133,10 +165,12 @@ func (e *elements) attempt(p precision) (*attempt, error) {
 			return nil, err
 		}
 		problem.MostWork = math.Inf(1)
+	} else if p.support != nil {
+		problem.Domain, problem.Fixed, problem.Carried = p.support, true, true
 	} else if e.relaxes() {
 		problem.Settled = e.settled
 	}
-	go e.normalised() //nolint:errcheck // it is asked again
+	go func() { _ = e.normalised() }() // beside the run, and asked again below
 	result, failure := galerkin.Run(e.ctx, problem)
 	if err := e.normalised(); err != nil {
 		return nil, early(e.ctx, err)
@@ -259,7 +293,10 @@ func (e *elements) beginning(p precision) (start galerkin.Start, smallest float6
 		}
 		start.Longest, e.unresolved = longestOf(sizes), max(e.unresolved, sizes.Unresolved)
 	}
-	if i := slices.IndexFunc(e.frames, func(t float64) bool { return t > e.Time.Start }); start.Rough && (!e.Degenerate || e.start.texture == broken) {
+	if e.Degenerate {
+		// The kink of a front costs the integrals about the cube of the cells' width.
+		smallest = e.start.modes[0].Width * galerkin.Tune("FRONT", 8) * math.Sqrt(p.accuracy)
+	} else if i := slices.IndexFunc(e.frames, func(t float64) bool { return t > e.Time.Start }); start.Rough {
 		diffusivity, width := e.Temperature, e.start.modes[0].Width
 		if e.Response != nil {
 			response := pde.NewPoints(4, 1)

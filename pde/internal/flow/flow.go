@@ -209,6 +209,7 @@ func Solve(ctx context.Context, f Flow) (pde.Solution, error) {
 // byGrids solves by lumped linear elements, with at most the given work on one level.
 func (s *solver) byGrids(ctx context.Context, work float64) (_ *solution, err error) {
 	s.work = work
+	s.boxTargets()
 	var result *evolve.Result
 	var planning time.Duration
 	for attempt := 0; ; attempt++ {

@@ -17,16 +17,14 @@ import (
 	"github.com/fempde/fempde/pde/internal/galerkin"
 )
 
-// normalise integrates every target.
+// normalise integrates every target. It drops one that no mesh can hold.
 func (e *elements) normalise() error {
 	for t, target := range e.targets {
-		if !target.apart {
-			if err := e.integrate(e.ctx, target, t); err != nil {
-				return err
-			}
+		if e.integrate(e.ctx, target, t) != nil {
+			delete(e.targets, t)
 		}
 	}
-	return nil
+	return e.ctx.Err()
 }
 
 // judge reads the frames that both runs have finished, and estimates their errors.
@@ -50,6 +48,9 @@ func (e *elements) judge(result *galerkin.Result, p precision, finished bool) (*
 		numbers, err := e.read(views, p.vacuum)
 		if err == nil && len(runs) > 1 {
 			apart[f] = e.compareFields(views, &numbers[reported])
+			if e.Degenerate {
+				e.sharpenDissipation(views, numbers)
+			}
 		}
 		for k, qs := range numbers {
 			frames[k][f] = pde.Frame{Time: e.frames[f], Quantities: qs}
@@ -70,7 +71,14 @@ func (e *elements) judge(result *galerkin.Result, p precision, finished bool) (*
 	e.readStart(a)
 	mayLeak := runs[0][count-1].Leak > tolerance/10 && e.mayStayAway(runs[0][count-1])
 	changes := estimate.Changes(a.report.Frames, frames[1-reported])
-	estimate.Add(slices.DeleteFunc(changes, func(c estimate.Change) bool { return c.Role == pde.Held && c.Difference != c.Difference }), tolerance, e.unresolved)
+	if reported == 1 && e.start.texture == smooth && e.Response == nil {
+		// Two degrees more, with tighter steps, leave about a tenth of a smooth solution's error.
+		const left = 0.4
+		for i := range changes {
+			changes[i].Difference *= left
+		}
+	}
+	estimate.Add(changes, tolerance, e.unresolved+p.inTime/10)
 	for f, frame := range a.report.Frames {
 		cut := runs[len(runs)-1][f].Cut
 		if mayLeak || runs[0][f].Leak <= tolerance/10 {
@@ -100,7 +108,7 @@ func (e *elements) judge(result *galerkin.Result, p precision, finished bool) (*
 // errors that the other numbers share change it only in proportion.
 func (e *elements) sharpenKL(frame, other pde.Frame, state *galerkin.State) {
 	for i := range frame.Quantities {
-		if q := &frame.Quantities[i]; q.Path() == "kl" && state.LogWeight != nil && q.Value < 1e-2 {
+		if q := &frame.Quantities[i]; q.Path() == "kl" && state.Weight != nil && q.Value < 1e-2 {
 			// The deviation from equilibrium was about a tenth when the form was changed.
 			q.Error = min(q.Error, 2*math.Abs(q.Value-other.Value("kl"))+20*(state.Cut+e.Target())*q.Value+1e-20)
 		}
@@ -141,7 +149,7 @@ func (e *elements) read(views []view, vacuum float64) ([]pde.Quantities, error) 
 			}
 		}
 		least := max(0, slices.Min(v.Samples.Density))
-		if v.LogWeight != nil || v.Cut > 0 {
+		if v.Weight != nil || v.Cut > 0 {
 			least = 0
 		}
 		numbers[k] = pde.Quantities{{Name: "mass", Value: floats.Dot(v.W, v.Samples.Density), Role: pde.Diagnostic}, {Name: "min_density", Value: least, Role: pde.Diagnostic}}
@@ -199,7 +207,7 @@ func (e *elements) energyNumbers(v view) (qs pde.Quantities) {
 	if target == nil && !e.ReportsEnergy {
 		return nil
 	}
-	r, roughStart := e.energiesOf(v.State, v.Samples), v.Time == e.Time.Start && e.start.texture != smooth
+	r, roughStart := e.energiesOf(v.State, v.Samples, 1e-3*e.Target()), v.Time == e.Time.Start && e.start.texture != smooth
 	if e.ReportsEnergy {
 		qs = append(qs, pde.Quantity{Name: "free_energy", Value: r.free})
 		if !roughStart || e.start.texture != broken {
@@ -241,11 +249,8 @@ func (e *elements) compareFields(views []view, numbers *pde.Quantities) (apart f
 	views[0].U.Space.Sampling(r, s).Add(difference, views[0].U.Values)
 	floats.Scale(-1, difference)
 	V.Sampling(r, s).Add(difference, views[1].U.Values)
-	if views[1].LogWeight != nil {
-		weight := make([]float64, len(difference))
-		views[1].LogWeight(weight, V.Operator(2*V.Degree+2).X, views[1].Time)
-		simd.Exp(weight, weight)
-		floats.Mul(difference, weight)
+	if views[1].Weight != nil {
+		floats.Mul(difference, views[1].Weight.At(V.Operator(2*V.Degree+2).X))
 	}
 	distance, clipped, largest := 0.0, 1-views[1].kept(), make([]float64, V.Mesh.NumCells())
 	for i, d := range difference {

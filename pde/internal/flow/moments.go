@@ -73,7 +73,7 @@ func (e *elements) observe(k int, views []view, vacuum float64) ([]pde.Quantity,
 			q.Value = min(max(q.Value, lo), hi)
 			q.Scale = math.Abs(q.Value)
 		}
-		if !e.Mesh.Fixed() && (e.Domain.Shape == nil || e.wells() == nil || best.LogWeight == nil) {
+		if !e.Mesh.Fixed() && (e.Domain.Shape == nil || e.wells() == nil || best.Weight == nil) {
 			q.Error += vacuum * min(largest, max(1e4*q.Scale, largest*vacuum/e.Target()))
 		}
 	}
@@ -136,16 +136,13 @@ func (e *elements) ruleFor(k int, v view, peaks []float64, scale float64) (*rule
 	}
 	// With a weight, the unknown is the density over that.
 	heights := r.peaks
-	if v.LogWeight != nil {
+	if v.Weight != nil {
 		heights = (&galerkin.State{U: v.U}).Peaks()
 		floats.Scale(slack, heights)
 	}
 	r.Product, err = fem.NewProduct(e.ctx, m, v.U.Space.Degree, func(c int) float64 { return e.Target() * r.scale / (cutCells * heights[c]) }, spacing, func(out, x [][]float64) {
-		if f(out[0], x, v.Time); v.LogWeight != nil {
-			weight := make([]float64, len(out[0]))
-			v.LogWeight(weight, x, v.Time)
-			simd.Exp(weight, weight)
-			floats.Mul(out[0], weight)
+		if f(out[0], x, v.Time); v.Weight != nil {
+			floats.Mul(out[0], v.Weight.At(x))
 		}
 		for i, value := range out[0] {
 			if math.IsNaN(value) { // where there is mass, it has been refused
@@ -166,9 +163,10 @@ type energies struct {
 	divergence float64
 }
 
-func (e *elements) energiesOf(state *galerkin.State, s *galerkin.Samples) (r energies) {
+// energiesOf returns those of a state, whose score counts where it is above a share of its peak.
+func (e *elements) energiesOf(state *galerkin.State, s *galerkin.Samples, share float64) (r energies) {
 	equation, n := e.equation(), len(s.W)
-	if r.divergence = math.NaN(); state.LogWeight != nil {
+	if r.divergence = math.NaN(); state.Weight != nil {
 		// u is the density over a weight, whose sum is the normaliser.
 		total := floats.Sum(s.W)
 		r.divergence = 0
@@ -182,15 +180,23 @@ func (e *elements) energiesOf(state *galerkin.State, s *galerkin.Samples) (r ene
 		}
 		equation.Gradient = nil
 		r.free = r.divergence - e.targetAt(state.Time).logMass
-		r.dissipation, _ = equation.Dissipation(s, state.Time, 1e-3/total)
-		r.dissipation /= e.Temperature
+		parts, _ := equation.Dissipation(s, state.Time, 1e-3/total)
+		r.dissipation = simd.Sum(parts) / e.Temperature
 		return r
 	}
 	// Below floor a density is noise, and its score has no meaning.
-	floor, potential, internal := 1e-3*e.Target()*slices.Max(s.Density), make([]float64, n), make([]float64, n)
+	floor, potential, internal := share*slices.Max(s.Density), make([]float64, n), make([]float64, n)
 	if e.Potential != nil {
 		evaluate(potential, e.Potential, s.X, state.Time)
 	}
+	// Nor has its product with a potential far above any that the mass meets.
+	highest := math.Inf(-1)
+	for i, v := range potential {
+		if s.Density[i] > floor && (state.Vacuum == nil || state.Vacuum[i/s.PerCell] < 1) && v > highest {
+			highest = v
+		}
+	}
+	simd.OpMin.Apply(potential, potential, []float64{highest + 10*e.Temperature}, nil)
 	positive := make([]float64, n)
 	simd.OpMax.Apply(positive, s.Density, []float64{1e-300}, nil)
 	if e.Energy != nil {
@@ -206,8 +212,8 @@ func (e *elements) energiesOf(state *galerkin.State, s *galerkin.Samples) (r ene
 			r.free += part
 		}
 	}
-	r.dissipation, r.fisher = equation.Dissipation(s, state.Time, floor)
-	if r.dissipation, r.fisher = r.dissipation/e.Temperature, r.fisher/e.Temperature; !e.Autonomous && e.Potential != nil {
+	parts, fisher := equation.Dissipation(s, state.Time, floor)
+	if r.dissipation, r.fisher = simd.Sum(parts)/e.Temperature, fisher/e.Temperature; !e.Autonomous && e.Potential != nil {
 		evaluate(potential, e.potentialRate, s.X, state.Time)
 		r.potentialRate = floats.Dot(s.W, weigh(s.Density, potential))
 	}

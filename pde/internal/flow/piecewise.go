@@ -58,7 +58,7 @@ func (p *piecewise) score(flow *Flow, f int, x pde.Points) pde.Points {
 	for _, slope := range score {
 		floats.Div(slope, u)
 	}
-	if state.LogWeight != nil {
+	if state.Weight != nil {
 		gradient := pde.NewPoints(len(x), x.Len())
 		flow.Gradient(gradient, x, state.Time)
 		for k, slope := range score {
@@ -113,22 +113,24 @@ func (p *piecewise) fields(density func(f int, x pde.Points) []float64) (*pde.Fi
 func framePrefix(f int) string { return fmt.Sprintf("frame_%d_", f) }
 
 func (p *piecewise) store(_ *Flow, state pde.State) {
-	shifts := slices.Repeat([]float64{math.NaN()}, len(p.states))
+	weights := slices.Repeat([]float64{math.NaN()}, 2*len(p.states))
 	for f, s := range p.states {
-		if state.PutFunction(framePrefix(f), s.U); s.LogWeight != nil {
-			shifts[f] = s.Shift
+		if state.PutFunction(framePrefix(f), s.U); s.Weight != nil {
+			weights[2*f], weights[2*f+1] = s.Weight.Shift, s.Weight.Floor
 		}
 	}
-	state["format"], state["shifts"] = format(piecewiseFormat), vector(shifts...)
+	state["format"] = format(piecewiseFormat)
+	state.PutFloats("equilibria", weights, 2)
 }
 
 func restorePiecewise(flow *Flow, report *pde.Report, state pde.State) (*piecewise, error) {
-	shifts := state["shifts"].Floats
-	if len(shifts) != len(report.Frames) || len(shifts) == 0 {
-		return nil, pde.Damaged("shifts")
+	weights := state["equilibria"].Floats
+	if len(weights) != 2*len(report.Frames) || len(weights) == 0 {
+		return nil, pde.Damaged("equilibria")
 	}
-	states := make([]*galerkin.State, len(shifts))
-	for f, shift := range shifts {
+	states := make([]*galerkin.State, len(report.Frames))
+	for f := range states {
+		shift, floor := weights[2*f], weights[2*f+1]
 		u, err := state.Function(framePrefix(f))
 		if err != nil {
 			return nil, err
@@ -136,8 +138,8 @@ func restorePiecewise(flow *Flow, report *pde.Report, state pde.State) (*piecewi
 		if u.Space.Mesh.Dim != flow.Domain.Dim || !math.IsNaN(shift) && flow.Gradient == nil {
 			return nil, errDamaged
 		}
-		if states[f] = (&galerkin.State{Time: report.Frames[f].Time, U: u, Shift: shift}); !math.IsNaN(shift) {
-			states[f].LogWeight = shifted(flow.logTarget, shift)
+		if states[f] = (&galerkin.State{Time: report.Frames[f].Time, U: u}); !math.IsNaN(shift) {
+			states[f].Weight = &galerkin.Weight{Log: flow.logTarget, Shift: shift, Floor: floor}
 		}
 	}
 	var domain *mesh.Mesh

@@ -7,7 +7,6 @@ import (
 	"github.com/fempde/fempde/internal/audit"
 	"github.com/fempde/fempde/internal/par"
 	"github.com/fempde/fempde/internal/region"
-	"github.com/fempde/fempde/mesh"
 	"github.com/fempde/fempde/pde"
 	"github.com/fempde/fempde/pde/internal/galerkin"
 )
@@ -17,14 +16,17 @@ func (e *elements) relaxes() bool {
 	return e.Response == nil && e.Autonomous && e.Time.Step == 0 && e.targetAt(e.end()) != nil
 }
 
+// bulkShare is the density, over the peak, down to which a state is compared with the equilibrium.
+const bulkShare = 1e-3
+
 // settled reports whether a state is near the equilibrium or, in a long run, near that of its own wells.
 func (e *elements) settled(state *galerkin.State) bool {
 	// A run is long if it lasts longAfter times as long as it has taken to get so near, and as a well takes to even out.
 	const near, longAfter = 0.02, 1000
-	if e.normalised() != nil || state.Time == e.end() {
+	if e.normalised() != nil || !e.relaxes() || state.Time == e.end() {
 		return false
 	}
-	r := e.energiesOf(state, state.Sample())
+	r := e.energiesOf(state, state.Sample(), bulkShare)
 	if r.free+e.targetAt(state.Time).logMass < near {
 		return true
 	}
@@ -35,17 +37,15 @@ func (e *elements) settled(state *galerkin.State) bool {
 // relax takes both runs from their settled states through the remaining frames.
 func (e *elements) relax(result *galerkin.Result, p precision) error {
 	survey, from := e.targetAt(e.end()).survey, result.Last[0]
-	m, err := e.coverWells(survey, from, p)
+	cover, err := e.coverWells(survey, from, p)
 	if err != nil {
 		return err
 	}
-	frames, logWeight := e.frames[len(result.Frames[0]):], shifted(e.logTarget, survey.Top)
+	const belowLevel = 3
+	frames, weight := e.frames[len(result.Frames[0]):], &galerkin.Weight{Log: e.logTarget, Shift: survey.Top, Floor: math.Exp(max(cover.Level-belowLevel-survey.Top, -600))}
 	return par.Each(2, func(k int) error {
-		states, err := galerkin.Relax(e.ctx, galerkin.Relaxation{Equation: e.equation(), LogWeight: logWeight, Shift: survey.Top, Mesh: m,
+		states, err := galerkin.Relax(e.ctx, galerkin.Relaxation{Equation: e.equation(), Weight: weight, Mesh: cover.Mesh,
 			Degree: e.degrees()[k], From: result.Last[k], Frames: frames, Accuracy: min(1e-7, p.inTime/100)})
-		for _, state := range states {
-			state.Cut, state.Leak = state.Cut+from.Cut, from.Leak
-		}
 		if result.Frames[k] = append(result.Frames[k], states...); k == 1 && len(states) > 0 {
 			result.Unknowns = max(result.Unknowns, states[0].U.Space.Len())
 		}
@@ -56,18 +56,9 @@ func (e *elements) relax(result *galerkin.Result, p precision) error {
 	})
 }
 
-func shifted(f pde.Func, by float64) pde.Func {
-	return func(out []float64, x pde.Points, t float64) {
-		f(out, x, t)
-		for i := range out {
-			out[i] = audit.Usable(out[i]) - by
-		}
-	}
-}
-
 // coverWells meshes the equilibrium, deep enough for the places where a state has mass, and for
 // every barrier that mass may cross in the rest of the run.
-func (e *elements) coverWells(survey *region.Survey, from *galerkin.State, p precision) (*mesh.Mesh, error) {
+func (e *elements) coverWells(survey *region.Survey, from *galerkin.State, p precision) (*region.Region, error) {
 	// The flow over a saddle is carried within this depth of it.
 	margin := 3 - math.Log(p.vacuum)
 	samples := from.Sample()
@@ -81,7 +72,7 @@ func (e *elements) coverWells(survey *region.Survey, from *galerkin.State, p pre
 		}
 	}
 	level := min(survey.Level(margin), own-margin)
-	deepest := max(survey.Deepest(), own-margin-math.Log1p(e.energiesOf(from, samples).fisher*(e.end()-from.Time)))
+	deepest := max(survey.Deepest(), own-margin-math.Log1p(e.energiesOf(from, samples, bulkShare).fisher*(e.end()-from.Time)))
 	var cover *region.Region
 	for joined := len(survey.Modes) == 1; ; {
 		var err error
@@ -101,8 +92,5 @@ func (e *elements) coverWells(survey *region.Survey, from *galerkin.State, p pre
 		halvings := slices.Repeat([]int{p.round}, cover.Mesh.NumCells())
 		cover, err = cover.Refine(halvings, slices.Repeat([]int{4 * p.round}, len(halvings)))
 	}
-	if err != nil {
-		return nil, err
-	}
-	return cover.Mesh, nil
+	return cover, err
 }

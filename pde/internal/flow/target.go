@@ -55,11 +55,29 @@ func (s *solver) surveyTarget(ctx context.Context, t float64) *target {
 	if s.Domain.Shape != nil {
 		return &target{}
 	}
-	box, survey, err := region.Extent(ctx, s.Domain, region.Density{Log: s.Potential.Scaled(-1 / s.Temperature), Time: t}, -math.Log(s.tail))
+	survey, err := s.ground.Survey(ctx, s.targetDensity(t))
 	if err != nil {
 		return nil
 	}
-	return &target{survey: survey, box: box}
+	return &target{survey: survey}
+}
+
+func (s *solver) targetDensity(t float64) region.Density {
+	return region.Density{Log: s.Potential.Scaled(-1 / s.Temperature), Time: t}
+}
+
+// boxTargets gives the targets on the whole space their boxes. It drops one that no mesh can hold.
+func (s *solver) boxTargets() {
+	for t, target := range s.targets {
+		if target.survey == nil {
+			continue
+		}
+		if cover, err := target.survey.Cover(target.survey.Level(-math.Log(s.tail / s.start.faintness))); err == nil {
+			target.box = cover.Box()
+		} else {
+			delete(s.targets, t)
+		}
+	}
 }
 
 func (s *solver) targetAt(t float64) *target {
@@ -118,7 +136,7 @@ func (s *solver) potentialRate(out []float64, x pde.Points, t float64) {
 func (s *solver) integrate(ctx context.Context, target *target, t float64) error {
 	if target.survey == nil {
 		var err error
-		if target.survey, err = s.ground.Survey(ctx, region.Density{Log: s.Potential.Scaled(-1 / s.Temperature), Time: t}); err != nil {
+		if target.survey, err = s.ground.Survey(ctx, s.targetDensity(t)); err != nil {
 			return err
 		}
 	}

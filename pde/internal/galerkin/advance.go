@@ -23,6 +23,11 @@ const (
 	mostShots = 64
 )
 
+// selfSimilar is the least gain of a frame that may keep a front still.
+const selfSimilar = 1e3
+
+var errShape = &pde.ToleranceError{Limit: "the support changes its shape"}
+
 // byExponential reports whether a slab's equation is linear and does not change.
 func (r *run) byExponential(s *slab) bool {
 	return r.Response == nil && r.Autonomous && s.motion == nil && r.Step == 0
@@ -41,7 +46,9 @@ func (r *run) choose(s *slab, y *system, load []float64, span *float64) (evolve.
 	}
 	var at *Samples
 	still := r.byExponential(s)
-	if r.state != nil && r.Domain == nil && (r.mayMove || !still) {
+	// Noise from a front would travel upstream in a frame.
+	free := r.Carried || r.Domain == nil && r.Response == nil
+	if r.state != nil && free && (r.mayMove || !still) {
 		at = r.state.Sample()
 	} else if r.state == nil {
 		at = sampleOf(y.Operator, y.Space.Interpolate(func(out []float64, x [][]float64) { r.startAt(out, x) }).Values)
@@ -56,9 +63,12 @@ func (r *run) choose(s *slab, y *system, load []float64, span *float64) (evolve.
 			*span = min(end-s.from, 1/m.pace)
 		}
 		r.mayMove = m.gain > bigGain/4
-		if r.Domain == nil && (m.gain > bigGain || m.gain > leastGain && !still) {
+		if r.Carried && !(m.gain > selfSimilar) {
+			return survey.Timeline, errShape
+		}
+		if free && (m.gain > bigGain || m.gain > leastGain && !still) {
 			if reached, travel := m.follow(r.ctx, pde.Time{Start: s.from, End: end}, survey.Timeline, 1e-3); reached > s.from && (travel > farTravel || !still) {
-				reached, _ = m.follow(r.ctx, pde.Time{Start: s.from, End: reached}, survey.Timeline, r.InTime*tune("FA", 0.1))
+				reached, _ = m.follow(r.ctx, pde.Time{Start: s.from, End: reached}, survey.Timeline, r.InTime*tune("FA", 0.03))
 				if reached > s.from {
 					err = r.adopt(s, m, reached, &survey)
 				}
@@ -135,6 +145,7 @@ func (r *run) advance(y *system, load []float64, s *slab, timeline evolve.Timeli
 			return nil, 0, err
 		}
 		shots, times, good = append(shots, look(u, s.from)), times[1:], 1
+		shots[0].cut = 0
 	}
 	if s.to == s.from {
 		return shots, good, nil
@@ -199,7 +210,7 @@ func (r *run) walk(y *system, load []float64, from float64, times []float64, tim
 	s.Observe = func(state []float64, t float64) {
 		if s.T == times[0]-s.Origin {
 			t = times[0]
-		} else if start.levels == nil {
+		} else if start.levels == nil && !r.Carried {
 			return
 		}
 		shot := look(slices.Clone(y.valuesOf(state)), t)

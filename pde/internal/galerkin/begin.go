@@ -37,7 +37,13 @@ func (r *run) begin() (*slab, error) {
 	whole, box := r.Domain, r.Start.Box
 	switch {
 	case r.Fixed:
-		return &slab{from: r.Start.Time, mesh: whole}, nil
+		V, err := fem.NewLagrange(whole, r.Degrees[0])
+		if err == nil {
+			r.first = &State{Time: r.Start.Time, U: V.Interpolate(func(out []float64, x [][]float64) { r.startAt(out, x) })}
+			r.mass = floats.Dot(r.first.U.Values, V.Weights())
+			floats.Scale(1/r.mass, r.first.U.Values)
+		}
+		return &slab{from: r.Start.Time, mesh: whole}, err
 	case whole != nil:
 	case r.Dim == 1:
 		whole = mesh.Interval{Min: box.Min[0], Max: box.Max[0]}.Grid(firstCells)

@@ -10,8 +10,8 @@ import (
 // Peaks returns the density's largest size in each cell, as far as the nodes show it.
 func (s *State) Peaks() []float64 {
 	V, values := s.U.Space, s.U.Values
-	if s.LogWeight != nil {
-		values = s.weightAt(V.Nodes())
+	if s.Weight != nil {
+		values = s.Weight.At(V.Nodes())
 		for i, u := range s.U.Values {
 			values[i] *= u
 		}

@@ -164,11 +164,12 @@ func (e *Equation) Flux(x pde.Points, t float64, density []float64, gradient [][
 	e.flux(f, 0, density, gradient, 1, nil)
 }
 
-// Dissipation returns the fall of the free energy ∫U + ρV that the flux without its drift
-// causes, and what that would be without the potential. Where a linear equation's density is
+// Dissipation returns each point's part in the fall of the free energy ∫U + ρV that the flux without
+// its drift causes, and what their sum would be without the potential. Where a linear equation's density is
 // below floor, it is taken for noise.
-func (e *Equation) Dissipation(s *Samples, t, floor float64) (whole, ofDiffusion float64) {
+func (e *Equation) Dissipation(s *Samples, t, floor float64) (parts []float64, ofDiffusion float64) {
 	const atOnce = 4096
+	parts = make([]float64, len(s.W))
 	work, f := borrow(atOnce), newField(atOnce)
 	defer work.release()
 	plain := Equation{Diffusion: e.Diffusion}
@@ -196,9 +197,9 @@ func (e *Equation) Dissipation(s *Samples, t, floor float64) (whole, ofDiffusion
 			}
 			gx, gy := slope*s.Gradient[0][lo+i], slope*float64(last)*s.Gradient[last][lo+i]
 			if part := square(gx+mobility*slopes[0][i], gy+mobility*slopes[1][i]); scalar.Finite(part) {
-				whole, ofDiffusion = whole+part, ofDiffusion+square(gx, gy)
+				parts[lo+i], ofDiffusion = part, ofDiffusion+square(gx, gy)
 			}
 		}
 	}
-	return whole, ofDiffusion
+	return parts, ofDiffusion
 }

@@ -46,10 +46,14 @@ func (r *run) assess(s *system, u []float64, t float64) *snapshot {
 	}
 	place, _ := s.motion.at(t)
 	shot.unit = 1 / peak
-	weight := shot.unit / r.contrast
+	// The tails of a linear equation are resolved more closely, lest their noise grow. Those of another may be fronts.
+	weight, floor := shot.unit/r.contrast, r.Vacuum
+	if r.Response != nil {
+		floor = 1
+	}
 	for c, tail := range tails {
 		level := weight * tail.Peak
-		f := weight / (r.Accuracy * max(level, math.Pow(max(level, r.Vacuum), tailPower)))
+		f := weight / (r.Accuracy * max(level, math.Pow(max(level, floor), tailPower)))
 		e := mesh.Metric{f * f * tail.Error[0], f * f * tail.Error[1], f * f * tail.Error[2]}
 		if r.Smallest > 0 {
 			e = r.excused(e, m, c, place)
@@ -82,16 +86,14 @@ func contrastOf(m *mesh.Mesh, tails []fem.Tail) float64 {
 	return contrast
 }
 
-// excused returns a cell's error less its parts along which the cell is already as small as any need be.
+// excused returns a cell's error, lowered so that the cell is not wished thinner than Smallest.
 func (r *run) excused(e mesh.Metric, m *mesh.Mesh, c int, place affine) mesh.Metric {
-	high, low, axes := principal(e)
-	toSpace := place.after(affine{matrix: m.Unit(c)}.inverse())
-	parts := [2]float64{high, low}
-	for k := range m.Dim {
-		// This is the error at which the cell would be wished Smallest long.
-		parts[k] = min(parts[k], math.Pow(math.Hypot(toSpace.turn(axes[2*k], axes[2*k+1]))/r.Smallest, float64(2*r.Degrees[0]))/(2*headroom*headroom))
+	_, thin, _ := principal(mesh.Metric{1, 0, 1}.Through(place.after(affine{matrix: m.Unit(c)}.inverse()).matrix))
+	if m.Dim == 1 {
+		thin = math.Pow(place.matrix[0]*m.Measure(c), 2)
 	}
-	return mesh.Metric{parts[0], 0, parts[1]}.Through(axes)
+	f := min(1, math.Pow(thin/(r.Smallest*r.Smallest), float64(r.Degrees[0]))/(headroom*headroom)/(e[0]+e[2]+1e-300))
+	return mesh.Metric{f * e[0], f * e[1], f * e[2]}
 }
 
 // needs is what some snapshots ask of a mesh.

@@ -9,9 +9,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/fempde/fempde/fem"
-	"github.com/fempde/fempde/internal/simd"
 	"github.com/fempde/fempde/mesh"
-	"github.com/fempde/fempde/pde"
 	"github.com/fempde/fempde/solvers"
 )
 
@@ -25,12 +23,11 @@ func weightedOrder(degree int) int { return min(fem.MaxOrder, 2*degree+10) }
 // Relaxation is a linear, autonomous gradient flow from a state that is near equilibrium within each well.
 type Relaxation struct {
 	Equation
-	// LogWeight is −V/T, less Shift, and Mesh holds all the places where that matters.
-	LogWeight pde.Func
-	Shift     float64
-	Mesh      *mesh.Mesh
-	Degree    int
-	From      *State
+	// Weight is the equilibrium, and Mesh holds all the places where that matters.
+	Weight *Weight
+	Mesh   *mesh.Mesh
+	Degree int
+	From   *State
 	// Frames holds the times of the states, after that of From.
 	Frames []float64
 	// Accuracy is that of the exponentials, relative to u − 1.
@@ -43,9 +40,8 @@ func Relax(ctx context.Context, p Relaxation) (states []*State, err error) {
 	if err != nil {
 		return nil, err
 	}
-	model := State{Time: p.From.Time, LogWeight: p.LogWeight, Shift: p.Shift, Leak: p.From.Leak}
-	s.weight = model.weightAt(s.X)
-	simd.OpMax.Apply(s.weight, s.weight, []float64{1e-250}, nil)
+	model := State{Time: p.From.Time, Weight: p.Weight, Leak: p.From.Leak}
+	s.weight = p.Weight.At(s.X)
 	load, masses, density := s.Space.NewVector(), s.Space.NewVector(), make([]float64, len(s.W))
 	s.Mass(masses, s.weight, nil)
 	p.From.Density(density, s.X, 0)

@@ -127,8 +127,10 @@ func (r *run) trim(whole *mesh.Mesh, level func(out []float64, x pde.Points)) *s
 			near[v] = near[v] || keep[i/(whole.Dim+1)]
 		}
 	}
-	if r.Domain == nil && touchesEnd(whole, near) {
-		return nil
+	for v, onEnd := range ends(whole) {
+		if onEnd && near[v] && r.Domain == nil {
+			return nil
+		}
 	}
 	s := &slab{whole: whole}
 	s.mesh, s.kept = whole.Subset(keep)
@@ -142,18 +144,22 @@ func (r *run) trim(whole *mesh.Mesh, level func(out []float64, x pde.Points)) *s
 	return s
 }
 
-// touchesEnd reports whether one of the marked vertices lies on the boundary.
-func touchesEnd(m *mesh.Mesh, marked []bool) bool {
+// ends marks the vertices on the boundary.
+func ends(m *mesh.Mesh) []bool {
+	onEnd := make([]bool, m.NumVertices())
 	if m.Dim == 1 {
-		return marked[0] || marked[len(marked)-1]
+		for _, v := range m.Cells {
+			onEnd[v] = !onEnd[v]
+		}
+		return onEnd
 	}
 	edges := m.Edges()
 	for e := range edges.Len() {
-		if edges.Cells[2*e+1] < 0 && marked[edges.Vertices[2*e]] {
-			return true
+		if edges.Cells[2*e+1] < 0 {
+			onEnd[edges.Vertices[2*e]], onEnd[edges.Vertices[2*e+1]] = true, true
 		}
 	}
-	return false
+	return onEnd
 }
 
 func boxOf(m *mesh.Mesh, c int, place affine) (box mesh.Box) {

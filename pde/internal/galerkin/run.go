@@ -2,12 +2,14 @@ package galerkin
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"os"
 	"slices"
 	"strconv"
 
+	"github.com/fempde/fempde/fem"
 	"github.com/fempde/fempde/mesh"
 	"github.com/fempde/fempde/pde"
 	"github.com/fempde/fempde/pde/evolve"
@@ -31,7 +33,10 @@ type Problem struct {
 	// Domain is any mesh of a bounded domain, or nil for the whole space. If Fixed, it is the one that is used.
 	Domain *mesh.Mesh
 	Fixed  bool
-	Start  Start
+	// Carried says that the fixed mesh is instead the support of the start, on the whole space, and moves
+	// with the frame. That is right for as long as the front does too, and so has no density behind it.
+	Carried bool
+	Start   Start
 	// Frames holds the times at which the states are kept. Step, if positive, fixes the time step.
 	Frames []float64
 	Step   float64
@@ -130,6 +135,7 @@ func Run(ctx context.Context, p Problem) (*Result, error) {
 		state.Cut, state.Leak = lead.frames[f].Cut, lead.frames[f].Leak
 	}
 	if err == nil && len(lead.frames) < len(p.Frames) {
+		second.state.Cut, second.state.Leak = lead.state.Cut, lead.state.Leak
 		result.Last = [2]*State{lead.state, second.state}
 	}
 	return result, err
@@ -195,7 +201,8 @@ func (r *run) lead(s *slab, done func(*slab)) error {
 			return r.stopped(s.from, fmt.Errorf("no mesh could follow the density"))
 		}
 		if r.Fixed {
-			s, span = &slab{from: s.to, mesh: s.mesh}, tried*[]float64{0.125, 8}[min(1, good)]
+			place, _ := s.motion.at(s.to)
+			s, span = &slab{from: s.to, mesh: place.of(s.mesh)}, tried*[]float64{0.125, 8}[min(1, good)]
 			continue
 		}
 		n, ahead := r.lookAhead(y, shots[max(0, good-1):], good > 0)
@@ -289,7 +296,9 @@ func (r *run) enter(s *slab) (*system, []float64, error) {
 		return nil, nil, err
 	}
 	mass := sum(load)
-	if !(mass > 0) {
+	if !(mass > 0 && mass < math.Inf(1)) && r.state != nil {
+		return nil, nil, r.stopped(s.from, errors.New("the density has blown up"))
+	} else if !(mass > 0) {
 		return nil, nil, pde.Refuse("mesh", "no point of it sees the start's mass: use a finer mesh")
 	}
 	if r.state == nil {
@@ -309,6 +318,9 @@ func (r *run) keep(y *system, s *slab, shots []*snapshot) {
 	}
 	open := !r.holdsWells(s)
 	for k, shot := range shots {
+		if r.Carried {
+			shot.cut = rimOf(y.Space, shot.u)
+		}
 		if cut = max(cut, shot.cut); open {
 			leak += shot.leak * (shot.time - from)
 		}
@@ -324,6 +336,16 @@ func (r *run) keep(y *system, s *slab, shots []*snapshot) {
 		y.Mass(y.load, nil, shots[len(shots)-1].u)
 		r.mass = sum(y.load)
 	}
+}
+
+// rimOf returns the largest size of a function at the boundary's vertices, over its peak.
+func rimOf(V *fem.Space, u []float64) (rim float64) {
+	for v, onEnd := range ends(V.Mesh) {
+		if onEnd {
+			rim = max(rim, math.Abs(u[v]))
+		}
+	}
+	return rim / slices.Max(u)
 }
 
 // holdsWells reports whether whatever leaves the mass must come back, since there is only

@@ -23,7 +23,7 @@ var (
 
 // strain is what the drift does in one cell, in the coordinates of its equilateral image.
 type strain struct {
-	// haste is the rate at which mass may leave the cell.
+	// haste is the rate at which mass may diffuse out of the cell.
 	haste float64
 	// ridge is a metric in which the cell would be just short enough for a ridge, or zero.
 	ridge mesh.Metric
@@ -37,6 +37,16 @@ func transposed(a [4]float64) [4]float64 { return [4]float64{a[0], a[2], a[1], a
 func (s *system) stabilise(c int) {
 	nq, f, m := s.PerCell(), s.field, s.Space.Mesh
 	unit, p, last := affine{matrix: m.Unit(c)}, float64(s.Space.Degree), m.Dim-1
+	if s.vacuum[c] == 1 {
+		// No drift need cross a cell of vacuum more often than this in a slab, and a faster one would ruin the factors.
+		const mostCrossings = 1e6
+		for i := c * nq; i < (c+1)*nq; i++ {
+			x, y := unit.turn(f.drift[0][i], f.drift[1][i])
+			if excess := (math.Abs(x) + math.Abs(y)) * s.span / mostCrossings; excess > 1 {
+				f.drift[0][i], f.drift[1][i] = f.drift[0][i]/excess, f.drift[1][i]/excess
+			}
+		}
+	}
 	// The moments of the drift give its mean, its size in each direction and its Jacobian.
 	var mean [2]float64
 	var squares mesh.Metric
@@ -65,7 +75,7 @@ func (s *system) stabilise(c int) {
 	}
 	along := own.Through(transposed(axes))
 	added := mesh.Metric{s.vacuum[c] * max(0, 2*speeds[0]/(stablePeclet*p)-along[0]), 0, s.vacuum[c] * max(0, 2*speeds[1]/(stablePeclet*p)-along[2])}.Through(axes)
-	s.strains[c] = strain{haste: speeds[0] + own[0] + own[2], share: s.vacuum[c]}
+	s.strains[c] = strain{haste: p * (own[0] + own[2]), share: s.vacuum[c]}
 	if rate, across := compression(jacobian.matrix); s.Response == nil && rate > harmless/s.span &&
 		across[0]*mean[0]*mean[0]+2*across[1]*mean[0]*mean[1]+across[2]*mean[1]*mean[1] < ridgeReach*ridgeReach*rate*rate {
 		has := (across[0]*own[0] + 2*across[1]*own[1] + across[2]*own[2]) / (across[0] + across[2])

@@ -6,6 +6,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/fempde/fempde/fem"
+	"github.com/fempde/fempde/internal/audit"
 	"github.com/fempde/fempde/internal/simd"
 	"github.com/fempde/fempde/pde"
 )
@@ -13,16 +14,32 @@ import (
 // State is a density at one time. It may dip below zero, by about its error.
 type State struct {
 	Time float64
-	// U is the density or, with a LogWeight, its ratio to the exponential of that.
-	U         *fem.Function
-	LogWeight pde.Func
-	// Shift is the constant by which that is less than −V/T.
-	Shift float64
+	// U is the density or, if there is a Weight, its ratio to that.
+	U      *fem.Function
+	Weight *Weight
 	// Cut is the share of the mass that has felt the end of the mesh
 	// or the artificial diffusion so far. Leak is what may have gone on from there, if it could stay away.
 	Cut, Leak float64
 	// Vacuum, unless nil, holds how far each cell is such a place.
 	Vacuum []float64
+}
+
+// Weight is exp(Log − Shift) + Floor, which keeps it from varying too much within a cell.
+type Weight struct {
+	Log          pde.Func
+	Shift, Floor float64
+}
+
+// At returns the weight at x.
+func (w *Weight) At(x pde.Points) []float64 {
+	weight := make([]float64, x.Len())
+	w.Log(weight, x, 0)
+	for i, log := range weight {
+		weight[i] = audit.Usable(log) - w.Shift
+	}
+	simd.Exp(weight, weight)
+	floats.AddConst(w.Floor, weight)
+	return weight
 }
 
 // Samples is a density and its gradient at the points of a quadrature rule.
@@ -44,30 +61,23 @@ func sampleOf(o *fem.Operator, u []float64) *Samples {
 	return s
 }
 
-// Sample returns U at the points of a rule that suits the state. The weights include any LogWeight.
+// Sample returns U at the points of a rule that suits the state. The weights include any Weight.
 func (s *State) Sample() *Samples {
 	order := 2*s.U.Space.Degree + 2
-	if s.LogWeight != nil {
+	if s.Weight != nil {
 		order = weightedOrder(s.U.Space.Degree)
 	}
 	samples := sampleOf(s.U.Space.Operator(order), s.U.Values)
-	if s.LogWeight != nil {
-		floats.Mul(samples.W, s.weightAt(samples.X))
+	if s.Weight != nil {
+		floats.Mul(samples.W, s.Weight.At(samples.X))
 	}
 	return samples
 }
 
-func (s *State) weightAt(x pde.Points) []float64 {
-	weight := make([]float64, x.Len())
-	s.LogWeight(weight, x, s.Time)
-	simd.Exp(weight, weight)
-	return weight
-}
-
 // Density sets out to the density at x, which is zero beyond the mesh.
 func (s *State) Density(out []float64, x pde.Points, _ float64) {
-	if s.U.Evaluate(out, nil, x); s.LogWeight != nil {
-		floats.Mul(out, s.weightAt(x))
+	if s.U.Evaluate(out, nil, x); s.Weight != nil {
+		floats.Mul(out, s.Weight.At(x))
 	}
 	for i, value := range out {
 		if math.IsNaN(value) {
