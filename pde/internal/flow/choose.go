@@ -28,7 +28,7 @@ func (s *solver) methods(ctx context.Context) ([]method, error) {
 	local := !s.Even && (s.Potential == nil || s.Gradient != nil)
 	switch {
 	case s.Model == nil || local && s.Mesh.Degree > 1:
-		if s.Potential != nil && s.textureOf(s.Potential) == broken {
+		if s.Potential != nil && s.lattice().jumps(s.Potential, s.end()) {
 			return nil, pde.Refuse(s.key("potential"), "it jumps, which only elements of degree 1 can follow: smooth the jump, or remove mesh.degree")
 		}
 		return []method{s.byElements}, nil
@@ -46,19 +46,19 @@ func (s *solver) methods(ctx context.Context) ([]method, error) {
 	return []method{s.byElements, grids(s.budget())}, nil
 }
 
-// textureOf judges a function within the walls, or where the mass begins.
-func (s *solver) textureOf(f pde.Func) texture {
+// lattice returns one within the walls, or where the mass begins.
+func (s *solver) lattice() *lattice {
 	box := s.start.box
 	if s.Domain.Shape != nil {
 		box = s.Domain.Shape.Bounds()
 	}
-	return newLattice(s.axesAbout(box, s.start.modes, 0.15), s.ground.Contains).texture(f, s.end())
+	return newLattice(s.axesAbout(box, s.start.modes, 0.15), s.ground.Contains)
 }
 
 // suitsElements reports whether the coefficients are smooth, and no observable grows so fast that it is made in a far tail.
 func (s *solver) suitsElements(ctx context.Context) bool {
 	rough := func(f pde.Func) bool {
-		return !s.polynomial(f, tameDegree) && (!f.IsFormula() || s.textureOf(f) != smooth ||
+		return !s.polynomial(f, tameDegree) && (!f.IsFormula() ||
 			slices.ContainsFunc(s.spaceSwitches(f), func(g pde.Func) bool { return s.space.MayVanish(ctx, []pde.Func{g}, 0, s.Time.Start, s.end()) }))
 	}
 	return !slices.ContainsFunc(s.coefficients(), rough) && !slices.ContainsFunc(s.observed(), s.growsFast) && s.start.faintness == 1 && s.start.lowest == 1

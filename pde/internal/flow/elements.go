@@ -28,7 +28,10 @@ type elements struct {
 	unresolved float64
 	// normalised has been through every target, once it is done.
 	normalised func() error
-	rules      sync.Map
+	// rules holds each observable's, by their keys.
+	rules sync.Map
+	// regular says that the solution is smooth.
+	regular bool
 }
 
 // equation returns the flow as package galerkin takes it.
@@ -81,9 +84,13 @@ func (s *solver) degrees() [2]int {
 
 // byElements solves by continuous elements of high degree. The solution is nil if no frame was finished.
 func (s *solver) byElements(ctx context.Context) (*solution, error) {
-	const mostRounds, leastVacuum = 4, 1e-15
+	const mostRounds, leastVacuum, hopeless = 4, 1e-14, 3e3
 	e := &elements{solver: s.fresh(), ctx: ctx}
 	e.normalised = sync.OnceValue(e.normalise)
+	e.regular = s.start.texture == smooth && s.Response == nil &&
+		!slices.ContainsFunc(s.coefficients(), func(f pde.Func) bool {
+			return !s.polynomial(f, tameDegree) && s.lattice().texture(f, s.end()) != smooth
+		})
 	tolerance := s.Target()
 	first := precision{accuracy: galerkin.Tune("EPS", 0.2) * math.Pow(tolerance, 0.7), vacuum: galerkin.Tune("VAC", 0.01) * tolerance * s.start.faintness, inTime: galerkin.Tune("DT", 0.3) * tolerance}
 	if s.Mesh.Fixed() {
@@ -99,9 +106,9 @@ func (s *solver) byElements(ctx context.Context) (*solution, error) {
 			gain := min(max(0.4/a.excess, 0.02), 0.4)
 			next := precision{a.accuracy * math.Pow(gain, 0.8), a.vacuum * min(gain, 0.2/a.cutExcess), a.inTime * gain, a.round + 1, nil}
 			if a.cutExcess > a.excess/2 {
-				next.accuracy, next.inTime = a.accuracy*math.Pow(gain, 0.3), a.inTime/2
+				next.accuracy, next.inTime = a.accuracy*math.Pow(next.vacuum/a.vacuum, 0.3), a.inTime*math.Sqrt(next.vacuum/a.vacuum)
 			}
-			if next.round == mostRounds || !(next.vacuum > leastVacuum) {
+			if next.round == mostRounds || a.cutExcess > hopeless && s.Model != nil && s.Mesh.Degree == 0 || !(next.vacuum > leastVacuum) {
 				return nil, &pde.ToleranceError{Limit: "it is made too far out in the tails, or too near a singularity, for elements of high degree: ask for a looser tolerance"}
 			}
 			return e.attempt(next)
@@ -124,7 +131,7 @@ func (s *solver) byElements(ctx context.Context) (*solution, error) {
 // tolerance. It does if the support keeps its shape, and then the density is smooth within it.
 func (e *elements) carrySupport(p precision) *attempt {
 	const mostCells, cellsAcross = 2000, 4
-	if !e.Degenerate || e.Domain.Shape != nil || e.Mesh.Fixed() || e.start.texture != kinked {
+	if !e.Degenerate || e.Domain.Shape != nil || e.Mesh.Fixed() || e.start.texture == smooth {
 		return nil
 	}
 	survey, err := e.ground.Survey(e.ctx, region.Density{Log: e.LogInitial.Scaled(1e-3), Time: e.Time.Start})

@@ -8,6 +8,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"github.com/fempde/fempde/fem"
 	"github.com/fempde/fempde/internal/par"
 	"github.com/fempde/fempde/internal/simd"
 	"github.com/fempde/fempde/mesh"
@@ -44,7 +45,7 @@ func (e *elements) judge(result *galerkin.Result, p precision, finished bool) (*
 	frames, apart := [2][]pde.Frame{make([]pde.Frame, count), make([]pde.Frame, count)}, make([]float64, count)
 	err := par.Each(count, func(f int) error {
 		views := make([]view, len(runs))
-		par.For(len(runs), 1, func(_, k, _ int) { views[k] = view{runs[k][f], runs[k][f].Sample()} })
+		par.For(len(runs), 1, func(_, k, _ int) { views[k] = e.viewOf(runs[k][f]) })
 		numbers, err := e.read(views, p.vacuum)
 		if err == nil && len(runs) > 1 {
 			apart[f] = e.compareFields(views, &numbers[reported])
@@ -65,13 +66,33 @@ func (e *elements) judge(result *galerkin.Result, p precision, finished bool) (*
 	if result.First != nil && e.Point == nil {
 		start = e.energyNumbers(view{result.First, result.First.Sample()})
 	}
-	if evolve.ScaleByRun(a.report.Frames, start, runScaled); !a.report.HasErrors || count == 0 {
+	if evolve.ScaleByRun(a.report.Frames, start, runScaled); count > 0 {
+		e.readStart(a)
+	}
+	if !a.report.HasErrors || count == 0 {
 		return a, nil
 	}
-	e.readStart(a)
 	mayLeak := runs[0][count-1].Leak > tolerance/10 && e.mayStayAway(runs[0][count-1])
+	for f, frame := range a.report.Frames {
+		cut := runs[1][f].Cut
+		if mayLeak || runs[0][f].Leak <= tolerance/10 {
+			cut += runs[0][f].Leak
+		}
+		for i := range frame.Quantities {
+			if q := &frame.Quantities[i]; q.Role != pde.Diagnostic {
+				q.Error += cut * q.Scale
+			}
+			// The errors of these so far are all from the cut.
+			if q := frame.Quantities[i]; q.Group == pde.Observables && q.Role == pde.Held {
+				if q.Scale > 0.01*a.report.Frames[count-1].Quantities[i].Scale {
+					a.cutExcess = max(a.cutExcess, q.Excess(tolerance))
+				}
+			}
+		}
+		a.cutExcess = max(a.cutExcess, cut/tolerance)
+	}
 	changes := estimate.Changes(a.report.Frames, frames[1-reported])
-	if reported == 1 && e.start.texture == smooth && e.Response == nil {
+	if reported == 1 && e.regular {
 		// Two degrees more, with tighter steps, leave about a tenth of a smooth solution's error.
 		const left = 0.4
 		for i := range changes {
@@ -80,16 +101,6 @@ func (e *elements) judge(result *galerkin.Result, p precision, finished bool) (*
 	}
 	estimate.Add(changes, tolerance, e.unresolved+p.inTime/10)
 	for f, frame := range a.report.Frames {
-		cut := runs[len(runs)-1][f].Cut
-		if mayLeak || runs[0][f].Leak <= tolerance/10 {
-			cut += runs[0][f].Leak
-		}
-		a.cutExcess = max(a.cutExcess, cut/tolerance)
-		for i := range frame.Quantities {
-			if q := &frame.Quantities[i]; q.Role != pde.Diagnostic {
-				q.Error += cut * q.Scale
-			}
-		}
 		if e.sharpenKL(frame, frames[1-reported][f], runs[0][f]); frame.Time > e.Time.Start && !e.NumbersOnly && p.round == 0 && !e.Degenerate {
 			// The fields are worth one more attempt, but never a failure.
 			a.excess = max(a.excess, apart[f]/tolerance)
@@ -183,6 +194,14 @@ func (e *elements) read(views []view, vacuum float64) ([]pde.Quantities, error) 
 	return numbers, nil
 }
 
+// viewOf samples a state. At a front its logarithm is singular, and gets a better rule.
+func (f *Flow) viewOf(state *galerkin.State) view {
+	if f.Degenerate {
+		return view{state, state.SampleBy(min(fem.MaxOrder, 4*state.U.Space.Degree+4))}
+	}
+	return view{state, state.Sample()}
+}
+
 // heavy returns the points that hold mass.
 func (v view) heavy() pde.Points {
 	x := make(pde.Points, len(v.X))
@@ -209,10 +228,7 @@ func (e *elements) energyNumbers(v view) (qs pde.Quantities) {
 	}
 	r, roughStart := e.energiesOf(v.State, v.Samples, 1e-3*e.Target()), v.Time == e.Time.Start && e.start.texture != smooth
 	if e.ReportsEnergy {
-		qs = append(qs, pde.Quantity{Name: "free_energy", Value: r.free})
-		if !roughStart || e.start.texture != broken {
-			qs = append(qs, pde.Quantity{Name: "dissipation", Value: r.dissipation})
-		}
+		qs = append(qs, pde.Quantity{Name: "free_energy", Value: r.free}, pde.Quantity{Name: "dissipation", Value: r.dissipation})
 	}
 	if target == nil {
 		return qs
@@ -271,7 +287,8 @@ func (e *elements) compareFields(views []view, numbers *pde.Quantities) (apart f
 
 // readStart excuses the frame of a start that is not smooth, which is then read from its formula.
 func (e *elements) readStart(a *attempt) {
-	if frame := a.report.Frames[0]; frame.Time == e.Time.Start && e.start.texture != smooth {
+	if frame := &a.report.Frames[0]; frame.Time == e.Time.Start && e.start.texture != smooth {
+		frame.Quantities = slices.DeleteFunc(frame.Quantities, func(q pde.Quantity) bool { return q.Path() == "dissipation" && e.start.texture == broken })
 		for i := range frame.Quantities {
 			if q := &frame.Quantities[i]; q.Role == pde.Held {
 				q.Role = pde.Estimated

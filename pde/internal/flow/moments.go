@@ -48,14 +48,13 @@ func (e *elements) observe(k int, views []view, vacuum float64) ([]pde.Quantity,
 	}
 	box, peaks := best.U.Space.Mesh.Bounds(), best.Peaks()
 	lo, hi := o.Func.Bounds(box.Min[:], box.Max[:], best.Time, best.Time)
-	if all := e.space.Box; e.Domain.Shape == nil {
-		// What lies beyond the mesh counts too.
-		if least, most := o.Func.Bounds(all.Min[:], all.Max[:], best.Time, best.Time); scalar.Finite(most - least) {
-			lo, hi = least, most
-		}
-	}
 	if scalar.Finite(hi - lo) {
 		largest = max(-lo, hi)
+	}
+	// Any noise, and what lies beyond the mesh, may fall where a bounded function is largest.
+	unseen := 0.0
+	if bound := e.boundOf(o.Func, best.Time); bound < math.Inf(1) && !e.Mesh.Fixed() {
+		unseen = vacuum * bound
 	}
 	rule, err := e.ruleFor(k, best, peaks, max(means[len(means)-1].Scale, 1e-6*largest))
 	if err != nil {
@@ -73,11 +72,26 @@ func (e *elements) observe(k int, views []view, vacuum float64) ([]pde.Quantity,
 			q.Value = min(max(q.Value, lo), hi)
 			q.Scale = math.Abs(q.Value)
 		}
-		if !e.Mesh.Fixed() && (e.Domain.Shape == nil || e.wells() == nil || best.Weight == nil) {
-			q.Error += vacuum * min(largest, max(1e4*q.Scale, largest*vacuum/e.Target()))
-		}
+		q.Error += unseen
 	}
 	return means, nil
+}
+
+// boundOf returns the largest size of a formula anywhere, or +Inf if it grows on without end.
+func (s *solver) boundOf(f pde.Func, t float64) float64 {
+	size := func(share float64) float64 {
+		all := s.space.Box
+		if s.Domain.Shape == nil {
+			floats.Scale(share, all.Min[:])
+			floats.Scale(share, all.Max[:])
+		}
+		lo, hi := f.Bounds(all.Min[:], all.Max[:], t, t)
+		return max(-lo, hi)
+	}
+	if whole := size(1); whole <= 1.01*size(1e-6) {
+		return whole
+	}
+	return math.Inf(1)
 }
 
 // rule integrates one observable on one mesh. It serves while the density stays below peaks

@@ -4,6 +4,8 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/fempde/fempde/internal/scalar"
 	"github.com/fempde/fempde/internal/simd"
 	"github.com/fempde/fempde/pde"
@@ -105,4 +107,51 @@ func eighthDifferences(u, scratch []float64, stride int) (sum float64) {
 		}
 	}
 	return sum
+}
+
+// jumps reports whether a formula takes two values at a place where one of its switches changes sign.
+func (l *lattice) jumps(f pde.Func, t float64) bool {
+	const halvings, apart = 45, 1e-7
+	for _, g := range f.Switches() {
+		signs, ends := make([]float64, l.x.Len()), [2]pde.Points{make(pde.Points, len(l.x)), make(pde.Points, len(l.x))}
+		evaluate(signs, g, l.x, t)
+		for i, place := range l.places {
+			for _, stride := range []int{1, l.row}[:len(l.x)] {
+				if j, ok := slices.BinarySearch(l.places, place+stride); ok && signs[i] > 0 != (signs[j] > 0) && (stride > 1 || (place+1)%l.row > 0) {
+					for k, x := range l.x {
+						positive, other := x[i], x[j]
+						if signs[j] > 0 {
+							positive, other = other, positive
+						}
+						ends[0][k], ends[1][k] = append(ends[0][k], positive), append(ends[1][k], other)
+					}
+				}
+			}
+		}
+		n := ends[0].Len()
+		middle, values := pde.NewPoints(len(l.x), n), pde.NewPoints(2, n)
+		for range halvings {
+			for k := range middle {
+				floats.Scale(0.5, floats.AddTo(middle[k], ends[0][k], ends[1][k]))
+			}
+			evaluate(values[0], g, middle, t)
+			for i, sign := range values[0] {
+				side := ends[1]
+				if sign > 0 {
+					side = ends[0]
+				}
+				for k := range side {
+					side[k][i] = middle[k][i]
+				}
+			}
+		}
+		evaluate(values[0], f, ends[0], t)
+		evaluate(values[1], f, ends[1], t)
+		for i, value := range values[0] {
+			if math.Abs(value-values[1][i]) > apart*(1+min(math.Abs(value), math.Abs(values[1][i]))) {
+				return true
+			}
+		}
+	}
+	return false
 }

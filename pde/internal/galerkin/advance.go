@@ -83,6 +83,9 @@ func (r *run) choose(s *slab, y *system, load []float64, span *float64) (evolve.
 			s.to = s.from + 2*shiftsPerSpan*(next[i]-s.from)
 		}
 	}
+	for c := 0; c < s.mesh.NumCells() && s.motion == nil && survey.Longest != nil; c++ {
+		y.blind = append(y.blind, overlong(s.mesh, c, alongAxes(survey.Longest(boxOf(s.mesh, c, identity)), r.Dim)) > ample)
+	}
 	s.timeline = survey.Timeline
 	return s.timeline, err
 }
@@ -123,13 +126,13 @@ const widthsPerCell = 2
 // advance solves a slab from a load. It returns snapshots in order, frames among them, of which
 // the first good may be kept. If judging, those are the ones that the mesh resolves, and the rest look ahead.
 func (r *run) advance(y *system, load []float64, s *slab, timeline evolve.Timeline, judging bool) (shots []*snapshot, good int, err error) {
-	look := func(u []float64, t float64) *snapshot {
+	look := func(u []float64, t, lenience float64) *snapshot {
 		if r.Reaction == nil {
 			y.Mass(y.load, nil, u)
 			floats.Scale(r.mass/sum(y.load), u)
 		}
 		if judging {
-			return r.assess(y, u, t)
+			return r.assess(y, u, t, lenience)
 		}
 		return &snapshot{time: t, u: u}
 	}
@@ -144,7 +147,7 @@ func (r *run) advance(y *system, load []float64, s *slab, timeline evolve.Timeli
 		if err != nil {
 			return nil, 0, err
 		}
-		shots, times, good = append(shots, look(u, s.from)), times[1:], 1
+		shots, times, good = append(shots, look(u, s.from, 1)), times[1:], 1
 		shots[0].cut = 0
 	}
 	if s.to == s.from {
@@ -167,18 +170,22 @@ func (r *run) advance(y *system, load []float64, s *slab, timeline evolve.Timeli
 	return append(shots, more...), good + count, err
 }
 
+// looker makes a snapshot, as [run.assess] does.
+type looker func(u []float64, t, lenience float64) *snapshot
+
 // leap is advance by one exponential.
-func (r *run) leap(y *system, load []float64, from float64, times []float64, look func([]float64, float64) *snapshot) (shots []*snapshot, good int, err error) {
+func (r *run) leap(y *system, load []float64, from float64, times []float64, look looker) (shots []*snapshot, good int, err error) {
 	elapsed := slices.Clone(times)
 	floats.AddConst(-from, elapsed)
 	values, good, mean, err := y.exponential(load, from, elapsed, r.inTime*tune("KA", 0.3))
 	if err != nil {
 		return nil, 0, err
 	}
-	// The mean shows what has come and gone before the first snapshot.
-	early := look(mean, from)
+	// The mean shows what has come and gone before the first snapshot. Most of its detail has died away.
+	passing := tune("PASS", 20)
+	early := look(mean, from, passing)
 	for k, u := range values {
-		if shots = append(shots, look(u, times[k])); !(max(shots[k].excess, early.excess) <= 1) {
+		if shots = append(shots, look(u, times[k], 1)); !(max(shots[k].excess, early.excess) <= 1) {
 			good = min(good, k)
 		}
 	}
@@ -191,14 +198,14 @@ func (r *run) leap(y *system, load []float64, from float64, times []float64, loo
 }
 
 // walk is advance by steps.
-func (r *run) walk(y *system, load []float64, from float64, times []float64, timeline evolve.Timeline, look func([]float64, float64) *snapshot) (shots []*snapshot, good int, err error) {
+func (r *run) walk(y *system, load []float64, from float64, times []float64, timeline evolve.Timeline, look looker) (shots []*snapshot, good int, err error) {
 	// Steps that only look ahead are this much looser, and end at this excess.
 	const looser, farEnough = 30, 30
 	u, err := y.project(load, from)
 	if err != nil {
 		return nil, 0, err
 	}
-	start := look(slices.Clone(u), from)
+	start := look(slices.Clone(u), from, 1)
 	floats.Mul(u, y.volumes)
 	s := evolve.StepperFor(y, u, pde.Time{Start: from, End: times[len(times)-1]})
 	s.Tolerance, s.Residual, s.Timeline, s.Next = r.inTime*r.mass, tune("RES", 0.02)*r.inTime*r.mass, timeline, r.step
@@ -213,7 +220,7 @@ func (r *run) walk(y *system, load []float64, from float64, times []float64, tim
 		} else if start.levels == nil && !r.Carried {
 			return
 		}
-		shot := look(slices.Clone(y.valuesOf(state)), t)
+		shot := look(slices.Clone(y.valuesOf(state)), t, 1)
 		if shots = append(shots, shot); good == len(shots)-1 && shot.excess <= 1 {
 			if good, r.step = good+1, s.Next; good >= mostShots && start.levels != nil {
 				stop()

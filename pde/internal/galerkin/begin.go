@@ -61,13 +61,17 @@ func (r *run) begin() (*slab, error) {
 		u := V.Interpolate(func(out []float64, x [][]float64) { r.startAt(out, x) }).Values
 		r.mass = max(floats.Dot(u, V.Weights()), 1e-300)
 		r.contrast = contrastOf(whole, V.Tails(u))
-		shot, n := r.assess(&system{Operator: &fem.Operator{Space: V}, strains: make([]strain, whole.NumCells())}, u, r.Start.Time), r.newNeeds(V)
+		shot, n := r.assess(&system{Operator: &fem.Operator{Space: V}, strains: make([]strain, whole.NumCells())}, u, r.Start.Time, 1), r.newNeeds(V)
 		n.add(shot)
 		wishes := make([]mesh.Metric, whole.NumCells())
 		for c := 0; c < len(wishes) && !math.IsNaN(shot.excess); c++ {
 			wishes[c], _ = n.wish(c)
 		}
-		if hidden := r.showStart(wishes, whole); !hidden && shot.excess <= 1 && round > 0 {
+		blind, err := r.showFeatures(wishes, whole, identity)
+		if err != nil {
+			return nil, err
+		}
+		if hidden := r.showStart(wishes, whole); !hidden && !blind && shot.excess <= 1 && round > 0 {
 			r.first = &State{Time: r.Start.Time, U: &fem.Function{Space: V, Values: floats.ScaleTo(V.NewVector(), 1/r.mass, u)}}
 			last := &slab{whole: whole, mesh: whole, kept: make([]int32, len(wishes))}
 			for c := range last.kept {
@@ -94,12 +98,8 @@ func (r *run) startAt(out []float64, x pde.Points) {
 // showStart adds the start's modes and features to the wishes, and reports whether the cells might still hide one.
 func (r *run) showStart(wishes []mesh.Metric, m *mesh.Mesh) (hidden bool) {
 	ask := func(c int, metric mesh.Metric) {
-		// A cell this many times too long still has points enough.
-		const ample = 2
-		high, _, _ := principal(metric.Through(affine{matrix: m.Unit(c)}.inverse().matrix))
-		if high > ample*ample {
-			hidden = true
-		}
+		high := overlong(m, c, metric)
+		hidden = hidden || high > ample
 		if high > 1 {
 			wishes[c] = wishes[c].Intersect(shortened(m, c, metric))
 		}

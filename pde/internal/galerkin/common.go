@@ -70,8 +70,7 @@ func CommonMesh(states []*State, domain *mesh.Mesh, mostCells int) *mesh.Mesh {
 					return
 				}
 				metric := mesh.Metric{1, 0, 1}.Through(s.mesh.Unit(int(from)))
-				high, _, _ := principal(metric.Through(affine{matrix: m.Unit(int(c))}.inverse().matrix))
-				wishes[c], coarse = wishes[c].Intersect(shortened(m, int(c), metric)), coarse || high > 16
+				wishes[c], coarse = wishes[c].Intersect(shortened(m, int(c), metric)), coarse || overlong(m, int(c), metric) > 2*ample
 			}
 			here, there := locator.Walker(), s.locator.Walker()
 			for from := range s.live {

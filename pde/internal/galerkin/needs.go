@@ -36,8 +36,8 @@ var (
 	finest, coarsest = tune("FINE", 0.4), tune("COARSE", 2)
 )
 
-// assess judges a solution on a system's mesh.
-func (r *run) assess(s *system, u []float64, t float64) *snapshot {
+// assess judges a solution on a system's mesh, whose errors may be lenience times as large as usual.
+func (r *run) assess(s *system, u []float64, t, lenience float64) *snapshot {
 	m, tails := s.Space.Mesh, s.Space.Tails(u)
 	shot := &snapshot{time: t, u: u, tails: tails, strains: slices.Clone(s.strains), levels: make([]float64, len(tails)), errors: make([]mesh.Metric, len(tails))}
 	peak := 0.0
@@ -53,14 +53,17 @@ func (r *run) assess(s *system, u []float64, t float64) *snapshot {
 	}
 	for c, tail := range tails {
 		level := weight * tail.Peak
-		f := weight / (r.Accuracy * max(level, math.Pow(max(level, floor), tailPower)))
+		f := weight / (lenience * r.Accuracy * max(level, math.Pow(max(level, floor), tailPower)))
 		e := mesh.Metric{f * f * tail.Error[0], f * f * tail.Error[1], f * f * tail.Error[2]}
 		if r.Smallest > 0 {
 			e = r.excused(e, m, c, place)
 		}
+		if s.blind != nil && s.blind[c] {
+			shot.strains[c].share = 1
+		}
 		shot.levels[c], shot.errors[c] = level, e
-		shot.excess = max(shot.excess, math.Sqrt(e[0]+e[2]), s.strains[c].share*level/(spill*r.Vacuum))
-		felt := s.strains[c].share * math.Abs(tail.Mean) * m.Measure(c) / r.mass
+		shot.excess = max(shot.excess, math.Sqrt(e[0]+e[2]), shot.strains[c].share*level/(spill*r.Vacuum))
+		felt := shot.strains[c].share * math.Abs(tail.Mean) * m.Measure(c) / r.mass
 		if shot.cut += felt; s.atCut != nil && s.atCut[c] {
 			shot.leak += felt * s.strains[c].haste
 		}

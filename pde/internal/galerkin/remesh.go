@@ -58,7 +58,7 @@ func (r *run) remesh(last *slab, n *needs, V *fem.Space, place affine, t float64
 	for c, inWhole := range last.kept {
 		wishes[inWhole], _ = n.wish(c)
 	}
-	if err := r.showFeatures(wishes, last.whole, place); err != nil {
+	if _, err := r.showFeatures(wishes, last.whole, place); err != nil {
 		return nil, err
 	}
 	sum, walker := &State{U: &fem.Function{Space: V, Values: n.sum}}, mesh.NewLocator(n.mesh).Walker()
@@ -174,8 +174,9 @@ func boxOf(m *mesh.Mesh, c int, place affine) (box mesh.Box) {
 	return box
 }
 
-// showFeatures makes the cells that have wishes short enough to show the coefficients' features.
-func (r *run) showFeatures(wishes []mesh.Metric, m *mesh.Mesh, place affine) error {
+// showFeatures makes the cells that have wishes short enough to show the coefficients' features,
+// and reports whether one of them is not yet.
+func (r *run) showFeatures(wishes []mesh.Metric, m *mesh.Mesh, place affine) (blind bool, err error) {
 	var live []int
 	var all mesh.Box
 	for c, wish := range wishes {
@@ -188,12 +189,29 @@ func (r *run) showFeatures(wishes []mesh.Metric, m *mesh.Mesh, place affine) err
 			all.Include(box.Max)
 		}
 	}
+	if len(live) == 0 {
+		return false, nil
+	}
 	survey, err := r.Survey(all)
 	for i := 0; err == nil && survey.Longest != nil && i < len(live); i++ {
 		c := live[i]
-		wishes[c] = wishes[c].Intersect(shortened(m, c, alongAxes(survey.Longest(boxOf(m, c, place)), m.Dim).Through(place.matrix)))
+		metric := alongAxes(survey.Longest(boxOf(m, c, place)), m.Dim).Through(place.matrix)
+		wishes[c], blind = wishes[c].Intersect(shortened(m, c, metric)), blind || overlong(m, c, metric) > ample
 	}
-	return err
+	return blind, err
+}
+
+// ample is how many times too long a cell may be, and still have points enough to show a feature.
+const ample = 2
+
+// overlong returns the length of a cell in a metric.
+func overlong(m *mesh.Mesh, c int, metric mesh.Metric) float64 {
+	metric = metric.Through(affine{matrix: m.Unit(c)}.inverse().matrix)
+	if m.Dim == 1 {
+		return math.Sqrt(metric[0])
+	}
+	high, _, _ := principal(metric)
+	return math.Sqrt(high)
 }
 
 // alongAxes returns the metric of cells with the given lengths along the axes.

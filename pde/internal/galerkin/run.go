@@ -10,6 +10,7 @@ import (
 	"strconv"
 
 	"github.com/fempde/fempde/fem"
+	"github.com/fempde/fempde/internal/par"
 	"github.com/fempde/fempde/mesh"
 	"github.com/fempde/fempde/pde"
 	"github.com/fempde/fempde/pde/evolve"
@@ -103,6 +104,9 @@ type run struct {
 // The second run's steps and vacuum are so many times tighter than the first's.
 const tighterSteps, tighterVacuum = 8, 4
 
+// mostSlabs bounds those of a run.
+const mostSlabs = 4096
+
 // Run evolves the density. After a failure the result holds the frames that were finished.
 func Run(ctx context.Context, p Problem) (*Result, error) {
 	lead := &run{Problem: &p, ctx: ctx, degree: p.Degrees[0], inTime: p.InTime, vacuum: p.Vacuum, mass: 1}
@@ -111,25 +115,30 @@ func Run(ctx context.Context, p Problem) (*Result, error) {
 		return &Result{}, err
 	}
 	second := &run{Problem: &p, ctx: ctx, degree: p.Degrees[1], inTime: p.InTime / tighterSteps, vacuum: p.Vacuum / tighterVacuum, mass: lead.mass}
-	const backlog = 1024
-	slabs, followed, result := make(chan slab, backlog), make(chan error, 1), &Result{First: lead.first}
-	go func() {
-		var err error
+	slabs, result := make(chan slab, mostSlabs), &Result{First: lead.first}
+	// If the second run fails, the first need not go on.
+	leading, abandon := context.WithCancel(ctx)
+	defer abandon()
+	err = par.Each(2, func(job int) error {
+		if job == 0 {
+			defer close(slabs)
+			lead.ctx = leading
+			if err := lead.lead(first, slabs); leading.Err() == nil || ctx.Err() != nil {
+				return err
+			}
+			return nil
+		}
 		for s := range slabs {
-			if err == nil && second.degree > 0 {
-				err = second.follow(&s)
+			if result.Slabs++; second.degree == 0 {
+				continue
+			}
+			if err := second.follow(&s); err != nil {
+				abandon()
+				return err
 			}
 		}
-		followed <- err
-	}()
-	err = lead.lead(first, func(s *slab) {
-		slabs <- *s
-		result.Slabs++
+		return nil
 	})
-	close(slabs)
-	if failure := <-followed; err == nil {
-		err = failure
-	}
 	result.Frames, result.Unknowns = [2][]*State{lead.frames, second.frames}, max(lead.unknowns, second.unknowns)
 	for f, state := range second.frames {
 		state.Cut, state.Leak = lead.frames[f].Cut, lead.frames[f].Leak
@@ -148,12 +157,15 @@ var (
 	reach = tune("REACH", 2)
 )
 
-// lead makes the slabs, and announces each that is done.
-func (r *run) lead(s *slab, done func(*slab)) error {
+// lead makes the slabs, and passes on each that is done.
+func (r *run) lead(s *slab, done chan<- slab) error {
 	// A mesh is remade at most so often in a row without any progress, and when it has wasteful times the cells that it needs.
 	const mostStalls, wasteful = 16, 2.5
 	span, stalls := 0.0, 0
-	for fresh := true; len(r.frames) < len(r.Frames); {
+	for tries, fresh := 0, true; len(r.frames) < len(r.Frames); tries++ {
+		if tries == mostSlabs {
+			return r.stopped(s.from, evolve.ErrBudget)
+		}
 		y, load, err := r.enter(s)
 		if err != nil {
 			return err
@@ -184,14 +196,14 @@ func (r *run) lead(s *slab, done func(*slab)) error {
 			for _, shot := range shots {
 				ex = append(ex, fmt.Sprintf("%.2g", shot.excess))
 			}
-			fmt.Fprintf(os.Stderr, "t=%.4g span=%.3g cells=%d/%d moving=%v good=%d/%d solves=%d cut=%.1e %v\n", s.from, tried, s.mesh.NumCells(), len(s.whole.Cells)/3, s.motion != nil, good, len(shots), y.solves, shots[0].cut, ex[max(0, len(ex)-12):])
+			fmt.Fprintf(os.Stderr, "t=%.4g span=%.3g cells=%d/%d moving=%v good=%d/%d solves=%d cut=%.1e %v\n", s.from, tried, s.mesh.NumCells(), len(s.kept), s.motion != nil, good, len(shots), y.solves, shots[0].cut, ex[max(0, len(ex)-12):])
 		}
 		if s.to, stalls = s.from, stalls+1; good > 0 {
 			s.to, stalls = shots[good-1].time, 0
 			if r.keep(y, s, shots[:good]); !r.Fixed {
 				r.contrast = contrastOf(s.mesh, shots[good-1].tails)
 			}
-			done(s)
+			done <- *s
 			r.Tell((s.to - r.Start.Time) / (r.Frames[len(r.Frames)-1] - r.Start.Time))
 		}
 		if settled || len(r.frames) == len(r.Frames) {

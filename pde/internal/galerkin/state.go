@@ -67,6 +67,11 @@ func (s *State) Sample() *Samples {
 	if s.Weight != nil {
 		order = weightedOrder(s.U.Space.Degree)
 	}
+	return s.SampleBy(order)
+}
+
+// SampleBy is [State.Sample] with a rule of the given order.
+func (s *State) SampleBy(order int) *Samples {
 	samples := sampleOf(s.U.Space.Operator(order), s.U.Values)
 	if s.Weight != nil {
 		floats.Mul(samples.W, s.Weight.At(samples.X))

@@ -23,7 +23,8 @@ type system struct {
 	motion *motion
 	// vacuum is each cell's share of the artificial diffusion.
 	vacuum []float64
-	atCut  []bool
+	// atCut marks the cells at the end of the mesh, and blind those that might hide a feature of the coefficients.
+	atCut, blind []bool
 	// weight, unless nil, is a function at the points by which the unknown is multiplied to give the density.
 	weight []float64
 
