@@ -2,6 +2,7 @@ package solvers
 
 import (
 	"math"
+	"slices"
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
@@ -32,12 +33,12 @@ func NewArnoldi(mass Operator, inverse Preconditioner, load []float64) *Arnoldi 
 func (a *Arnoldi) extend(load []float64) []float64 {
 	v, image, column := make([]float64, len(load)), make([]float64, len(load)), make([]float64, len(a.basis)+1)
 	a.inverse.Precondition(v, load)
-	// Modified Gram–Schmidt is repeated only after heavy cancellation.
+	// Modified Gram–Schmidt takes the largest part, the latest, first. It is repeated after heavy cancellation.
 	const cancelled, passes = 1e-3, 3
 	norm := 0.0
 	for range passes {
 		removed := 0.0
-		for j, earlier := range a.basis {
+		for j, earlier := range slices.Backward(a.basis) {
 			c := floats.Dot(a.images[j], v)
 			floats.AddScaled(v, -c, earlier)
 			column[j], removed = column[j]+c, math.Hypot(removed, c)

@@ -12,8 +12,6 @@ import (
 )
 
 const (
-	// roundOff is the error below which a number of order one never fails a run.
-	roundOff = 2e-13
 	// timeSafety is the least part of the correction for the steps that counts as an error.
 	timeSafety = 0.05
 	// cheapWork is about a tenth of a second's, in unknowns times evaluations.
@@ -216,13 +214,12 @@ func (e *evidence) settle(i int, q *pde.Quantity, fieldColumn int, erratic bool,
 		inSpace = max(inSpace, math.Abs(e.tables[i].Best[column]-e.tables[i].Best[fieldColumn]))
 	}
 	q.Value = e.tables[i].Best[column] + e.gain*e.inTime[i]
-	noise := (roundOff/10 + e.unseen) * max(math.Abs(q.Value), q.Scale)
+	noise := (estimate.RoundOff/10 + e.unseen) * max(math.Abs(q.Value), q.Scale)
 	inTime = *q
 	inTime.Error = (timeSafety+(1-min(1, e.gain)+e.divided[column])/2)*max(math.Abs(e.inTime[i]), e.pooledTime*q.Scale/2) +
 		2*max(e.unsteady[i], e.pooledUnsteady*q.Scale/2)
-	if q.Error += inSpace + inTime.Error + noise; q.Group == "" && q.Error <= roundOff {
-		q.Scale = max(q.Scale, roundOff/tolerance)
-	}
+	q.Error += inSpace + inTime.Error + noise
+	estimate.ForgiveRoundOff(q, tolerance)
 	inTime.Scale = q.Scale
 	return inTime
 }

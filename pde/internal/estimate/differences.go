@@ -52,8 +52,14 @@ func Add(changes []Change, tolerance, shared float64) {
 	// These shares of the largest difference of a number's kind, and of all numbers, are the least errors.
 	const kindShare, commonShare = 0.3, 0.03
 	ofKind, common := map[kind]float64{}, 0.0
+	// One that is under a share slight of the largest of its kind says nothing of the others.
+	const slight = 0.01
+	largest := map[kind]float64{}
 	for _, c := range changes {
-		if relative := c.Difference / c.Scale; c.Role == pde.Held && scalar.Finite(relative) {
+		largest[c.kind()] = max(largest[c.kind()], c.Scale)
+	}
+	for _, c := range changes {
+		if relative := c.Difference / c.Scale; c.Role == pde.Held && scalar.Finite(relative) && c.Scale > slight*largest[c.kind()] {
 			ofKind[c.kind()], common = max(ofKind[c.kind()], relative), max(common, min(relative, 10*tolerance))
 		}
 	}
@@ -72,4 +78,14 @@ func Contracted(change, before, gain, least float64) float64 {
 		return 0
 	}
 	return max(change*min(1, max(least, 4*change/before)), before/gain*least)
+}
+
+// RoundOff is the error below which a number of order one never fails a run.
+const RoundOff = 2e-13
+
+// ForgiveRoundOff raises the scale of one of an equation's own numbers, if its error is that small.
+func ForgiveRoundOff(q *pde.Quantity, tolerance float64) {
+	if q.Group == "" && q.Error <= RoundOff {
+		q.Scale = max(q.Scale, RoundOff/tolerance)
+	}
 }

@@ -13,6 +13,9 @@ import (
 // method is one discretisation's solve. Its solution may be nil.
 type method func(context.Context) (*solution, error)
 
+// faintest is the least share of the mass that elements of high degree can follow to relative accuracy.
+const faintest = 1e-6
+
 // quickWork is about a tenth of a second's on one level of the grids.
 const quickWork = 1.5e7
 
@@ -61,7 +64,7 @@ func (s *solver) suitsElements(ctx context.Context) bool {
 		return !s.polynomial(f, tameDegree) && (!f.IsFormula() ||
 			slices.ContainsFunc(s.spaceSwitches(f), func(g pde.Func) bool { return s.space.MayVanish(ctx, []pde.Func{g}, 0, s.Time.Start, s.end()) }))
 	}
-	return !slices.ContainsFunc(s.coefficients(), rough) && !slices.ContainsFunc(s.observed(), s.growsFast) && s.start.faintness == 1 && s.start.lowest == 1
+	return !slices.ContainsFunc(s.coefficients(), rough) && !slices.ContainsFunc(s.observed(), s.growsFast) && s.start.faintness > faintest
 }
 
 // growsFast reports whether a formula has a pole, or outgrows the tame polynomials.

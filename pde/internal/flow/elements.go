@@ -76,7 +76,7 @@ func (s *solver) degrees() [2]int {
 		return [2]int{int(galerkin.Tune("P", 0)), int(galerkin.Tune("P", 0) + galerkin.Tune("DP", 2))}
 	case s.Target() < 1e-7 || s.Domain.Dim == 1:
 		return [2]int{8, 10}
-	case s.Target() > 2e-3 || s.Degenerate:
+	case s.Target() > 2e-3 || s.Degenerate && (s.Target() > 3e-5 || s.start.texture != smooth):
 		return [2]int{4, 6}
 	}
 	return [2]int{6, 8}
@@ -92,7 +92,7 @@ func (s *solver) byElements(ctx context.Context) (*solution, error) {
 			return !s.polynomial(f, tameDegree) && s.lattice().texture(f, s.end()) != smooth
 		})
 	tolerance := s.Target()
-	first := precision{accuracy: galerkin.Tune("EPS", 0.2) * math.Pow(tolerance, 0.7), vacuum: galerkin.Tune("VAC", 0.01) * tolerance * s.start.faintness, inTime: galerkin.Tune("DT", 0.3) * tolerance}
+	first := precision{accuracy: galerkin.Tune("EPS", 0.2) * math.Pow(tolerance, 0.7), vacuum: galerkin.Tune("VAC", 0.01) * tolerance, inTime: galerkin.Tune("DT", 0.3) * tolerance * math.Sqrt(s.start.faintness)}
 	if s.Mesh.Fixed() {
 		first.inTime /= 100
 	}
@@ -159,13 +159,21 @@ func (e *elements) attempt(p precision) (*attempt, error) {
 	const mostCells, mostWork, bytesPerCell = 40_000, 8e8, 120_000
 	problem := galerkin.Problem{Equation: e.equation(), Dim: e.Domain.Dim, Domain: e.ground.Root, Frames: e.frames, Step: e.Time.Step, Degrees: e.degrees(),
 		Accuracy: p.accuracy, Vacuum: p.vacuum, InTime: p.inTime, Survey: e.surveyBox, Wells: e.wells(),
-		MostCells: mostCells, MostWork: mostWork, Tell: func(done float64) { e.Tell("following the density", done) }}
+		Faintness: e.start.faintness, MostCells: mostCells, MostWork: mostWork, Tell: func(done float64) { e.Tell("following the density", done) }}
 	for problem.MostCells > 1000 && huge.Check(float64(problem.MostCells)*bytesPerCell) != nil {
 		problem.MostCells /= 2
 	}
 	var err error
 	if problem.Start, problem.Smallest, err = e.beginning(p); err != nil {
 		return nil, err
+	}
+	if root := e.ground.Root; root != nil {
+		// At a corner of angle ω, cells of size h leave the integrals an error of h^(2π/ω).
+		for _, corner := range root.Corners() {
+			if size := math.Sqrt(root.Statistics().Area) * math.Pow(p.accuracy, corner.Angle/(2*math.Pi)); corner.Angle > math.Pi {
+				problem.Corners = append(problem.Corners, galerkin.Corner{At: [2]float64(root.Point(corner.Vertex)), Size: size})
+			}
+		}
 	}
 	if problem.Fixed = e.Mesh.Fixed(); problem.Fixed {
 		if problem.Domain, err = e.fixedElements(); err != nil {
@@ -237,7 +245,7 @@ func (s *solver) wells() (wells [][2]float64) {
 }
 
 // sizesPerCell is how many of the audit's sizes a cell may span. Its rule has more points than that across.
-const sizesPerCell = 6
+const sizesPerCell = 4
 
 func longestOf(sizes *audit.Sizes) func(mesh.Box) [2]float64 {
 	if !sizes.Any() {
@@ -302,7 +310,7 @@ func (e *elements) beginning(p precision) (start galerkin.Start, smallest float6
 	}
 	if e.Degenerate {
 		// The kink of a front costs the integrals about the cube of the cells' width.
-		smallest = e.start.modes[0].Width * galerkin.Tune("FRONT", 8) * math.Sqrt(p.accuracy)
+		smallest = e.start.modes[0].Width * galerkin.Tune("FRONT", 6) * math.Sqrt(p.accuracy)
 	} else if i := slices.IndexFunc(e.frames, func(t float64) bool { return t > e.Time.Start }); start.Rough {
 		diffusivity, width := e.Temperature, e.start.modes[0].Width
 		if e.Response != nil {
@@ -313,7 +321,7 @@ func (e *elements) beginning(p precision) (start galerkin.Start, smallest float6
 		if smallest = width; i >= 0 {
 			smallest = min(width, math.Sqrt(diffusivity*(e.frames[i]-e.Time.Start)))
 		}
-		smallest *= galerkin.Tune("SMALL", 1) * math.Pow(p.accuracy, 0.25)
+		smallest *= galerkin.Tune("SMALL", 5) * math.Pow(p.accuracy, 0.25)
 	}
 	return start, smallest, nil
 }

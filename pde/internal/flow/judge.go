@@ -106,6 +106,11 @@ func (e *elements) judge(result *galerkin.Result, p precision, finished bool) (*
 			a.excess = max(a.excess, apart[f]/tolerance)
 		}
 	}
+	for _, frame := range a.report.Frames {
+		for i := range frame.Quantities {
+			estimate.ForgiveRoundOff(&frame.Quantities[i], tolerance)
+		}
+	}
 	a.report.Excuse(tolerance)
 	phrase, excess := a.report.Worst(tolerance)
 	if galerkin.Tune("DEBUG", -1) >= 0 {

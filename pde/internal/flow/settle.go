@@ -41,19 +41,34 @@ func (e *elements) relax(result *galerkin.Result, p precision) error {
 	if err != nil {
 		return err
 	}
-	const belowLevel = 3
-	frames, weight := e.frames[len(result.Frames[0]):], &galerkin.Weight{Log: e.logTarget, Shift: survey.Top, Floor: math.Exp(max(cover.Level-belowLevel-survey.Top, -600))}
-	return par.Each(2, func(k int) error {
-		states, err := galerkin.Relax(e.ctx, galerkin.Relaxation{Equation: e.equation(), Weight: weight, Mesh: cover.Mesh,
+	const belowLevel, mostRounds = 3, 5
+	frames := e.frames[len(result.Frames[0]):]
+	weight := &galerkin.Weight{Log: e.logTarget, Shift: survey.Top, Floor: math.Exp(max(cover.Level-belowLevel-survey.Top, -600))}
+	var states [2][]*galerkin.State
+	run := func(k int) (err error) {
+		states[k], err = galerkin.Relax(e.ctx, galerkin.Relaxation{Equation: e.equation(), Weight: weight, Mesh: cover.Mesh,
 			Degree: e.degrees()[k], From: result.Last[k], Frames: frames, Accuracy: min(1e-7, p.inTime/100)})
-		if result.Frames[k] = append(result.Frames[k], states...); k == 1 && len(states) > 0 {
+		return err
+	}
+	for round := 0; err == nil; round++ {
+		if err = par.Each(2, run); err != nil || round == mostRounds {
+			break
+		}
+		halvings := galerkin.Halvings(states, from.Time, p.inTime)
+		if slices.Max(halvings) == 0 {
+			break
+		}
+		cover, err = cover.Refine(halvings, halvings)
+	}
+	for k, states := range states {
+		if result.Frames[k] = append(result.Frames[k], states...); len(states) > 0 {
 			result.Unknowns = max(result.Unknowns, states[0].U.Space.Len())
 		}
-		if err != nil {
-			return early(e.ctx, &pde.ToleranceError{Limit: "near equilibrium, " + err.Error()})
-		}
-		return nil
-	})
+	}
+	if err != nil {
+		return early(e.ctx, &pde.ToleranceError{Limit: "near equilibrium, " + err.Error()})
+	}
+	return nil
 }
 
 // coverWells meshes the equilibrium, deep enough for the places where a state has mass, and for
@@ -87,10 +102,5 @@ func (e *elements) coverWells(survey *region.Survey, from *galerkin.State, p pre
 		joined = pieces == 1 && !slices.ContainsFunc(survey.Modes, func(m region.Mode) bool { return m.Peak < level && m.Peak > deepest })
 		level = max(deepest, level-margin)
 	}
-	cover, err := cover.Resolving(e.Target(), audit.Term{Func: e.Potential.Scaled(-1 / e.Temperature)})
-	if err == nil && p.round > 0 {
-		halvings := slices.Repeat([]int{p.round}, cover.Mesh.NumCells())
-		cover, err = cover.Refine(halvings, slices.Repeat([]int{4 * p.round}, len(halvings)))
-	}
-	return cover, err
+	return cover.Resolving(e.Target(), audit.Term{Func: e.Potential.Scaled(-1 / e.Temperature)})
 }

@@ -58,16 +58,22 @@ func (r *run) choose(s *slab, y *system, load []float64, span *float64) (evolve.
 		}
 	}
 	if at != nil {
-		m := newMotion(&r.Equation, at, s.from)
+		m := newMotion(&r.Equation, at, within(s.from, s.from, end))
 		if *span == 0 {
-			*span = min(end-s.from, 1/m.pace)
+			if *span = min(end-s.from, tune("FIRST", 1)/m.pace); r.Smallest > 0 && r.Response == nil {
+				*span = min(end-s.from, max(*span, r.Smallest*r.Smallest/r.Temperature)) // the detail of a rough start is not followed
+			}
 		}
 		r.mayMove = m.gain > bigGain/4
 		if r.Carried && !(m.gain > selfSimilar) {
 			return survey.Timeline, errShape
 		}
 		if free && (m.gain > bigGain || m.gain > leastGain && !still) {
-			if reached, travel := m.follow(r.ctx, pde.Time{Start: s.from, End: end}, survey.Timeline, 1e-3); reached > s.from && (travel > farTravel || !still) {
+			// A frame is smooth only between the breaks.
+			if i := slices.IndexFunc(survey.Timeline.Breaks, func(t float64) bool { return t > s.from+1e-12*(end-s.from) }); i >= 0 {
+				end = min(end, survey.Timeline.Breaks[i])
+			}
+			if reached, travel := m.follow(r.ctx, pde.Time{Start: s.from, End: end}, survey.Timeline, 1e-3); reached > s.from && (travel > max(2, farTravel*bigGain/m.gain) || !still) {
 				reached, _ = m.follow(r.ctx, pde.Time{Start: s.from, End: reached}, survey.Timeline, r.InTime*tune("FA", 0.03))
 				if reached > s.from {
 					err = r.adopt(s, m, reached, &survey)
@@ -126,6 +132,9 @@ const widthsPerCell = 2
 // advance solves a slab from a load. It returns snapshots in order, frames among them, of which
 // the first good may be kept. If judging, those are the ones that the mesh resolves, and the rest look ahead.
 func (r *run) advance(y *system, load []float64, s *slab, timeline evolve.Timeline, judging bool) (shots []*snapshot, good int, err error) {
+	if s.to > s.from {
+		y.from, y.to = s.from, s.to
+	}
 	look := func(u []float64, t, lenience float64) *snapshot {
 		if r.Reaction == nil {
 			y.Mass(y.load, nil, u)

@@ -1,6 +1,7 @@
 package galerkin
 
 import (
+	"fmt"
 	"math"
 
 	"gonum.org/v1/gonum/floats"
@@ -33,7 +34,7 @@ type Mode struct {
 
 // begin returns the first slab, whose mesh resolves the start.
 func (r *run) begin() (*slab, error) {
-	const firstCells, mostRounds = 4, 60
+	const firstCells, patience, mostRounds = 4, 20, 40
 	whole, box := r.Domain, r.Start.Box
 	switch {
 	case r.Fixed:
@@ -60,9 +61,10 @@ func (r *run) begin() (*slab, error) {
 		}
 		u := V.Interpolate(func(out []float64, x [][]float64) { r.startAt(out, x) }).Values
 		r.mass = max(floats.Dot(u, V.Weights()), 1e-300)
-		r.contrast = contrastOf(whole, V.Tails(u))
+		r.contrast = r.Faintness * contrastOf(whole, V.Tails(u))
 		shot, n := r.assess(&system{Operator: &fem.Operator{Space: V}, strains: make([]strain, whole.NumCells())}, u, r.Start.Time, 1), r.newNeeds(V)
 		n.add(shot)
+		r.stalls = max(0, round-patience)
 		wishes := make([]mesh.Metric, whole.NumCells())
 		for c := 0; c < len(wishes) && !math.IsNaN(shot.excess); c++ {
 			wishes[c], _ = n.wish(c)
@@ -71,7 +73,11 @@ func (r *run) begin() (*slab, error) {
 		if err != nil {
 			return nil, err
 		}
+		if debug {
+			fmt.Println("t= begin", whole.NumCells(), shot.excess, blind, r.contrast)
+		}
 		if hidden := r.showStart(wishes, whole); !hidden && !blind && shot.excess <= 1 && round > 0 {
+			r.stalls = 0
 			r.first = &State{Time: r.Start.Time, U: &fem.Function{Space: V, Values: floats.ScaleTo(V.NewVector(), 1/r.mass, u)}}
 			last := &slab{whole: whole, mesh: whole, kept: make([]int32, len(wishes))}
 			for c := range last.kept {
@@ -110,7 +116,7 @@ func (r *run) showStart(wishes []mesh.Metric, m *mesh.Mesh) (hidden bool) {
 			ask(int(c), mode.Metric)
 		}
 	}
-	for c := 0; c < len(wishes) && r.Start.Longest != nil; c++ {
+	for c := 0; c < len(wishes) && r.Start.Longest != nil && !r.Start.Rough; c++ {
 		ask(c, alongAxes(r.Start.Longest(boxOf(m, c, identity)), m.Dim))
 	}
 	return hidden
@@ -125,7 +131,15 @@ func (r *run) loadOf(s *system, state *State, accuracy float64) ([]float64, erro
 	case r.Start.Rough:
 		m := s.Space.Mesh
 		allowed := accuracy * r.mass / math.Sqrt(float64(m.NumCells()))
-		rule, err := fem.NewProduct(r.ctx, m, s.Space.Degree, func(int) float64 { return allowed }, nil, func(out, x [][]float64) { r.startAt(out[0], x) })
+		var spacing func(from, to [2]float64) [2]float64
+		if r.Start.Longest != nil {
+			spacing = func(from, to [2]float64) [2]float64 {
+				const pointsPerCell = 6
+				longest := r.Start.Longest(mesh.Box{Min: from, Max: to})
+				return [2]float64{longest[0] / pointsPerCell, longest[1] / pointsPerCell}
+			}
+		}
+		rule, err := fem.NewProduct(r.ctx, m, s.Space.Degree, func(int) float64 { return allowed }, spacing, func(out, x [][]float64) { r.startAt(out[0], x) })
 		if err != nil {
 			return nil, err
 		}

@@ -70,7 +70,7 @@ func CommonMesh(states []*State, domain *mesh.Mesh, mostCells int) *mesh.Mesh {
 					return
 				}
 				metric := mesh.Metric{1, 0, 1}.Through(s.mesh.Unit(int(from)))
-				wishes[c], coarse = wishes[c].Intersect(shortened(m, int(c), metric)), coarse || overlong(m, int(c), metric) > 2*ample
+				wishes[c], coarse = wishes[c].Intersect(shortened(m, int(c), metric)), coarse || overlong(m, int(c), metric) > ample
 			}
 			here, there := locator.Walker(), s.locator.Walker()
 			for from := range s.live {

@@ -225,7 +225,7 @@ func (m *motion) follow(ctx context.Context, span pde.Time, timeline evolve.Time
 		step := last.inverse().after(affineOf(y))
 		a := step.matrix
 		travel, last = travel+math.Hypot(step.shift[0], step.shift[1])+math.Abs(a[0]-1)+math.Abs(a[3]-1)+math.Abs(a[1]+a[2]), affineOf(y)
-		if m.Rate(rate, y, t); len(m.times) == 0 || t > m.times[len(m.times)-1] {
+		if m.Rate(rate, y, within(t, span.Start, span.End)); len(m.times) == 0 || t > m.times[len(m.times)-1] {
 			m.times = append(m.times, t)
 			for k := range y {
 				m.states[k], m.rates[k] = append(m.states[k], y[k]), append(m.rates[k], rate[k])
@@ -244,6 +244,12 @@ func (m *motion) follow(ctx context.Context, span pde.Time, timeline evolve.Time
 		m.paths[k].FitWithDerivatives(m.times, m.states[k], m.rates[k])
 	}
 	return m.times[len(m.times)-1], travel
+}
+
+// within returns a time that is clear of the ends of a span, at which a coefficient may jump.
+func within(t, from, to float64) float64 {
+	hair := min(1e-13*math.Abs(t)+1e-150, (to-from)/2)
+	return min(max(t, from+hair), to-hair)
 }
 
 // at returns the map from where the cloud's points were at first to where they are at time t,

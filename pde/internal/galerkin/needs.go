@@ -55,14 +55,24 @@ func (r *run) assess(s *system, u []float64, t, lenience float64) *snapshot {
 		level := weight * tail.Peak
 		f := weight / (lenience * r.Accuracy * max(level, math.Pow(max(level, floor), tailPower)))
 		e := mesh.Metric{f * f * tail.Error[0], f * f * tail.Error[1], f * f * tail.Error[2]}
-		if r.Smallest > 0 {
-			e = r.excused(e, m, c, place)
+		smallest := r.Smallest
+		for _, corner := range r.Corners {
+			if slices.ContainsFunc(m.Cell(c), func(v int32) bool { return [2]float64(m.Point(v)) == corner.At }) {
+				smallest = max(smallest, corner.Size)
+			}
+		}
+		excess := math.Sqrt(e[0] + e[2])
+		if smallest > 0 {
+			// A cell is wished no thinner than smallest, and serves while it is not much thicker.
+			ratio, p := thickness(m, c, place)/smallest, float64(r.Degrees[0])
+			f := min(1, math.Pow(math.Pow(ratio, p)/headroom/(excess+1e-300), 2))
+			e, excess = mesh.Metric{f * e[0], f * e[1], f * e[2]}, min(excess, math.Pow(ratio/ample, p))
 		}
 		if s.blind != nil && s.blind[c] {
 			shot.strains[c].share = 1
 		}
 		shot.levels[c], shot.errors[c] = level, e
-		shot.excess = max(shot.excess, math.Sqrt(e[0]+e[2]), shot.strains[c].share*level/(spill*r.Vacuum))
+		shot.excess = max(shot.excess, excess, shot.strains[c].share*level/(spill*r.Vacuum))
 		felt := shot.strains[c].share * math.Abs(tail.Mean) * m.Measure(c) / r.mass
 		if shot.cut += felt; s.atCut != nil && s.atCut[c] {
 			shot.leak += felt * s.strains[c].haste
@@ -89,14 +99,13 @@ func contrastOf(m *mesh.Mesh, tails []fem.Tail) float64 {
 	return contrast
 }
 
-// excused returns a cell's error, lowered so that the cell is not wished thinner than Smallest.
-func (r *run) excused(e mesh.Metric, m *mesh.Mesh, c int, place affine) mesh.Metric {
-	_, thin, _ := principal(mesh.Metric{1, 0, 1}.Through(place.after(affine{matrix: m.Unit(c)}.inverse()).matrix))
+// thickness returns the least extent of a cell in space.
+func thickness(m *mesh.Mesh, c int, place affine) float64 {
 	if m.Dim == 1 {
-		thin = math.Pow(place.matrix[0]*m.Measure(c), 2)
+		return place.matrix[0] * m.Measure(c)
 	}
-	f := min(1, math.Pow(thin/(r.Smallest*r.Smallest), float64(r.Degrees[0]))/(headroom*headroom)/(e[0]+e[2]+1e-300))
-	return mesh.Metric{f * e[0], f * e[1], f * e[2]}
+	_, thin, _ := principal(mesh.Metric{1, 0, 1}.Through(place.after(affine{matrix: m.Unit(c)}.inverse()).matrix))
+	return math.Sqrt(max(0, thin))
 }
 
 // needs is what some snapshots ask of a mesh.
@@ -135,7 +144,7 @@ func (n *needs) wish(c int) (metric mesh.Metric, cells float64) {
 	high, low, axes := principal(n.shapes[c])
 	parts := [2]float64{1, 1}
 	for k, part := range []float64{high, low}[:n.mesh.Dim] {
-		share := 2 * headroom * headroom * n.errors[c] * max(0, part) / (high + low + 1e-300)
+		share := math.Ldexp(2*headroom*headroom, n.stalls) * n.errors[c] * max(0, part) / (high + low + 1e-300)
 		parts[k] = min(max(math.Pow(share, 1/float64(n.Degrees[0])), 1/(coarsest*coarsest)), 1/(finest*finest))
 	}
 	metric = mesh.Metric{parts[0], 0, parts[1]}.Through(axes)

@@ -18,7 +18,7 @@ import (
 // the relative accuracy of a small u − 1 and of the slow flow over a barrier.
 
 // weightedOrder is that of the rule for a degree, which must integrate the weight too.
-func weightedOrder(degree int) int { return min(fem.MaxOrder, 2*degree+10) }
+func weightedOrder(degree int) int { return min(fem.MaxOrder, 2*degree+14) }
 
 // Relaxation is a linear, autonomous gradient flow from a state that is near equilibrium within each well.
 type Relaxation struct {
@@ -108,6 +108,43 @@ func Relax(ctx context.Context, p Relaxation) (states []*State, err error) {
 		t, frames, span = t+elapsed[count-1], frames[min(count, atFrames):], 0
 	}
 	return states, nil
+}
+
+// Halvings returns how often each cell should be halved, for the energies ∫w|∇u|² of some relaxed
+// states, and so the rates of the flow, to have about the given relative accuracy. They are compared
+// with those of a higher degree, and have relaxed since the given time.
+func Halvings(states [2][]*State, since, accuracy float64) []int {
+	// Differences of u that are this much smaller than it are rounding. The error is shared by about few cells.
+	const rounding, few, mostFrames = 1e-10, 30, 6
+	V := states[0][0].U.Space
+	halvings, errs := make([]int, V.Mesh.NumCells()), make([]float64, V.Mesh.NumCells())
+	operators := [2]*fem.Operator{V.Operator(2*V.Degree + 6), states[1][0].U.Space.Operator(2*V.Degree + 6)}
+	weights := states[0][0].Weight.At(operators[0].X)
+	floats.Mul(weights, operators[0].W)
+	for k := 0; k < len(states[0]); k += 1 + len(states[0])/mostFrames {
+		low, high, total := sampleOf(operators[0], states[0][k].U.Values), sampleOf(operators[1], states[1][k].U.Values), 0.0
+		for c := range errs {
+			u := high.Density[c*high.PerCell:][:high.PerCell]
+			if errs[c] = 0; floats.Max(u)-floats.Min(u) < rounding*math.Abs(u[0]) {
+				continue
+			}
+			for i := c * high.PerCell; i < (c+1)*high.PerCell; i++ {
+				for j, slope := range high.Gradient {
+					total, errs[c] = total+weights[i]*slope[i]*slope[i], errs[c]+weights[i]*(slope[i]-low.Gradient[j][i])*(slope[i]-low.Gradient[j][i])
+				}
+			}
+		}
+		// Once next to nothing flows, its rate does not matter.
+		if flow := total * (states[0][k].Time - since) * sum(weights); sum(errs) <= accuracy*total || flow < accuracy*accuracy {
+			continue
+		}
+		for c, e := range errs {
+			if excess := e * few / (accuracy * total); excess > 1 {
+				halvings[c] = max(halvings[c], min(2*V.Mesh.Dim, int(math.Ceil(math.Log2(excess)*float64(V.Mesh.Dim)/float64(V.Degree+2)))))
+			}
+		}
+	}
+	return halvings
 }
 
 const (

@@ -196,13 +196,17 @@ func (r *run) showFeatures(wishes []mesh.Metric, m *mesh.Mesh, place affine) (bl
 	for i := 0; err == nil && survey.Longest != nil && i < len(live); i++ {
 		c := live[i]
 		metric := alongAxes(survey.Longest(boxOf(m, c, place)), m.Dim).Through(place.matrix)
-		wishes[c], blind = wishes[c].Intersect(shortened(m, c, metric)), blind || overlong(m, c, metric) > ample
+		length := overlong(m, c, metric)
+		if length > ample-1 { // its neighbours' wishes have watered down its own
+			metric = mesh.Metric{4 * metric[0], 4 * metric[1], 4 * metric[2]}
+		}
+		wishes[c], blind = wishes[c].Intersect(shortened(m, c, metric)), blind || length > ample
 	}
 	return blind, err
 }
 
 // ample is how many times too long a cell may be, and still have points enough to show a feature.
-const ample = 2
+const ample = 3
 
 // overlong returns the length of a cell in a metric.
 func overlong(m *mesh.Mesh, c int, metric mesh.Metric) float64 {

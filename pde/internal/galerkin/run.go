@@ -17,7 +17,9 @@ import (
 )
 
 func tune(name string, value float64) float64 {
-	if v, err := strconv.ParseFloat(os.Getenv("G_"+name), 64); err == nil {
+	if text := os.Getenv("G_" + name); text == "" {
+		return value
+	} else if v, err := strconv.ParseFloat(text, 64); err == nil {
 		return v
 	}
 	return value
@@ -49,6 +51,10 @@ type Problem struct {
 	// Smallest, if positive, is a length below which no cell need be, since diffusion
 	// smooths such detail away before the next frame.
 	Smallest float64
+	// Faintness is the least share of the mass that must be as accurate as the rest.
+	Faintness float64
+	// Corners holds the domain's re-entrant ones.
+	Corners []Corner
 	// Survey audits the coefficients in a box.
 	Survey func(mesh.Box) (Survey, error)
 	// Settled, if set, reports whether the run should end at a state.
@@ -60,6 +66,12 @@ type Problem struct {
 	MostWork  float64
 	// Tell is told the share of the run that is done.
 	Tell func(done float64)
+}
+
+// Corner is a place at which the solution is singular, and the size below which no cell at it need be.
+type Corner struct {
+	At   [2]float64
+	Size float64
 }
 
 // Survey is what an audit says of the coefficients in a box.
@@ -96,13 +108,14 @@ type run struct {
 	contrast float64
 	// step is the last that the stepper proposed.
 	step, work float64
-	unknowns   int
+	// stalls counts the slabs in a row that have made no progress.
+	unknowns, stalls int
 	// mayMove says that a moving frame was not far from paying, when one was last tried.
 	mayMove bool
 }
 
 // The second run's steps and vacuum are so many times tighter than the first's.
-const tighterSteps, tighterVacuum = 8, 4
+var tighterSteps, tighterVacuum = tune("TS", 8), 4.0
 
 // mostSlabs bounds those of a run.
 const mostSlabs = 4096
@@ -161,7 +174,7 @@ var (
 func (r *run) lead(s *slab, done chan<- slab) error {
 	// A mesh is remade at most so often in a row without any progress, and when it has wasteful times the cells that it needs.
 	const mostStalls, wasteful = 16, 2.5
-	span, stalls := 0.0, 0
+	span := 0.0
 	for tries, fresh := 0, true; len(r.frames) < len(r.Frames); tries++ {
 		if tries == mostSlabs {
 			return r.stopped(s.from, evolve.ErrBudget)
@@ -198,10 +211,10 @@ func (r *run) lead(s *slab, done chan<- slab) error {
 			}
 			fmt.Fprintf(os.Stderr, "t=%.4g span=%.3g cells=%d/%d moving=%v good=%d/%d solves=%d cut=%.1e %v\n", s.from, tried, s.mesh.NumCells(), len(s.kept), s.motion != nil, good, len(shots), y.solves, shots[0].cut, ex[max(0, len(ex)-12):])
 		}
-		if s.to, stalls = s.from, stalls+1; good > 0 {
-			s.to, stalls = shots[good-1].time, 0
+		if s.to, r.stalls = s.from, r.stalls+1; good > 0 {
+			s.to, r.stalls = shots[good-1].time, 0
 			if r.keep(y, s, shots[:good]); !r.Fixed {
-				r.contrast = contrastOf(s.mesh, shots[good-1].tails)
+				r.contrast = r.Faintness * contrastOf(s.mesh, shots[good-1].tails)
 			}
 			done <- *s
 			r.Tell((s.to - r.Start.Time) / (r.Frames[len(r.Frames)-1] - r.Start.Time))
@@ -209,7 +222,7 @@ func (r *run) lead(s *slab, done chan<- slab) error {
 		if settled || len(r.frames) == len(r.Frames) {
 			return nil
 		}
-		if stalls > mostStalls {
+		if r.stalls > mostStalls {
 			return r.stopped(s.from, fmt.Errorf("no mesh could follow the density"))
 		}
 		if r.Fixed {
@@ -225,11 +238,13 @@ func (r *run) lead(s *slab, done chan<- slab) error {
 		}
 		switch fresh = good < len(shots) || wasteful*n.cells() < live; {
 		case good == len(shots):
-			span = 4 * (s.to - s.from)
+			span = tune5 * (s.to - s.from)
+		case good == 0 && shots[0].excess > max(1, shots[len(shots)-1].excess) && len(shots) > 1:
+			span = tried // what the mesh misses dies away
 		case good == 0:
 			span = min(reach*(ahead-s.to), tried/2)
 		default:
-			span = reach * max(ahead-s.to, (s.to-s.from)/2)
+			span = reach * max(ahead-s.to, tune4*(s.to-s.from))
 		}
 		if !fresh {
 			s = &slab{from: s.to, mesh: place.of(s.mesh), whole: place.of(s.whole), kept: s.kept, levels: s.levels, atCut: s.atCut}
@@ -297,10 +312,11 @@ func (r *run) follow(s *slab) error {
 
 // enter returns the system of a slab, and the load of the latest state on it, which keeps its mass.
 func (r *run) enter(s *slab) (*system, []float64, error) {
-	y, err := newSystem(r.ctx, &r.Equation, s, r.degree, 2*r.degree+2)
+	y, err := newSystem(r.ctx, &r.Equation, s, r.degree, 2*r.degree+int(tune("QO", 2)))
 	if err != nil {
 		return nil, nil, err
 	}
+	y.stableDegree = r.Degrees[0]
 	s.vacuum(y.vacuum, r.vacuum)
 	r.unknowns = max(r.unknowns, y.Space.Len())
 	load, err := r.loadOf(y, r.state, r.inTime/10)
@@ -391,3 +407,5 @@ func (r *run) stopped(t float64, cause error) error {
 	}
 	return &pde.ToleranceError{Limit: fmt.Sprintf("the run stopped at t = %.6g, because %v", t, cause)}
 }
+
+var tune4, tune5 = tune("KEEP", 0.5), tune("ALL", 4)

@@ -36,7 +36,7 @@ func transposed(a [4]float64) [4]float64 { return [4]float64{a[0], a[2], a[1], a
 // stabilise sets the strain and the artificial diffusion of a cell.
 func (s *system) stabilise(c int) {
 	nq, f, m := s.PerCell(), s.field, s.Space.Mesh
-	unit, p, last := affine{matrix: m.Unit(c)}, float64(s.Space.Degree), m.Dim-1
+	unit, p, last := affine{matrix: m.Unit(c)}, float64(s.stableDegree), m.Dim-1
 	if s.vacuum[c] == 1 {
 		// No drift need cross a cell of vacuum more often than this in a slab, and a faster one would ruin the factors.
 		const mostCrossings = 1e6

@@ -34,8 +34,12 @@ type system struct {
 	viscosity    [3][]float64
 	strains      []strain
 	// span is about how long the slab lasts. It is zero if nothing is to be stabilised.
-	span      float64
-	undefined atomic.Pointer[UndefinedError]
+	span float64
+	// from and to are the ends of the slab.
+	from, to float64
+	// stableDegree is that for which it is stabilised.
+	stableDegree int
+	undefined    atomic.Pointer[UndefinedError]
 
 	factors *fem.Factors
 	// shift is that of the factors, which have served uses times since the last step began.
@@ -56,7 +60,7 @@ func newSystem(ctx context.Context, e *Equation, s *slab, degree, order int) (*s
 	}
 	o := V.Operator(min(order, fem.MaxOrder))
 	y := &system{Equation: e, Operator: o, ctx: ctx, motion: s.motion, vacuum: make([]float64, s.mesh.NumCells()), time: math.NaN(), shift: math.NaN(),
-		field: newField(len(o.W)), viscosity: [3][]float64(pde.NewPoints(3, len(o.W))), span: s.span, atCut: s.atCut, strains: make([]strain, s.mesh.NumCells()),
+		field: newField(len(o.W)), viscosity: [3][]float64(pde.NewPoints(3, len(o.W))), span: s.span, from: math.Inf(-1), to: math.Inf(1), atCut: s.atCut, strains: make([]strain, s.mesh.NumCells()),
 		factors: o.NewFactors(), volumes: V.NewVector(), nodal: V.NewVector(), load: V.NewVector()}
 	var unknowns []int32
 	for c := range s.mesh.NumCells() {
@@ -86,7 +90,7 @@ func (s *system) setTime(t float64) {
 			at = work.arrays[:len(x)]
 			place.apply(at, x)
 		}
-		s.sample(f, at, t, func(i int) {
+		s.sample(f, at, within(t, s.from, s.to), func(i int) {
 			if s.vacuum[lo+i/nq] < 1 {
 				s.undefined.CompareAndSwap(nil, &UndefinedError{at.At(i), t})
 			}
@@ -206,7 +210,7 @@ func (s *system) MulMass(dst, y []float64) { s.Mass(dst, nil, s.valuesOf(y)) }
 
 // Prepare keeps the factors while the step is about the same, and they serve well.
 func (s *system) Prepare(y []float64, t, shift float64) error {
-	const sameShift, servesWell = 0.25, 16
+	sameShift, servesWell := tune("SAME", 0.25), int(tune("USES", 16))
 	uses := s.uses
 	if s.uses = 0; uses <= servesWell && math.Abs(shift/s.shift-1) <= sameShift {
 		return nil
