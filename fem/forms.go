@@ -2,6 +2,7 @@ package fem
 
 import (
 	"github.com/fempde/fempde/internal/dense"
+	"github.com/fempde/fempde/mesh"
 	"gonum.org/v1/gonum/floats"
 )
 
@@ -58,6 +59,28 @@ func (b *Batch) AddDiffusion(c []float64) {
 				m = m[4:]
 			}
 			rrs[i], sss[i], rss[i] = w[i]*rr*c[i], w[i]*ss*c[i], w[i]*rs*c[i]
+		}
+	}
+	b.addProducts(metric, e.stiffness(b.q.rule))
+}
+
+// AddTensorDiffusion adds ∫ D∇u·∇v to the matrix of [Quadrature.Assemble], for a symmetric D
+// with the given entries. On the line only xx counts.
+func (b *Batch) AddTensorDiffusion(xx, xy, yy []float64) {
+	defer b.release(b.used)
+	e, nq := b.q.space.element, b.q.PerCell()
+	width := (2*e.dim - 1) * nq
+	metric := b.scratch(b.Cells * width)
+	for k, m := range b.inverse {
+		for i := range nq {
+			if len(m) > 4 && i > 0 {
+				m = m[4:]
+			}
+			at := k*nq + i
+			pulled := mesh.Metric{xx[at], xy[at], yy[at]}.Through([4]float64{m[0], m[2], m[1], m[3]})
+			for j, entry := range []float64{pulled[0], pulled[2], pulled[1]}[:2*e.dim-1] {
+				metric[k*width+j*nq+i] = b.W[at] * entry
+			}
 		}
 	}
 	b.addProducts(metric, e.stiffness(b.q.rule))

@@ -16,6 +16,17 @@ type Solution interface {
 	State() State
 }
 
+// Density is [Solution.Evaluate] for a caller that needs only the density. A solution that
+// can find that sooner has a method of this name, and then leaves the other fields out.
+func Density(ctx context.Context, s Solution, x Points, t float64) (*Values, error) {
+	if alone, ok := s.(interface {
+		Density(context.Context, Points, float64) (*Values, error)
+	}); ok {
+		return alone.Density(ctx, x, t)
+	}
+	return s.Evaluate(ctx, x, t)
+}
+
 // Field holds one frame of a named field.
 type Field struct {
 	Name string

@@ -67,7 +67,7 @@ func (i *integral) add(weight, difference float64) {
 // at returns both densities at x. They are zero where they are not known.
 func (p densityPair) at(ctx context.Context, x pde.Points) (densities [2][]float64, err error) {
 	for which, s := range p.solutions {
-		values, err := s.Evaluate(ctx, x, p.time)
+		values, err := pde.Density(ctx, s, x, p.time)
 		if err != nil {
 			return densities, err
 		}

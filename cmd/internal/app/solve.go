@@ -182,6 +182,9 @@ func (s *session) solvePage(p *problems.Problem, r *pde.Report, miss *pde.Tolera
 	if page.Notes = slices.Clone(r.Notes); omitted != "" {
 		page.Notes = append(page.Notes, omitted)
 	}
+	if r.Discretisation != "" {
+		page.Notes = append(page.Notes, "The discretisation is "+r.Discretisation+".")
+	}
 	return page
 }
 

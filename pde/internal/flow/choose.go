@@ -28,15 +28,24 @@ func (s *solver) methods(ctx context.Context) ([]method, error) {
 	grids := func(work float64) method {
 		return func(ctx context.Context) (*solution, error) { return s.fresh().byGrids(ctx, work) }
 	}
-	local := !s.Even && (s.Potential == nil || s.Gradient != nil)
+	// obstacle says why there are no elements of high degree for this flow, if there are none.
+	obstacle := ""
 	switch {
-	case s.Model == nil || local && s.Mesh.Degree > 1:
-		if s.Potential != nil && s.lattice().jumps(s.Potential, s.end()) {
-			return nil, pde.Refuse(s.key("potential"), "it jumps, which only elements of degree 1 can follow: smooth the jump, or remove mesh.degree")
-		}
+	case s.Even:
+		obstacle = "the equation is not local"
+	case s.Potential != nil && s.Gradient == nil:
+		obstacle = "the potential is no formula and has no gradient"
+	case (s.Model == nil || s.Mesh.Degree > 1) && len(s.spaceSwitches(s.Potential)) > 0 && s.lattice().jumps(s.Potential, s.end()):
+		obstacle = "the potential jumps"
+	}
+	local := obstacle == ""
+	switch {
+	case local && (s.Model == nil || s.Mesh.Degree > 1):
 		return []method{s.byElements}, nil
+	case s.Model == nil:
+		return nil, pde.Refuse(s.driver(), "%s, which continuous elements cannot follow", obstacle)
 	case s.Mesh.Degree > 1 && s.Mesh.Fixed():
-		return nil, pde.Refuse("mesh.degree", "a degree above 1 needs a local equation, and a potential that is a formula or has a gradient: remove the degree")
+		return nil, pde.Refuse("mesh.degree", "only degree 1 can be had, since %s: remove the degree", obstacle)
 	case galerkin.Tune("GRIDS", 0) > 0:
 		return []method{grids(s.budget())}, nil
 	case galerkin.Tune("ONLY", 0) > 0:

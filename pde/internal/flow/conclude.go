@@ -81,7 +81,7 @@ func (s *solver) annotate(solution *solution) {
 		frame.Quantities = append(frame.Quantities, distanceFromExact(exact, n.best()[f], n.net.Volume))
 	}
 	if isNodal && s.Mesh.Degree > 1 {
-		solution.report.Notes = append(solution.report.Notes, "This equation has no elements of higher degree, so mesh.degree is not used.")
+		solution.report.Notes = append(solution.report.Notes, "Only degree 1 can be had for a kernel or a potential that jumps, so mesh.degree is not used.")
 	}
 }
 

@@ -92,7 +92,7 @@ func (s *solver) byElements(ctx context.Context) (*solution, error) {
 			return !s.polynomial(f, tameDegree) && s.lattice().texture(f, s.end()) != smooth
 		})
 	tolerance := s.Target()
-	first := precision{accuracy: galerkin.Tune("EPS", 0.2) * math.Pow(tolerance, 0.7), vacuum: galerkin.Tune("VAC", 0.01) * tolerance, inTime: galerkin.Tune("DT", 0.3) * tolerance * math.Sqrt(s.start.faintness)}
+	first := precision{accuracy: galerkin.Tune("EPS", 0.4) * math.Pow(tolerance, 0.7), vacuum: galerkin.Tune("VAC", 0.003) * tolerance, inTime: galerkin.Tune("DT", 0.3) * tolerance * math.Sqrt(s.start.faintness)}
 	if s.Mesh.Fixed() {
 		first.inTime /= 100
 	}
@@ -153,10 +153,11 @@ func (e *elements) carrySupport(p precision) *attempt {
 	return nil
 }
 
+// A mesh has at most mostCells cells, and a run of mostWork takes about a minute.
+const mostCells, mostWork, bytesPerCell = 40_000, 8e8, 120_000
+
 // attempt runs at one precision. After a failure it returns the frames that were finished, with the error.
 func (e *elements) attempt(p precision) (*attempt, error) {
-	// A solve of MostWork takes about a minute.
-	const mostCells, mostWork, bytesPerCell = 40_000, 8e8, 120_000
 	problem := galerkin.Problem{Equation: e.equation(), Dim: e.Domain.Dim, Domain: e.ground.Root, Frames: e.frames, Step: e.Time.Step, Degrees: e.degrees(),
 		Accuracy: p.accuracy, Vacuum: p.vacuum, InTime: p.inTime, Survey: e.surveyBox, Wells: e.wells(),
 		Faintness: e.start.faintness, MostCells: mostCells, MostWork: mostWork, Tell: func(done float64) { e.Tell("following the density", done) }}
@@ -183,7 +184,13 @@ func (e *elements) attempt(p precision) (*attempt, error) {
 	} else if p.support != nil {
 		problem.Domain, problem.Fixed, problem.Carried = p.support, true, true
 	} else if e.relaxes() {
-		problem.Settled = e.settled
+		problem.Settled = func(state *galerkin.State) bool { return e.settled(state, p.vacuum*e.start.faintness) }
+	}
+	if e.Check != nil {
+		// A matrix that is wrong would wreck the run before its first frame could be checked.
+		if err := e.Check(e.typical(), e.Time.Start); err != nil {
+			return nil, err
+		}
 	}
 	go func() { _ = e.normalised() }() // beside the run, and asked again below
 	result, failure := galerkin.Run(e.ctx, problem)
@@ -222,6 +229,15 @@ func (e *elements) fixedElements() (*mesh.Mesh, error) {
 	return e.fixedMesh(shape)
 }
 
+// typical returns the start's modes.
+func (s *solver) typical() pde.Points {
+	var points [][]float64
+	for _, mode := range s.start.modes {
+		points = append(points, mode.At[:s.Domain.Dim])
+	}
+	return pde.PointsOf(points...)
+}
+
 // driver returns the key of what moves the density.
 func (f *Flow) driver() string {
 	if f.Potential == nil {
@@ -233,7 +249,7 @@ func (f *Flow) driver() string {
 // wells returns all the places at which mass may stay, or nil if they are not known.
 func (s *solver) wells() (wells [][2]float64) {
 	switch {
-	case s.Degenerate || s.Potential == nil && !slices.ContainsFunc(s.Drift, func(b pde.Func) bool { return !s.polynomial(b, 1) }):
+	case s.Degenerate || s.Potential == nil && s.Reaction == nil && !slices.ContainsFunc(s.Drift, func(b pde.Func) bool { return !s.polynomial(b, 1) }):
 		return make([][2]float64, 1) // the tails have no mobility, or a linear drift keeps them as they are
 	case !s.Autonomous || s.targetAt(s.end()) == nil || s.targetAt(s.end()).survey == nil:
 		return nil

@@ -32,16 +32,21 @@ func (e *elements) observe(k int, views []view, vacuum float64) ([]pde.Quantity,
 		values := make([]float64, len(v.W))
 		evaluate(values, o.Func, v.X, v.Time)
 		means[j] = pde.Quantity{Group: pde.Observables, Name: o.Name}
+		fringe := 1e-300
 		for i, f := range values {
 			if mass := v.W[i] * v.Samples.Density[i]; scalar.Finite(f) {
 				means[j].Value, means[j].Scale, largest = means[j].Value+mass*f, means[j].Scale+math.Abs(mass*f), max(largest, math.Abs(f))
 				if v.Vacuum != nil {
-					means[j].Error += v.Vacuum[i/v.PerCell] * math.Abs(mass*f)
+					felt := v.Vacuum[i/v.PerCell] * math.Abs(mass)
+					means[j].Error, fringe = means[j].Error+felt*math.Abs(f), fringe+felt
 				}
 			} else if math.IsNaN(f) && mass > trace {
 				return nil, Defined(pde.Observables+"."+o.Name, o.Func, v.X.Slice(i, i+1), v.Time)
 			}
 		}
+		// What has felt the cut earlier was moved by about a cell, in which the function changes by a share of its size at the fringe.
+		const moved = 0.3
+		means[j].Error *= 1 + moved*v.Cut/fringe
 	}
 	if e.polynomial(o.Func, tameDegree) {
 		return means, nil

@@ -20,18 +20,37 @@ func (e *elements) relaxes() bool {
 const bulkShare = 1e-3
 
 // settled reports whether a state is near the equilibrium or, in a long run, near that of its own wells.
-func (e *elements) settled(state *galerkin.State) bool {
+func (e *elements) settled(state *galerkin.State, vacuum float64) bool {
 	// A run is long if it lasts longAfter times as long as it has taken to get so near, and as a well takes to even out.
 	const near, longAfter = 0.02, 1000
-	if e.normalised() != nil || !e.relaxes() || state.Time == e.end() {
+	if e.normalised() != nil || !e.relaxes() {
 		return false
 	}
-	r := e.energiesOf(state, state.Sample(), bulkShare)
-	if r.free+e.targetAt(state.Time).logMass < near {
-		return true
+	s, target, left := state.Sample(), e.targetAt(state.Time), e.end()-state.Time
+	r := e.energiesOf(state, s, bulkShare)
+	if !(r.free+target.logMass < near || len(e.wells()) > 1 && r.dissipation < near/2*r.fisher && left > longAfter*max(state.Time-e.Time.Start, 1/r.fisher)) {
+		return false
 	}
-	left := e.end() - state.Time
-	return len(e.wells()) > 1 && r.dissipation < near*near*r.fisher && left > longAfter*max(state.Time-e.Time.Start, 1/r.fisher)
+	// A tail that is far heavier than the equilibrium's, and than the noise there, would be lost.
+	const noise = 30
+	weight, values := galerkin.Weight{Log: e.logTarget, Shift: target.survey.Top}, make([]float64, len(s.W))
+	local, peak := galerkin.Local(s.W, s.Density, weight.At(s.X), vacuum), slices.Max(s.Density)
+	return !slices.ContainsFunc(append(e.observed(), nil), func(f pde.Func) bool {
+		if f != nil {
+			f(values, s.X, state.Time)
+		}
+		lost, size := 0.0, 0.0
+		for i, rho := range s.Density {
+			part := s.W[i]
+			if f != nil {
+				part *= math.Abs(values[i])
+			}
+			if size += part * math.Abs(rho); rho-local[i] > noise*vacuum*peak {
+				lost += part * rho
+			}
+		}
+		return lost > e.Target()/20*size && (f == nil || e.boundOf(f, state.Time) == math.Inf(1))
+	})
 }
 
 // relax takes both runs from their settled states through the remaining frames.
@@ -47,17 +66,18 @@ func (e *elements) relax(result *galerkin.Result, p precision) error {
 	var states [2][]*galerkin.State
 	run := func(k int) (err error) {
 		states[k], err = galerkin.Relax(e.ctx, galerkin.Relaxation{Equation: e.equation(), Weight: weight, Mesh: cover.Mesh,
-			Degree: e.degrees()[k], From: result.Last[k], Frames: frames, Accuracy: min(1e-7, p.inTime/100)})
+			Degree: e.degrees()[k], From: result.Last[k], Frames: frames, Accuracy: min(1e-7, p.inTime/100), Vacuum: p.vacuum * e.start.faintness})
 		return err
 	}
-	for round := 0; err == nil; round++ {
+	for round, before := 0, math.Inf(1); err == nil; round++ {
 		if err = par.Each(2, run); err != nil || round == mostRounds {
 			break
 		}
-		halvings := galerkin.Halvings(states, from.Time, p.inTime)
-		if slices.Max(halvings) == 0 {
+		halvings, excess := galerkin.Halvings(states, from.Time, p.inTime)
+		if excess <= 1 || excess > before/2 || len(halvings) > mostCells/8 {
 			break
 		}
+		before = excess
 		cover, err = cover.Refine(halvings, halvings)
 	}
 	for k, states := range states {

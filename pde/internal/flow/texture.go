@@ -111,7 +111,7 @@ func eighthDifferences(u, scratch []float64, stride int) (sum float64) {
 
 // jumps reports whether a formula takes two values at a place where one of its switches changes sign.
 func (l *lattice) jumps(f pde.Func, t float64) bool {
-	const halvings, apart = 45, 1e-7
+	const halvings, apart = 36, 1e-7
 	for _, g := range f.Switches() {
 		signs, ends := make([]float64, l.x.Len()), [2]pde.Points{make(pde.Points, len(l.x)), make(pde.Points, len(l.x))}
 		evaluate(signs, g, l.x, t)
@@ -144,6 +144,9 @@ func (l *lattice) jumps(f pde.Func, t float64) bool {
 					side[k][i] = middle[k][i]
 				}
 			}
+		}
+		for k, x := range ends[1] { // which may lie on the switch itself
+			floats.AddScaled(x, 1, floats.SubTo(middle[k], x, ends[0][k]))
 		}
 		evaluate(values[0], f, ends[0], t)
 		evaluate(values[1], f, ends[1], t)

@@ -34,15 +34,15 @@ func (r *run) byExponential(s *slab) bool {
 }
 
 // choose gives a slab its frame and its end. span is how long an exponential should be; if it is zero, it is guessed.
-func (r *run) choose(s *slab, y *system, load []float64, span *float64) (evolve.Timeline, error) {
+func (r *run) choose(s *slab, y *system, span *float64) error {
 	// A moving frame must slow the density's change by leastGain. In place of an exponential,
 	// which costs a tenth of the steps, it must do so by bigGain over a travel of farTravel widths.
-	leastGain, bigGain, farTravel := tune("LG", 1.5), tune("BG", 8), tune("FT", 10)
+	leastGain, bigGain, farTravel := tune("LG", 1.5), tune("BG", 15), tune("FT", 6)
 	end := r.Frames[len(r.Frames)-1]
 	s.to, s.motion = end, nil
 	survey, err := r.Survey(s.mesh.Bounds())
 	if err != nil || s.from == end {
-		return survey.Timeline, err
+		return err
 	}
 	var at *Samples
 	still := r.byExponential(s)
@@ -66,7 +66,7 @@ func (r *run) choose(s *slab, y *system, load []float64, span *float64) (evolve.
 		}
 		r.mayMove = m.gain > bigGain/4
 		if r.Carried && !(m.gain > selfSimilar) {
-			return survey.Timeline, errShape
+			return errShape
 		}
 		if free && (m.gain > bigGain || m.gain > leastGain && !still) {
 			// A frame is smooth only between the breaks.
@@ -74,7 +74,7 @@ func (r *run) choose(s *slab, y *system, load []float64, span *float64) (evolve.
 				end = min(end, survey.Timeline.Breaks[i])
 			}
 			if reached, travel := m.follow(r.ctx, pde.Time{Start: s.from, End: end}, survey.Timeline, 1e-3); reached > s.from && (travel > max(2, farTravel*bigGain/m.gain) || !still) {
-				reached, _ = m.follow(r.ctx, pde.Time{Start: s.from, End: reached}, survey.Timeline, r.InTime*tune("FA", 0.03))
+				reached, _ = m.follow(r.ctx, pde.Time{Start: s.from, End: reached}, survey.Timeline, r.InTime*tune("FA", 3e-4))
 				if reached > s.from {
 					err = r.adopt(s, m, reached, &survey)
 				}
@@ -93,7 +93,7 @@ func (r *run) choose(s *slab, y *system, load []float64, span *float64) (evolve.
 		y.blind = append(y.blind, overlong(s.mesh, c, alongAxes(survey.Longest(boxOf(s.mesh, c, identity)), r.Dim)) > ample)
 	}
 	s.timeline = survey.Timeline
-	return s.timeline, err
+	return err
 }
 
 // adopt makes a slab move with a frame until a time, unless its cells could then pass over a feature.
@@ -131,7 +131,7 @@ const widthsPerCell = 2
 
 // advance solves a slab from a load. It returns snapshots in order, frames among them, of which
 // the first good may be kept. If judging, those are the ones that the mesh resolves, and the rest look ahead.
-func (r *run) advance(y *system, load []float64, s *slab, timeline evolve.Timeline, judging bool) (shots []*snapshot, good int, err error) {
+func (r *run) advance(y *system, load []float64, s *slab, judging bool) (shots []*snapshot, good int, err error) {
 	if s.to > s.from {
 		y.from, y.to = s.from, s.to
 	}
@@ -171,7 +171,7 @@ func (r *run) advance(y *system, load []float64, s *slab, timeline evolve.Timeli
 		slices.Sort(times)
 		more, count, err = r.leap(y, load, s.from, slices.Compact(times), look)
 	} else {
-		more, count, err = r.walk(y, load, s.from, slices.Compact(times), timeline, look)
+		more, count, err = r.walk(y, load, s.from, slices.Compact(times), s, look)
 	}
 	if len(more) > 0 {
 		worst(fmt.Sprint(r.degree), y, s, more[len(more)-1].u)
@@ -186,7 +186,7 @@ type looker func(u []float64, t, lenience float64) *snapshot
 func (r *run) leap(y *system, load []float64, from float64, times []float64, look looker) (shots []*snapshot, good int, err error) {
 	elapsed := slices.Clone(times)
 	floats.AddConst(-from, elapsed)
-	values, good, mean, err := y.exponential(load, from, elapsed, r.inTime*tune("KA", 0.3))
+	values, good, mean, err := y.exponential(load, from, elapsed, r.inTime*tune("KA", 0.6))
 	if err != nil {
 		return nil, 0, err
 	}
@@ -207,7 +207,7 @@ func (r *run) leap(y *system, load []float64, from float64, times []float64, loo
 }
 
 // walk is advance by steps.
-func (r *run) walk(y *system, load []float64, from float64, times []float64, timeline evolve.Timeline, look looker) (shots []*snapshot, good int, err error) {
+func (r *run) walk(y *system, load []float64, from float64, times []float64, slab *slab, look looker) (shots []*snapshot, good int, err error) {
 	// Steps that only look ahead are this much looser, and end at this excess.
 	const looser, farEnough = 30, 30
 	u, err := y.project(load, from)
@@ -217,7 +217,7 @@ func (r *run) walk(y *system, load []float64, from float64, times []float64, tim
 	start := look(slices.Clone(u), from, 1)
 	floats.Mul(u, y.volumes)
 	s := evolve.StepperFor(y, u, pde.Time{Start: from, End: times[len(times)-1]})
-	s.Tolerance, s.Residual, s.Timeline, s.Next = r.inTime*r.mass, tune("RES", 0.02)*r.inTime*r.mass, timeline, r.step
+	s.Tolerance, s.Residual, s.Timeline, s.Next = r.inTime*r.mass, tune("RES", 0.05)*r.inTime*r.mass, slab.timeline, r.step
 	if s.Budget = r.MostWork - r.work + 1; r.Step > 0 {
 		s.Tolerance, s.Residual, s.Timeline, s.Next = math.Inf(1), 1e-11*r.mass, evolve.Timeline{MaxStep: r.Step}, r.Step
 	}
@@ -242,12 +242,22 @@ func (r *run) walk(y *system, load []float64, from float64, times []float64, tim
 		if good == 0 {
 			r.step = (shots[0].time - from) / 2
 		}
-		if !(shot.excess < farEnough) || len(shots) > good+2 && (good == 0 || t-from > reach*(shots[good-1].time-from)) {
+		if !(shot.excess < farEnough) || len(shots) > good+2 && (good == 0 || t-from > tune("WR", 2)*(shots[good-1].time-from)) {
 			stop()
 		}
 	}
-	for ; len(times) > 0 && err == nil; times = times[1:] {
-		err = s.Advance(ctx, times[0]-s.Origin)
+	for steps := slab.steps; len(times) > 0 && err == nil; times = times[1:] {
+		// The second run halves the first one's steps. If both chose their own, they might make the same error.
+		for ; len(steps) > 0 && steps[0] <= times[0] && err == nil; steps = steps[1:] {
+			if end := steps[0] - s.Origin; end > s.T {
+				if err = s.Step(ctx, s.T+(end-s.T)/2); err == nil {
+					err = s.Step(ctx, end)
+				}
+			}
+		}
+		if err == nil {
+			err = s.Advance(ctx, times[0]-s.Origin)
+		}
 	}
 	if undefined := y.undefined.Load(); undefined != nil {
 		return nil, 0, undefined

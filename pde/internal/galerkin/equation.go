@@ -110,7 +110,7 @@ func (e *Equation) sample(f *field, x pde.Points, t float64, undefined func(i in
 // m(−ρ) = −m(ρ). They are scaled so as to be those of σ. It overwrites five arrays of scratch.
 func (e *Equation) respond(scratch pde.Points, sigma []float64, volume float64) (r pde.Points) {
 	// A formula such as ρ²/ρ has no value at zero.
-	const least = 1e-100
+	const least = 1e-30
 	scratch = scratch.Slice(0, len(sigma))
 	r, rho := scratch[:4], scratch[4]
 	for i, s := range sigma {

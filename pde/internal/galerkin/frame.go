@@ -216,7 +216,7 @@ func (m *motion) narrowest(y []float64) float64 {
 // early after some hundreds of steps or a failure, and returns the time that it has reached
 // and how far the cloud has gone by then, in its own widths.
 func (m *motion) follow(ctx context.Context, span pde.Time, timeline evolve.Timeline, accuracy float64) (end, travel float64) {
-	const mostSteps = 300
+	const mostSteps = 1000
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	s, last, rate := evolve.StepperFor(m, identity.vector(), span), identity, make([]float64, 6)
@@ -231,10 +231,10 @@ func (m *motion) follow(ctx context.Context, span pde.Time, timeline evolve.Time
 				m.states[k], m.rates[k] = append(m.states[k], y[k]), append(m.rates[k], rate[k])
 			}
 		}
-		if s.Tolerance = accuracy * m.narrowest(y); len(m.times) > mostSteps {
+		if s.Tolerance = max(accuracy*m.narrowest(y), 1e-13*floats.Norm(y, 1)); len(m.times) > mostSteps {
 			stop()
 		}
-		s.Residual = 1e-3 * s.Tolerance
+		s.Residual = 1e-2 * s.Tolerance
 	}
 	s.Observe(s.Y, span.Start)
 	if s.Advance(ctx, span.End-s.Origin) == nil {

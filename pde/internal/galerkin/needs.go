@@ -21,13 +21,15 @@ type snapshot struct {
 	strains []strain
 	// excess is above 1 if the mesh does not serve. cut and leak are those of [State], the second as a rate.
 	excess, cut, leak float64
+	// roughness is the part of excess that the tails give.
+	roughness float64
 	// start, in a slab's first snapshot, is one from before it.
 	start *snapshot
 }
 
 var (
 	// A mesh is made for errors that are headroom times smaller than it may come to have, since its cells are not all as wished.
-	headroom = tune("HEAD", 20)
+	headroom = tune("HEAD", 25)
 	// A cell of vacuum may come to hold spill times the density that it was made for.
 	spill = tune("SPILL", 30)
 	// In the tails the allowed error falls as this power of the density.
@@ -72,6 +74,7 @@ func (r *run) assess(s *system, u []float64, t, lenience float64) *snapshot {
 			shot.strains[c].share = 1
 		}
 		shot.levels[c], shot.errors[c] = level, e
+		shot.roughness = max(shot.roughness, excess)
 		shot.excess = max(shot.excess, excess, shot.strains[c].share*level/(spill*r.Vacuum))
 		felt := shot.strains[c].share * math.Abs(tail.Mean) * m.Measure(c) / r.mass
 		if shot.cut += felt; s.atCut != nil && s.atCut[c] {

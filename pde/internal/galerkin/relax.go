@@ -30,8 +30,26 @@ type Relaxation struct {
 	From   *State
 	// Frames holds the times of the states, after that of From.
 	Frames []float64
-	// Accuracy is that of the exponentials, relative to u − 1.
-	Accuracy float64
+	// Accuracy is that of the exponentials, relative to u − 1. Vacuum is the density, over the peak, that does not matter.
+	Accuracy, Vacuum float64
+}
+
+// Local returns the multiple of a weight that a density is typically near, at those points
+// of a rule where that is below a share of the peak. It is NaN at the others.
+func Local(w, density, weight []float64, share float64) []float64 {
+	typical, peak := 0.0, slices.Max(density)
+	for i, rho := range density {
+		if rho > share*peak {
+			typical += w[i] * rho * math.Log(rho/max(weight[i], 1e-300))
+		}
+	}
+	local := floats.ScaleTo(make([]float64, len(w)), math.Exp(typical), weight)
+	for i, rho := range local {
+		if rho > share*peak {
+			local[i] = math.NaN()
+		}
+	}
+	return local
 }
 
 // Relax returns the states at the frames.
@@ -46,18 +64,13 @@ func Relax(ctx context.Context, p Relaxation) (states []*State, err error) {
 	s.Mass(masses, s.weight, nil)
 	p.From.Density(density, s.X, 0)
 	// What the last mesh left far out is noise, and would swamp the norm of u.
-	const aboveTypical = 1e4
-	typical := 0.0
-	for i, rho := range density {
-		typical += s.W[i] * max(0, rho) * math.Log(max(rho, 1e-300)/s.weight[i])
-	}
-	for i, rho := range density {
-		if most := aboveTypical * math.Exp(typical) * s.weight[i]; math.Abs(rho) > most {
-			density[i] = math.Copysign(most, rho)
+	for i, local := range Local(s.W, density, s.weight, p.Vacuum) {
+		if !math.IsNaN(local) {
+			model.Cut, density[i] = model.Cut+s.W[i]*math.Abs(density[i]-local), local
 		}
 	}
 	s.Mass(load, density, nil)
-	model.Cut = p.From.Cut + math.Abs(sum(load)-1)
+	model.Cut = max(p.From.Cut, model.Cut+math.Abs(sum(load)-1))
 	floats.Scale(1/sum(load), load)
 	pieces := newPieces(s.Space, masses)
 	steady := pieces.centre(load)
@@ -112,8 +125,8 @@ func Relax(ctx context.Context, p Relaxation) (states []*State, err error) {
 
 // Halvings returns how often each cell should be halved, for the energies ∫w|∇u|² of some relaxed
 // states, and so the rates of the flow, to have about the given relative accuracy. They are compared
-// with those of a higher degree, and have relaxed since the given time.
-func Halvings(states [2][]*State, since, accuracy float64) []int {
+// with those of a higher degree, and have relaxed since the given time. excess is the worst error over the accuracy.
+func Halvings(states [2][]*State, since, accuracy float64) (halvings []int, excess float64) {
 	// Differences of u that are this much smaller than it are rounding. The error is shared by about few cells.
 	const rounding, few, mostFrames = 1e-10, 30, 6
 	V := states[0][0].U.Space
@@ -123,6 +136,16 @@ func Halvings(states [2][]*State, since, accuracy float64) []int {
 	floats.Mul(weights, operators[0].W)
 	for k := 0; k < len(states[0]); k += 1 + len(states[0])/mostFrames {
 		low, high, total := sampleOf(operators[0], states[0][k].U.Values), sampleOf(operators[1], states[1][k].U.Values), 0.0
+		// Only the shapes are compared: the sizes differ with the rates, and with the states that they began from.
+		both, square := 0.0, 1e-300
+		for j, slope := range low.Gradient {
+			for i, w := range weights {
+				both, square = both+w*slope[i]*high.Gradient[j][i], square+w*slope[i]*slope[i]
+			}
+		}
+		for _, slope := range low.Gradient {
+			floats.Scale(min(max(both/square, 0.5), 2), slope)
+		}
 		for c := range errs {
 			u := high.Density[c*high.PerCell:][:high.PerCell]
 			if errs[c] = 0; floats.Max(u)-floats.Min(u) < rounding*math.Abs(u[0]) {
@@ -135,16 +158,17 @@ func Halvings(states [2][]*State, since, accuracy float64) []int {
 			}
 		}
 		// Once next to nothing flows, its rate does not matter.
-		if flow := total * (states[0][k].Time - since) * sum(weights); sum(errs) <= accuracy*total || flow < accuracy*accuracy {
+		if flow := total * (states[0][k].Time - since) * sum(weights); sum(errs) <= accuracy*total || flow < 1e-3*accuracy {
 			continue
 		}
+		excess = max(excess, sum(errs)/(accuracy*total))
 		for c, e := range errs {
-			if excess := e * few / (accuracy * total); excess > 1 {
-				halvings[c] = max(halvings[c], min(2*V.Mesh.Dim, int(math.Ceil(math.Log2(excess)*float64(V.Mesh.Dim)/float64(V.Degree+2)))))
+			if own := e * few / (accuracy * total); own > 1 {
+				halvings[c] = max(halvings[c], min(2*V.Mesh.Dim, int(math.Ceil(math.Log2(own)*float64(V.Mesh.Dim)/float64(V.Degree+2)))))
 			}
 		}
 	}
-	return halvings
+	return halvings, excess
 }
 
 const (
@@ -201,12 +225,10 @@ func (p *pieces) centre(load []float64) (steady []float64) {
 // that long can be factored, so it is Lanczos's method on the inverse itself, which [fem.Neumann] applies
 // to full relative accuracy however high a barrier is.
 func (s *system) linger(load []float64, pieces *pieces, t float64, frames []float64, accuracy float64) (deviations [][]float64, err error) {
-	if s.Diffusion != nil {
-		return nil, errExponential
-	}
 	nq := s.PerCell()
 	matrix, err := s.Space.Quadrature(weightedOrder(s.Space.Degree)).Assemble(func(b *fem.Batch) {
-		b.AddDiffusion(floats.ScaleTo(b.Array(), s.Temperature, s.weight[b.First*nq:][:len(b.W)]))
+		weight, k := floats.ScaleTo(b.Array(), s.Temperature, s.weight[b.First*nq:][:len(b.W)]), s.field.slice(b.First*nq, b.First*nq+len(b.W)).diffusion
+		b.AddTensorDiffusion(floats.MulTo(b.Array(), weight, k[0]), floats.MulTo(b.Array(), weight, k[1]), floats.MulTo(b.Array(), weight, k[2]))
 	})
 	if err != nil {
 		return nil, err

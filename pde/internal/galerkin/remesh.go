@@ -23,9 +23,13 @@ type slab struct {
 	atCut []bool
 	// span is about how long it is meant to last, or zero on a fixed mesh.
 	span float64
+	// contrast is that of the first run at its end.
+	contrast float64
 	// motion is nil if the mesh stands still.
 	motion   *motion
 	timeline evolve.Timeline
+	// steps holds the ends of the first run's steps, if it took any.
+	steps []float64
 }
 
 // vacuum sets each cell's share of the artificial diffusion, such that it acts on about the given density.
@@ -50,7 +54,7 @@ func centroids(m *mesh.Mesh) pde.Points {
 }
 
 // bandLayers is the number of layers of cells that are kept about those with mass.
-var bandLayers = int(tune("BAND", 2))
+var bandLayers = int(tune("BAND", 1))
 
 // remesh returns a slab whose mesh meets the needs, which were found on the last slab. place takes that one's mesh to where it now lies.
 func (r *run) remesh(last *slab, n *needs, V *fem.Space, place affine, t float64) (*slab, error) {

@@ -115,7 +115,7 @@ type run struct {
 }
 
 // The second run's steps and vacuum are so many times tighter than the first's.
-var tighterSteps, tighterVacuum = tune("TS", 8), 4.0
+var tighterSteps, tighterVacuum = tune("TS", 4), 4.0
 
 // mostSlabs bounds those of a run.
 const mostSlabs = 4096
@@ -154,10 +154,10 @@ func Run(ctx context.Context, p Problem) (*Result, error) {
 	})
 	result.Frames, result.Unknowns = [2][]*State{lead.frames, second.frames}, max(lead.unknowns, second.unknowns)
 	for f, state := range second.frames {
-		state.Cut, state.Leak = lead.frames[f].Cut, lead.frames[f].Leak
+		state.Cut, state.Leak = max(state.Cut, lead.frames[f].Cut), lead.frames[f].Leak
 	}
 	if err == nil && len(lead.frames) < len(p.Frames) {
-		second.state.Cut, second.state.Leak = lead.state.Cut, lead.state.Leak
+		second.state.Cut, second.state.Leak = max(second.state.Cut, lead.state.Cut), lead.state.Leak
 		result.Last = [2]*State{lead.state, second.state}
 	}
 	return result, err
@@ -167,7 +167,7 @@ var (
 	// The next mesh looks as far ahead as it can with growth times the cells that the present needs.
 	growth = tune("GROW", 2.5)
 	// It is then solved for reach times as long as it has looked ahead.
-	reach = tune("REACH", 2)
+	reach = tune("REACH", 3)
 )
 
 // lead makes the slabs, and passes on each that is done.
@@ -183,15 +183,14 @@ func (r *run) lead(s *slab, done chan<- slab) error {
 		if err != nil {
 			return err
 		}
-		timeline, err := r.choose(s, y, load, &span)
-		if err != nil {
+		if err := r.choose(s, y, &span); err != nil {
 			return err
 		}
 		if y.motion, y.time = s.motion, math.NaN(); !r.Fixed {
 			s.span = min(span, s.to-s.from)
 			y.span = s.span
 		}
-		shots, good, err := r.advance(y, load, s, timeline, !r.Fixed)
+		shots, good, err := r.advance(y, load, s, !r.Fixed)
 		if err != nil {
 			return r.stopped(s.from, err)
 		}
@@ -216,6 +215,12 @@ func (r *run) lead(s *slab, done chan<- slab) error {
 			if r.keep(y, s, shots[:good]); !r.Fixed {
 				r.contrast = r.Faintness * contrastOf(s.mesh, shots[good-1].tails)
 			}
+			for _, shot := range shots[:good] {
+				if !r.byExponential(s) && shot.time > s.from {
+					s.steps = append(s.steps, shot.time)
+				}
+			}
+			s.contrast = r.contrast
 			done <- *s
 			r.Tell((s.to - r.Start.Time) / (r.Frames[len(r.Frames)-1] - r.Start.Time))
 		}
@@ -282,30 +287,40 @@ func (r *run) lookAhead(y *system, shots []*snapshot, present bool) (n *needs, u
 
 // follow takes the run through a slab that another has made.
 func (r *run) follow(s *slab) error {
-	for s.from < s.to || len(r.frames) == 0 && r.Frames[0] == s.to {
+	// A solution this much worse than the first run may be is unstable. It is tried again with
+	// an artificial diffusion that reaches safer times as far into the tails.
+	const unstable, safer, mostTries = 2, 16, 8
+	for first := true; first || s.from < s.to; first = false {
 		y, load, err := r.enter(s)
 		if err != nil {
 			return err
 		}
-		part := *s
-		for stalls := 0; ; stalls++ {
-			shots, good, err := r.advance(y, load, &part, s.timeline, false)
-			if err == nil && stalls > 8 {
-				err = errExponential
+		part, vacuum := *s, r.vacuum
+		for tries := 0; ; tries++ {
+			shots, good, err := r.advance(y, load, &part, false)
+			if err == nil && tries == mostTries {
+				err = errors.New("the run of higher degree is unstable")
 			}
 			if err != nil {
 				return r.stopped(s.from, err)
 			}
-			if good > 0 {
+			if good == 0 {
+				part.to = part.from + (part.to-part.from)/2
+			} else if r.Fixed {
 				r.keep(y, s, shots[:good])
-				s.from = shots[good-1].time
+				break
+			} else if last := r.assess(y, shots[good-1].u, shots[good-1].time, 1); last.roughness < unstable*float64(1+tries*tries) || last.time == s.from {
+				shots[good-1] = last
+				r.keep(y, s, shots[:good])
 				break
 			}
-			part.to = part.from + (part.to-part.from)/2
+			if !r.Fixed && (good > 0 || tries > 0) {
+				vacuum *= safer
+				s.vacuum(y.vacuum, vacuum)
+				y.time, y.shift = math.NaN(), math.NaN()
+			}
 		}
-		if s.from == s.to {
-			break
-		}
+		s.from = r.state.Time
 	}
 	return nil
 }
@@ -317,6 +332,9 @@ func (r *run) enter(s *slab) (*system, []float64, error) {
 		return nil, nil, err
 	}
 	y.stableDegree = r.Degrees[0]
+	if s.contrast > 0 {
+		r.contrast = s.contrast
+	}
 	s.vacuum(y.vacuum, r.vacuum)
 	r.unknowns = max(r.unknowns, y.Space.Len())
 	load, err := r.loadOf(y, r.state, r.inTime/10)
@@ -355,7 +373,10 @@ func (r *run) keep(y *system, s *slab, shots []*snapshot) {
 		from = shot.time
 		if isFrame := len(r.frames) < len(r.Frames) && r.Frames[len(r.frames)] == shot.time; isFrame || k == len(shots)-1 {
 			r.state = r.stateOf(y, shot)
-			if r.state.Cut, r.state.Leak, r.state.Vacuum = cut, leak, y.vacuum; isFrame {
+			if r.state.Cut, r.state.Leak = cut, leak; isFrame {
+				for _, strain := range y.strains {
+					r.state.Vacuum = append(r.state.Vacuum, strain.share)
+				}
 				r.frames = append(r.frames, r.state)
 			}
 		}
@@ -408,4 +429,4 @@ func (r *run) stopped(t float64, cause error) error {
 	return &pde.ToleranceError{Limit: fmt.Sprintf("the run stopped at t = %.6g, because %v", t, cause)}
 }
 
-var tune4, tune5 = tune("KEEP", 0.5), tune("ALL", 4)
+var tune4, tune5 = tune("KEEP", 2), tune("ALL", 4)

@@ -53,7 +53,7 @@ func (s *system) stabilise(c int) {
 	var jacobian affine
 	centre, total := m.Centroid(c), 0.0
 	for i := c * nq; i < (c+1)*nq; i++ {
-		w, x, y := s.W[i], f.drift[0][i], f.drift[1][i]
+		w, x, y := s.W[i], f.drift[0][i]+s.slope*f.pull[0][i], f.drift[1][i]+s.slope*f.pull[1][i]
 		dx, dy := w*(s.X[0][i]-centre[0]), w*(s.X[last][i]-centre[last])*float64(last)
 		total, mean = total+w, [2]float64{mean[0] + w*x, mean[1] + w*y}
 		squares = mesh.Metric{squares[0] + w*x*x, squares[1] + w*x*y, squares[2] + w*y*y}

@@ -35,6 +35,8 @@ type system struct {
 	strains      []strain
 	// span is about how long the slab lasts. It is zero if nothing is to be stabilised.
 	span float64
+	// slope is m′(0), by which a nonlinear equation's potential moves a thin density.
+	slope float64
 	// from and to are the ends of the slab.
 	from, to float64
 	// stableDegree is that for which it is stabilised.
@@ -62,6 +64,9 @@ func newSystem(ctx context.Context, e *Equation, s *slab, degree, order int) (*s
 	y := &system{Equation: e, Operator: o, ctx: ctx, motion: s.motion, vacuum: make([]float64, s.mesh.NumCells()), time: math.NaN(), shift: math.NaN(),
 		field: newField(len(o.W)), viscosity: [3][]float64(pde.NewPoints(3, len(o.W))), span: s.span, from: math.Inf(-1), to: math.Inf(1), atCut: s.atCut, strains: make([]strain, s.mesh.NumCells()),
 		factors: o.NewFactors(), volumes: V.NewVector(), nodal: V.NewVector(), load: V.NewVector()}
+	if e.Response != nil {
+		y.slope = e.respond(pde.NewPoints(5, 1), []float64{0}, 1)[3][0]
+	}
 	var unknowns []int32
 	for c := range s.mesh.NumCells() {
 		unknowns = V.CellUnknowns(unknowns[:0], c)

@@ -48,7 +48,7 @@ func OfFrame(solution pde.Solution, fields *pde.Fields, k int) (*Law, error) {
 		const atOnce = 1 << 18 // the other fields come too, and take many times the room
 		density := make([]float64, 0, x.Len())
 		for lo := 0; lo < x.Len(); lo += atOnce {
-			values, err := solution.Evaluate(ctx, x.Slice(lo, min(lo+atOnce, x.Len())), fields.Times[k])
+			values, err := pde.Density(ctx, solution, x.Slice(lo, min(lo+atOnce, x.Len())), fields.Times[k])
 			if err != nil {
 				return nil, err
 			}

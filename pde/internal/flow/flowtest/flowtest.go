@@ -4,10 +4,12 @@ package flowtest
 import (
 	"context"
 	"errors"
+	"fmt"
 	"math"
 	"strings"
 	"testing"
 
+	"github.com/fempde/fempde/mesh"
 	"github.com/fempde/fempde/pde"
 )
 
@@ -93,3 +95,52 @@ func Gaussian(mean, variance float64) pde.Func {
 
 // Bowl is the potential |x|²/2.
 func Bowl() pde.Func { return Of(func(x, y float64) float64 { return (x*x + y*y) / 2 }) }
+
+// Plane returns a formula in x and y.
+func Plane(format string, args ...any) pde.Func {
+	return pde.MustFormula(fmt.Sprintf(format, args...), "x", "y")
+}
+
+// Observables returns formulas in x and y, each named by its text.
+func Observables(texts ...string) (all []pde.Observable) {
+	for _, text := range texts {
+		all = append(all, pde.Observable{Name: text, Func: Plane("%s", text)})
+	}
+	return all
+}
+
+// TurnedSquare is the polygon 0 < U, V < 1, where U and V are these formulas.
+func TurnedSquare() (square mesh.Polygon, u, v string) {
+	return mesh.Polygon{Vertices: [][2]float64{{0, 0}, {0.8, 0.6}, {0.2, 1.4}, {-0.6, 0.8}}}, "(0.8*x + 0.6*y)", "(0.8*y - 0.6*x)"
+}
+
+// Orders checks that the L¹ error in the last frame falls with the order p + 1, for the
+// degrees p from 1 to 4, between two refinements of a fixed mesh.
+func Orders(t *testing.T, solve func(pde.Resolution) pde.Solution) {
+	t.Helper()
+	for degree := 1; degree <= 4; degree++ {
+		var errs [2]float64
+		for k := range errs {
+			frames := solve(pde.Resolution{Degree: degree, Refine: new(k + 3 - degree/3)}).Report().Frames
+			errs[k] = frames[len(frames)-1].Value("exact_errors.density")
+		}
+		if order := math.Log2(errs[0] / errs[1]); !(math.Abs(order-float64(degree+1)) < 0.25) {
+			t.Errorf("degree %d has the order %.2f, with the errors %.2g", degree, order, errs)
+		}
+	}
+}
+
+// Agree checks that two solves by different discretisations agree within their estimates.
+func Agree(t *testing.T, a, b *pde.Report) {
+	t.Helper()
+	if a.Discretisation == b.Discretisation {
+		t.Fatalf("both used %s", a.Discretisation)
+	}
+	for f, frame := range a.Frames {
+		for _, q := range frame.Quantities {
+			if other, ok := b.Frames[f].Find(q.Path()); q.Role == pde.Held && !(ok && math.Abs(q.Value-other.Value) <= q.Error+other.Error+1e-12) {
+				t.Errorf("t = %g: %s is %.10g ± %.1g and %.10g ± %.1g", frame.Time, q.Path(), q.Value, q.Error, other.Value, other.Error)
+			}
+		}
+	}
+}
