@@ -2,8 +2,6 @@ package mesh
 
 import (
 	"math"
-	"os"
-	"strconv"
 )
 
 // Metric is a symmetric matrix {xx, xy, yy} by which lengths are measured: the step d has
@@ -77,13 +75,7 @@ func (g gauge) mid(h gauge) gauge {
 }
 
 // gradation is by how much a size may grow, as a share of itself, over one of its own lengths.
-var gradation = func() float64 {
-	v, err := strconv.ParseFloat(os.Getenv("G_GRAD"), 64)
-	if err != nil {
-		return 0.7
-	}
-	return v
-}()
+const gradation = 0.7
 
 // gauges returns the mean of the cells' metrics at each vertex, graded as by Alauzet
 // (Finite Elem. Anal. Des. 46, 2010). The finer cells count the more.

@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/fempde/fempde/pde"
-	"github.com/fempde/fempde/pde/internal/galerkin"
 )
 
 // method is one discretisation's solve. Its solution may be nil.
@@ -46,10 +45,6 @@ func (s *solver) methods(ctx context.Context) ([]method, error) {
 		return nil, pde.Refuse(s.driver(), "%s, which continuous elements cannot follow", obstacle)
 	case s.Mesh.Degree > 1 && s.Mesh.Fixed():
 		return nil, pde.Refuse("mesh.degree", "only degree 1 can be had, since %s: remove the degree", obstacle)
-	case galerkin.Tune("GRIDS", 0) > 0:
-		return []method{grids(s.budget())}, nil
-	case galerkin.Tune("ONLY", 0) > 0:
-		return []method{s.byElements}, nil
 	case !local || s.Domain.Dim == 1 || s.Mesh.Fixed() || s.Mesh.Degree == 1 || s.Time.Step > 0 || s.Weight != nil || !s.suitsElements(ctx):
 		return []method{s.fresh().carry, grids(s.budget())}, nil
 	case s.Degenerate && s.onGrids():

@@ -72,8 +72,6 @@ func (s *solver) degrees() [2]int {
 		return [2]int{p - 2, p}
 	case p > 0:
 		return [2]int{max(p, 2), max(p, 2) + 2}
-	case galerkin.Tune("P", 0) > 0:
-		return [2]int{int(galerkin.Tune("P", 0)), int(galerkin.Tune("P", 0) + galerkin.Tune("DP", 2))}
 	case s.Target() < 1e-7 || s.Domain.Dim == 1:
 		return [2]int{8, 10}
 	case s.Target() > 2e-3 || s.Degenerate && (s.Target() > 3e-5 || s.start.texture != smooth):
@@ -92,7 +90,7 @@ func (s *solver) byElements(ctx context.Context) (*solution, error) {
 			return !s.polynomial(f, tameDegree) && s.lattice().texture(f, s.end()) != smooth
 		})
 	tolerance := s.Target()
-	first := precision{accuracy: galerkin.Tune("EPS", 0.4) * math.Pow(tolerance, 0.7), vacuum: galerkin.Tune("VAC", 0.003) * tolerance, inTime: galerkin.Tune("DT", 0.3) * tolerance * math.Sqrt(s.start.faintness)}
+	first := precision{accuracy: 0.4 * math.Pow(tolerance, 0.7), vacuum: 0.003 * tolerance, inTime: 0.3 * tolerance * math.Sqrt(s.start.faintness)}
 	if s.Mesh.Fixed() {
 		first.inTime /= 100
 	}
@@ -326,7 +324,7 @@ func (e *elements) beginning(p precision) (start galerkin.Start, smallest float6
 	}
 	if e.Degenerate {
 		// The kink of a front costs the integrals about the cube of the cells' width.
-		smallest = e.start.modes[0].Width * galerkin.Tune("FRONT", 6) * math.Sqrt(p.accuracy)
+		smallest = e.start.modes[0].Width * 6 * math.Sqrt(p.accuracy)
 	} else if i := slices.IndexFunc(e.frames, func(t float64) bool { return t > e.Time.Start }); start.Rough {
 		diffusivity, width := e.Temperature, e.start.modes[0].Width
 		if e.Response != nil {
@@ -337,7 +335,7 @@ func (e *elements) beginning(p precision) (start galerkin.Start, smallest float6
 		if smallest = width; i >= 0 {
 			smallest = min(width, math.Sqrt(diffusivity*(e.frames[i]-e.Time.Start)))
 		}
-		smallest *= galerkin.Tune("SMALL", 5) * math.Pow(p.accuracy, 0.25)
+		smallest *= 5 * math.Pow(p.accuracy, 0.25)
 	}
 	return start, smallest, nil
 }

@@ -3,7 +3,6 @@ package flow
 import (
 	"fmt"
 	"math"
-	"os"
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
@@ -112,10 +111,7 @@ func (e *elements) judge(result *galerkin.Result, p precision, finished bool) (*
 		}
 	}
 	a.report.Excuse(tolerance)
-	phrase, excess := a.report.Worst(tolerance)
-	if galerkin.Tune("DEBUG", -1) >= 0 {
-		fmt.Fprintf(os.Stderr, "attempt: excess %.2g cut %.2g fields %.2g slabs %d n %d: %s\n", excess, a.cutExcess, slices.Max(apart)/tolerance, result.Slabs, result.Unknowns, phrase)
-	}
+	_, excess := a.report.Worst(tolerance)
 	a.excess = max(a.excess, excess)
 	return a, nil
 }

@@ -2,7 +2,6 @@ package galerkin
 
 import (
 	"context"
-	"fmt"
 	"math"
 	"slices"
 
@@ -37,7 +36,7 @@ func (r *run) byExponential(s *slab) bool {
 func (r *run) choose(s *slab, y *system, span *float64) error {
 	// A moving frame must slow the density's change by leastGain. In place of an exponential,
 	// which costs a tenth of the steps, it must do so by bigGain over a travel of farTravel widths.
-	leastGain, bigGain, farTravel := tune("LG", 1.5), tune("BG", 15), tune("FT", 6)
+	const leastGain, bigGain, farTravel = 1.5, 15, 6
 	end := r.Frames[len(r.Frames)-1]
 	s.to, s.motion = end, nil
 	survey, err := r.Survey(s.mesh.Bounds())
@@ -60,7 +59,7 @@ func (r *run) choose(s *slab, y *system, span *float64) error {
 	if at != nil {
 		m := newMotion(&r.Equation, at, within(s.from, s.from, end))
 		if *span == 0 {
-			if *span = min(end-s.from, tune("FIRST", 1)/m.pace); r.Smallest > 0 && r.Response == nil {
+			if *span = min(end-s.from, 1/m.pace); r.Smallest > 0 && r.Response == nil {
 				*span = min(end-s.from, max(*span, r.Smallest*r.Smallest/r.Temperature)) // the detail of a rough start is not followed
 			}
 		}
@@ -74,7 +73,8 @@ func (r *run) choose(s *slab, y *system, span *float64) error {
 				end = min(end, survey.Timeline.Breaks[i])
 			}
 			if reached, travel := m.follow(r.ctx, pde.Time{Start: s.from, End: end}, survey.Timeline, 1e-3); reached > s.from && (travel > max(2, farTravel*bigGain/m.gain) || !still) {
-				reached, _ = m.follow(r.ctx, pde.Time{Start: s.from, End: reached}, survey.Timeline, r.InTime*tune("FA", 3e-4))
+				// The frame's own wiggles are errors that both runs share, so it is followed far more closely than the density.
+				reached, _ = m.follow(r.ctx, pde.Time{Start: s.from, End: reached}, survey.Timeline, r.InTime*3e-4)
 				if reached > s.from {
 					err = r.adopt(s, m, reached, &survey)
 				}
@@ -173,9 +173,6 @@ func (r *run) advance(y *system, load []float64, s *slab, judging bool) (shots [
 	} else {
 		more, count, err = r.walk(y, load, s.from, slices.Compact(times), s, look)
 	}
-	if len(more) > 0 {
-		worst(fmt.Sprint(r.degree), y, s, more[len(more)-1].u)
-	}
 	return append(shots, more...), good + count, err
 }
 
@@ -186,19 +183,19 @@ type looker func(u []float64, t, lenience float64) *snapshot
 func (r *run) leap(y *system, load []float64, from float64, times []float64, look looker) (shots []*snapshot, good int, err error) {
 	elapsed := slices.Clone(times)
 	floats.AddConst(-from, elapsed)
-	values, good, mean, err := y.exponential(load, from, elapsed, r.inTime*tune("KA", 0.6))
+	values, good, mean, err := y.exponential(load, from, elapsed, r.inTime*0.6)
 	if err != nil {
 		return nil, 0, err
 	}
 	// The mean shows what has come and gone before the first snapshot. Most of its detail has died away.
-	passing := tune("PASS", 20)
+	const passing = 20
 	early := look(mean, from, passing)
 	for k, u := range values {
 		if shots = append(shots, look(u, times[k], 1)); !(max(shots[k].excess, early.excess) <= 1) {
 			good = min(good, k)
 		}
 	}
-	if len(shots) == 0 || !(shots[0].excess < max(tune("HOPE", 100), early.excess)) {
+	if len(shots) == 0 || !(shots[0].excess < max(hopeless, early.excess)) {
 		early.time = times[0]
 		return []*snapshot{early}, 0, nil
 	}
@@ -217,7 +214,7 @@ func (r *run) walk(y *system, load []float64, from float64, times []float64, sla
 	start := look(slices.Clone(u), from, 1)
 	floats.Mul(u, y.volumes)
 	s := evolve.StepperFor(y, u, pde.Time{Start: from, End: times[len(times)-1]})
-	s.Tolerance, s.Residual, s.Timeline, s.Next = r.inTime*r.mass, tune("RES", 0.05)*r.inTime*r.mass, slab.timeline, r.step
+	s.Tolerance, s.Residual, s.Timeline, s.Next = r.inTime*r.mass, 0.05*r.inTime*r.mass, slab.timeline, r.step
 	if s.Budget = r.MostWork - r.work + 1; r.Step > 0 {
 		s.Tolerance, s.Residual, s.Timeline, s.Next = math.Inf(1), 1e-11*r.mass, evolve.Timeline{MaxStep: r.Step}, r.Step
 	}
@@ -242,7 +239,7 @@ func (r *run) walk(y *system, load []float64, from float64, times []float64, sla
 		if good == 0 {
 			r.step = (shots[0].time - from) / 2
 		}
-		if !(shot.excess < farEnough) || len(shots) > good+2 && (good == 0 || t-from > tune("WR", 2)*(shots[good-1].time-from)) {
+		if !(shot.excess < farEnough) || len(shots) > good+2 && (good == 0 || t-from > 2*(shots[good-1].time-from)) {
 			stop()
 		}
 	}

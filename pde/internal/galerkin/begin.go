@@ -1,7 +1,6 @@
 package galerkin
 
 import (
-	"fmt"
 	"math"
 
 	"gonum.org/v1/gonum/floats"
@@ -72,9 +71,6 @@ func (r *run) begin() (*slab, error) {
 		blind, err := r.showFeatures(wishes, whole, identity)
 		if err != nil {
 			return nil, err
-		}
-		if debug {
-			fmt.Println("t= begin", whole.NumCells(), shot.excess, blind, r.contrast)
 		}
 		if hidden := r.showStart(wishes, whole); !hidden && !blind && shot.excess <= 1 && round > 0 {
 			r.stalls = 0

@@ -15,8 +15,8 @@ import (
 const (
 	// shiftsPerSpan is the span of one exponential over its shift. It serves the times from about one shift on.
 	shiftsPerSpan = 16
-	// mostVectors bounds a Krylov space, beyond which a new one costs less.
-	mostVectors = 48
+	// A Krylov space is first tested at leastVectors. Beyond mostVectors, a new one costs less.
+	leastVectors, mostVectors = 10, 48
 )
 
 var errExponential = errors.New("the exponential of the equation does not converge")
@@ -25,7 +25,7 @@ var errExponential = errors.New("the exponential of the equation does not conver
 // ascend, from the load of its start. It needs one factorisation. The first count are right to
 // the relative accuracy. mean is the solution's mean over about the first of the span's shifts.
 func (s *system) exponential(load []float64, t float64, times []float64, accuracy float64) (values [][]float64, count int, mean []float64, err error) {
-	shift := times[len(times)-1] / tune("SH", shiftsPerSpan)
+	shift := times[len(times)-1] / shiftsPerSpan
 	if !(math.Abs(shift/s.shift-1) < 1e-9) {
 		if err := s.factor(nil, t, shift); err != nil {
 			return nil, 0, nil, err
@@ -36,7 +36,7 @@ func (s *system) exponential(load []float64, t float64, times []float64, accurac
 		return slices.Repeat([][]float64{s.Space.NewVector()}, len(times)), len(times), s.Space.NewVector(), nil
 	}
 	var last [][]float64
-	for n := int(tune("N0", 10)); n <= mostVectors && count < len(times) && s.ctx.Err() == nil; n += 1 + n/5 {
+	for n := leastVectors; n <= mostVectors && count < len(times) && s.ctx.Err() == nil; n += 1 + n/5 {
 		now := propagate(space.Grow(n), shift, times)
 		for count = 0; last != nil && count < len(now); count++ {
 			kept := len(last[count])

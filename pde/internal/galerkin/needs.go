@@ -27,15 +27,15 @@ type snapshot struct {
 	start *snapshot
 }
 
-var (
+const (
 	// A mesh is made for errors that are headroom times smaller than it may come to have, since its cells are not all as wished.
-	headroom = tune("HEAD", 25)
+	headroom = 25
 	// A cell of vacuum may come to hold spill times the density that it was made for.
-	spill = tune("SPILL", 30)
+	spill = 30
 	// In the tails the allowed error falls as this power of the density.
-	tailPower = tune("POW", 0.4)
+	tailPower = 0.4
 	// A cell's sides change by a factor from finest to coarsest at a time.
-	finest, coarsest = tune("FINE", 0.4), tune("COARSE", 2)
+	finest, coarsest = 0.4, 2
 )
 
 // assess judges a solution on a system's mesh, whose errors may be lenience times as large as usual.
@@ -153,7 +153,8 @@ func (n *needs) wish(c int) (metric mesh.Metric, cells float64) {
 	metric = mesh.Metric{parts[0], 0, parts[1]}.Through(axes)
 	if ridge := n.ridges[c]; ridge != (mesh.Metric{}) {
 		// A margin allows for cells that are not as wished, and for a longer slab.
-		f := min(tune2, 1/(finest*finest*max(ridge[0], ridge[2])))
+		const margin = 3
+		f := min(margin, 1/(finest*finest*max(ridge[0], ridge[2])))
 		metric = metric.Intersect(mesh.Metric{f*ridge[0] + 1e-6, f * ridge[1], f*ridge[2] + 1e-6})
 	}
 	return metric.Through(n.mesh.Unit(c)), math.Sqrt(metric[0]*metric[2] - metric[1]*metric[1])
@@ -167,5 +168,3 @@ func (n *needs) cells() (count float64) {
 	}
 	return count
 }
-
-var tune2 = tune("RM", 3)

@@ -54,7 +54,7 @@ func centroids(m *mesh.Mesh) pde.Points {
 }
 
 // bandLayers is the number of layers of cells that are kept about those with mass.
-var bandLayers = int(tune("BAND", 1))
+const bandLayers = 1
 
 // remesh returns a slab whose mesh meets the needs, which were found on the last slab. place takes that one's mesh to where it now lies.
 func (r *run) remesh(last *slab, n *needs, V *fem.Space, place affine, t float64) (*slab, error) {

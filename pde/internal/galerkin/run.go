@@ -5,9 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"os"
 	"slices"
-	"strconv"
 
 	"github.com/fempde/fempde/fem"
 	"github.com/fempde/fempde/internal/par"
@@ -15,19 +13,6 @@ import (
 	"github.com/fempde/fempde/pde"
 	"github.com/fempde/fempde/pde/evolve"
 )
-
-func tune(name string, value float64) float64 {
-	if text := os.Getenv("G_" + name); text == "" {
-		return value
-	} else if v, err := strconv.ParseFloat(text, 64); err == nil {
-		return v
-	}
-	return value
-}
-
-// Tune is temporary.
-var Tune = tune
-var debug = tune("DEBUG", 0) > 0
 
 // Problem is an equation, its start, and how accurately to follow it.
 type Problem struct {
@@ -115,7 +100,7 @@ type run struct {
 }
 
 // The second run's steps and vacuum are so many times tighter than the first's.
-var tighterSteps, tighterVacuum = tune("TS", 4), 4.0
+const tighterSteps, tighterVacuum = 4, 4.0
 
 // mostSlabs bounds those of a run.
 const mostSlabs = 4096
@@ -163,128 +148,6 @@ func Run(ctx context.Context, p Problem) (*Result, error) {
 	return result, err
 }
 
-var (
-	// The next mesh looks as far ahead as it can with growth times the cells that the present needs.
-	growth = tune("GROW", 2.5)
-	// It is then solved for reach times as long as it has looked ahead.
-	reach = tune("REACH", 3)
-)
-
-// lead makes the slabs, and passes on each that is done.
-func (r *run) lead(s *slab, done chan<- slab) error {
-	// A mesh is remade at most so often in a row without any progress, and when it has wasteful times the cells that it needs.
-	const mostStalls, wasteful = 16, 2.5
-	span := 0.0
-	for tries, fresh := 0, true; len(r.frames) < len(r.Frames); tries++ {
-		if tries == mostSlabs {
-			return r.stopped(s.from, evolve.ErrBudget)
-		}
-		y, load, err := r.enter(s)
-		if err != nil {
-			return err
-		}
-		if err := r.choose(s, y, &span); err != nil {
-			return err
-		}
-		if y.motion, y.time = s.motion, math.NaN(); !r.Fixed {
-			s.span = min(span, s.to-s.from)
-			y.span = s.span
-		}
-		shots, good, err := r.advance(y, load, s, !r.Fixed)
-		if err != nil {
-			return r.stopped(s.from, err)
-		}
-		settled := false
-		for r.Settled != nil && good > 0 && r.Settled(r.stateOf(y, shots[good-1])) {
-			if settled = true; good == 1 || !r.Settled(r.stateOf(y, shots[good-2])) {
-				break
-			}
-			good--
-		}
-		tried := s.to - s.from
-		if debug {
-			var ex []string
-			dump(y, s, shots, good)
-			for _, shot := range shots {
-				ex = append(ex, fmt.Sprintf("%.2g", shot.excess))
-			}
-			fmt.Fprintf(os.Stderr, "t=%.4g span=%.3g cells=%d/%d moving=%v good=%d/%d solves=%d cut=%.1e %v\n", s.from, tried, s.mesh.NumCells(), len(s.kept), s.motion != nil, good, len(shots), y.solves, shots[0].cut, ex[max(0, len(ex)-12):])
-		}
-		if s.to, r.stalls = s.from, r.stalls+1; good > 0 {
-			s.to, r.stalls = shots[good-1].time, 0
-			if r.keep(y, s, shots[:good]); !r.Fixed {
-				r.contrast = r.Faintness * contrastOf(s.mesh, shots[good-1].tails)
-			}
-			for _, shot := range shots[:good] {
-				if !r.byExponential(s) && shot.time > s.from {
-					s.steps = append(s.steps, shot.time)
-				}
-			}
-			s.contrast = r.contrast
-			done <- *s
-			r.Tell((s.to - r.Start.Time) / (r.Frames[len(r.Frames)-1] - r.Start.Time))
-		}
-		if settled || len(r.frames) == len(r.Frames) {
-			return nil
-		}
-		if r.stalls > mostStalls {
-			return r.stopped(s.from, fmt.Errorf("no mesh could follow the density"))
-		}
-		if r.Fixed {
-			place, _ := s.motion.at(s.to)
-			s, span = &slab{from: s.to, mesh: place.of(s.mesh)}, tried*[]float64{0.125, 8}[min(1, good)]
-			continue
-		}
-		n, ahead := r.lookAhead(y, shots[max(0, good-1):], good > 0)
-		place, _ := s.motion.at(s.to)
-		live := 0.0
-		for _, level := range s.levels {
-			live += min(1, math.Floor(level/r.Vacuum))
-		}
-		switch fresh = good < len(shots) || wasteful*n.cells() < live; {
-		case good == len(shots):
-			span = tune5 * (s.to - s.from)
-		case good == 0 && shots[0].excess > max(1, shots[len(shots)-1].excess) && len(shots) > 1:
-			span = tried // what the mesh misses dies away
-		case good == 0:
-			span = min(reach*(ahead-s.to), tried/2)
-		default:
-			span = reach * max(ahead-s.to, tune4*(s.to-s.from))
-		}
-		if !fresh {
-			s = &slab{from: s.to, mesh: place.of(s.mesh), whole: place.of(s.whole), kept: s.kept, levels: s.levels, atCut: s.atCut}
-		} else if s, err = r.remesh(s, n, y.Space, place, s.to); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// lookAhead returns the needs of the first few snapshots, and the time of the last of those. At
-// least one must be ahead of the present, which is the first if it is known.
-func (r *run) lookAhead(y *system, shots []*snapshot, present bool) (n *needs, until float64) {
-	n = r.newNeeds(y.Space)
-	least, now := 1, 0.0
-	if present {
-		least = 2
-	}
-	if !present && shots[0].start != nil {
-		n.add(shots[0].start)
-	}
-	for k, shot := range shots {
-		// A solution that is far from resolved, or has blown up, shows nothing.
-		hopeless := tune("HOPE", 100)
-		if k >= least && (!(shot.excess < hopeless) || n.cells() > growth*now) {
-			break
-		}
-		if n.add(shot); k == 0 {
-			now = n.cells()
-		}
-		until = shot.time
-	}
-	return n, until
-}
-
 // follow takes the run through a slab that another has made.
 func (r *run) follow(s *slab) error {
 	// A solution this much worse than the first run may be is unstable. It is tried again with
@@ -327,7 +190,7 @@ func (r *run) follow(s *slab) error {
 
 // enter returns the system of a slab, and the load of the latest state on it, which keeps its mass.
 func (r *run) enter(s *slab) (*system, []float64, error) {
-	y, err := newSystem(r.ctx, &r.Equation, s, r.degree, 2*r.degree+int(tune("QO", 2)))
+	y, err := newSystem(r.ctx, &r.Equation, s, r.degree, 2*r.degree+2)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -428,5 +291,3 @@ func (r *run) stopped(t float64, cause error) error {
 	}
 	return &pde.ToleranceError{Limit: fmt.Sprintf("the run stopped at t = %.6g, because %v", t, cause)}
 }
-
-var tune4, tune5 = tune("KEEP", 2), tune("ALL", 4)

@@ -12,13 +12,13 @@ import (
 // to fit them, and are made thinner if they hold mass. Far from the mass, where cells are
 // large, a diffusion along the streamlines also keeps noise from travelling.
 
-var (
+const (
 	// stablePeclet is the Péclet number, over the spacing of the nodes, down to which a cell of vacuum is brought.
-	stablePeclet = tune("PE", 2)
+	stablePeclet = 2
 	// A cell may span ridgeWidths of a ridge's standard deviations for each degree, if it is within ridgeReach cells of it.
-	ridgeWidths, ridgeReach = tune("RW", 1.2), tune("RR", 1.2)
+	ridgeWidths, ridgeReach = 1.2, 1.2
 	// harmless is the growth, in e-folds over a slab, that needs no cure.
-	harmless = tune("HARM", 4)
+	harmless = 4
 )
 
 // strain is what the drift does in one cell, in the coordinates of its equilateral image.

@@ -215,7 +215,7 @@ func (s *system) MulMass(dst, y []float64) { s.Mass(dst, nil, s.valuesOf(y)) }
 
 // Prepare keeps the factors while the step is about the same, and they serve well.
 func (s *system) Prepare(y []float64, t, shift float64) error {
-	sameShift, servesWell := tune("SAME", 0.25), int(tune("USES", 16))
+	const sameShift, servesWell = 0.25, 16
 	uses := s.uses
 	if s.uses = 0; uses <= servesWell && math.Abs(shift/s.shift-1) <= sameShift {
 		return nil
