@@ -13,7 +13,7 @@ import (
 // and are never rewritten: what users have stored must go on opening.
 func TestEveryFormatOpens(t *testing.T) {
 	folders, _ := filepath.Glob("testdata/format*/*")
-	if len(folders) < 19 {
+	if len(folders) < 20 {
 		t.Fatalf("found only %v", folders)
 	}
 	for _, folder := range folders {
@@ -25,20 +25,21 @@ func TestEveryFormatOpens(t *testing.T) {
 			if _, err := solution.Fields(t.Context()); err != nil {
 				t.Error(err)
 			}
-			frame := solution.Report().Frames[0]
-			values, err := solution.Evaluate(t.Context(), p.Settings().Probes, frame.Time)
-			if err != nil {
-				t.Fatal(err)
-			}
-			got := map[string]float64{"probes.density.0": values.Field("density")[0]}
-			for k, v := range values.Field("velocity") {
-				if p.Equation == "transport" || p.Equation == "inverse" { // the others report none
-					got[fmt.Sprint("probes.velocity.0.", k)] = v
+			for _, frame := range solution.Report().Frames {
+				values, err := solution.Evaluate(t.Context(), p.Settings().Probes, frame.Time)
+				if err != nil {
+					t.Fatal(err)
 				}
-			}
-			for path, value := range got {
-				if q, ok := frame.Find(path); !ok || !(math.Abs(value-q.Value) <= q.Error+1e-12) {
-					t.Errorf("%s is %.12g, but was reported as %.12g ± %.1g", path, value, q.Value, q.Error)
+				got := map[string]float64{"probes.density.0": values.Field("density")[0]}
+				for k, v := range values.Field("velocity") {
+					if p.Equation == "transport" || p.Equation == "inverse" { // the others report none
+						got[fmt.Sprint("probes.velocity.0.", k)] = v
+					}
+				}
+				for path, value := range got {
+					if q, ok := frame.Find(path); !ok || !(math.Abs(value-q.Value) <= q.Error+1e-12) {
+						t.Errorf("%s is %.12g, but was reported as %.12g ± %.1g", path, value, q.Value, q.Error)
+					}
 				}
 			}
 		})

@@ -142,7 +142,7 @@ func TestEscapeOverABarrierOf50(t *testing.T) {
 	}
 }
 
-// A wall of height 8 and width 0.02 lies between the first mesh's points. It all but halves what gets across.
+// A wall of height 4 and width 0.02 lies between the first mesh's points. The same problem on the line is the reference.
 func TestThinWallOnAPolygonIsSeen(t *testing.T) {
 	square, u, _ := flowtest.TurnedSquare()
 	settings := pde.Settings{Time: pde.Time{End: 0.3, Outputs: []float64{0.3}}, Tolerance: 1e-3, NumbersOnly: true}

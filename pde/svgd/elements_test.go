@@ -10,8 +10,7 @@ import (
 	"github.com/fempde/fempde/pde/svgd"
 )
 
-// With V = −ln ρ the density stands still, and each degree must hold it to its own order.
-// With the second term of V it is the moving solution ρ = 1 + ½e⁻ᵗ cos πu, whose flux is e⁻ᵗ sin(πu)/(−2π).
+// Under V = −ln ρ − 1/(π²ρ), the density ρ = 1 + ½e⁻ᵗ cos πu solves the equation.
 func TestOrderOfEachDegree(t *testing.T) {
 	square, u, _ := flowtest.TurnedSquare()
 	const rho = "(1 + 0.5*exp(-t)*cos(pi*%[1]s))"

@@ -42,7 +42,7 @@ func (e *elements) judge(result *galerkin.Result, p precision, finished bool) (*
 		a.report.Discretisation = fmt.Sprintf("continuous elements of degree %d, checked by degree %d, on meshes that follow the density", e.degrees()[reported], e.degrees()[1-reported])
 	}
 	frames, apart := [2][]pde.Frame{make([]pde.Frame, count), make([]pde.Frame, count)}, make([]float64, count)
-	err := par.Each(count, func(f int) error {
+	read := func(f int) error {
 		views := make([]view, len(runs))
 		par.For(len(runs), 1, func(_, k, _ int) { views[k] = e.viewOf(runs[k][f]) })
 		numbers, err := e.read(views, p.vacuum)
@@ -54,6 +54,19 @@ func (e *elements) judge(result *galerkin.Result, p precision, finished bool) (*
 		}
 		for k, qs := range numbers {
 			frames[k][f] = pde.Frame{Time: e.frames[f], Quantities: qs}
+		}
+		return err
+	}
+	// Frames that share an observable's rule are read in order, so that it does not depend on which comes first.
+	shares, firsts := slices.ContainsFunc(e.observed(), func(f pde.Func) bool { return !e.polynomial(f, tameDegree) }), []int{}
+	for f := range count + 1 {
+		if f == 0 || f == count || !shares || runs[0][f].U.Space.Mesh != runs[0][f-1].U.Space.Mesh {
+			firsts = append(firsts, f)
+		}
+	}
+	err := par.Each(len(firsts)-1, func(group int) (err error) {
+		for f := firsts[group]; f < firsts[group+1] && err == nil; f++ {
+			err = read(f)
 		}
 		return err
 	})
@@ -160,11 +173,7 @@ func (e *elements) read(views []view, vacuum float64) ([]pde.Quantities, error) 
 				return nil, err
 			}
 		}
-		least := max(0, slices.Min(v.Samples.Density))
-		if v.Weight != nil || v.Cut > 0 {
-			least = 0
-		}
-		numbers[k] = pde.Quantities{{Name: "mass", Value: floats.Dot(v.W, v.Samples.Density), Role: pde.Diagnostic}, {Name: "min_density", Value: least, Role: pde.Diagnostic}}
+		numbers[k] = pde.Quantities{{Name: "mass", Value: floats.Dot(v.W, v.Samples.Density), Role: pde.Diagnostic}, {Name: "min_density", Value: e.least(v.State), Role: pde.Diagnostic}}
 		if mass := &numbers[k][0]; e.Reaction != nil {
 			mass.Role, mass.Scale = pde.Held, mass.Value
 		}
@@ -193,6 +202,20 @@ func (e *elements) read(views []view, vacuum float64) ([]pde.Quantities, error) 
 		}
 	}
 	return numbers, nil
+}
+
+// least returns the smallest density at a node. It is zero if the mesh has left out a part of the domain.
+func (e *elements) least(state *galerkin.State) float64 {
+	V := state.U.Space
+	if !e.Mesh.Fixed() && (e.ground.Root == nil || state.Cut > 0 && state.Weight == nil) {
+		return 0
+	}
+	density := slices.Clone(state.U.Values)
+	if state.Weight != nil {
+		floats.Mul(density, state.Weight.At(V.Nodes()))
+		floats.AddScaled(density, -state.Weight.Floor, state.U.Values)
+	}
+	return max(0, slices.Min(density))
 }
 
 // viewOf samples a state. At a front its logarithm is singular, and gets a better rule.

@@ -3,7 +3,6 @@ package flow
 import (
 	"math"
 	"slices"
-	"sync"
 
 	"gonum.org/v1/gonum/floats"
 
@@ -102,7 +101,6 @@ func (s *solver) boundOf(f pde.Func, t float64) float64 {
 // rule integrates one observable on one mesh. It serves while the density stays below peaks
 // in each cell, and the observable's mean size above scale.
 type rule struct {
-	sync.Mutex
 	*fem.Product
 	peaks             []float64
 	scale, unresolved float64
@@ -125,14 +123,12 @@ func (e *elements) ruleFor(k int, v view, peaks []float64, scale float64) (*rule
 	}
 	known, _ := e.rules.LoadOrStore(key, &rule{peaks: make([]float64, len(peaks)), scale: math.Inf(1)})
 	r := known.(*rule)
-	r.Lock()
-	defer r.Unlock()
 	floor, serves := 1e-6*slices.Max(peaks), r.Product != nil && scale >= r.scale
 	for c, peak := range peaks {
 		serves = serves && max(peak, floor) <= r.peaks[c]
 	}
 	if serves {
-		return &rule{Product: r.Product, unresolved: r.unresolved}, nil
+		return r, nil
 	}
 	for c, peak := range peaks {
 		r.peaks[c] = max(r.peaks[c], slack*peak, slack*floor)
@@ -169,7 +165,7 @@ func (e *elements) ruleFor(k int, v view, peaks []float64, scale float64) (*rule
 			}
 		}
 	})
-	return &rule{Product: r.Product, unresolved: r.unresolved}, err
+	return r, err
 }
 
 // energies holds the integrals of a state that involve its logarithm, in units of the temperature.

@@ -36,7 +36,7 @@ func (r *run) byExponential(s *slab) bool {
 func (r *run) choose(s *slab, y *system, span *float64) error {
 	// A moving frame must slow the density's change by leastGain. In place of an exponential,
 	// which costs a tenth of the steps, it must do so by bigGain over a travel of farTravel widths.
-	const leastGain, bigGain, farTravel = 1.5, 15, 6
+	const leastGain, bigGain, farTravel = 1.5, 15.0, 6.0
 	end := r.Frames[len(r.Frames)-1]
 	s.to, s.motion = end, nil
 	survey, err := r.Survey(s.mesh.Bounds())

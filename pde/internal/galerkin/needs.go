@@ -29,13 +29,13 @@ type snapshot struct {
 
 const (
 	// A mesh is made for errors that are headroom times smaller than it may come to have, since its cells are not all as wished.
-	headroom = 25
+	headroom = 25.0
 	// A cell of vacuum may come to hold spill times the density that it was made for.
-	spill = 30
+	spill = 30.0
 	// In the tails the allowed error falls as this power of the density.
 	tailPower = 0.4
 	// A cell's sides change by a factor from finest to coarsest at a time.
-	finest, coarsest = 0.4, 2
+	finest, coarsest = 0.4, 2.0
 )
 
 // assess judges a solution on a system's mesh, whose errors may be lenience times as large as usual.

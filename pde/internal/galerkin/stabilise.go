@@ -14,11 +14,11 @@ import (
 
 const (
 	// stablePeclet is the Péclet number, over the spacing of the nodes, down to which a cell of vacuum is brought.
-	stablePeclet = 2
+	stablePeclet = 2.0
 	// A cell may span ridgeWidths of a ridge's standard deviations for each degree, if it is within ridgeReach cells of it.
 	ridgeWidths, ridgeReach = 1.2, 1.2
 	// harmless is the growth, in e-folds over a slab, that needs no cure.
-	harmless = 4
+	harmless = 4.0
 )
 
 // strain is what the drift does in one cell, in the coordinates of its equilateral image.
