@@ -84,25 +84,7 @@ func (e *elements) judge(result *galerkin.Result, p precision, finished bool) (*
 	if !a.report.HasErrors || count == 0 {
 		return a, nil
 	}
-	mayLeak := runs[0][count-1].Leak > tolerance/10 && e.mayStayAway(runs[0][count-1])
-	for f, frame := range a.report.Frames {
-		cut := runs[1][f].Cut
-		if mayLeak || runs[0][f].Leak <= tolerance/10 {
-			cut += runs[0][f].Leak
-		}
-		for i := range frame.Quantities {
-			if q := &frame.Quantities[i]; q.Role != pde.Diagnostic {
-				q.Error += cut * q.Scale
-			}
-			// The errors of these so far are all from the cut.
-			if q := frame.Quantities[i]; q.Group == pde.Observables && q.Role == pde.Held {
-				if q.Scale > 0.01*a.report.Frames[count-1].Quantities[i].Scale {
-					a.cutExcess = max(a.cutExcess, q.Excess(tolerance))
-				}
-			}
-		}
-		a.cutExcess = max(a.cutExcess, cut/tolerance)
-	}
+	e.addCut(a, result)
 	changes := estimate.Changes(a.report.Frames, frames[1-reported])
 	if reported == 1 && e.regular {
 		// Two degrees more, with tighter steps, leave about a tenth of a smooth solution's error.
@@ -127,6 +109,41 @@ func (e *elements) judge(result *galerkin.Result, p precision, finished bool) (*
 	_, excess := a.report.Worst(tolerance)
 	a.excess = max(a.excess, excess)
 	return a, nil
+}
+
+// addCut adds to each number's error what the ends of the meshes may have done to it.
+func (e *elements) addCut(a *attempt, result *galerkin.Result) {
+	frames, tolerance := a.report.Frames, e.Target()
+	last := result.Frames[0][len(frames)-1]
+	mayLeak := last.Leak > tolerance/10 && e.mayStayAway(last)
+	var handover func(pde.Func, float64) float64
+	if result.Last[1] != nil {
+		handover = e.handoverError(result.Last[1], a.vacuum*e.start.faintness)
+	}
+	for f, frame := range frames {
+		cut, leak := result.Frames[1][f].Cut, result.Frames[0][f].Leak
+		if !mayLeak && leak > tolerance/10 {
+			leak = 0
+		}
+		observables := e.Observables
+		for i := range frame.Quantities {
+			q := &frame.Quantities[i]
+			if q.Role != pde.Diagnostic {
+				q.Error += (cut + leak) * q.Scale
+			}
+			if q.Group != pde.Observables {
+				continue
+			}
+			if q.Error += leak * e.sizeInWells(observables[0].Func, frame.Time); a.states[f].Weight != nil {
+				q.Error += handover(observables[0].Func, frame.Time)
+			}
+			// The errors of these so far are all from the cut.
+			if observables = observables[1:]; q.Role == pde.Held && q.Scale > 0.01*frames[len(frames)-1].Quantities[i].Scale {
+				a.cutExcess = max(a.cutExcess, q.Excess(tolerance))
+			}
+		}
+		a.cutExcess = max(a.cutExcess, (cut+leak)/tolerance)
+	}
 }
 
 // sharpenKL gives kl near equilibrium the error that goes with its own size, since the

@@ -31,21 +31,14 @@ func (e *elements) observe(k int, views []view, vacuum float64) ([]pde.Quantity,
 		values := make([]float64, len(v.W))
 		evaluate(values, o.Func, v.X, v.Time)
 		means[j] = pde.Quantity{Group: pde.Observables, Name: o.Name}
-		fringe := 1e-300
 		for i, f := range values {
 			if mass := v.W[i] * v.Samples.Density[i]; scalar.Finite(f) {
 				means[j].Value, means[j].Scale, largest = means[j].Value+mass*f, means[j].Scale+math.Abs(mass*f), max(largest, math.Abs(f))
-				if v.Vacuum != nil {
-					felt := v.Vacuum[i/v.PerCell] * math.Abs(mass)
-					means[j].Error, fringe = means[j].Error+felt*math.Abs(f), fringe+felt
-				}
 			} else if math.IsNaN(f) && mass > trace {
 				return nil, Defined(pde.Observables+"."+o.Name, o.Func, v.X.Slice(i, i+1), v.Time)
 			}
 		}
-		// What has felt the cut earlier was moved by about a cell, in which the function changes by a share of its size at the fringe.
-		const moved = 0.3
-		means[j].Error *= 1 + moved*v.Cut/fringe
+		means[j].Error = v.fringeError(values)
 	}
 	if e.polynomial(o.Func, tameDegree) {
 		return means, nil
@@ -79,6 +72,30 @@ func (e *elements) observe(k int, views []view, vacuum float64) ([]pde.Quantity,
 		q.Error += unseen
 	}
 	return means, nil
+}
+
+// fringeError returns what the cut may have done to the mean of a function, which has the given values.
+func (v view) fringeError(values []float64) float64 {
+	// What has felt the cut earlier was moved by about a cell, in which the function changes by a share of its size at the fringe.
+	const moved = 0.3
+	part, fringe := 0.0, 1e-300
+	for i := 0; i < len(values) && v.Vacuum != nil; i++ {
+		if felt := v.Vacuum[i/v.PerCell] * math.Abs(v.W[i]*v.Samples.Density[i]); scalar.Finite(values[i]) {
+			part, fringe = part+felt*math.Abs(values[i]), fringe+felt
+		}
+	}
+	return part * (1 + moved*v.Cut/fringe)
+}
+
+// sizeInWells returns the largest size of a function at the places to which mass may leak, or 0 if those are not known.
+func (e *elements) sizeInWells(f pde.Func, t float64) (size float64) {
+	wells, value := e.wells(), make([]float64, 1)
+	for i := 0; i < len(wells) && len(wells) > 1; i++ {
+		if f(value, pde.PointsOf(wells[i][:e.Domain.Dim]), t); scalar.Finite(value[0]) {
+			size = max(size, math.Abs(value[0]))
+		}
+	}
+	return size
 }
 
 // boundOf returns the largest size of a formula anywhere, or +Inf if it grows on without end.

@@ -7,6 +7,7 @@ import (
 	"github.com/fempde/fempde/internal/audit"
 	"github.com/fempde/fempde/internal/par"
 	"github.com/fempde/fempde/internal/region"
+	"github.com/fempde/fempde/internal/scalar"
 	"github.com/fempde/fempde/pde"
 	"github.com/fempde/fempde/pde/internal/galerkin"
 )
@@ -51,6 +52,24 @@ func (e *elements) settled(state *galerkin.State, vacuum float64) bool {
 		}
 		return lost > e.Target()/20*size && (f == nil || e.boundOf(f, state.Time) == math.Inf(1))
 	})
+}
+
+// handoverError returns a function that bounds what an observable's mean at a later time has lost with the tails of a settled state.
+func (e *elements) handoverError(state *galerkin.State, vacuum float64) func(f pde.Func, t float64) float64 {
+	// Most of a tail would have come back in this many times as long as the state took to settle.
+	const returnsAfter = 100
+	v, weight := e.viewOf(state), galerkin.Weight{Log: e.logTarget, Shift: e.targetAt(state.Time).survey.Top}
+	local, values := galerkin.Local(v.W, v.Samples.Density, weight.At(v.X), vacuum), make([]float64, len(v.W))
+	return func(f pde.Func, t float64) float64 {
+		evaluate(values, f, v.X, t)
+		dropped := 0.0
+		for i, value := range values {
+			if part := v.W[i] * (v.Samples.Density[i] - local[i]) * math.Abs(value); scalar.Finite(part) {
+				dropped += part
+			}
+		}
+		return (math.Abs(dropped) + v.fringeError(values)) * min(1, returnsAfter*(state.Time-e.Time.Start)/(t-e.Time.Start))
+	}
 }
 
 // relax takes both runs from their settled states through the remaining frames.

@@ -65,7 +65,7 @@ func Relax(ctx context.Context, p Relaxation) (states []*State, err error) {
 	p.From.Density(density, s.X, 0)
 	// What the last mesh left far out is noise, and would swamp the norm of u.
 	for i, local := range Local(s.W, density, s.weight, p.Vacuum) {
-		if !math.IsNaN(local) {
+		if !math.IsNaN(local) && density[i] != 0 {
 			model.Cut, density[i] = model.Cut+s.W[i]*math.Abs(density[i]-local), local
 		}
 	}

@@ -236,10 +236,10 @@ func (r *run) keep(y *system, s *slab, shots []*snapshot) {
 		from = shot.time
 		if isFrame := len(r.frames) < len(r.Frames) && r.Frames[len(r.frames)] == shot.time; isFrame || k == len(shots)-1 {
 			r.state = r.stateOf(y, shot)
+			for _, strain := range y.strains {
+				r.state.Vacuum = append(r.state.Vacuum, strain.share)
+			}
 			if r.state.Cut, r.state.Leak = cut, leak; isFrame {
-				for _, strain := range y.strains {
-					r.state.Vacuum = append(r.state.Vacuum, strain.share)
-				}
 				r.frames = append(r.frames, r.state)
 			}
 		}
