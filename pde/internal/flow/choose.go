@@ -21,7 +21,7 @@ const quickWork = 1.5e7
 // methods returns the discretisations to try, in order.
 //
 // Elements of high degree win in the plane, if the coefficients are smooth. The grids win on
-// the line, and on a mild flow of degenerate diffusion in a box. They also keep a density positive in
+// the line, and on a mild flow of degenerate diffusion. They also keep a density positive in
 // every tail and follow jumps in a potential, so they are the second choice wherever they can be had.
 func (s *solver) methods(ctx context.Context) ([]method, error) {
 	grids := func(work float64) method {
@@ -47,7 +47,7 @@ func (s *solver) methods(ctx context.Context) ([]method, error) {
 		return nil, pde.Refuse("mesh.degree", "only degree 1 can be had, since %s: remove the degree", obstacle)
 	case !local || s.Domain.Dim == 1 || s.Mesh.Fixed() || s.Mesh.Degree == 1 || s.Time.Step > 0 || s.Weight != nil || !s.suitsElements(ctx):
 		return []method{s.fresh().carry, grids(s.budget())}, nil
-	case s.Degenerate && s.onGrids():
+	case s.Degenerate:
 		return []method{grids(quickWork), s.byElements, grids(s.budget())}, nil
 	}
 	return []method{s.byElements, grids(s.budget())}, nil

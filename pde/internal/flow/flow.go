@@ -274,12 +274,30 @@ func newSolver(ctx context.Context, f Flow) (*solver, error) {
 	if s.ground, err = region.NewGround(f.Domain); err != nil {
 		return nil, err
 	}
+	if box, ok := filledBox(f.Domain.Shape, s.ground.Root); ok && !f.Mesh.Fixed() {
+		f.Domain.Shape = box
+		return newSolver(ctx, f)
+	}
 	if s.space = s.ground.Space(); s.ground.Root != nil {
 		if err := f.CheckProbes(s.ground.Root); err != nil {
 			return nil, err
 		}
 	}
 	return s, s.surveyAll(ctx)
+}
+
+// filledBox returns the rectangle that a polygon fills, if it does. The grids can then be had on it.
+func filledBox(shape mesh.Shape, root *mesh.Mesh) (mesh.Rectangle, bool) {
+	polygon, ok := shape.(mesh.Polygon)
+	if !ok || len(polygon.Holes) > 0 {
+		return mesh.Rectangle{}, false
+	}
+	box, last := root.Bounds(), polygon.Vertices[len(polygon.Vertices)-1]
+	for _, p := range polygon.Vertices {
+		along := func(k int) bool { return p[k] == last[k] && (p[k] == box.Min[k] || p[k] == box.Max[k]) }
+		ok, last = ok && (along(0) || along(1)), p
+	}
+	return mesh.Rectangle(box), ok
 }
 
 func (f *Flow) validate() error {
