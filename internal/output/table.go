@@ -63,7 +63,7 @@ func (t Table) String() string {
 // rounded up to one digit.
 func PlusMinus(value, err float64) string {
 	if !(err > 0) || math.IsInf(err, 0) || !scalar.Finite(value) {
-		return fmt.Sprintf("%.10g ± %.1g", value, err)
+		return fmt.Sprintf("%.10g ± %.1g", value, math.Abs(err))
 	}
 	const mostDigits = 14
 	place := math.Floor(math.Log10(err))
