@@ -66,8 +66,6 @@ func gaugeOf(m Metric) gauge {
 	return gauge{m.scaled(1 / root), 1 / math.Sqrt(root)}
 }
 
-func (g gauge) metric() Metric { return g.shape.scaled(1 / (g.size * g.size)) }
-
 func (g gauge) length(d vec) float64 { return math.Sqrt(g.shape.square(d)) / g.size }
 
 func (g gauge) mid(h gauge) gauge {

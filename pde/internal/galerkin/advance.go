@@ -76,7 +76,7 @@ func (r *run) choose(s *slab, y *system, span *float64) error {
 				// The frame's own wiggles are errors that both runs share, so it is followed far more closely than the density.
 				reached, _ = m.follow(r.ctx, pde.Time{Start: s.from, End: reached}, survey.Timeline, r.InTime*3e-4)
 				if reached > s.from {
-					err = r.adopt(s, m, reached, &survey)
+					r.adopt(s, m, reached, &survey)
 				}
 			}
 		}
@@ -93,15 +93,15 @@ func (r *run) choose(s *slab, y *system, span *float64) error {
 		y.blind = append(y.blind, overlong(s.mesh, c, alongAxes(survey.Longest(boxOf(s.mesh, c, identity)), r.Dim)) > ample)
 	}
 	s.timeline = survey.Timeline
-	return err
+	return nil
 }
 
 // adopt makes a slab move with a frame until a time, unless its cells could then pass over a feature.
-func (r *run) adopt(s *slab, m *motion, until float64, survey *Survey) error {
+func (r *run) adopt(s *slab, m *motion, until float64, survey *Survey) {
 	box, _ := m.sweep(s.mesh, 1)
 	swept, err := r.Survey(box)
 	if err != nil {
-		return nil // the slabs that stand still find what is wrong, if the mass gets there
+		return // the slabs that stand still find what is wrong, if the mass gets there
 	}
 	if swept.Longest != nil {
 		lengths := swept.Longest(box)
@@ -113,7 +113,7 @@ func (r *run) adopt(s *slab, m *motion, until float64, survey *Survey) error {
 			return widthsPerCell*floats.Norm(shape[:r.Dim*r.Dim], 2) > length
 		})
 		if long == 0 || long == 1 {
-			return nil
+			return
 		} else if long > 0 {
 			until = m.times[long-1]
 		}
@@ -123,7 +123,6 @@ func (r *run) adopt(s *slab, m *motion, until float64, survey *Survey) error {
 		}
 	}
 	s.motion, s.to, *survey = m, until, swept
-	return nil
 }
 
 // widthsPerCell is about the length of the longest cells with mass, in a cloud's own widths.

@@ -283,7 +283,7 @@ func (r *run) holdsWells(s *slab) bool {
 }
 
 func (r *run) stopped(t float64, cause error) error {
-	if _, undefined := cause.(*UndefinedError); undefined {
+	if _, undefined := errors.AsType[*UndefinedError](cause); undefined {
 		return cause
 	}
 	if r.ctx.Err() != nil {
