@@ -13,7 +13,7 @@ type equation struct {
 	name string
 	read func(r *reader) model
 	// variables are the names, beyond x, y and t, that its formulas may vary in.
-	variables []string
+	variables func(*reader) []string
 	// results and measures name what it may estimate for the whole run, and in a
 	// frame beside the observables, probes and exact errors.
 	results, measures string
@@ -25,12 +25,12 @@ func equations() []equation {
 			results: "action flow_matching_loss", measures: "kinetic_energy log_normalizer transport_form"},
 		{name: "inverse", read: readInverse,
 			results: "objective misfit action", measures: "coefficients fitted transport_form observability observability_spectrum"},
-		{name: "coulomb", read: readCoulomb, variables: []string{"dx", "dy"},
+		{name: "coulomb", read: readCoulomb, variables: always("dx", "dy"),
 			results: "energy excess_energy multipliers robin_constant", measures: "singular_mass"},
-		{name: "projected-langevin", read: readLangevin, variables: langevinVariables(),
+		{name: "projected-langevin", read: readLangevin, variables: always(langevinVariables()...),
 			results: "optimal_cost optimal_energy", measures: "cost energy kl projected_fisher decay_rate drift_error"},
-		{name: "fokker-planck", read: readFokkerPlanck, measures: "kl decay_rate"},
-		{name: "svgd", read: readSVGD, variables: []string{median}, measures: "free_energy dissipation kl decay_rate"},
+		{name: "fokker-planck", read: readFokkerPlanck, variables: withKernelVariables(), measures: "kl decay_rate ksd"},
+		{name: "svgd", read: readSVGD, variables: withKernelVariables(median), measures: "free_energy dissipation kl decay_rate ksd"},
 	}
 }
 
@@ -113,4 +113,14 @@ func (m typedModel[P]) restore(report *pde.Report, state pde.State) (pde.Solutio
 func As[P any](p *Problem) (*P, bool) {
 	m, ok := p.model.(typedModel[P])
 	return m.problem, ok
+}
+
+func always(names ...string) func(*reader) []string { return func(*reader) []string { return names } }
+
+// variables returns the equation's own.
+func (r *reader) variables() []string {
+	if r.equation.variables == nil {
+		return nil
+	}
+	return r.equation.variables(r)
 }

@@ -1,8 +1,6 @@
 package problems
 
 import (
-	"slices"
-
 	"github.com/fempde/fempde/internal/formula"
 	"github.com/fempde/fempde/pde"
 	"github.com/fempde/fempde/pde/fokkerplanck"
@@ -10,7 +8,7 @@ import (
 )
 
 func readFokkerPlanck(r *reader) model {
-	table := r.section("potential", "drift", "temperature", "initial", "log_initial")
+	table := r.section("potential", "drift", "temperature", "initial", "log_initial", "ksd")
 	problem := fokkerplanck.Problem{Settings: r.settings(r.domain(), r.time()), Temperature: table.get("temperature").positiveOr(1)}
 	switch name, entry := table.oneOf("potential", "drift"); name {
 	case "drift":
@@ -25,6 +23,7 @@ func readFokkerPlanck(r *reader) model {
 	} else {
 		problem.LogInitial = r.function(table.levelledDensity("initial", r.spaceTime()...))
 	}
+	problem.KSD = readDiscrepancy(table)
 	problem.Complete()
 	return pose(&problem, &problem.Settings, fokkerplanck.Solve, fokkerplanck.Restore)
 }
@@ -33,7 +32,7 @@ func readFokkerPlanck(r *reader) model {
 const median = "median"
 
 func readSVGD(r *reader) model {
-	table := r.section("potential", "initial", "log_initial", "minorant", "kernel", "bandwidth")
+	table := r.section("potential", "initial", "log_initial", "minorant", "kernel", "bandwidth", "langevin", "ksd")
 	problem := svgd.Problem{Settings: r.settings(r.domain(), r.time())}
 	problem.Potential = r.function(steinPotential(table))
 	problem.LogInitial = r.function(table.levelledDensity("initial", r.spaceTime()...))
@@ -42,8 +41,8 @@ func readSVGD(r *reader) model {
 		entry.noteRounding(minorant, asPotential)
 		problem.Minorant = r.function(minorant)
 	}
-	kernels := []string{svgd.Local: "local", svgd.Gaussian: "gaussian", svgd.Bessel: "bessel", svgd.RBF: "rbf"}
-	problem.Kernel = svgd.Kernel(slices.Index(kernels, table.get("kernel").word(kernels...)))
+	problem.Kernel, problem.Profile = readKernel(table)
+	problem.KSD, problem.Langevin = readDiscrepancy(table), table.get("langevin").numberOrZero()
 	// The local equation's particles read the bandwidth too.
 	if entry := table.get("bandwidth"); entry.given() {
 		rule := entry.expr("t", median)

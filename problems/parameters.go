@@ -15,7 +15,7 @@ const particles = "particles"
 // readParameters fills r.scope. A positive count is the value of particles.
 func (r *reader) readParameters(count int) {
 	table := r.root.get("parameters")
-	variables := append([]string{"x", "y", "t"}, r.equation.variables...)
+	variables := append([]string{"x", "y", "t"}, r.variables()...)
 	if count == 0 && !table.get(particles).given() {
 		// As a variable that no key allows, it is refused only where it matters.
 		variables = append(variables, particles)

@@ -112,7 +112,7 @@ func columnNames(over, names value, columns []*table.Part) map[*table.Part]strin
 }
 
 func (r *reader) defineGrid(entry value) error {
-	variables := slices.Concat([]string{"x", "y"}, r.equation.variables, []string{"t"})
+	variables := slices.Concat([]string{"x", "y"}, r.variables(), []string{"t"})
 	entry.table(append([]string{"grid", "columns"}, variables...)...)
 	var axes []formula.Axis
 	for _, name := range variables {

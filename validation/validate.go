@@ -198,7 +198,11 @@ func (r *Reference) Validate(ctx context.Context, s *Samples, o Options) (*Resul
 // mayBeNoisier reports whether samples that are no independent draws may yet be right
 // particles of the projected Langevin dynamics. Each of their marginals fluctuates by
 // itself, which across a sharp coupling is several times the noise of independent draws.
+// A steep edge of nonlocal SVGD moves as a whole too, which the built-in particles are forgiven if their distance is right.
 func (r *Reference) mayBeNoisier(s *Samples, result *Result) bool {
+	if stein, ok := problems.As[svgd.Problem](r.problem); ok && stein.Kernel != svgd.Local && result.Null == Independent && r.made(s) {
+		return !result.Consistent && !slices.ContainsFunc(result.Frames, func(f Frame) bool { return f.Distance > f.DistanceThreshold })
+	}
 	return r.problem.Equation == "projected-langevin" && !result.Consistent && !r.made(s) && likeBuiltin(s, result.Chain) && !result.hopeless()
 }
 

@@ -1,6 +1,7 @@
 // Package convolve convolves values on an even grid with a radial kernel, as if
 // the grid lay in an empty line or plane. It uses Fourier transforms on a padded
-// grid, so the cost is near linear in the nodes whatever the kernel's width.
+// grid, so the cost is near linear in the nodes whatever the kernel's width. Scattered
+// points are taken to such a grid and back by splines.
 package convolve
 
 import (

@@ -39,8 +39,12 @@ func NewDistances(size [2]int, spacing [2]float64) *Distances {
 func (d *Distances) Median(mass []float64) float64 {
 	d.analyse(mass)
 	size := d.fourier.size
-	lo, hi := 0.0, max(float64(size[0]-1)*d.spacing[0], float64(size[1]-1)*d.spacing[1])
-	r := d.last
+	return d.solve(max(float64(size[0]-1)*d.spacing[0], float64(size[1]-1)*d.spacing[1]))
+}
+
+// solve returns the median under the spectrum, if that is below hi, and otherwise about hi.
+func (d *Distances) solve(hi float64) float64 {
+	lo, r := 0.0, d.last
 	for range 100 {
 		if !(r > lo && r < hi) {
 			r = (lo + hi) / 2
@@ -54,6 +58,9 @@ func (d *Distances) Median(mass []float64) float64 {
 		// Halley's method leaves an error of about the step's cube.
 		step := (0.5 - chance) / slope
 		if r += step / (1 + step*curvature/(2*slope)); math.Abs(step) < 1e-4*r {
+			break
+		} else if hi-lo < 1e-9*hi {
+			r = hi
 			break
 		}
 	}

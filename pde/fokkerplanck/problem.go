@@ -26,7 +26,7 @@ type Problem struct {
 	Potential pde.Func
 	Drift     pde.VectorFunc
 	// The next three are found from formulas, and are for Go functions.
-	// Gradient is ∇V. Only particle methods read it.
+	// Gradient is ∇V. Particle methods, KSD and the elements of high degree need it.
 	Gradient pde.VectorFunc
 	// PotentialRate is ∂ₜV, for the decay rate. If it is nil, a difference within the run
 	// stands in, which needs a run in which V changes by more than round-off.
@@ -41,6 +41,9 @@ type Problem struct {
 	// begin after the start.
 	LogInitial pde.Func
 	Point      []float64
+	// KSD, if set, is a positive definite kernel, as a function whose one coordinate is the distance.
+	// Each frame then reports ksd, the squared kernel Stein discrepancy from the target.
+	KSD pde.Func
 }
 
 // Complete fills in Gradient, PotentialRate and Autonomous, where they are not set and the

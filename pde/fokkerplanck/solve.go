@@ -35,7 +35,7 @@ func (p *Problem) flow() flow.Flow {
 	p.Complete()
 	f := flow.Flow{
 		Settings: p.Settings, Equation: equation, Autonomous: p.Autonomous, Model: p.newModel,
-		LogInitial: p.LogInitial, Point: p.Point, Potential: p.Potential, Gradient: p.Gradient, PotentialRate: p.PotentialRate, Temperature: p.Diffusivity(),
+		LogInitial: p.LogInitial, Point: p.Point, Potential: p.Potential, Gradient: p.Gradient, PotentialRate: p.PotentialRate, Temperature: p.Diffusivity(), KSD: p.KSD,
 	}
 	f.Drift = p.Drift.Components(p.Domain.Dim)
 	return f

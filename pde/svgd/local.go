@@ -37,18 +37,20 @@ func (m *local) Flux(dst, mass []float64) {
 	simd.OpAbs.Apply(m.scratch, mass, nil, nil)
 	simd.OpMul.Apply(m.scratch, m.scratch, mass, nil)
 	m.fitted.Flux(dst, m.scratch)
+	m.noise.addFlux(dst, mass)
 }
 
 func (m *local) Linearise(forward, backward, mass []float64) {
 	simd.OpAbs.Apply(m.scratch, mass, nil, nil)
 	floats.Scale(2, m.scratch)
 	m.fitted.Derivatives(forward, backward, m.scratch)
+	m.noise.addRates(forward, backward)
 }
 
-// response is that of the mobility ρ² and the energy ρ ln ρ: P′ = ρ, and its derivative and the mobility's.
-func response(out [][]float64, rho pde.Points, _ float64) {
+// response is that of the mobility ρ(ρ + ε) and the energy ρ ln ρ: P′ = ρ + ε, and its derivative and the mobility's.
+func (p *Problem) response(out [][]float64, rho pde.Points, _ float64) {
 	for i, r := range rho[0] {
-		out[0][i], out[1][i], out[2][i], out[3][i] = r, 1, r*r, 2*r
+		out[0][i], out[1][i], out[2][i], out[3][i] = r+p.Langevin, 1, r*(r+p.Langevin), 2*r+p.Langevin
 	}
 }
 

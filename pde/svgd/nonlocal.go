@@ -68,10 +68,13 @@ func (m *nonlocal) setKernel(mass []float64) bool {
 	}
 	m.bandwidth = bandwidth
 	m.sigma, m.gain = m.scales(bandwidth)
-	if m.Kernel == Bessel {
+	switch m.Kernel {
+	case Bessel:
 		m.grid.SetBessel(m.sigma)
-	} else {
+	case Gaussian, RBF:
 		m.grid.SetGaussian(m.sigma)
+	default:
+		m.grid.SetProfile(m.profile(bandwidth), 1/m.gain)
 	}
 	return true
 }
@@ -127,6 +130,7 @@ func (m *nonlocal) Flux(dst, mass []float64) {
 			flux[e] = speed * carried
 		}
 	})
+	m.noise.addFlux(dst, mass)
 }
 
 // Dissipation gives each edge's part of ∫G·k∗G.
@@ -138,6 +142,7 @@ func (m *nonlocal) Dissipation(dst, mass []float64) {
 			dst[e] *= m.speed[e] / (c * m.weight[e])
 		}
 	}
+	m.noise.addDissipation(dst, mass)
 }
 
 // Linearise gives upwind transport at the last speed, and the local equation's
@@ -154,4 +159,5 @@ func (m *nonlocal) Linearise(forward, backward, mass []float64) {
 		forward[e] = diffusion*m.fitted.Forward[e] + max(0, m.speed[e])*m.unit[from]
 		backward[e] = diffusion*m.fitted.Backward[e] + max(0, -m.speed[e])*m.unit[to]
 	}
+	m.noise.addRates(forward, backward)
 }

@@ -10,7 +10,7 @@
 //
 // The weak form is ∫∂ₜρ η = −∫ρw ∇η·k∗[w(∇ρ + ρ∇V)] for every η, without k in the local equation.
 // It is discretised by finite volumes with the fluxes of Scharfetter and Gummel (IEEE Trans.
-// Electron Devices 16, 1969) and Richardson extrapolation or, for a smooth kernel on the line,
+// Electron Devices 16, 1969) and Richardson extrapolation or, for a smooth kernel,
 // by Lagrangian cells of high degree.
 //
 // Each frame reports free_energy = ∫ρ ln ρ + ρV and its rate of fall,
@@ -32,9 +32,13 @@ const (
 	// RBF is exp(−|x|²/h), of peak 1, as sampling libraries write it. Time is
 	// then their step size times the number of iterations.
 	RBF
+	// IMQ is the inverse multiquadric (1 + |x|²/h)^(−1/2).
+	IMQ
+	// Radial is the problem's own Profile.
+	Radial
 )
 
-// Bandwidth is the rule for a kernel's σ, or RBF's h.
+// Bandwidth is the rule for a kernel's σ or h.
 type Bandwidth struct {
 	// At returns the bandwidth at time t. It may be called from several goroutines.
 	At func(t, median float64) float64
@@ -73,7 +77,7 @@ type Problem struct {
 	// Minorant, if set, is 𝕍, and makes the equation weighted.
 	Minorant pde.Func
 	// Gradient is ∇V and MinorantGradient is ∇𝕍. Particle methods need them, and
-	// with the first a Gaussian kernel on the line can be followed along its paths.
+	// with the first a smooth kernel can be followed along its paths.
 	Gradient, MinorantGradient pde.VectorFunc
 	// PotentialRate is ∂ₜV, for the decay rate. If it is nil, a difference within the run
 	// stands in, which needs a run in which V changes by more than round-off.
@@ -84,12 +88,20 @@ type Problem struct {
 	// LogInitial is the logarithm of the start, which need not be normalised.
 	LogInitial pde.Func
 	Kernel     Kernel
-	// Bandwidth is needed by every kernel but Local.
+	// Profile is the Radial kernel, which must be positive definite: a formula whose two
+	// coordinates are the distance and the bandwidth, such as pde.MustFormula("exp(-r^2/h)", "r", "h").
+	Profile pde.Func
+	// Bandwidth is needed by every kernel but Local, and a Profile that does not use it.
 	Bandwidth Bandwidth
+	// Langevin adds that share of the Fokker–Planck equation at temperature 1, as noisy SVGD does.
+	Langevin float64
+	// KSD, if set, is a positive definite kernel, as a function whose one coordinate is the distance.
+	// Each frame then reports ksd, the squared kernel Stein discrepancy from the target.
+	KSD pde.Func
 }
 
 // Complete fills in the gradients, PotentialRate and Autonomous, where they are not set and the
-// functions are formulas. [Solve] calls it.
+// functions are formulas, and the Profile of a named kernel that is smooth. [Solve] calls it.
 func (p *Problem) Complete() {
 	if p.Gradient == nil {
 		p.Gradient = p.Potential.Gradient()
@@ -99,6 +111,12 @@ func (p *Problem) Complete() {
 	}
 	if p.PotentialRate == nil {
 		p.PotentialRate = p.Potential.Derivative(pde.TimeAxis)
+	}
+	if named, ok := profiles[p.Kernel]; ok {
+		p.Profile = pde.MustFormula(named[min(max(p.Domain.Dim, 1), 2)-1], "r", "h")
+	}
+	if p.Kernel == Radial && p.Bandwidth.At == nil && p.Profile != nil && !p.Profile.Uses(1) {
+		p.Bandwidth = Constant(1)
 	}
 	steady := p.Kernel == Local || p.Bandwidth.Steady
 	p.Autonomous = p.Autonomous || steady && !p.Potential.Uses(pde.TimeAxis) && !p.Minorant.Uses(pde.TimeAxis)

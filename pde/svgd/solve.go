@@ -8,6 +8,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"github.com/fempde/fempde/internal/scalar"
 	"github.com/fempde/fempde/pde"
 	"github.com/fempde/fempde/pde/internal/flow"
 )
@@ -18,7 +19,8 @@ const equation = "svgd"
 // the run fails or is interrupted, the frames that were finished come with a
 // [*pde.ToleranceError].
 func Solve(ctx context.Context, p Problem) (pde.Solution, error) {
-	if err := p.validate(); err != nil {
+	p.Complete()
+	if err := p.Check(); err != nil {
 		return nil, err
 	}
 	var refusal atomic.Pointer[error]
@@ -37,16 +39,23 @@ func Restore(p Problem, report *pde.Report, state pde.State) (pde.Solution, erro
 	return flow.Restore(p.flow(nil), report, state)
 }
 
-func (p *Problem) validate() error {
+// Check returns a [*pde.InputError] for a completed problem whose equation has no meaning. [Solve] calls it.
+func (p *Problem) Check() error {
 	switch {
 	case p.Potential == nil:
 		return pde.Refuse(equation+".potential", "none is given; it may be 0")
-	case p.Kernel < Local || p.Kernel > RBF:
+	case !(p.Langevin >= 0 && scalar.Finite(p.Langevin)):
+		return pde.Refuse(equation+".langevin", "%g is negative or not finite: give the share of noise, or 0", p.Langevin)
+	case p.Langevin > 0 && p.Kernel == Local && p.Minorant != nil:
+		return pde.Refuse(equation+".langevin", "the weighted local equation takes no noise: remove the minorant, or give a kernel")
+	case p.Kernel < Local || p.Kernel > Radial:
 		return pde.Refuse(equation+".kernel", "there is no kernel number %d", p.Kernel)
 	case p.Kernel != Local && p.Domain.Shape != nil:
 		return pde.Refuse(equation+".kernel", "a nonlocal kernel needs the whole line or plane: remove the walls, or use the local equation")
 	case p.Kernel != Local && p.Bandwidth.At == nil:
 		return pde.Refuse(equation+".bandwidth", "this kernel needs one: give a positive number, or a formula in t and median")
+	case p.Kernel == Radial:
+		return p.checkProfile()
 	}
 	return nil
 }
@@ -57,16 +66,16 @@ func (p *Problem) flow(refuse func(error)) flow.Flow {
 	p.Complete()
 	f := flow.Flow{
 		Settings: p.Settings, Equation: equation, Autonomous: p.Autonomous, Model: p.newLocal,
-		LogInitial: p.LogInitial, Potential: p.Potential, Gradient: p.Gradient, PotentialRate: p.PotentialRate, Temperature: 1, ReportsEnergy: true, Degenerate: true, Weight: p.Minorant,
+		LogInitial: p.LogInitial, Potential: p.Potential, Gradient: p.Gradient, PotentialRate: p.PotentialRate, Temperature: 1, ReportsEnergy: true, Degenerate: p.Langevin == 0, Weight: p.Minorant, KSD: p.KSD,
 	}
 	if p.Kernel != Local {
 		f.Rule = p.Bandwidth.Formula
 		f.Even, f.Model = true, func(net *flow.Network) flow.Model { return p.newNonlocal(net, refuse) }
 	}
-	if f.Response = response; p.Minorant != nil {
+	if f.Response = p.response; p.Minorant != nil {
 		f.Check, f.Diffusion = p.checkMinorant, p.squaredWeight
-	} else if (p.Kernel == Gaussian || p.Kernel == RBF) && p.Gradient != nil {
-		f.Velocity = p.velocity
+	} else if p.Kernel != Local && p.Kernel != Bessel && p.Langevin == 0 && p.Gradient != nil {
+		f.Velocity = p.newVelocity
 	}
 	return f
 }
@@ -81,10 +90,12 @@ type field struct {
 	leastThreshold float64
 	// weight is a power of w on each edge.
 	weight []float64
+	// noise is nil without a share of Langevin's flux.
+	noise *noise
 }
 
 func (p *Problem) newField(net *flow.Network) field {
-	return field{Problem: p, net: net, potential: net.NewNodal(), weight: net.NewEdgewise()}
+	return field{Problem: p, net: net, potential: net.NewNodal(), weight: net.NewEdgewise(), noise: newNoise(net, p.Langevin)}
 }
 
 // weightRange bounds ln w above its least value. Where it binds, whatever mass
@@ -94,7 +105,7 @@ const weightRange = 20
 // update sets the potential, and the weight to the given power of w.
 func (f *field) update(t, power float64) {
 	f.net.Sample(f.potential, f.Potential, t, 0)
-	if f.Minorant == nil {
+	if f.noise.follow(f.potential); f.Minorant == nil {
 		for e := range f.weight {
 			f.weight[e] = 1
 		}

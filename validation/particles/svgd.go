@@ -23,19 +23,22 @@ import (
 //
 //	ẋᵢ = (1/N) Σⱼ −K(xᵢ, xⱼ) ∇V(xⱼ) + ∇₂K(xᵢ, xⱼ),  K(x, y) = w(x) k(x − y) w(y),
 //
-// with the Runge–Kutta pair of Bogacki and Shampine, of order 3.
+// with the Runge–Kutta pair of Bogacki and Shampine, of order 3. With a share of Langevin's
+// dynamics they take the steps of [Diffusion].
 //
 // For the local equation k is a Gaussian. Unless the problem gives a bandwidth, that
 // is σ = ℓ·N^(−1/4), which makes the bias as small as the noise. ℓ is the spread of a
 // Gaussian with the entropy of the particles, and follows them as they move.
 func SVGD(ctx context.Context, problem svgd.Problem, o Options) (*Result, error) {
+	problem.Complete()
+	if err := problem.Check(); err != nil && problem.Domain.Shape == nil {
+		return nil, err
+	}
 	switch {
 	case problem.Domain.Shape != nil:
 		return nil, pde.Refuse("domain", "SVGD particles need the whole line or plane, since at a wall they disagree with the equation; exact draws can be had")
 	case problem.Gradient == nil || problem.Minorant != nil && problem.MinorantGradient == nil:
 		return nil, pde.Refuse("svgd.potential", "particles need its gradient, and that of any minorant")
-	case problem.Kernel != svgd.Local && problem.Bandwidth.At == nil:
-		return nil, pde.Refuse("svgd.bandwidth", "this kernel needs one")
 	}
 	p, err := newPlan(&problem.Settings, problem.Domain.Dim, o)
 	if err != nil {
@@ -57,8 +60,11 @@ func SVGD(ctx context.Context, problem svgd.Problem, o Options) (*Result, error)
 	if singular := problem.Kernel == svgd.Bessel && p.dim == 2; o.Plain || singular || problem.Kernel == svgd.Local || p.Particles > 20_000 {
 		tolerance = min(5e-4, 0.02/math.Sqrt(float64(p.Particles)))
 	}
-	return p.run(ctx, x, p.Particles, func(x pde.Points, _ *rand.Rand) mover {
+	return p.run(ctx, x, p.Particles, func(x pde.Points, rng *rand.Rand) mover {
 		s := &stein{Problem: &problem, sums: pairs.Stein{Bessel: problem.Kernel == svgd.Bessel}, pull: pde.NewPoints(len(x), x.Len())}
+		if problem.Langevin > 0 {
+			return newNoisy(s, p, x, rng)
+		}
 		return newIntegrator(s, x, tolerance)
 	})
 }
@@ -67,6 +73,7 @@ func SVGD(ctx context.Context, problem svgd.Problem, o Options) (*Result, error)
 type stein struct {
 	*svgd.Problem
 	sums   pairs.Stein
+	radial pairs.Radial
 	median pairs.Median
 	pull   pde.Points
 	// weights holds w, and spare is scratch for it.
@@ -91,7 +98,11 @@ func (s *stein) velocity(out, x pde.Points, t float64) error {
 		sigma, factor = math.Sqrt(s.bandwidth/2), factor*math.Pow(math.Pi*s.bandwidth, float64(len(x))/2)
 	}
 	s.weigh(x, t)
-	s.sums.Sum(out, x, s.pull, s.weights, sigma)
+	if s.Kernel == svgd.IMQ || s.Kernel == svgd.Radial {
+		s.radial.Sum(out, x, s.pull, s.weights, s.Profile, s.bandwidth)
+	} else {
+		s.sums.Sum(out, x, s.pull, s.weights, sigma)
+	}
 	for k := range out {
 		if floats.Scale(factor, out[k]); s.weights != nil {
 			floats.Mul(out[k], s.weights)

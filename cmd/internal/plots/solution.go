@@ -191,7 +191,7 @@ func (s *Solved) Map(name string, k int) Map {
 	m := Map{Title: s.title(k), Mesh: s.mesh, Window: s.window, Walls: s.walls, Values: s.Fields.Field(k, name)}
 	if name == "density" {
 		m.Scale = scaleOf(name, []float64{0, s.peak(m.Values)})
-		m.Unbounded = s.Settings.Domain.Shape == nil
+		m.Unbounded, m.Over = s.Settings.Domain.Shape == nil, s.targetLines(k)
 		return m
 	}
 	m.Scale = scaleOf(spaced(name), raster{s.window, 64, 64}.sample(s.mesh, m.Values, 1))
@@ -205,7 +205,11 @@ func (s *Solved) addMaps() {
 	for _, k := range output.Spread(frames, mostPanels) {
 		panels = append(panels, s.Map("density", k))
 	}
-	s.add(NewFigure("density", "The density.", panels...))
+	caption := "The density."
+	if s.targetLines(0) != nil {
+		caption = "The density, and two level lines of the target."
+	}
+	s.add(NewFigure("density", caption, panels...))
 	s.Frame = func(k int) Panel {
 		m := s.Map("density", k)
 		m.Arrows = s.Fields.Field(k, "velocity")

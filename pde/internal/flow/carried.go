@@ -9,6 +9,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/fempde/fempde/internal/audit"
+	"github.com/fempde/fempde/internal/par"
 	"github.com/fempde/fempde/internal/region"
 	"github.com/fempde/fempde/mesh"
 	"github.com/fempde/fempde/pde"
@@ -17,7 +18,7 @@ import (
 	"github.com/fempde/fempde/pde/internal/paths"
 )
 
-// A flow on the line with a smooth velocity can pile its mass into an edge that is
+// A flow with a smooth velocity can pile its mass into an edge that is
 // steeper than any even grid resolves. So it is first tried on cells that move with it.
 
 // carried is one run along the paths.
@@ -32,59 +33,79 @@ type carried struct {
 // carry returns the solution along the paths, or nil if the flow does not suit them or
 // they miss the tolerance. Runs of ever higher accuracy are compared.
 func (s *solver) carry(ctx context.Context) (*solution, error) {
-	const gain, finest = 30, 1e-12
-	if s.Velocity == nil || s.Domain.Dim != 1 || s.Mesh.Fixed() || s.Time.Step > 0 || s.start.texture != smooth || s.madeFar {
+	const finest = 1e-12
+	if s.Velocity == nil || s.Mesh.Fixed() || s.Time.Step > 0 || s.start.texture != smooth || s.madeFar {
 		return nil, nil
 	}
 	survey, err := s.ground.Survey(ctx, s.startDensity())
 	if err != nil {
 		return nil, nil
 	}
+	// Accuracy is cheap on the line.
+	standard, gain := paths.Standard{Accuracy: min(s.Target(), 1e-4) / 3, Pointwise: s.Probes.Len() > 0}, 30.0
+	if s.Domain.Dim == 2 {
+		standard.Accuracy, gain = 4*min(s.Target(), 1e-2), 5
+	}
 	var last *carried
 	var report *pde.Report
-	for accuracy := min(s.Target(), 1e-4) / 3; accuracy > finest; accuracy /= gain {
-		run, err := s.carryTo(ctx, survey, accuracy, last)
+	for ; standard.Accuracy > finest; standard.Accuracy /= gain {
+		run, err := s.carryTo(ctx, survey, standard, last)
 		if err != nil && report != nil && pde.OutOfTime(ctx) {
-			return s.resample(last.clouds, report), report.Judge(s.Target(), pde.TimeLimit)
+			return s.solutionOf(last.clouds, report), report.Judge(s.Target(), pde.TimeLimit)
+		} else if err != nil && report != nil && s.Domain.Dim == 2 && ctx.Err() == nil {
+			return s.solutionOf(last.clouds, report), report.Judge(s.Target(), "the paths would need too many cells or steps: ask for a looser tolerance")
+		} else if err != nil {
+			break
 		}
-		if err == nil && last == nil {
-			s.bulk = mesh.Box{Min: [2]float64{run.march.Low}, Max: [2]float64{run.march.High}}
+		if last == nil {
+			s.bulk = run.march.Range
 			for _, q := range run.frames[len(run.frames)-1].Quantities[firstObservable:][:len(s.Observables)] {
 				s.scales = append(s.scales, q.Scale)
 			}
-		}
-		if err != nil || last == nil && !s.smoothAlong(ctx, run.march) {
-			break
-		}
-		if last != nil {
-			if report = run.compared(last, s.Target(), s.unresolved); report.Judge(s.Target(), "") == nil {
-				return s.resample(run.clouds, report), nil
+			if !s.auditPaths(ctx, run.march, &standard) {
+				break
 			}
+		} else if report = run.compared(last, s.Target(), s.unresolved); report.Judge(s.Target(), "") == nil {
+			return s.solutionOf(run.clouds, report), nil
 		}
 		last = run
 	}
 	return nil, nil
 }
 
-// pathDepth returns minus the logarithm of the share of the start's mass that paths leave out.
-func pathDepth(accuracy float64) float64 { return 22 - math.Log(accuracy) }
+// solutionOf returns the solution whose frames are some clouds.
+func (s *solver) solutionOf(clouds []*paths.Cloud, report *pde.Report) *solution {
+	if s.Domain.Dim == 1 {
+		return s.resample(clouds, report)
+	}
+	report.Discretisation = "cells of degree 7 that move with the velocity"
+	solution := &solution{flow: s.Flow, report: report, frames: newTraced(clouds), logStart: math.NaN()}
+	s.annotate(solution)
+	return solution
+}
 
-// carryTo runs at one accuracy, after the last run if there is one.
-func (s *solver) carryTo(ctx context.Context, survey *region.Survey, accuracy float64, last *carried) (*carried, error) {
+// pathDepth returns minus the logarithm of the share of the start's mass that paths leave out.
+func pathDepth(dim int, accuracy float64) float64 {
+	return [2]float64{22, 5}[dim-1] - math.Log(accuracy)
+}
+
+// carryTo runs to one standard, after the last run if there is one.
+func (s *solver) carryTo(ctx context.Context, survey *region.Survey, standard paths.Standard, last *carried) (*carried, error) {
 	// Each run cuts off less of the tails, so their difference shows that error too.
-	covered, err := survey.Cover(survey.Level(pathDepth(accuracy)))
+	depth := max(pathDepth(s.Domain.Dim, standard.Accuracy*s.start.faintness), s.madeDepth+math.Log(s.Target()/standard.Accuracy))
+	covered, err := survey.Cover(survey.Level(depth))
 	if err != nil {
 		return nil, err
 	}
-	cloud := paths.NewCloud(s.LogInitial, s.Time.Start, survey.Top, covered.Mesh, accuracy)
+	cloud := paths.NewCloud(paths.Start{Dim: s.Domain.Dim, Log: s.LogInitial, Time: s.Time.Start, Top: survey.Top, Boxes: paths.BoxesOf(covered.Mesh)}, standard)
 	if cloud == nil {
 		return nil, paths.ErrUnsuited
 	}
-	m := &paths.March{Cloud: cloud, Time: s.Time.Start, Velocity: s.Velocity, Potential: s.Potential,
-		Accuracy: accuracy, End: s.frames[len(s.frames)-1], MaxStep: s.maxStep(), Tentative: last == nil}
+	m := &paths.March{Cloud: cloud, Time: s.Time.Start, Velocity: s.Velocity(), Potential: s.Potential, Gradient: s.Gradient,
+		Standard: standard, End: s.frames[len(s.frames)-1], MaxStep: s.maxStep(), Tentative: last == nil}
 	if last != nil {
 		// Steps that the frames dictate would be the same in both runs, and so would their error.
-		m.MaxStep = 0.6 * last.march.Longest
+		m.MaxStep = 0.6 * last.march.LongestStep
 	}
 	run := &carried{march: m}
 	for f, t := range append([]float64{s.Time.Start}, s.frames...) {
@@ -105,49 +126,75 @@ func (s *solver) carryTo(ctx context.Context, survey *region.Survey, accuracy fl
 	return run, nil
 }
 
-// smoothAlong reports whether, where the paths have been, the potential is smooth, and
-// no function has a feature that the cells or the steps could pass over.
-func (s *solver) smoothAlong(ctx context.Context, m *paths.March) bool {
-	axes := s.axesAbout(mesh.Box{Min: [2]float64{m.Low}, Max: [2]float64{m.High}}, nil, 0)
-	pieces, err := s.featuresAlong(ctx, axes)
+// auditPaths reports whether, where the paths have been, no function has a feature that the cells or the
+// steps could pass over. In the plane it has the standard keep the cells short enough for those.
+func (s *solver) auditPaths(ctx context.Context, m *paths.March, standard *paths.Standard) bool {
+	axes := s.axesAbout(m.Range, nil, 0)
+	all, err := s.auditSpace(ctx, axes)
 	if err != nil || len(s.timeline.Pulses)+len(s.timeline.Breaks) > 0 {
 		return false
 	}
-	for _, windows := range s.windows {
-		pieces[0] = append(pieces[0], windows...)
+	lattice := newLattice(axes, s.ground.Contains)
+	if len(axes) == 2 {
+		all = slices.DeleteFunc(all, func(sizes *audit.Sizes) bool { return !sizes.Any() })
+		standard.Longest = func(box mesh.Box) [2]float64 {
+			longest := [2]float64{math.Inf(1), math.Inf(1)}
+			for _, sizes := range all {
+				own := longestOf(sizes)(box)
+				longest = [2]float64{min(longest[0], own[0]), min(longest[1], own[1])}
+			}
+			return longest
+		}
+		return !lattice.jumps(s.Potential, m.Time)
 	}
-	return !slices.ContainsFunc(pieces[0], func(p audit.Piece) bool { return p.Size < m.Reach/40 }) &&
-		newLattice(axes, s.ground.Contains).texture(s.Potential, m.Time) == smooth
+	var pieces []audit.Piece
+	for _, sizes := range all {
+		pieces = append(pieces, sizes.Along(0)...)
+	}
+	for _, windows := range s.windows {
+		pieces = append(pieces, windows...)
+	}
+	return !slices.ContainsFunc(pieces, func(p audit.Piece) bool { return p.Size < m.Reach/40 }) && lattice.texture(s.Potential, m.Time) == smooth
 }
 
-// readCloud returns a frame's numbers. The free energy falls at the rate E[v′ − vV′].
+// readCloud returns a frame's numbers. The free energy falls at the rate E[div v − v·∇V].
 func (s *solver) readCloud(ctx context.Context, m *paths.March) (pde.Quantities, error) {
-	t, x := m.Time, pde.Points{m.X}
+	t, x := m.Time, m.X
 	mean := func(f pde.Func) float64 {
-		values := make([]float64, len(m.X))
+		values := make([]float64, len(m.Mass))
 		f(values, x, t)
 		return floats.Dot(m.Mass, values)
 	}
 	qs := pde.Quantities{{Name: "mass", Value: floats.SumCompensated(m.Mass), Role: pde.Diagnostic}, {Name: "min_density", Role: pde.Diagnostic}}
 	for _, o := range s.Observables {
-		integral, err := m.Mean(ctx, o.Func, t, m.Accuracy)
-		if err != nil {
-			return nil, err
-		}
-		q, values := pde.Quantity{Group: pde.Observables, Name: o.Name, Value: integral.Value, Error: integral.Error, Scale: integral.Size}, make([]float64, len(m.X))
+		q, values := pde.Quantity{Group: pde.Observables, Name: o.Name}, make([]float64, len(m.Mass))
 		o.Func(values, x, t)
+		for i, value := range values {
+			q.Value, q.Scale = q.Value+m.Mass[i]*value, q.Scale+m.Mass[i]*math.Abs(value)
+		}
+		if !s.polynomial(o.Func, tameDegree) {
+			integral, err := m.Mean(ctx, o.Func, t, m.Accuracy)
+			if err != nil {
+				return nil, err
+			}
+			q.Value, q.Error, q.Scale = integral.Value, integral.Error, integral.Size
+			if len(x) == 2 { // the tails that are cut off may hold a rare event
+				q.Error += math.Exp(-pathDepth(2, m.Accuracy)) * cmp.Or(floats.Norm(values, math.Inf(1)), 1)
+			}
+		}
 		// An event this rare lies mostly in the tails that are cut off.
-		if rare := 1e-13 * cmp.Or(floats.Norm(values, math.Inf(1)), 1); q.Scale < rare && q.Scale < 1e-13 {
+		if rare := 1e-13 * cmp.Or(floats.Norm(values, math.Inf(1)), 1); len(x) == 1 && q.Scale < rare && q.Scale < 1e-13 {
 			q.Error, q.Role = min(rare, 1e-13), pde.Estimated
 		}
 		qs = append(qs, q)
 	}
-	speed, slope := m.Rates()
-	free := floats.Dot(m.Mass, m.Log) + mean(s.Potential)
-	dissipation := max(0, floats.Dot(m.Mass, slope)-mean(func(out []float64, x pde.Points, t float64) {
-		s.Gradient([][]float64{out}, x, t)
-		floats.Mul(out, speed)
-	}))
+	speed, divergence := m.Rates()
+	free, dissipation, gradient := floats.Dot(m.Mass, m.Log)+mean(s.Potential), floats.Dot(m.Mass, divergence), pde.NewPoints(len(x), x.Len())
+	s.Gradient(gradient, x, t)
+	for k, slope := range gradient {
+		dissipation -= floats.Dot(m.Mass, floats.MulTo(slope, slope, speed[k]))
+	}
+	dissipation = max(0, dissipation)
 	qs = append(qs, pde.Quantity{Name: "free_energy", Value: free}, pde.Quantity{Name: "dissipation", Value: dissipation})
 	if known := s.targetAt(t); known != nil {
 		target := *known // a grid normalises the target for itself
@@ -161,23 +208,28 @@ func (s *solver) readCloud(ctx context.Context, m *paths.March) (pde.Quantities,
 			qs = append(qs, pde.Quantity{Name: "decay_rate", Value: rate, Scale: math.Abs(rate), Role: pde.Estimated})
 		}
 	}
-	if s.Probes.Len() > 0 {
-		for i, density := range m.Density(s.Probes[0]) {
-			qs = append(qs, pde.Quantity{Group: pde.Probes, Name: "density", Index: []int{i}, Value: density, Error: 5 * m.Accuracy * m.Peak(), Scale: m.Peak()})
+	if qs = append(qs, s.discrepancy(x, m.Mass, t)...); s.Probes.Len() > 0 {
+		for i, density := range m.Density(s.Probes) {
+			qs = append(qs, pde.Quantity{Group: pde.Probes, Name: "density", Index: []int{i}, Value: density, Error: [2]float64{5, 0.3}[len(x)-1] * m.Accuracy * m.Peak(), Scale: m.Peak()})
 		}
 	}
 	return qs, nil
 }
 
 // compared returns the report of a run, with its differences from a less accurate one as
-// errors. One number can agree by chance, so each also has a few times the run's own accuracy.
+// errors. One number can agree by chance, so each also has a part of the run's own accuracy.
 func (c *carried) compared(coarse *carried, tolerance, unresolved float64) *pde.Report {
-	report := &pde.Report{HasErrors: true, Unknowns: len(c.march.X)}
+	report := &pde.Report{HasErrors: true, Unknowns: len(c.march.Mass)}
 	for _, frame := range c.frames {
 		report.Frames = append(report.Frames, pde.Frame{Time: frame.Time, Quantities: slices.Clone(frame.Quantities)})
 	}
 	evolve.ScaleByRun(report.Frames, c.start, runScaled)
-	estimate.Add(estimate.Changes(report.Frames, coarse.frames), tolerance, 3*c.march.Accuracy+unresolved)
+	estimate.Add(estimate.Changes(report.Frames, coarse.frames), tolerance, [2]float64{3, 0.3}[len(c.march.X)-1]*c.march.Accuracy+unresolved)
+	par.For(len(c.clouds), 1, func(_, f, _ int) {
+		if frame := &report.Frames[f]; len(c.march.X) == 2 {
+			frame.Quantities = append(frame.Quantities, pde.Quantity{Name: "field_error", Value: c.clouds[f].Distance(coarse.clouds[f]), Role: pde.Diagnostic})
+		}
+	})
 	for _, frame := range report.Frames {
 		kl, _ := frame.Find("kl")
 		dissipation, _ := frame.Find("dissipation")

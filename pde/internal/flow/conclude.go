@@ -80,8 +80,8 @@ func (s *solver) annotate(solution *solution) {
 		n.net.Sample(exact, s.Exact.LogDensity, frame.Time, 1)
 		frame.Quantities = append(frame.Quantities, distanceFromExact(exact, n.best()[f], n.net.Volume))
 	}
-	if isNodal && s.Mesh.Degree > 1 {
-		solution.report.Notes = append(solution.report.Notes, "Only degree 1 can be had for a kernel or a potential that jumps, so mesh.degree is not used.")
+	if _, isTraced := solution.frames.(*traced); (isNodal || isTraced) && s.Mesh.Degree > 1 {
+		solution.report.Notes = append(solution.report.Notes, "The degree cannot be chosen for a kernel or a potential that jumps, so mesh.degree is not used.")
 	}
 }
 

@@ -215,6 +215,13 @@ func (s *solver) checkStart(ctx context.Context) error {
 		for _, peak := range made.Peaks {
 			density := valueAt(s.LogInitial, pde.PointsOf(peak.At[:s.Domain.Dim]), s.Time.Start)
 			s.madeFar = s.madeFar || density < s.start.top-depth && peak.Log > made.Peaks[0].Log-depth
+			if below := -math.Log(s.Target()) - (made.Peaks[0].Log - peak.Log); below > 0 && s.Domain.Dim == 2 {
+				// For a Gaussian, the roots of the depths add up.
+				s.madeDepth = max(s.madeDepth, math.Pow(math.Sqrt(max(0, s.start.top-density))+math.Sqrt(below), 2))
+			}
+		}
+		if s.Domain.Dim == 2 {
+			continue // the corners of its extent say nothing
 		}
 		extent, err := made.Extent(-math.Log(startShare * s.Target()))
 		if err != nil {
@@ -222,7 +229,7 @@ func (s *solver) checkStart(ctx context.Context) error {
 		}
 		for _, end := range [2]audit.Point{extent.Min, extent.Max} {
 			density := valueAt(s.LogInitial, pde.PointsOf(end[:s.Domain.Dim]), s.Time.Start)
-			s.madeFar = s.madeFar || density < s.start.top-pathDepth(s.Target())
+			s.madeFar = s.madeFar || density < s.start.top-pathDepth(1, s.Target())
 		}
 	}
 	return nil

@@ -49,9 +49,9 @@ type Flow struct {
 	Temperature float64
 	// PotentialRate, if set, is ∂ₜV.
 	PotentialRate pde.Func
-	// Velocity, if set, is that of the flow on the line, and is smooth whatever the
+	// Velocity, if set, returns that of the flow, for one goroutine. It is smooth whatever the
 	// density is. T is then 1.
-	Velocity paths.Velocity
+	Velocity func() paths.Velocity
 	// Gradient, if set, is that of V.
 	Gradient pde.VectorFunc
 	// Weight, if set, is one more exponent in the flux, whose features the meshes must show.
@@ -66,6 +66,8 @@ type Flow struct {
 	Reaction, Energy    pde.Func
 	// ReportsEnergy adds free_energy and dissipation to the frames.
 	ReportsEnergy bool
+	// KSD, if set, is the kernel, as a function of the distance, in which the frames report ksd.
+	KSD pde.Func
 
 	// kinked is set once the potential is found not to be smooth.
 	kinked bool
@@ -127,6 +129,8 @@ type solver struct {
 	forgetsTails bool
 	// madeFar says that the start makes an observable's expectation beyond its own box.
 	madeFar bool
+	// madeDepth is, in the plane, how far below its peak the start's logarithm still adds to an observable.
+	madeDepth float64
 	// unresolved is the relative error from features too slight for the meshes to follow.
 	unresolved float64
 	// lost is the relative error from mass that would have crossed the cut toward a well beyond it.
@@ -177,7 +181,7 @@ const (
 )
 
 // runScaled names the numbers whose scale is their largest size in the run.
-var runScaled = []string{"kl", "free_energy", "dissipation"}
+var runScaled = []string{"kl", "free_energy", "dissipation", "ksd"}
 
 var errSpilled = errors.New("mass reaches the edge of the region")
 
@@ -314,7 +318,7 @@ func (f *Flow) validate() error {
 	case f.Mesh.Degree > highestDegree:
 		return pde.Refuse("mesh.degree", "this equation takes degrees 1 to %d, not %d", highestDegree, f.Mesh.Degree)
 	}
-	return nil
+	return f.checkDiscrepancy()
 }
 
 // ladder returns the ladder over the family. If mayWiden, it ends with

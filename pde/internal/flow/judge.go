@@ -76,7 +76,8 @@ func (e *elements) judge(result *galerkin.Result, p precision, finished bool) (*
 	a.report.Frames = frames[reported]
 	var start pde.Quantities
 	if result.First != nil && e.Point == nil {
-		start = e.energyNumbers(view{result.First, result.First.Sample()})
+		first := view{result.First, result.First.Sample()}
+		start = append(e.energyNumbers(first), e.discrepancyOf(first)...)
 	}
 	if evolve.ScaleByRun(a.report.Frames, start, runScaled); count > 0 {
 		e.readStart(a)
@@ -205,7 +206,7 @@ func (e *elements) read(views []view, vacuum float64) ([]pde.Quantities, error) 
 		}
 	}
 	for k, v := range views {
-		numbers[k] = append(numbers[k], e.energyNumbers(v)...)
+		numbers[k] = slices.Concat(numbers[k], e.energyNumbers(v), e.discrepancyOf(v))
 		density, peak := make([]float64, e.Probes.Len()), slices.Max(v.Peaks())
 		if len(density) > 0 {
 			v.State.Density(density, e.Probes, 0)
@@ -259,6 +260,10 @@ func (v view) kept() float64 {
 	positive := make([]float64, len(v.W))
 	simd.OpMax.Apply(positive, v.Samples.Density, []float64{0}, nil)
 	return floats.Dot(v.W, v.Samples.Density) / floats.Dot(v.W, positive)
+}
+
+func (e *elements) discrepancyOf(v view) pde.Quantities {
+	return e.discrepancy(v.X, floats.MulTo(make([]float64, len(v.W)), v.W, v.Samples.Density), v.Time)
 }
 
 // energyNumbers returns a frame's free energy and kl, with their rates.

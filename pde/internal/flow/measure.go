@@ -119,6 +119,9 @@ func (l *level) measure(y []float64, t float64) evolve.Reading {
 	for _, integral := range l.integrals(y, t) {
 		qs = append(qs, l.withCut(integral))
 	}
+	for _, q := range l.discrepancy(l.net.X, y, t) {
+		qs = append(qs, l.withCut(integral{Quantity: q}))
+	}
 	peak := slices.Max(density)
 	for i, value := range l.net.interpolate(density, l.Probes, l.kinksAt(t)) {
 		if math.IsNaN(value) {

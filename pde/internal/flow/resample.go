@@ -27,10 +27,10 @@ func (s *solver) resample(clouds []*paths.Cloud, report *pde.Report) *solution {
 		floats.Scale(0.5, floats.AddTo(middles, nodes[1:], nodes[:len(middles)]))
 		halve, best := make([]bool, len(middles)), make([][]float64, len(clouds))
 		for f, c := range clouds {
-			best[f] = c.Density(nodes)
+			best[f] = c.Density(pde.Points{nodes})
 			own, allowed := ends[f], s.Target()/4*c.Peak()
 			interpolated := net.interpolate(best[f], pde.Points{middles}, nil)
-			for i, density := range c.Density(middles) {
+			for i, density := range c.Density(pde.Points{middles}) {
 				from, _ := slices.BinarySearch(own, nodes[i])
 				to, _ := slices.BinarySearch(own, nodes[i+1])
 				length := nodes[i+1] - nodes[i]

@@ -33,6 +33,14 @@ type frames interface {
 
 func (s *solution) Report() *pde.Report { return s.report }
 
+// LogTarget returns −V/T, or nil if the flow has no kl.
+func (s *solution) LogTarget() pde.Func {
+	if _, ok := s.report.Frames[len(s.report.Frames)-1].Find("kl"); !ok {
+		return nil
+	}
+	return s.flow.logTarget
+}
+
 func (s *solution) Fields(context.Context) (*pde.Fields, error) {
 	fields, err := s.frames.fields(s.density)
 	for f := 0; err == nil && f < len(s.report.Frames); f++ {
@@ -125,6 +133,8 @@ func (s *solution) velocity(f int, x pde.Points, density []float64, score pde.Po
 	t, flux := s.report.Frames[f].Time, pde.NewPoints(len(x), x.Len())
 	if nodal, ok := s.frames.(*nodal); ok && s.flow.Even {
 		return nodal.velocity(&s.flow, f, x)
+	} else if traced, ok := s.frames.(*traced); ok {
+		return traced.velocity(&s.flow, f, x, t)
 	}
 	for k := range flux {
 		floats.MulTo(flux[k], score[k], density)

@@ -8,8 +8,8 @@ import (
 	"github.com/fempde/fempde/pde"
 )
 
-// The versions of the arrays that State returns, for frames at nodes and for polynomials.
-const nodalFormat, piecewiseFormat = 1, 2
+// The versions of the arrays that State returns, for frames at nodes, for polynomials and for clouds.
+const nodalFormat, piecewiseFormat, tracedFormat = 1, 2, 3
 
 var axisNames = [2]string{"x", "y"}
 
@@ -67,6 +67,8 @@ func Restore(f Flow, report *pde.Report, state pde.State) (pde.Solution, error) 
 		s.frames, err = restoreNodal(&s.flow, report, state)
 	case piecewiseFormat:
 		s.frames, err = restorePiecewise(&s.flow, report, state)
+	case tracedFormat:
+		s.frames, err = restoreTraced(&s.flow, report, state)
 	}
 	if err != nil {
 		return nil, err

@@ -7,14 +7,16 @@ import (
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
-	"gonum.org/v1/gonum/stat"
 
+	"github.com/fempde/fempde/internal/par"
+	"github.com/fempde/fempde/internal/simd"
+	"github.com/fempde/fempde/mesh"
 	"github.com/fempde/fempde/pde"
 )
 
-// Velocity sets speed and its slope at the points of c. It returns the length over
-// which the velocity can change, or NaN if there is none.
-type Velocity func(speed, slope []float64, c *Cloud, t float64) (width float64)
+// Velocity sets speed and its divergence at the points of c, to a relative accuracy. It returns
+// the length over which the velocity can change, or NaN if there is none.
+type Velocity func(speed pde.Points, divergence []float64, c *Cloud, t, accuracy float64) (width float64)
 
 // ErrUnsuited ends a run that a fixed mesh and implicit steps serve better.
 var ErrUnsuited = errors.New("the flow is too stiff or too rough to follow along its paths")
@@ -38,59 +40,89 @@ type March struct {
 	*Cloud
 	Time     float64
 	Velocity Velocity
-	// Potential is a function that the cells must resolve.
+	// Potential is a function that the cells must resolve. They must integrate its Gradient too, if that is set.
 	Potential pde.Func
-	// Accuracy is the error allowed in a step and in a cell, and End the time at which the run ends.
-	Accuracy, End float64
+	Gradient  pde.VectorFunc
+	Standard
+	// End is the time at which the run ends.
+	End float64
 	// Tentative makes the run give up early if it foresees much work.
 	Tentative bool
 	// MaxStep, if positive, bounds the steps.
 	MaxStep float64
-	// Reach is the largest of the lengths to which cells have been kept, and Low and High
-	// the farthest that the points have been.
-	Reach, Low, High float64
-	// Longest is the longest step taken.
-	Longest float64
+	// Reach is the largest of the lengths to which cells have been kept, and Range holds all the places where the points have been.
+	Reach float64
+	Range mesh.Box
+	// LongestStep is the longest that was taken.
+	LongestStep float64
 
 	step, width float64
-	// speeds and slopes hold those of each stage. The first are nil once they are out of date.
-	speeds, slopes [len(errorWeights)][]float64
+	// rates holds each stage's velocity, and then its divergence. The first is out of date unless current is set.
+	rates   [len(errorWeights)]pde.Points
+	current bool
 	// work counts the cells of all steps, and slow the latest steps that are too short to reach the end.
 	work, slow int
 }
 
-// widthsPerCell is how many of the velocity's widths Gauss's rule integrates over, to 10⁻¹².
-const widthsPerCell = 2.5
+// widthsPerCell is how many of the velocity's widths Gauss's rule integrates over: to 10⁻¹² on the line, and to 10⁻⁶ in the plane.
+var widthsPerCell = [2]float64{2.5, 4}
 
-// Rates returns the velocity and its slope at the points.
-func (m *March) Rates() (speed, slope []float64) { return m.speeds[0], m.slopes[0] }
+// Rates returns the velocity and its divergence at the points.
+func (m *March) Rates() (speed pde.Points, divergence []float64) {
+	return m.rates[0][:len(m.X)], m.rates[0][len(m.X)]
+}
 
 func (m *March) evaluate(stage int, c *Cloud, t float64) (width float64) {
-	m.speeds[stage], m.slopes[stage] = make([]float64, len(c.X)), make([]float64, len(c.X))
-	return m.Velocity(m.speeds[stage], m.slopes[stage], c, t)
+	if m.rates[stage].Len() != len(c.Mass) {
+		m.rates[stage] = pde.NewPoints(len(c.X)+1, len(c.Mass))
+	}
+	return m.Velocity(m.rates[stage][:len(c.X)], m.rates[stage][len(c.X)], c, t, m.Accuracy)
+}
+
+func (m *March) field() field {
+	f := field{potential: make([]float64, len(m.Mass))}
+	if m.Gradient != nil {
+		f.gradient = pde.NewPoints(len(m.X), len(m.Mass))
+	}
+	par.For(len(m.Mass), 2048, func(_, lo, hi int) {
+		if m.Potential(f.potential[lo:hi], m.X.Slice(lo, hi), m.Time); m.Gradient != nil {
+			m.Gradient(f.gradient.Slice(lo, hi), m.X.Slice(lo, hi), m.Time)
+		}
+	})
+	typical := 1 / m.width
+	for _, slope := range f.gradient {
+		for i, mass := range m.Mass {
+			typical += mass * math.Abs(slope[i])
+		}
+	}
+	for _, slope := range f.gradient {
+		floats.Scale(1/typical, slope)
+	}
+	return f
 }
 
 // settle halves cells until all are good, and brings the rates up to date.
 func (m *March) settle() error {
+	if m.Reach == 0 {
+		m.width, m.current, m.Range = m.evaluate(0, m.Cloud, m.Time), true, m.bounds(0, len(m.Mass))
+	}
+	reach := widthsPerCell[len(m.X)-1] * m.width
 	for {
-		if m.speeds[0] == nil {
-			m.width = m.evaluate(0, m.Cloud, m.Time)
-		}
-		if !(m.width > 0) || m.Cells() > maxCells {
+		if !(m.width > 0) || m.Cells() > maxCells[len(m.X)-1] {
 			return ErrUnsuited
 		}
-		values := make([]float64, len(m.X))
-		m.Potential(values, pde.Points{m.X}, m.Time)
-		fine := m.refined(values, widthsPerCell*m.width, m.Accuracy)
-		if fine == m.Cloud {
+		if fine := m.refined(m.Cloud, m.field(), reach); fine != m.Cloud {
+			m.Cloud, m.current = fine, false
+		} else if m.current {
+			break
+		} else if m.width, m.current = m.evaluate(0, m.Cloud, m.Time), true; m.width > 0 {
 			break
 		}
-		m.Cloud, m.speeds[0] = fine, nil
 	}
-	if m.Reach == 0 {
-		m.Low, m.High = m.X[0], m.X[0]
-	}
-	m.Reach, m.Low, m.High = max(m.Reach, widthsPerCell*m.width), min(m.Low, m.X[0]), max(m.High, m.X[len(m.X)-1])
+	box := m.bounds(0, len(m.Mass))
+	m.Range.Include(box.Min)
+	m.Range.Include(box.Max)
+	m.Reach = max(m.Reach, reach)
 	return nil
 }
 
@@ -100,7 +132,8 @@ func (m *March) Advance(ctx context.Context, t float64) error {
 		return err
 	}
 	if m.step == 0 {
-		m.step = 0.1 / (floats.Norm(m.slopes[0], math.Inf(1)) + floats.Norm(m.speeds[0], math.Inf(1))/m.width)
+		speed, divergence := m.Rates()
+		m.step = 0.1 / (floats.Norm(divergence, math.Inf(1)) + floats.Norm(slices.Concat(speed...), math.Inf(1))/m.width)
 	}
 	for m.Time < t {
 		if ctx.Err() != nil || !m.worthwhile() {
@@ -122,8 +155,8 @@ func (m *March) Advance(ctx context.Context, t float64) error {
 		if m.Cloud, m.width, m.Time, m.step = next, width, m.Time+h, min(h*factor, 3*max(h, m.step/3)); left == 1 {
 			m.Time = t
 		}
-		m.Longest = max(m.Longest, h)
-		m.speeds[0], m.slopes[0] = m.speeds[len(stages)], m.slopes[len(stages)]
+		m.LongestStep = max(m.LongestStep, h)
+		m.rates[0], m.rates[len(stages)] = m.rates[len(stages)], m.rates[0]
 		if err := m.settle(); err != nil {
 			return err
 		}
@@ -134,39 +167,50 @@ func (m *March) Advance(ctx context.Context, t float64) error {
 // try returns the cloud after a step, the velocity's width there, and the step's error
 // over that allowed.
 func (m *March) try(h float64) (next *Cloud, width, excess float64) {
-	next = m.Clone()
+	next, dim := m.Clone(), len(m.X)
+	now, then := append(m.X[:dim:dim], m.Log), append(next.X[:dim:dim], next.Log)
+	signs := [3]float64{1, 1, 1}
+	signs[dim] = -1
 	for s, weights := range stages {
-		copy(next.X, m.X)
-		copy(next.Log, m.Log)
-		for j, w := range weights {
-			floats.AddScaled(next.X, h*w, m.speeds[j])
-			floats.AddScaled(next.Log, -h*w, m.slopes[j])
+		for k := range then {
+			copy(then[k], now[k])
+			for j, w := range weights {
+				floats.AddScaled(then[k], signs[k]*h*w, m.rates[j][k])
+			}
 		}
-		width = m.evaluate(s+1, next, m.Time+h*floats.Sum(weights))
+		if width = m.evaluate(s+1, next, m.Time+h*floats.Sum(weights)); !(width > 0) {
+			return next, width, math.Inf(1)
+		}
 	}
-	length := min(width, stat.PopStdDev(next.X, next.Mass))
-	for i, mass := range m.Mass {
-		var place, log float64
+	errs, part, length := make([]float64, len(m.Mass)), make([]float64, len(m.Mass)), min(width, next.spread())
+	for k := range then {
+		clear(part)
 		for j, w := range errorWeights {
-			place, log = place+w*m.speeds[j][i], log+w*m.slopes[j][i]
+			floats.AddScaled(part, h*w, m.rates[j][k])
 		}
-		excess = max(excess, h*(math.Abs(place)/length+math.Abs(log))*max(math.Sqrt(mass)/m.Accuracy, 1e3))
+		simd.OpAbs.Apply(part, part, nil, nil)
+		floats.AddScaled(errs, [2]float64{1 / length, 1}[k/dim], part)
 	}
-	return next, width, excess
+	// Even the lightest points must stay near their paths, and on the line in order.
+	lightest := floats.Max(errs) * [2]float64{1e3, 1}[dim-1]
+	floats.Mul(errs, errs)
+	// Loose steps of a stiff flow would oscillate, and are no longer than tighter ones.
+	allowed := min(m.Accuracy/3, 0.015*math.Sqrt(m.Accuracy))
+	return next, width, max(lightest, math.Sqrt(floats.Dot(errs, m.Mass))/allowed)
 }
 
 // worthwhile counts a step, and reports whether the work that is left is little enough.
 // The more the cells have crowded, the more a fixed mesh would cost, and the more is allowed.
 func (m *March) worthwhile() bool {
 	// Work is in cells times steps.
-	const leastWork, mostWork, patience = 1e5, 3e6, 25
+	const leastWork, mostWork, mostSteps, patience = 1e5, 3e6, 5e3, 25
 	narrowest := math.Inf(1)
-	for x := range slices.Chunk(m.X, perCell) {
-		narrowest = min(narrowest, math.Abs(x[perCell-1]-x[0]))
+	for x := range slices.Chunk(m.X[0], m.cell().size) {
+		narrowest = min(narrowest, floats.Max(x)-floats.Min(x))
 	}
-	if m.slow++; float64(m.Cells())*(m.End-m.Time)/m.step < leastWork*max(1, m.width/narrowest/10) {
+	if m.slow++; float64(m.Cells())*(m.End-m.Time)/m.step < leastWork*max(1, m.width/narrowest/10) || len(m.X) == 2 && (m.End-m.Time)/m.step < mostSteps {
 		m.slow = 0
 	}
-	m.work += m.Cells()
+	m.work += m.Cells() * len(m.X)
 	return (m.slow < patience || !m.Tentative) && m.work < mostWork
 }

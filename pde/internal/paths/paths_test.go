@@ -13,7 +13,8 @@ import (
 
 func cloudOf(t *testing.T, log func(x float64) float64) *Cloud {
 	t.Helper()
-	c := NewCloud(pde.Pointwise(func(x, _, _ float64) float64 { return log(x) }), 0, 3, mesh.Interval{Min: -8, Max: 8}.Grid(3), 1e-9)
+	c := NewCloud(Start{Dim: 1, Log: pde.Pointwise(func(x, _, _ float64) float64 { return log(x) }), Top: 3,
+		Boxes: []mesh.Box{{Min: [2]float64{-8}, Max: [2]float64{-2}}, {Min: [2]float64{-2}, Max: [2]float64{2.5}}, {Min: [2]float64{2.5}, Max: [2]float64{8}}}}, Standard{Accuracy: 1e-9})
 	if c == nil {
 		t.Fatal("no cloud")
 	}
@@ -24,7 +25,7 @@ func TestMedianBesideASpike(t *testing.T) {
 	// Half the mass is standard, and half lies at 1 with this width.
 	const width = 0.02
 	wide, narrow := distuv.UnitNormal, distuv.Normal{Mu: 1, Sigma: width}
-	r := cloudOf(t, func(x float64) float64 { return math.Log(wide.Prob(x) + narrow.Prob(x)) }).Median()
+	r := cloudOf(t, func(x float64) float64 { return math.Log(wide.Prob(x) + narrow.Prob(x)) }).Median(nil, 0)
 	within := func(mean, variance float64) float64 {
 		d := distuv.Normal{Mu: mean, Sigma: math.Sqrt(variance)}
 		return d.CDF(r) - d.CDF(-r)
@@ -35,11 +36,11 @@ func TestMedianBesideASpike(t *testing.T) {
 }
 
 func marchOf(t *testing.T, rate, end float64) *March {
-	return &March{Cloud: cloudOf(t, func(x float64) float64 { return -x * x / 2 }), Accuracy: 1e-9, End: end, Tentative: true,
+	return &March{Cloud: cloudOf(t, func(x float64) float64 { return -x * x / 2 }), Standard: Standard{Accuracy: 1e-9}, End: end, Tentative: true,
 		Potential: func(out []float64, _ pde.Points, _ float64) { clear(out) },
-		Velocity: func(speed, slope []float64, c *Cloud, t float64) float64 {
-			for i, x := range c.X {
-				speed[i], slope[i] = rate*math.Cos(rate*t/100)*math.Sin(x), rate*math.Cos(rate*t/100)*math.Cos(x)
+		Velocity: func(speed pde.Points, slope []float64, c *Cloud, t, _ float64) float64 {
+			for i, x := range c.X[0] {
+				speed[0][i], slope[i] = rate*math.Cos(rate*t/100)*math.Sin(x), rate*math.Cos(rate*t/100)*math.Cos(x)
 			}
 			return 1
 		}}
@@ -55,7 +56,7 @@ func TestMassPilesUp(t *testing.T) {
 	for _, from := range []float64{1e-4, 0.3, -1.5, 2.5} {
 		x := 2 * math.Atan(math.Tan(from/2)*growth)
 		want := distuv.UnitNormal.Prob(from) * math.Sin(from) / math.Sin(x)
-		if got := m.Density([]float64{x})[0]; math.Abs(got/want-1) > 1e-5 {
+		if got := m.Density(pde.Points{{x}})[0]; math.Abs(got/want-1) > 1e-5 {
 			t.Errorf("the density at %g is %g, not %g", x, got, want)
 		}
 	}
@@ -70,5 +71,47 @@ func TestALongRunIsGivenUp(t *testing.T) {
 	m := marchOf(t, 1e3, 1e6)
 	if err := m.Advance(t.Context(), 1e6); !errors.Is(err, ErrUnsuited) || m.work > 1e4 {
 		t.Errorf("after %d cell steps: %v", m.work, err)
+	}
+}
+
+// A vortex whose speed falls with the radius winds a cloud into a spiral, and keeps the density along each path.
+func TestVortexInThePlane(t *testing.T) {
+	const end, accuracy = 12, 1e-6
+	start, standard := pde.MustFormula("-2*((x - 1)^2 + y^2) - log(pi/2)", "x", "y"), Standard{Accuracy: accuracy, Pointwise: true}
+	m := &March{Cloud: NewCloud(Start{Dim: 2, Log: start, Boxes: []mesh.Box{{Min: [2]float64{-2.5, -3.5}, Max: [2]float64{4.5, 3.5}}}}, standard),
+		Standard: standard, End: end, Potential: pde.MustFormula("0", "x", "y"),
+		Velocity: func(speed pde.Points, divergence []float64, c *Cloud, _, _ float64) float64 {
+			for i, x := range c.X[0] {
+				y := c.X[1][i]
+				speed[0][i], speed[1][i], divergence[i] = -y/(1+x*x+y*y), x/(1+x*x+y*y), 0
+			}
+			return 1
+		}}
+	if err := m.Advance(t.Context(), end); err != nil {
+		t.Fatal(err)
+	}
+	exact := func(x, y float64) float64 {
+		sin, cos := math.Sincos(end / (1 + x*x + y*y))
+		u, v := cos*x+sin*y, cos*y-sin*x
+		return math.Exp(-2*((u-1)*(u-1)+v*v)) * 2 / math.Pi
+	}
+	x, score := pde.NewPoints(2, 900), pde.NewPoints(2, 900)
+	for i := range x[0] {
+		x[0][i], x[1][i] = float64(i%30)/5-2.93, float64(i/30)/5-2.91
+	}
+	for i, got := range NewTracer(m.Cloud).Read(x, score) {
+		want := exact(x[0][i], x[1][i])
+		slope := math.Log(exact(x[0][i], x[1][i]+1e-6)/exact(x[0][i], x[1][i]-1e-6)) / 2e-6
+		if math.Abs(got-want) > 100*accuracy || want > 0.01 && math.Abs(score[1][i]-slope) > 0.01 {
+			t.Fatalf("at %v the density is %g, not %g, and the score %g, not %g", x.At(i), got, want, score[1][i], slope)
+		}
+	}
+	// The radius is kept, and its square over ¼ has a noncentral χ² law.
+	want := 0.0
+	for k := range 40 {
+		want += distuv.Poisson{Lambda: 2}.Prob(float64(k)) * distuv.ChiSquared{K: float64(2 + 2*k)}.CDF(4)
+	}
+	if got, err := m.Mean(t.Context(), pde.MustFormula("hypot(x, y) < 1", "x", "y"), 0, accuracy); err != nil || math.Abs(got.Value-want) > 10*accuracy {
+		t.Errorf("the unit disc holds %.8g, not %.8g (%v)", got.Value, want, err)
 	}
 }

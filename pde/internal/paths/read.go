@@ -3,61 +3,54 @@ package paths
 import (
 	"context"
 	"math"
-	"slices"
-	"sort"
-	"sync"
+
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/stat"
 
 	"github.com/fempde/fempde/fem"
-	"github.com/fempde/fempde/internal/quad"
-	"github.com/fempde/fempde/mesh"
+	"github.com/fempde/fempde/internal/convolve"
 	"github.com/fempde/fempde/pde"
 )
 
-// locate returns the number of the first piece that ends beyond x.
-func locate(pieces []piece, x float64) int {
-	return sort.Search(len(pieces), func(k int) bool { return pieces[k].to > x })
+// Density returns the density at x, which is zero outside the cells.
+func (c *Cloud) Density(x pde.Points) []float64 {
+	if len(c.X) == 1 {
+		return c.densityOnLine(x[0])
+	}
+	return NewTracer(c).Read(x, nil)
 }
 
-// Density returns the density at x, which is zero outside the cells.
-func (c *Cloud) Density(x []float64) []float64 {
-	pieces, density := c.pieces(), make([]float64, len(x))
-	for i, x := range x {
-		// Neighbours' ends agree only to the accuracy of the polynomials.
-		if k := locate(pieces, x); k < len(pieces) && x > pieces[k].from-0.01*(pieces[k].to-pieces[k].from) {
-			z, _ := pieces[k].x.invert(x)
-			density[i] = math.Exp(pieces[k].log.value(z))
+// Distance returns about the L¹ distance from another cloud's density, from a few thousand of c's points.
+func (c *Cloud) Distance(other *Cloud) (distance float64) {
+	const points = 2000
+	x, stride, total := make(pde.Points, len(c.X)), 1+2*(len(c.Mass)/points/2), 0.0
+	for i := 0; i < len(c.Mass); i += stride {
+		for k := range x {
+			x[k] = append(x[k], c.X[k][i])
 		}
 	}
-	return density
-}
-
-// Ends returns the ends of all the cells, ascending.
-func (c *Cloud) Ends() (ends []float64) {
-	for _, p := range c.pieces() {
-		ends = append(ends, p.from, p.to)
+	for j, density := range other.Density(x) {
+		// Both have unit mass, so it is twice what the other lacks.
+		mass := c.Mass[j*stride]
+		if total += mass; mass > 0 {
+			distance += 2 * mass * max(0, 1-density/math.Exp(c.Log[j*stride]))
+		}
 	}
-	slices.Sort(ends)
-	return ends
+	return distance / total
 }
 
 // Mean returns the expectation of f, by adaptive quadrature.
 func (c *Cloud) Mean(ctx context.Context, f pde.Func, t, tolerance float64) (fem.Integral, error) {
-	// Cell k has the labels 2k to 2k+1.
-	pieces, labels := c.pieces(), &mesh.Mesh{Dim: 1}
-	for v := range int32(2 * len(pieces)) {
-		labels.Points, labels.Cells = append(labels.Points, float64(v)), append(labels.Cells, v)
+	lay := c.onSquares
+	if len(c.X) == 1 {
+		lay = c.onIntervals
 	}
+	labels, carry := lay()
 	integrals, err := fem.Integrate(ctx, labels, 1, tolerance, func(out, u [][]float64) {
-		x := pde.NewPoints(2, len(u[0]))
-		for i, label := range u[0] {
-			k := int(label+0.5) / 2
-			z := 2*(label-float64(2*k)) - 1
-			x[0][i], x[1][i] = pieces[k].x.value(z), 2*pieces[k].weight.value(z)
-		}
-		f(out[0], x[:1], t)
-		for i, weight := range x[1] {
-			out[0][i] *= weight
-		}
+		x, weights := pde.NewPoints(len(u), len(u[0])), make([]float64, len(u[0]))
+		carry(x, weights, u)
+		f(out[0], x, t)
+		floats.Mul(out[0], weights)
 	})
 	if err != nil {
 		return fem.Integral{}, err
@@ -65,79 +58,23 @@ func (c *Cloud) Mean(ctx context.Context, f pde.Func, t, tolerance float64) (fem
 	return integrals[0], nil
 }
 
-// Median returns the median distance between two independent draws. It solves
-// E F(X + r) = ¾, where F is the distribution function, by Newton's method in a bracket.
-func (c *Cloud) Median() float64 {
-	d := newDistribution(c.pieces())
-	low, high := 0.0, c.X[len(c.X)-1]-c.X[0]
-	r := c.median
-	for range 80 {
-		if !(r > low && r < high) {
-			r = (low + high) / 2
-		}
-		share, slope := d.shifted(r)
-		if share < 0.75 {
-			low = r
-		} else {
-			high = r
-		}
-		step := (0.75 - share) / slope
-		if r += step; math.Abs(step) < 1e-6*r {
-			break
-		}
+// Median returns the median distance between two independent draws, or NaN. In the plane it works in scratch.
+func (c *Cloud) Median(scratch *convolve.Scattered, accuracy float64) float64 {
+	if len(c.X) == 1 {
+		c.median = c.medianOnLine()
+		return c.median
 	}
-	c.median = r
-	return r
-}
-
-// distribution is the distribution function, piece by piece.
-type distribution struct {
-	pieces     []piece
-	cumulative []poly
-}
-
-func newDistribution(pieces []piece) distribution {
-	d, before := distribution{pieces, make([]poly, len(pieces))}, 0.0
-	for k := range pieces {
-		d.cumulative[k] = pieces[k].weight.integral()
-		d.cumulative[k][0] += before
-		before += pieces[k].mass
+	if !(c.median > 0) {
+		c.median = c.spread()
 	}
-	return d
+	c.median = scratch.Median(c.X, c.Mass, c.median, accuracy)
+	return c.median
 }
 
-// shifted returns E F(X + r) and its derivative in r. Each piece is cut where its shift
-// passes the end of another, so that the integrand is smooth.
-func (d distribution) shifted(r float64) (share, slope float64) {
-	nodes, weights := shiftRule()
-	for i := range d.pieces {
-		p := &d.pieces[i]
-		for k, from := locate(d.pieces, p.from+r), -1.0; from < 1; k++ {
-			if k == len(d.pieces) {
-				share += d.cumulative[i].value(1) - d.cumulative[i].value(from)
-				break
-			}
-			other, to := &d.pieces[k], 1.0
-			if other.to < p.to+r {
-				to, _ = p.x.invert(other.to - r)
-				to = max(to, from)
-			}
-			for j, u := range nodes {
-				z := from + u*(to-from)
-				mass := weights[j] * (to - from) * p.weight.value(z)
-				there, stretch := other.x.invert(p.x.value(z) + r)
-				below, weight := d.cumulative[k].at(there)
-				if share += mass * below; stretch > 0 && math.Abs(there) < 1 {
-					slope += mass * weight / stretch
-				}
-			}
-			from = to
-		}
+// spread returns the root mean square distance from the mean.
+func (c *Cloud) spread() (spread float64) {
+	for _, coordinate := range c.X {
+		spread = math.Hypot(spread, stat.PopStdDev(coordinate, c.Mass))
 	}
-	return share, slope
+	return spread
 }
-
-var shiftRule = sync.OnceValues(func() (x, w []float64) { return quad.Gauss(7) })
-
-// Peak returns the highest density at the points.
-func (c *Cloud) Peak() float64 { return math.Exp(slices.Max(c.Log)) }

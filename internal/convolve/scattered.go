@@ -1,0 +1,84 @@
+package convolve
+
+import (
+	"math"
+
+	"github.com/fempde/fempde/internal/par"
+)
+
+// Scattered finds the median distance between two independent draws from a density in the plane,
+// which is given by a quadrature rule. The rule is smoothed by a filter of order 8, so that the median moves
+// smoothly with the points. The zero value is ready. It is not safe for concurrent use.
+type Scattered struct {
+	splines
+	distances Distances
+	// gains takes the power of each wave along an axis to that of the points themselves.
+	gains [2][]float64
+}
+
+// Median returns that of the points x, whose masses sum to one, to about a relative accuracy.
+// guess should be near it. It is NaN if the points lie hundreds of times that far apart.
+func (s *Scattered) Median(x [][]float64, mass []float64, guess, accuracy float64) float64 {
+	const mostRounds, near = 30, 1.1
+	for range mostRounds {
+		r := s.about(x, mass, guess, accuracy)
+		if !(r > near*guess || r < guess/near) {
+			return r
+		}
+		guess = r
+	}
+	return math.NaN()
+}
+
+// about returns the median on a grid that suits a guess, or a better guess.
+func (s *Scattered) about(x [][]float64, mass []float64, guess, accuracy float64) float64 {
+	// The filter is exp(−(k/cutoff)⁸), with the cutoff in radians a node. It is negligible from highest times that.
+	const cutoff, highest, binsPerRadian = 1.7, 1.45, 12
+	nodes := min(1.2*math.Pow(accuracy, -0.2), 60)
+	if !s.fit(x, guess/nodes) {
+		return math.NaN()
+	}
+	var grids [2][]float64
+	par.For(2, 1, func(_, half, _ int) {
+		grids[half] = s.blank(half)
+		var along row
+		for i := half * len(mass) / 2; i < (half+1)*len(mass)/2; i++ {
+			value, _ := s.at(0, i)
+			for j, v := range value {
+				along[j] = mass[i] * v
+			}
+			across, _ := s.at(1, i)
+			s.add(grids[half], s.first[i], &along, across)
+		}
+	})
+	for i, v := range grids[1] {
+		grids[0][i] += v
+	}
+	d, padded := &s.distances, [2]int{smoothSize(s.size[0] + 2*int(nodes)), smoothSize(s.size[1] + 2*int(nodes))}
+	px, py := padded[0], padded[1]
+	if d.fourier == nil || d.fourier.size != s.size || d.fourier.padded != padded {
+		d.fourier, d.spectrum, s.gains = newTransform(s.size, padded), newBlock(px*py), [2][]float64{damping(px), damping(py)}
+	}
+	d.fourier.spectrum(d.spectrum, grids[0])
+	// The waves are gathered in rings, by cubic interpolation in their length.
+	bin := 1 / (binsPerRadian * nodes)
+	rings := make([]float64, int(highest*cutoff/bin)+5)
+	for i := 0; i <= px/2; i++ {
+		kx := 2 * math.Pi * float64(i) / float64(px)
+		for j := range py {
+			ky, re, im := 2*math.Pi*float64(min(j, py-j))/float64(py), d.spectrum.re[i*py+j], d.spectrum.im[i*py+j]
+			if place := math.Sqrt(kx*kx+ky*ky) / bin; place < highest*cutoff/bin {
+				power, first := float64(1+min(i, 1))*(re*re+im*im)/(s.gains[0][i]*s.gains[1][j]), max(int(place)-1, 0)
+				u, ring := place-float64(first), rings[first:][:4]
+				ring[0], ring[1] = ring[0]-power*(u-1)*(u-2)*(u-3)/6, ring[1]+power*u*(u-2)*(u-3)/2
+				ring[2], ring[3] = ring[2]-power*u*(u-1)*(u-3)/2, ring[3]+power*u*(u-1)*(u-2)/6
+			}
+		}
+	}
+	d.power, d.wave, d.last = rings, d.wave[:0], nodes
+	for i := range rings {
+		k := float64(i) * bin
+		d.wave, rings[i] = append(d.wave, k), rings[i]*math.Exp(-math.Pow(k/cutoff, order))/float64(px*py)
+	}
+	return guess / nodes * d.solve(1.5*nodes)
+}
