@@ -25,7 +25,8 @@ func plainSVGD(bandwidth, repulsion, height float64) *validation.Samples {
 		var squares []float64
 		for i := range n {
 			for j := i % 5; j < i; j += 5 {
-				squares = append(squares, math.Pow(x[0][i]-x[0][j], 2)+math.Pow(x[1][i]-x[1][j], 2))
+				dx, dy := x[0][i]-x[0][j], x[1][i]-x[1][j]
+				squares = append(squares, dx*dx+dy*dy)
 			}
 		}
 		slices.Sort(squares)

@@ -12,7 +12,7 @@ import (
 // Radial is [Stein] for any kernel. A smooth one goes through a grid, to 10⁻⁶. Every pair
 // is taken for any other, for few particles, and for those that no grid can hold.
 type Radial struct {
-	sums  convolve.Stein
+	sums convolve.Stein
 }
 
 // Sum is [Stein.Sum] for the kernel k, a function of the distance and the bandwidth.
