@@ -44,7 +44,7 @@ func (s *solver) carry(ctx context.Context) (*solution, error) {
 	// Accuracy is cheap on the line.
 	standard, gain := paths.Standard{Accuracy: min(s.Target(), 1e-4) / 3, Pointwise: s.Probes.Len() > 0}, 30.0
 	if s.Domain.Dim == 2 {
-		standard.Accuracy, gain = 4*min(s.Target(), 1e-2), 5
+		standard.Accuracy, gain = 2*min(s.Target(), 1e-2), 4
 	}
 	var last *carried
 	var report *pde.Report
