@@ -117,3 +117,14 @@ func TestBadKernels(t *testing.T) {
 	_, err = svgd.Solve(t.Context(), p)
 	flowtest.Refused(t, err, "smooth")
 }
+
+// In a funnel the potential's mean is made in the start's tails. Under a Gaussian, E[x²e⁻ʸ] = (var x + cov²)·exp(var y/2).
+func TestFreeEnergyInAFunnel(t *testing.T) {
+	p := inThePlane(svgd.Radial)
+	p.Potential, p.LogInitial = flowtest.Plane("y^2/18 + x^2*exp(-y)/2 + y/2"), flowtest.Plane("-2*(x^2 + 1.8*x*y + y^2)")
+	p.Profile, p.Bandwidth, p.Tolerance, p.Probes = pde.MustFormula("(1 + r/h + (r/h)^2/3)*exp(-r/h)", "r", "h"), svgd.Constant(0.5), 3e-3, nil
+	p.Time = pde.Time{End: 0.05, Outputs: []float64{0, 0.05}}
+	const variance = 1 / (4 * 0.19)
+	want := -math.Log(2*math.Pi*math.E*variance*math.Sqrt(0.19)) + variance/18 + (variance+0.81*variance*variance)*math.Exp(variance/2)/2
+	flowtest.Honest(t, flowtest.Solve(t, svgd.Solve, p).Report().Frames[0], "free_energy", want, p.Tolerance/3)
+}

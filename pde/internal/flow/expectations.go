@@ -199,9 +199,16 @@ func (s *solver) checkStart(ctx context.Context) error {
 	if s.LogInitial == nil || s.frames[0] > s.Time.Start && !s.Even {
 		return nil
 	}
-	depth := -math.Log(s.tail)
+	// Paths in the plane keep only as much of the tails as they must.
+	depth, sparing := -math.Log(s.tail), s.Velocity != nil && s.Domain.Dim == 2
+	if sparing {
+		// A steep potential makes the free energy far out too.
+		if made, err := s.space.Expectation(ctx, audit.Density{Log: s.LogInitial, Time: s.Time.Start, Depth: depth}, pde.Observable{Func: s.Potential}); err == nil {
+			s.madeDepth = s.depthOf(made.Peaks)
+		}
+	}
 	for _, o := range s.Observables {
-		if s.plain(o) && s.polynomial(s.LogInitial, 2) {
+		if s.plain(o) && s.polynomial(s.LogInitial, 2) && !sparing {
 			continue
 		}
 		made, err := s.space.Expectation(ctx, audit.Density{Log: s.LogInitial, Time: s.Time.Start, Depth: depth}, o)
@@ -215,13 +222,10 @@ func (s *solver) checkStart(ctx context.Context) error {
 		for _, peak := range made.Peaks {
 			density := valueAt(s.LogInitial, pde.PointsOf(peak.At[:s.Domain.Dim]), s.Time.Start)
 			s.madeFar = s.madeFar || density < s.start.top-depth && peak.Log > made.Peaks[0].Log-depth
-			if below := -math.Log(s.Target()) - (made.Peaks[0].Log - peak.Log); below > 0 && s.Domain.Dim == 2 {
-				// For a Gaussian, the roots of the depths add up.
-				s.madeDepth = max(s.madeDepth, math.Pow(math.Sqrt(max(0, s.start.top-density))+math.Sqrt(below), 2))
-			}
 		}
 		if s.Domain.Dim == 2 {
-			continue // the corners of its extent say nothing
+			s.madeDepth = max(s.madeDepth, s.depthOf(made.Peaks)) // the corners of its extent say nothing
+			continue
 		}
 		extent, err := made.Extent(-math.Log(startShare * s.Target()))
 		if err != nil {
@@ -233,4 +237,16 @@ func (s *solver) checkStart(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// depthOf returns how far below its peak the start's logarithm still adds to an expectation that is made at some peaks.
+func (s *solver) depthOf(peaks []audit.Peak) (depth float64) {
+	for _, peak := range peaks {
+		own := s.start.top - valueAt(s.LogInitial, pde.PointsOf(peak.At[:s.Domain.Dim]), s.Time.Start)
+		if below := -math.Log(s.Target()) - (peaks[0].Log - peak.Log); below > 0 {
+			// For a Gaussian, the roots of the depths add up.
+			depth = max(depth, math.Pow(math.Sqrt(max(0, own))+math.Sqrt(below), 2))
+		}
+	}
+	return depth
 }

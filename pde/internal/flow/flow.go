@@ -129,7 +129,7 @@ type solver struct {
 	forgetsTails bool
 	// madeFar says that the start makes an observable's expectation beyond its own box.
 	madeFar bool
-	// madeDepth is, in the plane, how far below its peak the start's logarithm still adds to an observable.
+	// madeDepth is, in the plane, how far below its peak the start's logarithm still adds to an observable, or the free energy.
 	madeDepth float64
 	// unresolved is the relative error from features too slight for the meshes to follow.
 	unresolved float64
