@@ -1,6 +1,7 @@
 package fokkerplanck_test
 
 import (
+	"fmt"
 	"math"
 	"slices"
 	"strings"
@@ -227,4 +228,29 @@ func TestAJumpIsLeftToLinearElements(t *testing.T) {
 	p.Mesh.Cells = []int{10}
 	_, err := fokkerplanck.Solve(t.Context(), p)
 	flowtest.Refused(t, err, "jumps")
+}
+
+// Sediment in a turned tank is nearly settled, but for a last trace high up, which counts in x².
+// The problem separates along the tank's sides, and the value is from the two on the line.
+func TestTheLastTraceOfATailCounts(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it takes several attempts")
+	}
+	const u, v = "(0.8*x + 0.6*y)", "(0.8*y - 0.6*x)"
+	p := fokkerplanck.Problem{
+		Settings: pde.Settings{Domain: pde.Within(mesh.Polygon{Vertices: [][2]float64{{0, 0}, {1.6, 1.2}, {1, 2}, {-0.6, 0.8}}}),
+			Time: pde.Time{End: 3, Outputs: []float64{0.02, 0.4, 3}}, Tolerance: 1e-4, NumbersOnly: true, Observables: []pde.Observable{{Name: "square", Func: flowtest.Plane("x^2")}}},
+		Potential: flowtest.Plane("1.2*%s + 0.9*%s", u, v), Temperature: 0.15, LogInitial: flowtest.Plane("log((%[1]s > 1.2)*(%[1]s < 1.8)*(%[2]s > 0.5))", u, v),
+	}
+	var moments [2][2]float64
+	for k, side := range []struct{ length, slope, from, to float64 }{{2, 1.2, 1.2, 1.8}, {1, 0.9, 0.5, 1}} {
+		line := p
+		line.Domain, line.Tolerance, line.Time.Outputs = pde.Within(mesh.Interval{Max: side.length}), 1e-7, []float64{3}
+		line.Observables = []pde.Observable{{Name: "a", Func: pde.MustFormula("x", "x")}, {Name: "b", Func: pde.MustFormula("x^2", "x")}}
+		line.Potential, line.LogInitial = pde.MustFormula("x", "x").Scaled(side.slope), pde.MustFormula(fmt.Sprintf("log((x > %g)*(x < %g))", side.from, side.to), "x")
+		frame := flowtest.Solve(t, fokkerplanck.Solve, line).Report().Frames[0]
+		moments[k] = [2]float64{frame.Value("observables.a"), frame.Value("observables.b")}
+	}
+	want := 0.64*moments[0][1] - 0.96*moments[0][0]*moments[1][0] + 0.36*moments[1][1]
+	flowtest.Honest(t, byElements(t, p).Report().Frames[2], "observables.square", want, p.Tolerance)
 }
