@@ -30,7 +30,7 @@ type carried struct {
 	march *paths.March
 }
 
-// carry returns the solution along the paths, or nil if the flow does not suit them or
+// carry returns the solution along the paths, or nil if the flow does not suit them or, on the line,
 // they miss the tolerance. Runs of ever higher accuracy are compared.
 func (s *solver) carry(ctx context.Context) (*solution, error) {
 	const finest = 1e-12
@@ -225,11 +225,12 @@ func (c *carried) compared(coarse *carried, tolerance, unresolved float64) *pde.
 	}
 	evolve.ScaleByRun(report.Frames, c.start, runScaled)
 	estimate.Add(estimate.Changes(report.Frames, coarse.frames), tolerance, [2]float64{3, 0.3}[len(c.march.X)-1]*c.march.Accuracy+unresolved)
-	par.For(len(c.clouds), 1, func(_, f, _ int) {
-		if frame := &report.Frames[f]; len(c.march.X) == 2 {
+	if len(c.march.X) == 2 {
+		par.For(len(c.clouds), 1, func(_, f, _ int) {
+			frame := &report.Frames[f]
 			frame.Quantities = append(frame.Quantities, pde.Quantity{Name: "field_error", Value: c.clouds[f].Distance(coarse.clouds[f]), Role: pde.Diagnostic})
-		}
-	})
+		})
+	}
 	for _, frame := range report.Frames {
 		kl, _ := frame.Find("kl")
 		dissipation, _ := frame.Find("dissipation")

@@ -134,7 +134,7 @@ func (s *solution) velocity(f int, x pde.Points, density []float64, score pde.Po
 	if nodal, ok := s.frames.(*nodal); ok && s.flow.Even {
 		return nodal.velocity(&s.flow, f, x)
 	} else if traced, ok := s.frames.(*traced); ok {
-		return traced.velocity(&s.flow, f, x, t)
+		return traced.velocity(&s.flow, f, x, density, t)
 	}
 	for k := range flux {
 		floats.MulTo(flux[k], score[k], density)

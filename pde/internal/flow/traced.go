@@ -37,9 +37,9 @@ func (t *traced) score(_ *Flow, f int, x pde.Points) pde.Points {
 	return score
 }
 
-// velocity returns that of points which join the cloud with no mass. It is NaN where there is no density.
-func (t *traced) velocity(flow *Flow, f int, x pde.Points, time float64) pde.Points {
-	c, density := t.clouds[f].Clone(), t.density(f, x)
+// velocity returns that of points which join the cloud with no mass. It has no meaning where their density is zero.
+func (t *traced) velocity(flow *Flow, f int, x pde.Points, density []float64, time float64) pde.Points {
+	c := t.clouds[f].Clone()
 	count, speed := len(c.Mass), pde.NewPoints(2, len(c.Mass)+x.Len())
 	c.Mass = append(c.Mass[:count:count], make([]float64, x.Len())...)
 	for k := range c.X {
@@ -63,8 +63,9 @@ func (t *traced) fields(density func(f int, x pde.Points) []float64) (*pde.Field
 	const firstCells, manyCells, aim, mostPoints = 32, 5000, 1e-3, 400_000
 	box, points := emptyBox(), 0
 	for _, c := range t.clouds {
-		box.Include([2]float64{floats.Min(c.X[0]), floats.Min(c.X[1])})
-		box.Include([2]float64{floats.Max(c.X[0]), floats.Max(c.X[1])})
+		own := c.Bounds()
+		box.Include(own.Min)
+		box.Include(own.Max)
 		points += len(c.Mass)
 	}
 	most, stride := min(80_000, max(2e6/len(t.clouds), 5000)), 1+2*(points/mostPoints)

@@ -50,6 +50,9 @@ func (c *Cloud) Clone() *Cloud {
 // Peak returns the highest density at the points.
 func (c *Cloud) Peak() float64 { return math.Exp(slices.Max(c.Log)) }
 
+// Bounds returns the box of the points.
+func (c *Cloud) Bounds() mesh.Box { return c.bounds(0, len(c.Mass)) }
+
 // bounds returns the box of the points from lo to hi.
 func (c *Cloud) bounds(lo, hi int) (box mesh.Box) {
 	for k, coordinate := range c.X {

@@ -104,7 +104,7 @@ func (m *March) field() field {
 // settle halves cells until all are good, and brings the rates up to date.
 func (m *March) settle() error {
 	if m.Reach == 0 {
-		m.width, m.current, m.Range = m.evaluate(0, m.Cloud, m.Time), true, m.bounds(0, len(m.Mass))
+		m.width, m.current, m.Range = m.evaluate(0, m.Cloud, m.Time), true, m.Bounds()
 	}
 	reach := widthsPerCell[len(m.X)-1] * m.width
 	for {
@@ -119,7 +119,7 @@ func (m *March) settle() error {
 			break
 		}
 	}
-	box := m.bounds(0, len(m.Mass))
+	box := m.Bounds()
 	m.Range.Include(box.Min)
 	m.Range.Include(box.Max)
 	m.Reach = max(m.Reach, reach)
