@@ -26,6 +26,8 @@ type reference struct {
 	// powers takes values at the nodes to the coefficients of a [poly], and halves to values at the nodes of each half.
 	powers mat.Dense
 	halves [2]mat.Dense
+	// whole takes a half's values to those at the nodes of the cell that lie in it.
+	whole mat.Dense
 }
 
 var references = sync.OnceValue(func() [2]*reference { return [2]*reference{newReference(1, perLine), newReference(2, perSide)} })
@@ -36,17 +38,18 @@ func newReference(dim, n int) *reference {
 	floats.Scale(2, r.weights)
 	floats.Scale(2, r.nodes)
 	floats.AddConst(-1, r.nodes)
-	vandermonde := func(scale, shift float64) *mat.Dense {
+	vandermonde := func(move func(float64) float64) *mat.Dense {
 		v := mat.NewDense(n, n, nil)
-		v.Apply(func(i, k int, _ float64) float64 { return math.Pow(scale*r.nodes[i]+shift, float64(k)) }, v)
+		v.Apply(func(i, k int, _ float64) float64 { return math.Pow(move(r.nodes[i]), float64(k)) }, v)
 		return v
 	}
-	if err := r.powers.Inverse(vandermonde(1, 0)); err != nil {
+	if err := r.powers.Inverse(vandermonde(func(x float64) float64 { return x })); err != nil {
 		panic(err)
 	}
 	for side := range r.halves {
-		r.halves[side].Mul(vandermonde(0.5, float64(side)-0.5), &r.powers)
+		r.halves[side].Mul(vandermonde(func(x float64) float64 { return (x-1)/2 + float64(side) }), &r.powers)
 	}
+	r.whole.Mul(vandermonde(func(x float64) float64 { return 2*x - math.Copysign(1, x) }), &r.powers)
 	for i := range r.size {
 		r.volumes = append(r.volumes, r.weights[i%n]*[2]float64{1, r.weights[i/n]}[dim-1])
 	}
@@ -80,13 +83,18 @@ func (r *reference) tail(values []float64, axis, j int) (tail, change float64) {
 	return (math.Abs(last) + 2*math.Abs(before)) / float64(int(1)<<(r.n-2)), math.Abs(rest[0]) + math.Abs(rest[r.n-1])
 }
 
-// appendHalf appends a cell's values at the points of one of its halves along an axis.
-func (r *reference) appendHalf(dst, values []float64, axis, side int) []float64 {
-	dst = append(dst, values...)
+// appendMapped appends the values of a new cell, which a matrix makes along an axis: the lower half
+// of each line from the values of one cell, and the upper half from those of another.
+func (r *reference) appendMapped(dst []float64, matrix *mat.Dense, axis int, from [2][]float64) []float64 {
+	dst = append(dst, from[0]...)
 	for j := range r.size / r.n {
-		rest, level := r.along(values, axis, j)
-		for i := range r.n {
-			dst[len(dst)-r.size+r.place(axis, j, i)] = level + floats.Dot(r.halves[side].RawRowView(i), rest[:r.n])
+		for side, values := range from {
+			rest, level := r.along(values, axis, j)
+			for i, node := range r.nodes {
+				if (node > 0) == (side == 1) {
+					dst[len(dst)-r.size+r.place(axis, j, i)] = level + floats.Dot(matrix.RawRowView(i), rest[:r.n])
+				}
+			}
 		}
 	}
 	return dst

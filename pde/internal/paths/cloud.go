@@ -3,7 +3,7 @@
 // The cells of the mesh move with the velocity, so each keeps its mass, and the
 // log-density falls along each path by the velocity's divergence. Where the flow piles the
 // mass up, the cells crowd with it, however steep the edge. Where it stretches or bends
-// a cell, the cell is halved across that direction.
+// a cell, the cell is halved across that direction. Halves are joined again once they have passed what they had to resolve.
 package paths
 
 import (
@@ -11,6 +11,7 @@ import (
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
 
 	"github.com/fempde/fempde/mesh"
 	"github.com/fempde/fempde/pde"
@@ -72,20 +73,40 @@ func (c *Cloud) add(other *Cloud, k int) {
 	c.Log, c.Mass, c.Labels = append(c.Log, c.in(other.Log, k)...), append(c.Mass, c.in(other.Mass, k)...), append(c.Labels, other.Labels[k])
 }
 
+// addMapped appends a cell that a matrix makes from two of another cloud, as in [reference.appendMapped].
+func (c *Cloud) addMapped(other *Cloud, matrix *mat.Dense, axis, lower, upper int, label mesh.Box) {
+	r := c.cell()
+	pair := func(values []float64) [2][]float64 { return [2][]float64{c.in(values, lower), c.in(values, upper)} }
+	for j := range c.X {
+		c.X[j] = r.appendMapped(c.X[j], matrix, axis, pair(other.X[j]))
+	}
+	c.Log, c.Labels = r.appendMapped(c.Log, matrix, axis, pair(other.Log)), append(c.Labels, label)
+	logWeights := [2][]float64{r.logWeights(c.in(other.Mass, lower)), r.logWeights(c.in(other.Mass, upper))}
+	for i, log := range r.appendMapped(nil, matrix, axis, logWeights) {
+		c.Mass = append(c.Mass, r.volumes[i]*math.Exp(log))
+	}
+}
+
 // addHalves appends the two halves of cell k of another cloud, which keep its mass.
 func (c *Cloud) addHalves(other *Cloud, k, axis int) {
 	r := c.cell()
-	logWeights := r.logWeights(c.in(other.Mass, k))
 	for side := range 2 {
-		for j := range c.X {
-			c.X[j] = r.appendHalf(c.X[j], c.in(other.X[j], k), axis, side)
-		}
-		c.Log, c.Mass = r.appendHalf(c.Log, c.in(other.Log, k), axis, side), r.appendHalf(c.Mass, logWeights, axis, side)
-		c.Labels = append(c.Labels, halfOf(other.Labels[k], axis, side))
+		c.addMapped(other, &r.halves[side], axis, k, k, halfOf(other.Labels[k], axis, side))
 	}
 	halves := c.Mass[len(c.Mass)-2*r.size:]
-	for i, log := range halves {
-		halves[i] = r.volumes[i%r.size] * math.Exp(log)
-	}
 	floats.Scale(floats.Sum(c.in(other.Mass, k))/floats.Sum(halves), halves)
+}
+
+// addWhole appends the cell of which k and k + 1 of another cloud are the halves, and reports whether there is one.
+func (c *Cloud) addWhole(other *Cloud, k int) bool {
+	r, label := c.cell(), mesh.Box{Min: other.Labels[k].Min, Max: other.Labels[k+1].Max}
+	for axis := range r.dim {
+		if halfOf(label, axis, 0) == other.Labels[k] && halfOf(label, axis, 1) == other.Labels[k+1] {
+			c.addMapped(other, &r.whole, axis, k, k+1, label)
+			whole := c.in(c.Mass, c.Cells()-1)
+			floats.Scale(floats.Sum(other.Mass[k*r.size:][:2*r.size])/floats.Sum(whole), whole)
+			return true
+		}
+	}
+	return false
 }

@@ -1,6 +1,7 @@
 package paths
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math"
@@ -56,7 +57,10 @@ type March struct {
 	// LongestStep is the longest that was taken.
 	LongestStep float64
 
-	step, width float64
+	// force is the gradient's typical size.
+	step, width, force float64
+	// joined is the number of cells when halves were last joined.
+	joined int
 	// rates holds each stage's velocity, and then its divergence. The first is out of date unless current is set.
 	rates   [len(errorWeights)]pde.Points
 	current bool
@@ -79,39 +83,48 @@ func (m *March) evaluate(stage int, c *Cloud, t float64) (width float64) {
 	return m.Velocity(m.rates[stage][:len(c.X)], m.rates[stage][len(c.X)], c, t, m.Accuracy)
 }
 
-func (m *March) field() field {
-	f := field{potential: make([]float64, len(m.Mass))}
+// fieldAt returns the field at the points of the march's own cloud, or of one that would replace some of its cells.
+func (m *March) fieldAt(c *Cloud) field {
+	f := field{potential: make([]float64, len(c.Mass))}
 	if m.Gradient != nil {
-		f.gradient = pde.NewPoints(len(m.X), len(m.Mass))
+		f.gradient = pde.NewPoints(len(c.X), len(c.Mass))
 	}
-	par.For(len(m.Mass), 2048, func(_, lo, hi int) {
-		if m.Potential(f.potential[lo:hi], m.X.Slice(lo, hi), m.Time); m.Gradient != nil {
-			m.Gradient(f.gradient.Slice(lo, hi), m.X.Slice(lo, hi), m.Time)
+	par.For(len(c.Mass), 2048, func(_, lo, hi int) {
+		if m.Potential(f.potential[lo:hi], c.X.Slice(lo, hi), m.Time); m.Gradient != nil {
+			m.Gradient(f.gradient.Slice(lo, hi), c.X.Slice(lo, hi), m.Time)
 		}
 	})
-	typical := 1 / m.width
-	for _, slope := range f.gradient {
-		for i, mass := range m.Mass {
-			typical += mass * math.Abs(slope[i])
+	if c == m.Cloud {
+		m.force = 1 / m.width
+		for _, slope := range f.gradient {
+			for i, mass := range m.Mass {
+				m.force += mass * math.Abs(slope[i])
+			}
 		}
 	}
 	for _, slope := range f.gradient {
-		floats.Scale(1/typical, slope)
+		floats.Scale(1/m.force, slope)
 	}
 	return f
 }
 
-// settle halves cells until all are good, and brings the rates up to date.
+// settle joins cells if they have grown many, halves them until all are good, and brings the rates up to date.
 func (m *March) settle() error {
 	if m.Reach == 0 {
 		m.width, m.current, m.Range = m.evaluate(0, m.Cloud, m.Time), true, m.Bounds()
 	}
 	reach := widthsPerCell[len(m.X)-1] * m.width
+	if m.joined > 0 && m.Cells() > m.joined*5/4 {
+		for fine := (*Cloud)(nil); fine != m.Cloud; m.current = m.current && fine == m.Cloud {
+			fine, m.Cloud = m.Cloud, m.coarsened(m.Cloud, m.fieldAt, reach)
+		}
+		m.joined = 0
+	}
 	for {
 		if !(m.width > 0) || m.Cells() > maxCells[len(m.X)-1] {
 			return ErrUnsuited
 		}
-		if fine := m.refined(m.Cloud, m.field(), reach); fine != m.Cloud {
+		if fine := m.refined(m.Cloud, m.fieldAt(m.Cloud), reach); fine != m.Cloud {
 			m.Cloud, m.current = fine, false
 		} else if m.current {
 			break
@@ -122,7 +135,7 @@ func (m *March) settle() error {
 	box := m.Bounds()
 	m.Range.Include(box.Min)
 	m.Range.Include(box.Max)
-	m.Reach = max(m.Reach, reach)
+	m.Reach, m.joined = max(m.Reach, reach), cmp.Or(m.joined, m.Cells())
 	return nil
 }
 

@@ -86,14 +86,19 @@ func (s Standard) worstAxis(c *Cloud, k int, f field, reach float64) int {
 	return worst
 }
 
-// refined returns c with each cell halved that falls short. It is c itself if there is none.
-func (s Standard) refined(c *Cloud, f field, reach float64) *Cloud {
+func (s Standard) worstAxes(c *Cloud, f field, reach float64) []int {
 	axes := make([]int, c.Cells())
 	par.For(len(axes), 32, func(_, lo, hi int) {
 		for k := lo; k < hi; k++ {
 			axes[k] = s.worstAxis(c, k, f, reach)
 		}
 	})
+	return axes
+}
+
+// refined returns c with each cell halved that falls short. It is c itself if there is none.
+func (s Standard) refined(c *Cloud, f field, reach float64) *Cloud {
+	axes := s.worstAxes(c, f, reach)
 	if slices.Max(axes) < 0 {
 		return c
 	}
@@ -106,4 +111,36 @@ func (s Standard) refined(c *Cloud, f field, reach float64) *Cloud {
 		}
 	}
 	return fine
+}
+
+// coarsened returns c with each two halves joined whose whole is well within the standard. It is c itself if there are none.
+func (s Standard) coarsened(c *Cloud, fieldAt func(*Cloud) field, reach float64) *Cloud {
+	const margin = 4
+	wholes, firsts := &Cloud{X: make(pde.Points, len(c.X))}, []int{}
+	for k := 0; k+1 < c.Cells(); k++ {
+		if wholes.addWhole(c, k) {
+			firsts = append(firsts, k)
+		}
+	}
+	if len(firsts) == 0 {
+		return c
+	}
+	s.Accuracy /= margin
+	coarse, next := &Cloud{X: make(pde.Points, len(c.X)), median: c.median}, 0
+	for j, axis := range s.worstAxes(wholes, fieldAt(wholes), reach/2) {
+		if axis < 0 && firsts[j] >= next {
+			for ; next < firsts[j]; next++ {
+				coarse.add(c, next)
+			}
+			coarse.add(wholes, j)
+			next += 2
+		}
+	}
+	if next == 0 {
+		return c
+	}
+	for ; next < c.Cells(); next++ {
+		coarse.add(c, next)
+	}
+	return coarse
 }
