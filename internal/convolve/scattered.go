@@ -2,8 +2,6 @@ package convolve
 
 import (
 	"math"
-
-	"github.com/fempde/fempde/internal/par"
 )
 
 // Scattered finds the median distance between two independent draws from a density in the plane,
@@ -38,22 +36,7 @@ func (s *Scattered) about(x [][]float64, mass []float64, guess, accuracy float64
 	if !s.fit(x, guess/nodes) {
 		return math.NaN()
 	}
-	var grids [2][]float64
-	par.For(2, 1, func(_, half, _ int) {
-		grids[half] = s.blank(half)
-		var along row
-		for i := half * len(mass) / 2; i < (half+1)*len(mass)/2; i++ {
-			value, _ := s.at(0, i)
-			for j, v := range value {
-				along[j] = mass[i] * v
-			}
-			across, _ := s.at(1, i)
-			s.add(grids[half], s.first[i], &along, across)
-		}
-	})
-	for i, v := range grids[1] {
-		grids[0][i] += v
-	}
+	grids := s.spread([][]float64{mass}, mass, 0)
 	d, padded := &s.distances, [2]int{smoothSize(s.size[0] + 2*int(nodes)), smoothSize(s.size[1] + 2*int(nodes))}
 	px, py := padded[0], padded[1]
 	if d.fourier == nil || d.fourier.size != s.size || d.fourier.padded != padded {

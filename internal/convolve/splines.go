@@ -5,7 +5,8 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/fempde/fempde/internal/dense"
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/fempde/fempde/internal/par"
 )
 
@@ -15,8 +16,10 @@ import (
 const (
 	// order is the number of nodes along an axis that a point touches.
 	order = 8
-	// mostNodes bounds a grid, and grain is a number of points that is worth a core.
-	mostNodes, grain = 1 << 20, 512
+	// A grid has at most mostNodes, or nodesPerPoint for each point.
+	mostNodes, nodesPerPoint = 1 << 20, 16
+	// grain is a number of points that is worth a core.
+	grain = 1024
 )
 
 type row = [order]float64
@@ -49,10 +52,13 @@ var coefficients = sync.OnceValue(func() []float64 {
 // splines places some points on a grid.
 type splines struct {
 	size [2]int
-	// first holds each point's first node, and weights its values and slopes along each axis.
-	first   []int
-	weights [2][]float64
-	spare   [2][]float64
+	// stride is from one row of a point's window to the next. On the line they are all one, so the weights across it sum to 1.
+	stride int
+	// first holds each point's first node, and places where it lies in its cell.
+	first  []int
+	places [2][]float64
+	// copies holds a grid for each axis and share of the points.
+	copies [][]float64
 }
 
 // fit lays a grid over the points, and reports whether one of that spacing can be had.
@@ -69,89 +75,51 @@ func (s *splines) fit(x [][]float64, spacing float64) bool {
 			}
 		}
 		count := step * math.Ceil(((most-least)/spacing+order+1)/step)
-		if nodes *= count; !(nodes <= mostNodes) {
+		if nodes *= count; !(nodes <= float64(max(mostNodes, nodesPerPoint*n))) {
 			return false
 		}
-		low[k], s.size[k], s.weights[k] = least, int(count), slices.Grow(s.weights[k][:0], 2*order*n)[:2*order*n]
+		low[k], s.size[k] = least, int(count)
 	}
-	s.first = slices.Grow(s.first[:0], n)[:n]
-	par.For(n, grain, func(_, lo, hi int) {
-		var powers [grain * order]float64
-		clear(s.first[lo:hi])
+	s.first, s.stride = resized(s.first, n), (len(x)-1)*s.size[0]
+	s.places = [2][]float64{resized(s.places[0], n), resized(s.places[1], n)}
+	par.For(n, 8*grain, func(_, lo, hi int) {
+		first := s.first[lo:hi]
+		clear(first)
 		for k, coordinate := range x {
-			stride := [2]int{1, s.size[0]}[k]
+			stride, places, scale := [2]int{1, s.stride}[k], s.places[k][lo:hi], 1/spacing
 			for i, c := range coordinate[lo:hi] {
-				place := (c - low[k]) / spacing
-				u := place - float64(int(place))
-				s.first[lo+i] += stride * int(place)
-				u2 := u * u
-				u4 := u2 * u2
-				*(*row)(powers[order*i:]) = row{1, u, u2, u2 * u, u4, u4 * u, u4 * u2, u4 * u2 * u}
+				place := (c - low[k]) * scale
+				first[i], places[i] = first[i]+stride*int(place), place-float64(int(place))
 			}
-			weights := s.weights[k][2*order*lo : 2*order*hi]
-			clear(weights)
-			dense.Gemm(hi-lo, 2*order, order, 1, powers[:], order, coefficients(), 2*order, weights, 2*order)
 		}
 	})
 	return true
 }
 
-// at returns the values and slopes of point i along an axis.
-func (s *splines) at(axis, i int) (value, slope *row) {
-	return (*row)(s.weights[axis][2*order*i:]), (*row)(s.weights[axis][2*order*i+order:])
-}
+func resized[T int | float64](values []T, n int) []T { return slices.Grow(values[:0], n)[:n] }
 
-// add adds the product of a function of x and one of y to a grid, from a node on. The line has no y.
-func (s *splines) add(grid []float64, first int, x, y *row) {
-	if y == nil {
-		for i, v := range x {
-			grid[first+i] += v
+// spread returns a grid for each of a, as a [spreadKernel] makes it along that axis.
+func (s *splines) spread(a [][]float64, w []float64, push float64) (grids [2][]float64) {
+	const mostShares, leastShare = 8, 8 * grain
+	n, nodes := len(s.first), s.size[0]*s.size[1]
+	share := max(leastShare, nodes, par.Chunks(n, mostShares))
+	tasks := par.Chunks(n, share) * len(a)
+	for len(s.copies) < tasks {
+		s.copies = append(s.copies, nil)
+	}
+	par.For(tasks, 1+tasks*(grain/n), func(_, from, to int) {
+		for task := from; task < to; task++ {
+			axis, lo := task%len(a), task/len(a)*share
+			s.copies[task] = resized(s.copies[task], nodes)
+			clear(s.copies[task])
+			spreads[axis](s.copies[task], s.stride, s.first[lo:min(n, lo+share)], s.places[0][lo:], s.places[1][lo:], coefficients(), a[axis][lo:], w[lo:], push)
 		}
-		return
+	})
+	for task := len(a); task < tasks; task++ {
+		floats.Add(s.copies[task%len(a)], s.copies[task])
 	}
-	a, b, c, d, e, f, g, h := x[0], x[1], x[2], x[3], x[4], x[5], x[6], x[7]
-	for j, w := range y {
-		r := (*row)(grid[first+j*s.size[0]:])
-		r[0] += w * a
-		r[1] += w * b
-		r[2] += w * c
-		r[3] += w * d
-		r[4] += w * e
-		r[5] += w * f
-		r[6] += w * g
-		r[7] += w * h
-	}
-}
-
-// alongY returns a grid's columns from a node on, summed against a function of y.
-func (s *splines) alongY(sums *row, grid []float64, first int, y *row) {
-	var a, b, c, d, e, f, g, h float64
-	for j, w := range y {
-		r := (*row)(grid[first+j*s.size[0]:])
-		a, b, c, d, e, f, g, h = a+w*r[0], b+w*r[1], c+w*r[2], d+w*r[3], e+w*r[4], f+w*r[5], g+w*r[6], h+w*r[7]
-	}
-	*sums = row{a, b, c, d, e, f, g, h}
-}
-
-// alongX returns a grid's rows from a node on, summed against a function of x.
-func (s *splines) alongX(sums *row, grid []float64, first int, x *row) {
-	a, b, c, d, e, f, g, h := x[0], x[1], x[2], x[3], x[4], x[5], x[6], x[7]
-	for j := range sums {
-		r := (*row)(grid[first+j*s.size[0]:])
-		sums[j] = (a*r[0] + b*r[1] + (c*r[2] + d*r[3])) + (e*r[4] + f*r[5] + (g*r[6] + h*r[7]))
-	}
-}
-
-func dot(a, b *row) float64 {
-	return (a[0]*b[0] + a[1]*b[1] + (a[2]*b[2] + a[3]*b[3])) + (a[4]*b[4] + a[5]*b[5] + (a[6]*b[6] + a[7]*b[7]))
-}
-
-// blank returns grid k, set to zero.
-func (s *splines) blank(k int) []float64 {
-	n := s.size[0] * s.size[1]
-	s.spare[k] = slices.Grow(s.spare[k][:0], n)[:n]
-	clear(s.spare[k])
-	return s.spare[k]
+	copy(grids[:], s.copies[:len(a)])
+	return grids
 }
 
 // damping returns the factor by which going to the grid and back damps each wave along an axis of n nodes.

@@ -15,6 +15,8 @@ type Stein struct {
 	grid Grid
 	// shape holds the values, at some nodes and over the peak, of the kernel that the grid has.
 	shape []float64
+	// slopes is each worker's scratch.
+	slopes [][grain]float64
 }
 
 // Sum sets field to Σⱼ k(x − xⱼ) aⱼ − wⱼ ∇k(x − xⱼ) at each of the points x, and divergence, unless it
@@ -23,44 +25,18 @@ func (s *Stein) Sum(field [][]float64, divergence []float64, x, a [][]float64, w
 	if !s.fit(x, spacing) {
 		return false
 	}
-	var grids [2][]float64
-	par.For(len(x), 1, func(_, axis, _ int) {
-		grids[axis] = s.blank(axis)
-		var along row
-		for i, first := range s.first {
-			value, slope := s.at(axis, i)
-			pull, push := a[axis][i], w[i]/spacing
-			for j := range along {
-				along[j] = pull*value[j] + push*slope[j]
-			}
-			if len(x) == 1 {
-				s.add(grids[axis], first, &along, nil)
-			} else if across, _ := s.at(1-axis, i); axis == 0 {
-				s.add(grids[axis], first, &along, across)
-			} else {
-				s.add(grids[axis], first, across, &along)
-			}
-		}
-	})
-	peak := s.setKernel(k, spacing)
-	s.grid.Apply(grids[0], grids[1])
-	par.For(len(w), grain, func(_, lo, hi int) {
-		var sums row
-		for i := lo; i < hi; i++ {
-			spread := 0.0
-			for axis := range x {
-				if len(x) == 1 {
-					sums = row(grids[0][s.first[i]:])
-				} else if across, _ := s.at(1-axis, i); axis == 0 {
-					s.alongY(&sums, grids[0], s.first[i], across)
-				} else {
-					s.alongX(&sums, grids[1], s.first[i], across)
-				}
-				value, slope := s.at(axis, i)
-				field[axis][i], spread = peak*dot(&sums, value), spread+dot(&sums, slope)
-			}
-			if divergence != nil {
-				divergence[i] = peak * spread / spacing
+	peak, grids := s.setKernel(k, spacing), s.spread(a, w, 1/spacing)
+	if s.grid.Apply(grids[0], grids[1]); len(s.slopes) < par.Workers() {
+		s.slopes = make([][grain]float64, par.Workers())
+	}
+	par.For(len(s.first), grain, func(worker, lo, hi int) {
+		slopes := s.slopes[worker][:hi-lo]
+		for axis := range x {
+			gathers[axis](grids[axis], s.stride, s.first[lo:hi], s.places[0][lo:], s.places[1][lo:], coefficients(), field[axis][lo:], slopes)
+			if floats.Scale(peak, field[axis][lo:hi]); divergence != nil && axis == 0 {
+				floats.ScaleTo(divergence[lo:hi], peak/spacing, slopes)
+			} else if divergence != nil {
+				floats.AddScaled(divergence[lo:hi], peak/spacing, slopes)
 			}
 		}
 	})

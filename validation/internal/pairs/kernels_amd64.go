@@ -8,25 +8,7 @@ package pairs
 func logRowAVX2(x []float64, y []float64, fx []float64, fy []float64, xi float64, yi float64, p *[17]uint64) (sx float64, sy float64)
 
 //go:noescape
-func windowsAVX2(dst []float64, places []float64, scale float64)
-
-//go:noescape
-func spreadAVX2(grid []float64, stride int, row []float64, column []float64, first float64, perRow float64, perColumn float64)
-
-//go:noescape
-func gatherAVX2(grid []float64, stride int, row []float64, column []float64) float64
-
-//go:noescape
 func logRowAVX512(x []float64, y []float64, fx []float64, fy []float64, xi float64, yi float64, p *[17]uint64) (sx float64, sy float64)
-
-//go:noescape
-func windowsAVX512(dst []float64, places []float64, scale float64)
-
-//go:noescape
-func spreadAVX512(grid []float64, stride int, row []float64, column []float64, first float64, perRow float64, perColumn float64)
-
-//go:noescape
-func gatherAVX512(grid []float64, stride int, row []float64, column []float64) float64
 
 //go:noescape
 func interactAVX2(own *[2]float64, a *float64, sums [][2]float64, others *float64, pieces [][8]float64)

@@ -9,7 +9,7 @@ import "math"
 
 //go:generate go run ./gen -out kernels_amd64.s -stubs kernels_amd64.go -pkg pairs
 
-// width is the number of nodes in a window, and the spare room that rows need at their end.
+// width is the spare room that rows need at their end.
 const width = 16
 
 // product multiplies squared distances in eight lanes, which spares a logarithm for
@@ -50,39 +50,6 @@ func logRowPlain(x, y, fx, fy []float64, xi, yi float64, p *product) (sx, sy flo
 	}
 	p[0], p[lanes], p[2*lanes] = mantissa, exponent, p[2*lanes]+1023*uint64(len(x))
 	return sx, sy
-}
-
-// windowsPlain sets entry j of the window for each place to exp(scale·(j − place)²).
-func windowsPlain(dst, places []float64, scale float64) {
-	for i, place := range places {
-		for j := range width {
-			d := float64(j) - place
-			dst[i*width+j] = math.Exp(scale * d * d)
-		}
-	}
-}
-
-// spreadPlain adds row[j]·column[r]·(first + j·perRow + r·perColumn) to node j of the
-// grid's row r.
-func spreadPlain(grid []float64, stride int, row, column []float64, first, perRow, perColumn float64) {
-	for r, c := range column {
-		line := grid[r*stride:][:width]
-		for j, v := range row[:width] {
-			line[j] += v * c * (first + float64(j)*perRow + float64(r)*perColumn)
-		}
-	}
-}
-
-// gatherPlain returns the sum of row[j]·column[r] times node j of the grid's row r.
-func gatherPlain(grid []float64, stride int, row, column []float64) (sum float64) {
-	for r, c := range column {
-		line, inner := grid[r*stride:][:width], 0.0
-		for j, v := range row[:width] {
-			inner += v * line[j]
-		}
-		sum += c * inner
-	}
-	return sum
 }
 
 // interactPlain adds the field of each of the others at a to own, and that of a at each of them

@@ -4,8 +4,11 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/fempde/fempde/internal/convolve"
 	"github.com/fempde/fempde/internal/par"
+	"github.com/fempde/fempde/internal/simd"
 )
 
 // Stein sums the fields by which particles of Stein variational gradient descent move
@@ -20,17 +23,10 @@ type Stein struct {
 
 	sources []source
 	out     [][2]float64
-	grid    grid
-	// The rest serve the plane's Bessel kernel.
-	cells       cells
-	convolution *convolve.Grid
-	key         convolutionKey
-}
-
-// convolutionKey is what a convolution was made for.
-type convolutionKey struct {
-	size    [2]int
-	spacing float64
+	cells   cells
+	// smooth sums the part that the grid carries, from the sources' columns.
+	smooth  convolve.Stein
+	columns [5][]float64
 }
 
 // Sum sets field to Σⱼ k(xᵢ − xⱼ) aⱼ − wⱼ ∇k(xᵢ − xⱼ) at each of the points x, which are
@@ -109,14 +105,14 @@ func split(all []source, slack float64) (core, strays []source, b box) {
 	return all[:count], all[count:], b
 }
 
-// fewParticles is the most for which it is fastest to take every pair.
-const fewParticles = 48
+// fewParticles is the most, on the line and in the plane, for which it is fastest to take every pair.
+var fewParticles = [2]int{64, 250}
 
 // withStrays adds the pairs of which one or both are strays.
 func (s *Stein) withStrays(core, strays []source, p *profile) {
 	near(s.out, core, strays, p)
 	near(s.out, strays, strays, p)
-	if len(strays) > fewParticles {
+	if len(strays) > fewParticles[0] {
 		near(s.out, strays, core, p)
 		return
 	}
@@ -140,30 +136,59 @@ func (s *Stein) addOwn(some []source, k float64) {
 	}
 }
 
+// nodesPerSigma resolves a Gaussian on the grid.
+const nodesPerSigma = 2.6
+
+// addSmooth adds the fields of a smooth kernel among some sources, their own included. It reports whether a grid can hold them.
+func (s *Stein) addSmooth(dim int, some []source, k convolve.Profile, spacing float64) bool {
+	const grain = 1 << 14
+	c := &s.columns
+	for j := range c {
+		c[j] = slices.Grow(c[j][:0], len(some))[:len(some)]
+	}
+	par.For(len(some), grain, func(_, lo, hi int) {
+		for i := lo; i < hi; i++ {
+			p := &some[i]
+			c[0][i], c[1][i], c[2][i], c[3][i], c[4][i] = p.x, p.y, p.ax, p.ay, p.w
+		}
+	})
+	if !s.smooth.Sum(c[2:2+dim], nil, c[:dim], c[2:2+dim], c[4], k, spacing) {
+		return false
+	}
+	par.For(len(some), grain, func(_, lo, hi int) {
+		for i := lo; i < hi; i++ {
+			out := &s.out[some[i].number]
+			out[0], out[1] = out[0]+c[2][i], out[1]+c[3][i]
+		}
+	})
+	return true
+}
+
 func (s *Stein) gaussian(dim int) {
-	const spacing, mostNodes = 1 / (math.Sqrt2 * tau), 1 << 24
+	const mostNodesEach, slack = 60, 8
 	p := gaussianProfile()
-	if len(s.sources) <= fewParticles {
+	if len(s.sources) <= fewParticles[dim-1] {
 		allPairs(s.out, s.sources, p)
 		s.addOwn(s.sources, 1)
 		return
 	}
-	core, strays, b := split(s.sources, width*spacing)
-	if size := nodes(dim, b, spacing); size[0]*size[1] > min(mostNodes, 200*float64(len(core))) {
+	core, strays, b := split(s.sources, slack)
+	nodes := (1 + nodesPerSigma*(b.hi[0]-b.lo[0])) * (1 + nodesPerSigma*(b.hi[1]-b.lo[1]))
+	bell := func(out, r []float64) {
+		floats.Scale(-0.5, floats.MulTo(out, r, r))
+		simd.Exp(out, out)
+	}
+	if nodes > mostNodesEach*float64(len(core)) || !s.addSmooth(dim, core, bell, 1/nodesPerSigma) {
 		core, strays = nil, s.sources // the particles are sparse
-	} else {
-		s.grid.fit(dim, b, spacing)
-		s.grid.gather(s.out, core, s.grid.spread(core), gaussianMass(dim))
 	}
 	s.withStrays(core, strays, p)
 	s.addOwn(strays, 1)
 }
 
-// bessel splits the kernel, a mixture of Gaussians of variance 2s, at the s of the
-// grid's own. The narrower ones are summed directly. The wider ones together are
-// e^(−s) times that Gaussian, convolved with the kernel itself.
+// bessel splits the kernel, a mixture of Gaussians of variance 2s, at the least s that
+// the grid resolves. The narrower ones are summed directly.
 func (s *Stein) bessel() {
-	const directParticles, mostSide = 1500, 1500
+	const directParticles, mostSide, resolved = 1500, 1500, 1.9
 	whole := besselProfile(math.Inf(1))
 	if len(s.sources) <= directParticles {
 		allPairs(s.out, s.sources, whole)
@@ -174,25 +199,21 @@ func (s *Stein) bessel() {
 	side := min(2.5*math.Sqrt(float64(len(core))), mostSide)
 	spacing := max(math.Sqrt((b.hi[0]-b.lo[0])*(b.hi[1]-b.lo[1])), max(b.hi[0]-b.lo[0], b.hi[1]-b.lo[1])/8, 1e-3) / side
 	spacing = math.Exp2(math.Ceil(3*math.Log2(spacing)) / 3)
-	s.fitBessel(b, spacing)
 
-	at := tau * tau * spacing * spacing
-	narrow := besselProfile(at)
+	at := resolved * resolved * spacing * spacing / 2
+	narrow, peak := besselProfile(at), besselRest(at)
 	s.cells.sort(core, b, math.Sqrt(narrow.reach))
 	s.cells.addPairs(s.out, narrow)
 	core = s.cells.sorted // in this order they meet the grid where it is in the cache
-	field := s.grid.spread(core)
-	s.convolution.Apply(field[0], field[1])
-	s.grid.gather(s.out, core, field, math.Exp(-at))
-	s.addOwn(core, -besselRest(at))
+	s.addSmooth(2, core, func(out, r []float64) {
+		for i, r := range r {
+			all, _ := whole.at(r * r)
+			part, _ := narrow.at(r * r)
+			if out[i] = all - part; r == 0 {
+				out[i] = peak
+			}
+		}
+	}, spacing)
+	s.addOwn(core, -peak)
 	s.withStrays(core, strays, whole)
-}
-
-// fitBessel fits the grid and its convolution to a box.
-func (s *Stein) fitBessel(b box, spacing float64) {
-	s.grid.fit(2, b, spacing)
-	if key := (convolutionKey{s.grid.size, spacing}); key != s.key {
-		s.key, s.convolution = key, convolve.NewGrid(s.grid.size, [2]float64{spacing, spacing})
-		s.convolution.SetBessel(1)
-	}
 }

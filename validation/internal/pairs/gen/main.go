@@ -12,18 +12,14 @@ import (
 	"github.com/fempde/fempde/internal/simd/gen/vec"
 )
 
-// width is that of a window, and the most lanes in two vectors.
+// width is the most lanes in two vectors.
 const width = 16
 
 func main() {
 	build.ConstraintExpr("amd64,!noasm")
-	ramp, mask := table("ramp", width, func(j int) float64 { return float64(j) }), table("mask", 2*width, func(j int) float64 { return float64(1 - j/width) })
+	mask := table("mask", 2*width, func(j int) float64 { return float64(1 - j/width) })
 	for _, b := range vec.Builders() {
 		logRow(b, mask)
-		b = b.Bundled(width / b.Lanes)
-		windows(b, ramp)
-		spread(b, ramp)
-		gather(b)
 	}
 	interact()
 	build.Generate()
@@ -122,47 +118,4 @@ func logRow(one vec.Builder, mask operand.Mem) {
 	build.IMUL3Q(operand.U32(1023*b.Lanes), left, left)
 	build.ADDQ(left, state.Offset(128))
 	end(one, sx, sy)
-}
-
-func windows(b vec.Builder, ramp operand.Mem) {
-	begin(b, "windows", "(dst, places []float64, scale float64)")
-	dst, places, scale := base("dst"), base("places"), b.Parameter("scale")
-	repeat(length("places"), func() {
-		d := b.Sub(b.At(ramp), b.Broadcast(places))
-		b.Store(dst, b.Exp(b.Mul(b.Mul(d, d), scale)))
-		build.ADDQ(operand.U8(8), places.Base)
-		build.ADDQ(operand.U32(8*width), dst.Base)
-	})
-	end(b)
-}
-
-// rows emits the loop down a window, given the grid's row and the column's entry.
-func rows(b vec.Builder, body func(line operand.Mem, entry vec.Vec)) {
-	grid, column, stride := base("grid"), base("column"), build.Load(build.Param("stride"), build.GP64())
-	repeat(length("column"), func() {
-		body(grid, b.Broadcast(column))
-		build.ADDQ(operand.U8(8), column.Base)
-		build.LEAQ(grid.Idx(stride, 8), grid.Base)
-	})
-}
-
-func spread(b vec.Builder, ramp operand.Mem) {
-	begin(b, "spread", "(grid []float64, stride int, row, column []float64, first, perRow, perColumn float64)")
-	row := b.Copy(b.At(base("row")))
-	tilted := b.Mul(b.MulAdd(b.Parameter("perRow"), b.At(ramp), b.Parameter("first")), row)
-	rise := b.Mul(b.Parameter("perColumn"), row)
-	rows(b, func(line operand.Mem, entry vec.Vec) {
-		b.Store(line, b.MulAdd(entry, tilted, b.At(line)))
-		for k := range tilted {
-			build.VADDPD(rise[k], tilted[k], tilted[k])
-		}
-	})
-	end(b)
-}
-
-func gather(b vec.Builder) {
-	begin(b, "gather", "(grid []float64, stride int, row, column []float64) float64")
-	sum := b.Copy(b.Const(0))
-	rows(b, func(line operand.Mem, entry vec.Vec) { b.Accumulate(sum, entry, b.At(line)) })
-	end(b, b.Mul(sum, b.At(base("row"))))
 }
