@@ -74,7 +74,7 @@ func (d *Distances) solve(hi float64) float64 {
 // analyse lists the power spectrum, folded on to its first quadrant.
 func (d *Distances) analyse(mass []float64) {
 	t := d.fourier
-	t.spectrum(d.spectrum, mass)
+	t.spectrum(d.spectrum, mass, t.padded[1])
 	px, py := t.padded[0], t.padded[1]
 	volume := float64(px) * d.spacing[0]
 	if py > 1 {

@@ -42,26 +42,31 @@ func (s *Scattered) about(x [][]float64, mass []float64, guess, accuracy float64
 	if d.fourier == nil || d.fourier.size != s.size || d.fourier.padded != padded {
 		d.fourier, d.spectrum, s.gains = newTransform(s.size, padded), newBlock(px*py), [2][]float64{damping(px), damping(py)}
 	}
-	d.fourier.spectrum(d.spectrum, grids[0])
+	waves := int(highest*cutoff/(2*math.Pi)*float64(py)) + 1
+	d.fourier.spectrum(d.spectrum, grids[0], waves)
 	// The waves are gathered in rings, by cubic interpolation in their length.
 	bin := 1 / (binsPerRadian * nodes)
-	rings := make([]float64, int(highest*cutoff/bin)+5)
-	for i := 0; i <= px/2; i++ {
-		kx := 2 * math.Pi * float64(i) / float64(px)
-		for j := range py {
-			ky, re, im := 2*math.Pi*float64(min(j, py-j))/float64(py), d.spectrum.re[i*py+j], d.spectrum.im[i*py+j]
-			if place := math.Sqrt(kx*kx+ky*ky) / bin; place < highest*cutoff/bin {
-				power, first := float64(1+min(i, 1))*(re*re+im*im)/(s.gains[0][i]*s.gains[1][j]), max(int(place)-1, 0)
-				u, ring := place-float64(first), rings[first:][:4]
-				ring[0], ring[1] = ring[0]-power*(u-1)*(u-2)*(u-3)/6, ring[1]+power*u*(u-2)*(u-3)/2
-				ring[2], ring[3] = ring[2]-power*u*(u-1)*(u-3)/2, ring[3]+power*u*(u-1)*(u-2)/6
+	rings, dx, dy := make([]float64, int(highest*cutoff/bin)+5), 2*math.Pi/float64(px)/bin, 2*math.Pi/float64(py)/bin
+	for i := range px / 2 {
+		kx, row, mirror := float64(i)*dx, d.spectrum.slice(i*py, i*py+waves), d.spectrum.slice((px-i)%px*py, (px-i)%px*py+waves)
+		for j, re := range row.re {
+			place := math.Sqrt(kx*kx + float64(j*j)*dy*dy)
+			if place >= highest*cutoff/bin {
+				break
 			}
+			power := re*re + row.im[j]*row.im[j] + mirror.re[j]*mirror.re[j] + mirror.im[j]*mirror.im[j]
+			power *= float64((1+min(i, 1))*(1+min(j, 1))) / (12 * s.gains[0][i] * s.gains[1][j])
+			first := max(int(place)-1, 0)
+			u, ring := place-float64(first), rings[first:][:4]
+			low, high := power*u*(u-1), power*(u-2)*(u-3)
+			ring[0], ring[1], ring[2], ring[3] = ring[0]-high*(u-1), ring[1]+3*high*u, ring[2]-3*low*(u-3), ring[3]+low*(u-2)
 		}
 	}
 	d.power, d.wave, d.last = rings, d.wave[:0], nodes
 	for i := range rings {
 		k := float64(i) * bin
-		d.wave, rings[i] = append(d.wave, k), rings[i]*math.Exp(-math.Pow(k/cutoff, order))/float64(px*py)
+		fourth := k * k * k * k / (cutoff * cutoff * cutoff * cutoff)
+		d.wave, rings[i] = append(d.wave, k), rings[i]*math.Exp(-fourth*fourth)/float64(px*py)
 	}
 	return guess / nodes * d.solve(1.5*nodes)
 }

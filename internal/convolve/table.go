@@ -27,7 +27,7 @@ func (g *Grid) SetTable(at func(i, j int) float64) {
 // setSamples makes the kernel the even one with the given values on a padded grid.
 func (g *Grid) setSamples(padded [2]int, samples []float64) {
 	spectrum := newBlock(len(samples))
-	newTransform(padded, padded).spectrum(spectrum, samples)
+	newTransform(padded, padded).spectrum(spectrum, samples, padded[1])
 	floats.Scale(1/float64(len(samples)), spectrum.re)
 	g.fourier, g.symbol, g.banded = newTransform(g.size, padded), spectrum.re, false
 }

@@ -60,7 +60,7 @@ func (t *transform) filter(a, b, symbol []float64) {
 		copy(b, t.half.im)
 		return
 	}
-	t.forward(grid, func(lo, hi int, x, spare block) {
+	t.forward(grid, py, func(lo, hi int, x, spare block) {
 		for i := range t.padded[0] {
 			re, im := x.re[i*lanes:][:hi-lo], x.im[i*lanes:][:hi-lo]
 			for k, factor := range symbol[i*py+lo:][:hi-lo] {
@@ -82,15 +82,15 @@ func (t *transform) filter(a, b, symbol []float64) {
 	})
 }
 
-// spectrum sets dst to the transform of a.
-func (t *transform) spectrum(dst block, a []float64) {
+// spectrum sets dst to the transform of a, for so many wave numbers along y.
+func (t *transform) spectrum(dst block, a []float64, waves int) {
 	if t.padded[1] == 1 {
 		t.line(block{re: a})
 		copy(dst.re, t.half.re)
 		copy(dst.im, t.half.im)
 		return
 	}
-	t.forward(block{re: a}, func(lo, hi int, x, _ block) { store(dst, t.padded[1], lo, hi, x) })
+	t.forward(block{re: a}, waves, func(lo, hi int, x, _ block) { store(dst, t.padded[1], lo, hi, x) })
 }
 
 // line leaves the transform of a grid on the line in t.half.
@@ -101,8 +101,8 @@ func (t *transform) line(grid block) {
 	t.lines[0].apply(t.half)
 }
 
-// forward hands use the spectrum, for the wave numbers lo to hi along y at a time.
-func (t *transform) forward(grid block, use func(lo, hi int, x, spare block)) {
+// forward hands use the spectrum for so many wave numbers along y, lo to hi at a time.
+func (t *transform) forward(grid block, waves int, use func(lo, hi int, x, spare block)) {
 	nx, py := t.size[0], t.padded[1]
 	t.columns(1, nx, func(lo, hi int, x, spare block) {
 		load(x, grid, nx, lo, hi)
@@ -114,7 +114,7 @@ func (t *transform) forward(grid block, use func(lo, hi int, x, spare block)) {
 			}
 		}
 	})
-	t.columns(0, py, func(lo, hi int, x, spare block) {
+	t.columns(0, waves, func(lo, hi int, x, spare block) {
 		load(x, t.half, py, lo, hi)
 		x, spare = t.axes[0].apply(x, spare)
 		use(lo, hi, x, spare)

@@ -60,7 +60,7 @@ func (p *Problem) checkProfile() error {
 // newVelocity returns −k∗(∇ρ + ρ∇V), for a smooth kernel.
 func (p *Problem) newVelocity() paths.Velocity {
 	// Errors of the median and the sums add up over a run, so they are kept this many times smaller than a step's.
-	const medianGain, sumGain = 100, 10
+	const medianGain, sumGain = 25, 5
 	var sums convolve.Stein
 	var medians convolve.Scattered
 	var last, spacing, width float64

@@ -97,7 +97,7 @@ func (s *solver) carryTo(ctx context.Context, survey *region.Survey, standard pa
 	if err != nil {
 		return nil, err
 	}
-	cloud := paths.NewCloud(paths.Start{Dim: s.Domain.Dim, Log: s.LogInitial, Time: s.Time.Start, Top: survey.Top, Boxes: paths.BoxesOf(covered.Mesh)}, standard)
+	cloud := paths.NewCloud(paths.Start{Dim: s.Domain.Dim, Log: s.LogInitial, Time: s.Time.Start, Top: survey.Top, Boxes: paths.BoxesOf(covered.Mesh, covered.Box())}, standard)
 	if cloud == nil {
 		return nil, paths.ErrUnsuited
 	}

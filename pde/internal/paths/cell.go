@@ -28,6 +28,8 @@ type reference struct {
 	halves [2]mat.Dense
 	// whole takes a half's values to those at the nodes of the cell that lie in it.
 	whole mat.Dense
+	// highest holds each node's weights in the last two Chebyshev terms.
+	highest [][2]float64
 }
 
 var references = sync.OnceValue(func() [2]*reference { return [2]*reference{newReference(1, perLine), newReference(2, perSide)} })
@@ -50,6 +52,9 @@ func newReference(dim, n int) *reference {
 		r.halves[side].Mul(vandermonde(func(x float64) float64 { return (x-1)/2 + float64(side) }), &r.powers)
 	}
 	r.whole.Mul(vandermonde(func(x float64) float64 { return 2*x - math.Copysign(1, x) }), &r.powers)
+	for i := range n {
+		r.highest = append(r.highest, [2]float64{math.Ldexp(r.powers.At(n-1, i), 2-n), math.Ldexp(r.powers.At(n-2, i), 3-n)})
+	}
 	for i := range r.size {
 		r.volumes = append(r.volumes, r.weights[i%n]*[2]float64{1, r.weights[i/n]}[dim-1])
 	}
@@ -78,9 +83,14 @@ func (r *reference) along(values []float64, axis, j int) (rest line, level float
 
 // tail returns about the size of the last two Chebyshev terms along a line, and the change from end to end.
 func (r *reference) tail(values []float64, axis, j int) (tail, change float64) {
-	rest, _ := r.along(values, axis, j)
-	last, before := floats.Dot(r.powers.RawRowView(r.n-1), rest[:r.n]), floats.Dot(r.powers.RawRowView(r.n-2), rest[:r.n])
-	return (math.Abs(last) + 2*math.Abs(before)) / float64(int(1)<<(r.n-2)), math.Abs(rest[0]) + math.Abs(rest[r.n-1])
+	first, stride := r.place(axis, j, 0), r.place(axis, 0, 1)
+	var last, before float64
+	level := values[first+r.n/2*stride]
+	for i, weights := range r.highest {
+		rest := values[first+i*stride] - level
+		last, before = last+weights[0]*rest, before+weights[1]*rest
+	}
+	return math.Abs(last) + math.Abs(before), math.Abs(values[first]-level) + math.Abs(values[first+(r.n-1)*stride]-level)
 }
 
 // appendMapped appends the values of a new cell, which a matrix makes along an axis: the lower half

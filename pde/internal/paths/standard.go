@@ -54,7 +54,7 @@ func (s Standard) worstAxis(c *Cloud, k int, f field, reach float64) int {
 			for _, coordinate := range c.X {
 				tail, change := r.tail(c.in(coordinate, k), axis, j)
 				roundOff := 1e-13 * math.Abs(coordinate[k*r.size])
-				off, long = off+max(0, tail-roundOff), math.Hypot(long, change+roundOff)
+				off, long = off+max(0, tail-roundOff), math.Sqrt(long*long+(change+roundOff)*(change+roundOff))
 			}
 			log, _ := r.tail(c.in(c.Log, k), axis, j)
 			weight, _ := r.tail(weights[:], axis, j)

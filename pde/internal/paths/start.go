@@ -72,8 +72,9 @@ func halfOf(box mesh.Box, axis, side int) mesh.Box {
 	return box
 }
 
-// BoxesOf returns boxes that hold a mesh, and are no larger than a few of its cells where it is fine.
-func BoxesOf(m *mesh.Mesh) (boxes []mesh.Box) {
+// BoxesOf returns boxes that hold a mesh, in the plane only as far as it lies within all. They are no larger
+// than a few of its cells where it is fine.
+func BoxesOf(m *mesh.Mesh, all mesh.Box) (boxes []mesh.Box) {
 	const cellsPerBox = 48
 	for c := range m.NumCells() {
 		box := mesh.Box{Min: [2]float64{math.Inf(1), math.Inf(1)}, Max: [2]float64{math.Inf(-1), math.Inf(-1)}}
@@ -86,7 +87,6 @@ func BoxesOf(m *mesh.Mesh) (boxes []mesh.Box) {
 		slices.SortFunc(boxes, func(a, b mesh.Box) int { return cmp.Compare(a.Min[0], b.Min[0]) })
 		return boxes
 	}
-	all := m.Bounds()
 	var divide func(box mesh.Box, cells []mesh.Box, axis int) []mesh.Box
 	divide = func(box mesh.Box, cells []mesh.Box, axis int) []mesh.Box {
 		cells = slices.DeleteFunc(slices.Clone(cells), func(c mesh.Box) bool {
