@@ -10,7 +10,6 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/fempde/fempde/internal/par"
-	"github.com/fempde/fempde/internal/simd"
 	"github.com/fempde/fempde/mesh"
 	"github.com/fempde/fempde/pde"
 )
@@ -21,20 +20,6 @@ type Velocity func(speed pde.Points, divergence []float64, c *Cloud, t, accuracy
 
 // ErrUnsuited ends a run that a fixed mesh and implicit steps serve better.
 var ErrUnsuited = errors.New("the flow is too stiff or too rough to follow along its paths")
-
-// The pair of Dormand and Prince: the weights of the slopes in each stage, of which the
-// last is the step, and in the estimate of its error.
-var (
-	stages = [...][]float64{
-		{1. / 5},
-		{3. / 40, 9. / 40},
-		{44. / 45, -56. / 15, 32. / 9},
-		{19372. / 6561, -25360. / 2187, 64448. / 6561, -212. / 729},
-		{9017. / 3168, -355. / 33, 46732. / 5247, 49. / 176, -5103. / 18656},
-		{35. / 384, 0, 500. / 1113, 125. / 192, -2187. / 6784, 11. / 84},
-	}
-	errorWeights = [...]float64{71. / 57600, 0, -71. / 16695, 71. / 1920, -17253. / 339200, 22. / 525, -1. / 40}
-)
 
 // March carries a cloud through time.
 type March struct {
@@ -59,6 +44,9 @@ type March struct {
 
 	// force is the gradient's typical size.
 	step, width, force float64
+	// stiffness is about the fastest rate of decay, and held counts the latest steps that it has held back.
+	stiffness float64
+	held      int
 	// joined is the number of cells when halves were last joined.
 	joined int
 	// rates holds each stage's velocity, and then its divergence. The first is out of date unless current is set.
@@ -77,9 +65,7 @@ func (m *March) Rates() (speed pde.Points, divergence []float64) {
 }
 
 func (m *March) evaluate(stage int, c *Cloud, t float64) (width float64) {
-	if m.rates[stage].Len() != len(c.Mass) {
-		m.rates[stage] = pde.NewPoints(len(c.X)+1, len(c.Mass))
-	}
+	m.fitRates(stage)
 	return m.Velocity(m.rates[stage][:len(c.X)], m.rates[stage][len(c.X)], c, t, m.Accuracy)
 }
 
@@ -157,59 +143,25 @@ func (m *March) Advance(ctx context.Context, t float64) error {
 		}
 		left := max(1, math.Ceil((t-m.Time)/m.step-1e-9))
 		h := (t - m.Time) / left
-		next, width, excess := m.try(h)
-		factor := 0.9 * math.Pow(excess, -0.2)
+		next := m.try(h)
+		excess := next.excess
+		factor := 0.9 * math.Pow(excess, -1/next.order)
 		if !(excess <= 1) {
 			if m.step = h / 4; factor > 0.25 {
 				m.step = h * factor
 			}
 			continue
 		}
-		if m.Cloud, m.width, m.Time, m.step = next, width, m.Time+h, min(h*factor, 3*max(h, m.step/3)); left == 1 {
+		if m.Cloud, m.width, m.Time, m.step = next.Cloud, next.width, m.Time+h, min(h*factor, 3*max(h, m.step/3)); left == 1 {
 			m.Time = t
 		}
 		m.LongestStep = max(m.LongestStep, h)
-		m.rates[0], m.rates[len(stages)] = m.rates[len(stages)], m.rates[0]
+		m.rates[0], m.rates[final] = m.rates[final], m.rates[0]
 		if err := m.settle(); err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-// try returns the cloud after a step, the velocity's width there, and the step's error
-// over that allowed.
-func (m *March) try(h float64) (next *Cloud, width, excess float64) {
-	next, dim := m.Clone(), len(m.X)
-	now, then := append(m.X[:dim:dim], m.Log), append(next.X[:dim:dim], next.Log)
-	signs := [3]float64{1, 1, 1}
-	signs[dim] = -1
-	for s, weights := range stages {
-		for k := range then {
-			copy(then[k], now[k])
-			for j, w := range weights {
-				floats.AddScaled(then[k], signs[k]*h*w, m.rates[j][k])
-			}
-		}
-		if width = m.evaluate(s+1, next, m.Time+h*floats.Sum(weights)); !(width > 0) {
-			return next, width, math.Inf(1)
-		}
-	}
-	errs, part, length := make([]float64, len(m.Mass)), make([]float64, len(m.Mass)), min(width, next.spread())
-	for k := range then {
-		clear(part)
-		for j, w := range errorWeights {
-			floats.AddScaled(part, h*w, m.rates[j][k])
-		}
-		simd.OpAbs.Apply(part, part, nil, nil)
-		floats.AddScaled(errs, [2]float64{1 / length, 1}[k/dim], part)
-	}
-	// Even the lightest points must stay near their paths, and on the line in order.
-	lightest := floats.Max(errs) * [2]float64{1e3, 1}[dim-1]
-	floats.Mul(errs, errs)
-	// Loose steps of a stiff flow would oscillate, and are no longer than tighter ones.
-	allowed := min(m.Accuracy/3, 0.015*math.Sqrt(m.Accuracy))
-	return next, width, max(lightest, math.Sqrt(floats.Dot(errs, m.Mass))/allowed)
 }
 
 // worthwhile counts a step, and reports whether the work that is left is little enough.
