@@ -36,6 +36,15 @@ func NewReference(p *problems.Problem, solution pde.Solution) *Reference {
 	return &Reference{problem: p, solution: solution}
 }
 
+// Tolerance returns that to which p need be solved for a comparison with so many points. For SVGD, whose
+// solves are the dearest, it is a hundredth of their noise, if that is looser than the problem's own.
+func Tolerance(p *problems.Problem, points int) float64 {
+	if p.Equation != "svgd" {
+		return p.Settings().Target()
+	}
+	return max(p.Settings().Target(), 0.01/math.Sqrt(float64(points)))
+}
+
 // solveReference solves p. A solution that misses its tolerance will do, since its
 // errors are allowed for.
 func solveReference(ctx context.Context, p *problems.Problem) (*Reference, error) {

@@ -4,10 +4,7 @@ import (
 	"math"
 	"slices"
 
-	"gonum.org/v1/gonum/floats"
-
 	"github.com/fempde/fempde/internal/convolve"
-	"github.com/fempde/fempde/internal/par"
 	"github.com/fempde/fempde/internal/scalar"
 	"github.com/fempde/fempde/pde"
 	"github.com/fempde/fempde/pde/internal/paths"
@@ -57,13 +54,14 @@ func (p *Problem) checkProfile() error {
 	return nil
 }
 
-// newVelocity returns −k∗(∇ρ + ρ∇V), for a smooth kernel.
+// newVelocity returns −w·k∗[w(∇ρ + ρ∇V)], for a smooth kernel.
 func (p *Problem) newVelocity() paths.Velocity {
 	// Errors of the median and the sums add up over a run, so they are kept this many times smaller than a step's.
 	const medianGain, sumGain = 25, 5
 	var sums convolve.Stein
 	var medians convolve.Scattered
 	var last, spacing, width float64
+	weight := pathWeight{Problem: p}
 	return func(speed pde.Points, divergence []float64, c *paths.Cloud, t, accuracy float64) float64 {
 		median := 0.0
 		if p.Bandwidth.UsesMedian {
@@ -78,17 +76,10 @@ func (p *Problem) newVelocity() paths.Velocity {
 			width = kernel.Width()
 			last, spacing = bandwidth, kernel.Spacing(width, max(accuracy/sumGain, 1e-12))
 		}
-		par.For(len(c.Mass), 1024, func(_, lo, hi int) {
-			pull := speed.Slice(lo, hi)
-			p.Gradient(pull, c.X.Slice(lo, hi), t)
-			for _, component := range pull {
-				floats.Mul(component, c.Mass[lo:hi])
-				floats.Scale(-1, component)
-			}
-		})
-		if !sums.Sum(speed, divergence, c.X, speed, c.Mass, kernel, spacing) {
+		if !sums.Sum(speed, divergence, c.X, speed, weight.pull(speed, c, t, accuracy), kernel, spacing) {
 			return math.NaN()
 		}
+		weight.apply(speed, divergence)
 		// A kernel that is less smooth than a Gaussian needs a finer grid, and so do the cells.
 		return min(width, spacing*[2]float64{30, 2.3}[len(speed)-1])
 	}

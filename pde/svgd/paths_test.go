@@ -14,6 +14,12 @@ import (
 func TestPathsAgreeWithTheGrid(t *testing.T) {
 	const tolerance = 1e-5
 	p := toward(1, tolerance, 0, 0.5, 2)
+	t.Run("plain", func(t *testing.T) { pathsAgreeWithTheGrid(t, p, tolerance) })
+	p.Minorant = pde.MustFormula("0.45*x^2", "x")
+	t.Run("weighted", func(t *testing.T) { pathsAgreeWithTheGrid(t, p, tolerance) })
+}
+
+func pathsAgreeWithTheGrid(t *testing.T, p svgd.Problem, tolerance float64) {
 	p.Kernel, p.NumbersOnly, p.Probes = svgd.RBF, false, pde.Points{{-0.3, 0.8}}
 	p.Bandwidth = svgd.Bandwidth{UsesMedian: true, At: func(_, median float64) float64 { return median * median }}
 	onGrid := flowtest.Solve(t, svgd.Solve, p)

@@ -74,7 +74,8 @@ func (p *Problem) flow(refuse func(error)) flow.Flow {
 	}
 	if f.Response = p.response; p.Minorant != nil {
 		f.Check, f.Diffusion = p.checkMinorant, p.squaredWeight
-	} else if p.Kernel != Local && p.Kernel != Bessel && p.Langevin == 0 && p.Gradient != nil {
+	}
+	if p.Kernel != Local && p.Kernel != Bessel && p.Langevin == 0 && p.Gradient != nil && (p.Minorant == nil || p.MinorantGradient != nil) {
 		f.Velocity = p.newVelocity
 	}
 	return f

@@ -1,6 +1,10 @@
 package app
 
 import (
+	"cmp"
+	"slices"
+	"strings"
+
 	"github.com/fempde/fempde/cmd/internal/plots"
 	"github.com/fempde/fempde/cmd/internal/report"
 	"github.com/fempde/fempde/cmd/internal/sampleview"
@@ -55,7 +59,13 @@ func (c *validateCommand) Run(s *session) error {
 		return err
 	}
 	if solution == nil {
-		p.TimeLimit = c.timeLimit()
+		points := cmp.Or(options.Particles, validation.DefaultParticles(p)) * max(1, p.Sampler.Replicas)
+		if samples != nil {
+			points = samples.Frames[0].Len()
+		}
+		if p.TimeLimit = c.timeLimit(); !slices.ContainsFunc(c.Set, func(set string) bool { return strings.HasPrefix(set, "tolerance") }) {
+			p.Settings().Tolerance = validation.Tolerance(p, points)
+		}
 		if solution, _, err = s.solve(p); err != nil {
 			return err
 		}

@@ -98,7 +98,7 @@ func (s *solver) carryTo(ctx context.Context, survey *region.Survey, standard pa
 		return nil, err
 	}
 	cloud := paths.NewCloud(paths.Start{Dim: s.Domain.Dim, Log: s.LogInitial, Time: s.Time.Start, Top: survey.Top, Boxes: paths.BoxesOf(covered.Mesh, covered.Box())}, standard)
-	if cloud == nil {
+	if cloud == nil || s.Check != nil && s.Check(cloud.X, s.Time.Start) != nil {
 		return nil, paths.ErrUnsuited
 	}
 	m := &paths.March{Cloud: cloud, Time: s.Time.Start, Velocity: s.Velocity(), Potential: s.Potential, Gradient: s.Gradient,

@@ -5,6 +5,8 @@ import (
 	"math"
 	"testing"
 
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/stat"
 	"gonum.org/v1/gonum/stat/distuv"
 
 	"github.com/fempde/fempde/mesh"
@@ -113,5 +115,50 @@ func TestVortexInThePlane(t *testing.T) {
 	}
 	if got, err := m.Mean(t.Context(), pde.MustFormula("hypot(x, y) < 1", "x", "y"), 0, accuracy); err != nil || math.Abs(got.Value-want) > 10*accuracy {
 		t.Errorf("the unit disc holds %.8g, not %.8g (%v)", got.Value, want, err)
+	}
+}
+
+// Under ẋ = −λ(E x − sin t) the cloud moves as a whole, and its mean lags a little behind sin t.
+func TestAStiffFlowTakesLongSteps(t *testing.T) {
+	const rate, end = 3000, 3.0
+	m, evaluations := marchOf(t, 0, end), 0
+	m.Accuracy, m.Tentative = 1e-3, false
+	m.Velocity = func(speed pde.Points, divergence []float64, c *Cloud, t, _ float64) float64 {
+		evaluations++
+		clear(speed[0])
+		clear(divergence)
+		floats.AddConst(rate*(math.Sin(t)-floats.Dot(c.Mass, c.X[0])), speed[0])
+		return 1
+	}
+	if err := m.Advance(t.Context(), end); err != nil {
+		t.Fatal(err)
+	}
+	got, want := floats.Dot(m.Mass, m.X[0]), rate*(rate*math.Sin(end)-math.Cos(end))/(rate*rate+1)
+	if math.Abs(got-want) > m.Accuracy/3 || evaluations > rate*end/2 {
+		t.Errorf("the mean is %g, not %g, after %d evaluations", got, want, evaluations)
+	}
+}
+
+// A cloud drifts over a spike in the potential, which needs small cells only where it is.
+func TestCellsAreJoinedBehindASpike(t *testing.T) {
+	start, standard := pde.MustFormula("-(x^2 + y^2)/2 - log(2*pi)", "x", "y"), Standard{Accuracy: 1e-5}
+	m := &March{Cloud: NewCloud(Start{Dim: 2, Log: start, Boxes: []mesh.Box{{Min: [2]float64{-6, -6}, Max: [2]float64{6, 6}}}}, standard),
+		Standard: standard, End: 2, MaxStep: 0.02, Potential: pde.MustFormula("log(1e-5 + (x - 1)^2 + y^2)", "x", "y"),
+		Velocity: func(speed pde.Points, divergence []float64, _ *Cloud, _, _ float64) float64 {
+			for i := range divergence {
+				speed[0][i], speed[1][i], divergence[i] = 1, 0, 0
+			}
+			return 1
+		}}
+	var cells []int
+	for _, time := range []float64{0.2, m.End} {
+		if err := m.Advance(t.Context(), time); err != nil {
+			t.Fatal(err)
+		}
+		cells = append(cells, m.Cells())
+	}
+	mean, variance := stat.PopMeanVariance(m.X[0], m.Mass)
+	if cells[1] > 2*cells[0] || math.Abs(mean-2)+math.Abs(variance-1) > 1e-5 {
+		t.Errorf("%v cells, mean %g and variance %g", cells, mean, variance)
 	}
 }
