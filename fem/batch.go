@@ -1,8 +1,9 @@
 package fem
 
 import (
-	"github.com/fempde/fempde/internal/dense"
 	"gonum.org/v1/gonum/floats"
+
+	"github.com/fempde/fempde/internal/dense"
 )
 
 // Batch is the quadrature points of a run of cells, cell after cell. It and its

@@ -8,5 +8,6 @@
 // Unknowns are numbered vertices first, as the mesh numbers them, then edges,
 // then cell interiors. Interior unknowns are eliminated cell by cell during
 // assembly, so the sparse solvers see only the rest. Boundary conditions are the
-// natural ones: zero flux, unless a form says otherwise.
+// natural ones: zero flux, unless a form says otherwise, a [Rim] adds a term or [Factors] fixes unknowns.
+// The sides that a mesh's periods join share their unknowns, and are no boundary.
 package fem

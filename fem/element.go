@@ -1,9 +1,10 @@
 package fem
 
 import (
+	"gonum.org/v1/gonum/mat"
+
 	"github.com/fempde/fempde/internal/dense"
 	"github.com/fempde/fempde/internal/quad"
-	"gonum.org/v1/gonum/mat"
 )
 
 // MaxDegree is the highest degree of an element.

@@ -10,9 +10,10 @@ import (
 	"slices"
 	"testing"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/fempde/fempde/mesh"
 	"github.com/fempde/fempde/solvers"
-	"gonum.org/v1/gonum/floats"
 )
 
 // field returns a function's value and gradient.

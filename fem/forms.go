@@ -1,9 +1,10 @@
 package fem
 
 import (
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/fempde/fempde/internal/dense"
 	"github.com/fempde/fempde/mesh"
-	"gonum.org/v1/gonum/floats"
 )
 
 // AddSource adds ∫ f v to load, for each basis function v.

@@ -186,6 +186,14 @@ type Form struct {
 // Factors is the LU factorisation of a [Form]. The unknowns inside cells are eliminated
 // first, cell by cell (static condensation). No rows are exchanged: see [solvers.LU].
 type Factors struct {
+	// Fixed lists unknowns on the mesh's sides at which solutions are zero, as Dirichlet's condition has it.
+	// Reactions holds what the latest solution has left of the load in each of their rows.
+	Fixed     []int32
+	Reactions []float64
+	// Rim, if set, adds the sum of RimMass·u·v over its points to the form.
+	Rim     *Rim
+	RimMass []float64
+
 	operator  *Operator
 	condensed Matrix
 	lu        *solvers.LU
@@ -229,9 +237,20 @@ func (f *Factors) Factor(ctx context.Context, body func(first int, form *Form)) 
 		return err
 	}
 	a := f.condensed.Condensed
-	clear(a.Val)
+	if clear(a.Val); f.Rim != nil {
+		f.Rim.addMass(complements, skeleton, k, f.RimMass)
+	}
 	for c := range o.inverse {
 		f.condensed.scatter(complements[c*skeleton*skeleton:], skeleton, o.unknowns[c*n:][k:n])
+	}
+	// The column of a fixed unknown is the identity's, so that its row is solved for the reaction. The pattern is symmetric.
+	for _, column := range f.Fixed {
+		for _, row := range a.Col[a.Start[column]:a.Start[column+1]] {
+			entry := &a.Val[int(a.Start[row])+slices.Index(a.Col[a.Start[row]:], column)]
+			if *entry = 0; row == column {
+				*entry = 1
+			}
+		}
 	}
 	if f.lu != nil {
 		return f.lu.Update(a)
@@ -302,6 +321,10 @@ func (f *Factors) Solve(u, load []float64) {
 		}
 	}
 	f.lu.Precondition(u[:V.skeleton], u[:V.skeleton])
+	f.Reactions = f.Reactions[:0]
+	for _, unknown := range f.Fixed {
+		f.Reactions, u[unknown] = append(f.Reactions, u[unknown]), 0
+	}
 	for c := 0; c < len(o.inverse) && k > 0; c++ {
 		local := o.local[c*n:][:n]
 		for j, unknown := range o.unknowns[c*n:][k:n] {

@@ -21,9 +21,9 @@ func (V *Space) newMatrix() *solvers.CSR {
 
 func (V *Space) findPattern() *solvers.CSR {
 	m := V.Mesh
-	vertices, entities := int32(m.NumVertices()), m.NumVertices()
-	if V.edges != nil {
-		entities += V.edges.Len()
+	vertices, entities := int32(V.joined.Vertices), V.joined.Vertices
+	if V.joined.Edges != nil {
+		entities += V.joined.Edges.Len()
 	}
 	inner := int32(V.Degree - 1)
 	span := func(entity int32) (first, count int32) {
@@ -33,7 +33,7 @@ func (V *Space) findPattern() *solvers.CSR {
 		return vertices + (entity-vertices)*inner, inner
 	}
 
-	start, around := cellsAround(m.Cells, m.Dim+1, m.NumVertices())
+	start, around := cellsAround(V.joined.Cells, m.Dim+1, V.joined.Vertices)
 	a := &solvers.CSR{Rows: V.skeleton, Cols: V.skeleton, Start: make([]int32, V.skeleton+1)}
 	neighbours := make([][]int32, par.Chunks(entities, patternGrain))
 	par.For(entities, patternGrain, func(_, lo, hi int) {
@@ -43,7 +43,7 @@ func (V *Space) findPattern() *solvers.CSR {
 			if entity < vertices {
 				list = V.appendEntities(list, around[start[entity]:start[entity+1]])
 			} else {
-				list = V.appendEntities(list, V.edges.Cells[2*(entity-vertices):][:2])
+				list = V.appendEntities(list, V.joined.Edges.Cells[2*(entity-vertices):][:2])
 			}
 			length := int32(0)
 			for _, other := range list[from:] {
@@ -105,14 +105,14 @@ func (V *Space) appendEntities(list, cells []int32) []int32 {
 	from, corners := len(list), int32(V.Mesh.Dim+1)
 	for _, c := range cells {
 		if c >= 0 {
-			list = insertAll(list, from, V.Mesh.Cells[c*corners:][:corners], 0)
+			list = insertAll(list, from, V.joined.Cells[c*corners:][:corners], 0)
 		}
 	}
-	if V.edges != nil {
-		from, vertices := len(list), int32(V.Mesh.NumVertices())
+	if V.joined.Edges != nil {
+		from, vertices := len(list), int32(V.joined.Vertices)
 		for _, c := range cells {
 			if c >= 0 {
-				list = insertAll(list, from, V.edges.OfCell[3*c:][:3], vertices)
+				list = insertAll(list, from, V.joined.Edges.OfCell[3*c:][:3], vertices)
 			}
 		}
 	}

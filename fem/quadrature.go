@@ -28,7 +28,7 @@ func (V *Space) Quadrature(order int) *Quadrature { return V.quadrature(ruleOf(V
 func (V *Space) quadrature(r *rule) *Quadrature {
 	q := &Quadrature{space: V, rule: r}
 	q.cells = max(12, batchPoints/len(q.rule.w))
-	q.rounds = colour(V.Mesh.Cells, q.cells*(V.Mesh.Dim+1), V.Mesh.NumVertices())
+	q.rounds = colour(V.joined.Cells, q.cells*(V.Mesh.Dim+1), V.joined.Vertices)
 	return q
 }
 

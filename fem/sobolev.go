@@ -3,9 +3,10 @@ package fem
 import (
 	"math"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/fempde/fempde/internal/dense"
 	"github.com/fempde/fempde/solvers"
-	"gonum.org/v1/gonum/floats"
 )
 
 // Sobolev returns the matrices of the L² and H² inner products, on all the

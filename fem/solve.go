@@ -11,25 +11,30 @@ import (
 // options adds what the space knows to the caller's options.
 func (A *Matrix) options(o solvers.Options) solvers.Options {
 	V, m := A.space, A.space.Mesh
-	o.Dim, o.Coords = m.Dim, m.Points
-	if V.edges == nil {
+	if o.Dim, o.Coords = m.Dim, m.Points; V.joined.Number != nil {
+		o.Coords = make([]float64, m.Dim*V.joined.Vertices)
+		for v, number := range V.joined.Number {
+			copy(o.Coords[int(number)*m.Dim:], m.Point(int32(v)))
+		}
+	}
+	if V.joined.Edges == nil {
 		return o
 	}
 	// Each unknown on an edge interpolates linearly between the edge's ends.
 	points, _ := quad.Lobatto(V.Degree)
-	vertices, shares := m.NumVertices(), points[1:V.Degree]
+	vertices, shares := V.joined.Vertices, points[1:V.Degree]
 	entries := 2*V.skeleton - vertices
 	coarse := &solvers.CSR{Rows: V.skeleton, Cols: vertices,
 		Start: make([]int32, 1, V.skeleton+1), Col: huge.Make[int32](entries)[:0], Val: huge.Make[float64](entries)[:0]}
-	o.Coords = append(huge.Make[float64](2 * V.skeleton)[:0], m.Points...)
+	o.Coords = append(huge.Make[float64](2 * V.skeleton)[:0], o.Coords...)
 	for v := range int32(vertices) {
 		coarse.Start, coarse.Col, coarse.Val = append(coarse.Start, v+1), append(coarse.Col, v), append(coarse.Val, 1)
 	}
-	for edge := range V.edges.Len() {
-		a, b := V.edges.Vertices[2*edge], V.edges.Vertices[2*edge+1]
+	for edge := range V.joined.Edges.Len() {
+		a, b := V.joined.Edges.Vertices[2*edge], V.joined.Edges.Vertices[2*edge+1]
 		from, to := m.Point(a), m.Point(b)
 		for _, s := range shares {
-			coarse.Col, coarse.Val = append(coarse.Col, a, b), append(coarse.Val, 1-s, s)
+			coarse.Col, coarse.Val = append(coarse.Col, V.number(a), V.number(b)), append(coarse.Val, 1-s, s)
 			coarse.Start = append(coarse.Start, int32(len(coarse.Col)))
 			o.Coords = append(o.Coords, from[0]+s*(to[0]-from[0]), from[1]+s*(to[1]-from[1]))
 		}
@@ -90,7 +95,7 @@ func (n *Neumann) Centre(load, weights []float64) {
 		if i < V.skeleton {
 			return components[i]
 		}
-		return components[V.Mesh.Cell((i - V.skeleton) / V.element.interior)[0]]
+		return components[V.joined.Cells[(i-V.skeleton)/V.element.interior*(V.Mesh.Dim+1)]]
 	}
 	// The second pass removes what rounding left of a large mean.
 	for range 2 {

@@ -17,23 +17,22 @@ type Space struct {
 	Degree int
 
 	element *element
-	// edges is nil when edges carry no unknowns.
-	edges *mesh.Edges
+	// joined has no edges when those carry no unknowns.
+	joined mesh.Topology
 	// skeleton counts the unknowns on vertices and edges.
 	skeleton int
 	// pattern is found once, for all the space's matrices.
 	pattern func() *solvers.CSR
 }
 
-// NewLagrange returns the space of the given degree on m.
+// NewLagrange returns the space of the given degree on m. Its functions repeat across any periodic sides.
 func NewLagrange(m *mesh.Mesh, degree int) (*Space, error) {
 	if degree < 1 || degree > MaxDegree {
 		return nil, fmt.Errorf("fem: degree %d is not between 1 and %d", degree, MaxDegree)
 	}
-	V := &Space{Mesh: m, Degree: degree, element: elementOf(m.Dim, degree), skeleton: m.NumVertices()}
-	if m.Dim == 2 && degree > 1 {
-		V.edges = m.Edges()
-		V.skeleton += (degree - 1) * V.edges.Len()
+	V := &Space{Mesh: m, Degree: degree, element: elementOf(m.Dim, degree), joined: m.Topology(m.Dim == 2 && degree > 1)}
+	if V.skeleton = V.joined.Vertices; V.joined.Edges != nil {
+		V.skeleton += (degree - 1) * V.joined.Edges.Len()
 	}
 	if V.Len() > math.MaxInt32 {
 		return nil, fmt.Errorf("fem: %d unknowns are past the limit of %d", V.Len(), math.MaxInt32)
@@ -58,18 +57,18 @@ func (V *Space) CellUnknowns(dst []int32, c int) []int32 {
 }
 
 func (V *Space) skeletonUnknowns(dst []int32, c int) []int32 {
-	vertices := V.Mesh.Cell(c)
+	vertices := V.joined.Cells[c*(V.Mesh.Dim+1):][:V.Mesh.Dim+1]
 	// For so few, this is faster than the copy that appending a slice calls.
 	if dst = append(dst, vertices[0], vertices[1]); len(vertices) == 3 {
 		dst = append(dst, vertices[2])
 	}
-	if V.edges == nil {
+	if V.joined.Edges == nil {
 		return dst
 	}
-	inner, offset := int32(V.Degree-1), int32(V.Mesh.NumVertices())
-	for side, edge := range V.edges.OfCell[3*c : 3*c+3] {
+	inner, offset := int32(V.Degree-1), int32(V.joined.Vertices)
+	for side, edge := range V.joined.Edges.OfCell[3*c : 3*c+3] {
 		next, step := offset+edge*inner, int32(1)
-		if vertices[(side+1)%3] > vertices[(side+2)%3] {
+		if backward := V.joined.Backward; backward == nil && vertices[(side+1)%3] > vertices[(side+2)%3] || backward != nil && backward[3*c+side] {
 			next, step = next+inner-1, -1
 		}
 		for range inner {
@@ -86,8 +85,8 @@ func (V *Space) Nodes() [][]float64 {
 	x := make([][]float64, m.Dim)
 	for k := range x {
 		x[k] = V.NewVector()
-		for v := range m.NumVertices() {
-			x[k][v] = m.Points[v*m.Dim+k]
+		for v := range int32(m.NumVertices()) {
+			x[k][V.number(v)] = m.Point(v)[k]
 		}
 	}
 	if V.Degree == 1 {
@@ -110,6 +109,14 @@ func (V *Space) Nodes() [][]float64 {
 	return x
 }
 
+// number returns the unknown at a vertex of the mesh.
+func (V *Space) number(v int32) int32 {
+	if V.joined.Number == nil {
+		return v
+	}
+	return V.joined.Number[v]
+}
+
 // owns reports whether node i of cell c is inside it, or on an edge of which c
 // is the first cell.
 func (V *Space) owns(c, i int) bool {
@@ -117,10 +124,10 @@ func (V *Space) owns(c, i int) bool {
 	if onSides < 0 {
 		return i < V.element.interior
 	}
-	return V.edges.Cells[2*V.edges.OfCell[3*c+onSides/(V.Degree-1)]] == int32(c)
+	return V.joined.Edges.Cells[2*V.joined.Edges.OfCell[3*c+onSides/(V.Degree-1)]] == int32(c)
 }
 
-// Subcells returns the cells of degree 1 that join the nodes, for drawing.
+// Subcells returns the cells of degree 1 that join the nodes, for drawing. The mesh must have no periods.
 func (V *Space) Subcells() []int32 {
 	e, p := V.element, V.Degree
 	node := map[[2]int]int{}

@@ -30,20 +30,46 @@ func (m *Mesh) Adapt(metrics []Metric) *Mesh {
 	return r.mesh()
 }
 
-// adaptIntervals equidistributes the metric, graded as in the plane. The cells must join end to end.
+// adaptIntervals equidistributes the metric, graded as in the plane, on each run of cells that join end to end.
 func (m *Mesh) adaptIntervals(metrics []Metric) *Mesh {
 	x := slices.Sorted(slices.Values(m.Points))
-	sizes := slices.Repeat([]float64{x[len(x)-1] - x[0]}, len(x))
+	last := len(x) - 1
+	sizes, covered := slices.Repeat([]float64{x[last] - x[0]}, len(x)), make([]bool, len(x))
 	for c, metric := range metrics {
-		i, _ := slices.BinarySearch(x, m.Points[m.Cells[2*c]])
-		sizes[i], sizes[i+1] = min(sizes[i], 1/math.Sqrt(metric[0])), min(sizes[i+1], 1/math.Sqrt(metric[0]))
+		i, _ := slices.BinarySearch(x, m.Points[m.Cells[2*c+1]])
+		sizes[i-1], sizes[i], covered[i-1] = min(sizes[i-1], 1/math.Sqrt(metric[0])), min(sizes[i], 1/math.Sqrt(metric[0])), true
 	}
-	for i := 1; i < len(x); i++ {
-		sizes[i] = min(sizes[i], sizes[i-1]+gradation*(x[i]-x[i-1]))
+	for round := range 1 + len(m.Periods) {
+		if round > 0 {
+			sizes[0], sizes[last] = min(sizes[0], sizes[last]), min(sizes[0], sizes[last])
+		}
+		for i := 1; i <= last; i++ {
+			sizes[i] = min(sizes[i], sizes[i-1]+gradation*(x[i]-x[i-1]))
+		}
+		for i := last - 1; i >= 0; i-- {
+			sizes[i] = min(sizes[i], sizes[i+1]+gradation*(x[i+1]-x[i]))
+		}
 	}
-	for i := len(x) - 2; i >= 0; i-- {
-		sizes[i] = min(sizes[i], sizes[i+1]+gradation*(x[i+1]-x[i]))
+	out := m.like(nil, nil)
+	for from, to := 0, 0; from < last; from = to + 1 {
+		to = from + slices.Index(covered[from:], false)
+		for k, node := range equidistributed(x[from:to+1], sizes[from:to+1]) {
+			if out.Points = append(out.Points, node); k > 0 {
+				out.Cells = append(out.Cells, int32(len(out.Points)-2), int32(len(out.Points)-1))
+			}
+		}
 	}
+	for _, arc := range m.Arcs {
+		arc.A = int32(slices.Index(out.Points, m.Points[arc.A]))
+		if arc.B = arc.A; arc.A >= 0 {
+			out.Arcs = append(out.Arcs, arc)
+		}
+	}
+	return out
+}
+
+// equidistributed returns nodes from the first of x to the last, with about the sizes that are given at x.
+func equidistributed(x, sizes []float64) []float64 {
 	// The size is linear in each old cell, so the length there is a logarithm.
 	slope := func(i int) float64 { return cmp.Or((sizes[i+1]-sizes[i])/(x[i+1]-x[i]), 1e-9) }
 	lengths := make([]float64, len(x))
@@ -57,7 +83,7 @@ func (m *Mesh) adaptIntervals(metrics []Metric) *Mesh {
 		}
 		nodes = append(nodes, x[i]+sizes[i]*math.Expm1(slope(i)*(total*k/cells-lengths[i]))/slope(i))
 	}
-	return NewInterval(append(nodes, x[len(x)-1]))
+	return append(nodes, x[len(x)-1])
 }
 
 // remesher is a triangle mesh that can be changed in place.
@@ -71,6 +97,9 @@ type remesher struct {
 	// walls holds the edges of the boundary and the arcs, by their ends in ascending order.
 	walls  map[[2]int32]Arc
 	onWall []bool
+	// images takes the ends of an edge on a seam, in either order, to their images on its other side.
+	images  map[[2]int32][2]int32
+	periods [][2]float64
 	// calm marks the vertices about which nothing has changed since they were last smoothed.
 	calm []bool
 }
@@ -79,7 +108,7 @@ func pair(a, b int32) [2]int32 { return [2]int32{min(a, b), max(a, b)} }
 
 func newRemesher(m *Mesh, metrics []Metric) *remesher {
 	n := m.NumVertices()
-	r := &remesher{walls: map[[2]int32]Arc{}}
+	r := &remesher{walls: map[[2]int32]Arc{}, images: map[[2]int32][2]int32{}, periods: m.Periods}
 	for v := range int32(n) {
 		r.addVertex(m.xy(v), gauge{})
 	}
@@ -96,7 +125,38 @@ func newRemesher(m *Mesh, metrics []Metric) *remesher {
 	for _, arc := range m.Arcs {
 		r.addWall(arc)
 	}
+	for h, other := range m.seams() {
+		a, b := m.ends(h)
+		d, c := m.ends(other)
+		r.sew(a, b, c, d)
+	}
 	return r
+}
+
+// sew makes the edge from c to d the image of that from a to b.
+func (r *remesher) sew(a, b, c, d int32) {
+	r.images[[2]int32{a, b}], r.images[[2]int32{b, a}] = [2]int32{c, d}, [2]int32{d, c}
+	r.images[[2]int32{c, d}], r.images[[2]int32{d, c}] = [2]int32{a, b}, [2]int32{b, a}
+}
+
+func (r *remesher) onSeam(a, b int32) bool {
+	_, ok := r.images[[2]int32{a, b}]
+	return ok
+}
+
+// between returns the point at a share of the way along the edge from a to b.
+func (r *remesher) between(a, b int32, share float64) vec {
+	if arc, _ := r.wall(a, b); !arc.straight() {
+		if arc.A != a {
+			share = 1 - share
+		}
+		p, _ := arc.at(2*share - 1)
+		return p
+	}
+	if share == 0.5 {
+		return r.points[a].mid(r.points[b])
+	}
+	return r.points[a].add(r.points[b].sub(r.points[a]).scale(share))
 }
 
 func (r *remesher) addVertex(p vec, g gauge) int32 {
@@ -224,7 +284,7 @@ func (r *remesher) edgesWhere(test func(length float64) bool) (edges []measured)
 }
 
 func (r *remesher) mesh() *Mesh {
-	m, numbers := &Mesh{Dim: 2}, make([]int32, len(r.points))
+	m, numbers := &Mesh{Dim: 2, Periods: r.periods}, make([]int32, len(r.points))
 	// Cells are listed outward from the first, so that neighbours lie near each other in memory.
 	var queue []int32
 	for start := range int32(len(r.points)) {

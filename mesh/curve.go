@@ -67,7 +67,7 @@ func (a *Arc) at(xi float64) (p, tangent vec) {
 // cut parts the arc at the given fraction of its parameter, where vertex v lies.
 func (a *Arc) cut(fraction float64, v int32) (first, second Arc) {
 	s := a.From + fraction*(a.To-a.From)
-	return Arc{a.A, v, a.Curve, a.From, s}, Arc{v, a.B, a.Curve, s, a.To}
+	return Arc{a.A, v, a.Curve, a.From, s, a.Label}, Arc{v, a.B, a.Curve, s, a.To, a.Label}
 }
 
 // arcs returns the index in Arcs of each edge, or −1 for a straight one.
@@ -96,7 +96,7 @@ func (m *Mesh) arcOn(h int32) *Arc {
 }
 
 // Curved reports whether a side of cell c follows an arc that is not straight.
-func (m *Mesh) Curved(c int) bool { return len(m.Arcs) > 0 && m.hasArc(c) }
+func (m *Mesh) Curved(c int) bool { return len(m.Arcs) > 0 && m.Dim == 2 && m.hasArc(c) }
 
 func (m *Mesh) hasArc(c int) bool {
 	arcs, sides := m.arcs(), m.Edges().OfCell[3*c:3*c+3]

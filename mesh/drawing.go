@@ -239,7 +239,7 @@ func (d *drawing) piecesOf(s *stroke) (pieces []piece) {
 		cuts = append(cuts, cut{cuts[0].s + 2*math.Pi, cuts[0].vertex})
 	}
 	for i, to := range cuts[1:] {
-		pieces = append(pieces, piece{Arc{cuts[i].vertex, to.vertex, s.curve, cuts[i].s, to.s}, s})
+		pieces = append(pieces, piece{Arc{cuts[i].vertex, to.vertex, s.curve, cuts[i].s, to.s, 0}, s})
 	}
 	return pieces
 }

@@ -71,11 +71,18 @@ type Corner struct {
 // interval mesh has none.
 func (m *Mesh) Corners() []Corner {
 	var corners []Corner
-	edges := m.Edges()
+	edges, seams := m.Edges(), m.seams()
 	for _, h := range edges.boundary() {
+		if _, isSeam := seams[h]; isSeam {
+			continue
+		}
 		vertex, angle := m.Cells[next(h)], 0.0
-		for at := range edges.fan(h) {
-			angle += m.leaving(prev(at), vertex).angleTo(m.leaving(next(at), vertex))
+		for more := true; more; {
+			var last int32
+			for last = range edges.fan(h) {
+				angle += m.leaving(prev(last), m.Cells[last]).angleTo(m.leaving(next(last), m.Cells[last]))
+			}
+			h, more = seams[next(last)]
 		}
 		if math.Abs(angle-math.Pi) > 1e-6 {
 			corners = append(corners, Corner{vertex, angle})

@@ -15,7 +15,7 @@ func wheel(n int32) *Mesh {
 		x, y, _, _ := rim.At(from)
 		m.Points = append(m.Points, x, y)
 		m.Cells = append(m.Cells, 0, i+1, (i+1)%n+1)
-		m.Arcs = append(m.Arcs, Arc{i + 1, (i+1)%n + 1, rim, from, to})
+		m.Arcs = append(m.Arcs, Arc{i + 1, (i+1)%n + 1, rim, from, to, 0})
 	}
 	return m
 }

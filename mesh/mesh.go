@@ -11,7 +11,7 @@
 //
 // A [Shape] meshes itself to a size. [Generate] adds a size function and curves
 // inside the region, and [FromTriangles] takes a mesh made elsewhere. A [Mesh] that
-// is filled in directly is not checked.
+// is filled in directly is not checked. [Mesh.Cut] lays edges along the zeros of a function, and [Mesh.Periodic] joins opposite sides.
 package mesh
 
 import "sync"
@@ -24,8 +24,14 @@ type Mesh struct {
 	// Cells holds Dim+1 vertex numbers a cell.
 	Cells []int32
 	// Arcs lists the edges that follow a curve, on the boundary or inside.
+	// On the line, one from a vertex to itself gives that a label.
 	Arcs []Arc
+	// Periods holds translations. Two straight sides of the boundary are joined, as on a torus, if one
+	// of these takes the first to the second. Each side keeps its own vertices: see [Mesh.Topology].
+	Periods [][2]float64
 
+	seamsOnce sync.Once
+	across    map[int32]int32
 	edgesOnce sync.Once
 	edges     *Edges
 	arcsOnce  sync.Once
@@ -44,6 +50,13 @@ type Arc struct {
 	A, B     int32
 	Curve    Curve
 	From, To float64
+	// Label tells the parts of a boundary apart.
+	Label int32
+}
+
+// like returns a mesh without arcs that has the dimension and the periods of m.
+func (m *Mesh) like(points []float64, cells []int32) *Mesh {
+	return &Mesh{Dim: m.Dim, Points: points, Cells: cells, Periods: m.Periods}
 }
 
 // NumVertices returns the number of vertices.

@@ -2,6 +2,7 @@ package mesh
 
 import (
 	"math"
+	"slices"
 )
 
 // Metric is a symmetric matrix {xx, xy, yy} by which lengths are measured: the step d has
@@ -93,18 +94,31 @@ func (m *Mesh) gauges(ofCell []Metric, around [][]int32) []gauge {
 			metrics[v], queue, queued[v] = gaugeOf(shapes).shape.scaled(density/count), append(queue, int32(v)), true
 		}
 	}
+	// Only a change that matters is passed on, or this would never end.
+	impose := func(w int32, metric Metric) {
+		if finer := metrics[w].Intersect(metric); finer.det() > 1.2*metrics[w].det() {
+			if metrics[w] = finer; !queued[w] {
+				queue, queued[w] = append(queue, w), true
+			}
+		}
+	}
+	images := map[int32][]int32{}
+	for h, other := range m.seams() {
+		from, _ := m.ends(h)
+		_, to := m.ends(other)
+		images[from], images[to] = append(images[from], to), append(images[to], from)
+	}
 	for ; len(queue) > 0; queue = queue[1:] {
 		v := queue[0]
 		queued[v] = false
+		slices.Sort(images[v])
+		for _, w := range images[v] {
+			impose(w, metrics[v])
+		}
 		for _, c := range around[v] {
 			for _, w := range m.Cell(int(c)) {
 				growth := 1 + gradation*math.Sqrt(metrics[v].square(m.xy(w).sub(m.xy(v))))
-				// Only a change that matters is passed on, or this would never end.
-				if finer := metrics[w].Intersect(metrics[v].scaled(1 / (growth * growth))); finer.det() > 1.2*metrics[w].det() {
-					if metrics[w] = finer; !queued[w] {
-						queue, queued[w] = append(queue, w), true
-					}
-				}
+				impose(w, metrics[v].scaled(1/(growth*growth)))
 			}
 		}
 	}

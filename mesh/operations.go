@@ -20,46 +20,79 @@ const (
 
 func (r *remesher) splitLong() (count int) {
 	for _, e := range slices.Backward(r.edgesWhere(func(length float64) bool { return length > longEdge })) {
-		if r.split(e.a, e.b) {
+		if r.split(e.a, e.b, 0.5) {
 			count++
 		}
 	}
 	return count
 }
 
-func (r *remesher) split(a, b int32) bool {
+// change is an operation whose new walls are already in place, and whose cells are not.
+type change struct {
+	removed            []int32
+	added              [][3]int32
+	oldWalls, newWalls [][2]int32
+	valid              bool
+}
+
+// settle makes all of some changes if all are valid, and otherwise undoes them.
+func (r *remesher) settle(changes ...change) bool {
+	valid := !slices.ContainsFunc(changes, func(c change) bool { return !c.valid })
+	for _, c := range changes {
+		if !valid {
+			c = change{oldWalls: c.newWalls}
+		}
+		for _, wall := range c.oldWalls {
+			delete(r.walls, wall)
+		}
+		for _, cell := range c.removed {
+			r.removeCell(cell)
+		}
+		for _, t := range c.added {
+			r.addCell(t)
+		}
+	}
+	return valid
+}
+
+// split cuts the edge from a to b, which has a cell on its left, at a share of its length. So it does its image.
+func (r *remesher) split(a, b int32, share float64) bool {
+	own, v := r.planSplit(a, b, share)
+	image, isSeam := r.images[[2]int32{a, b}]
+	if !isSeam || !own.valid {
+		return r.settle(own)
+	}
+	other, w := r.planSplit(image[1], image[0], 1-share)
+	if !r.settle(own, other) {
+		return false
+	}
+	r.sew(a, v, image[0], w)
+	r.sew(v, b, w, image[1])
+	return true
+}
+
+func (r *remesher) planSplit(a, b int32, share float64) (c change, v int32) {
 	left, apex := r.leftOf(a, b)
 	if left < 0 {
-		return false
+		return c, -1
 	}
-	v := r.addVertex(r.points[a].mid(r.points[b]), r.gauges[a].mid(r.gauges[b]))
-	parts := append(make([][3]int32, 0, 4), [3]int32{a, v, apex}, [3]int32{v, b, apex})
-	right, other := r.leftOf(b, a)
-	if right >= 0 {
-		parts = append(parts, [3]int32{b, v, other}, [3]int32{v, a, other})
+	v = r.addVertex(r.between(a, b, share), r.gauges[a].mid(r.gauges[b]))
+	c.added = append(make([][3]int32, 0, 4), [3]int32{a, v, apex}, [3]int32{v, b, apex})
+	if right, other := r.leftOf(b, a); right >= 0 {
+		c.removed, c.added = append(c.removed, right), append(c.added, [3]int32{b, v, other}, [3]int32{v, a, other})
 	}
-	arc, isWall := r.wall(a, b)
-	if isWall {
-		if !arc.straight() {
-			r.points[v], _ = arc.at(0)
+	if arc, isWall := r.wall(a, b); isWall {
+		if arc.A != a {
+			share = 1 - share
 		}
-		first, second := arc.cut(0.5, v)
+		first, second := arc.cut(share, v)
 		r.addWall(first)
 		r.addWall(second)
+		c.oldWalls, c.newWalls = [][2]int32{pair(a, b)}, [][2]int32{pair(a, v), pair(b, v)}
 	}
-	if slices.ContainsFunc(parts, func(t [3]int32) bool { return !(r.quality(t[0], t[1], t[2]) > 1e-9) }) {
-		delete(r.walls, pair(a, v))
-		delete(r.walls, pair(b, v))
-		return false
-	}
-	if delete(r.walls, pair(a, b)); right >= 0 {
-		r.removeCell(right)
-	}
-	r.removeCell(left)
-	for _, t := range parts {
-		r.addCell(t)
-	}
-	return true
+	c.removed = append(c.removed, left)
+	c.valid = !slices.ContainsFunc(c.added, func(t [3]int32) bool { return !(r.quality(t[0], t[1], t[2]) > 1e-9) })
+	return c, v
 }
 
 func (r *remesher) collapseShort() (count int) {
@@ -71,29 +104,44 @@ func (r *remesher) collapseShort() (count int) {
 	return count
 }
 
-// collapse removes vertex v, and gives its edges to its neighbour onto.
-func (r *remesher) collapse(v, onto int32) (done bool) {
+// collapse removes vertex v, and gives its edges to its neighbour onto. So it does on the other side of a seam.
+func (r *remesher) collapse(v, onto int32) bool {
+	own := r.planCollapse(v, onto)
+	if !own.valid || own.newWalls == nil {
+		return r.settle(own)
+	}
+	far := own.newWalls[0][0] + own.newWalls[0][1] - onto
+	near, isSeam := r.images[[2]int32{v, onto}]
+	beyond, goesOn := r.images[[2]int32{v, far}]
+	if !isSeam && !goesOn {
+		return r.settle(own)
+	}
+	var other change
+	if isSeam && goesOn && near[0] == beyond[0] && !r.adjacent(v, near[0]) {
+		other = r.planCollapse(near[0], near[1])
+	}
+	if !r.settle(own, other) {
+		return false
+	}
+	r.sew(onto, far, near[1], beyond[1])
+	return true
+}
+
+func (r *remesher) planCollapse(v, onto int32) (plan change) {
 	if r.onWall[v] {
 		joined, ok := r.joinWalls(v, onto)
 		if !ok {
-			return false
+			return plan
 		}
 		r.addWall(joined)
-		defer func() {
-			if !done {
-				delete(r.walls, pair(joined.A, joined.B))
-				return
-			}
-			delete(r.walls, pair(v, joined.A))
-			delete(r.walls, pair(v, joined.B))
-		}()
+		plan.oldWalls, plan.newWalls = [][2]int32{pair(v, joined.A), pair(v, joined.B)}, [][2]int32{pair(joined.A, joined.B)}
 	}
 	before, after := fairQuality, math.Inf(1)
 	kept := make([][3]int32, 0, 12)
 	for _, c := range r.around[v] {
 		if a, b := r.opposite(c, v); a != onto && b != onto {
 			if r.length(onto, a) > longEdge && !r.adjacent(onto, a) || r.onWall[v] && r.length(onto, b) > longEdge && !r.adjacent(onto, b) {
-				return false
+				return plan
 			}
 			kept, after = append(kept, [3]int32{onto, a, b}), min(after, r.quality(onto, a, b))
 		}
@@ -102,16 +150,10 @@ func (r *remesher) collapse(v, onto int32) (done bool) {
 		a, b := r.opposite(r.around[v][i], v)
 		before = min(before, r.quality(v, a, b))
 	}
-	if !(after >= before && after > 1e-9) || len(kept) == 0 {
-		return false
+	if plan.valid = after >= before && after > 1e-9 && len(kept) > 0; plan.valid {
+		plan.removed, plan.added = slices.Clone(r.around[v]), kept
 	}
-	for len(r.around[v]) > 0 {
-		r.removeCell(r.around[v][0])
-	}
-	for _, t := range kept {
-		r.addCell(t)
-	}
-	return true
+	return plan
 }
 
 func (r *remesher) adjacent(a, b int32) bool {
@@ -129,16 +171,16 @@ func (r *remesher) joinWalls(v, onto int32) (joined Arc, ok bool) {
 				continue
 			}
 			if arc.A != v {
-				arc = Arc{v, w, arc.Curve, arc.To, arc.From}
+				arc = Arc{v, w, arc.Curve, arc.To, arc.From, arc.Label}
 			}
 			walls = append(walls, arc)
 		}
 	}
-	if len(walls) != 2 || walls[0].B != onto && walls[1].B != onto || r.adjacent(walls[0].B, walls[1].B) {
+	if len(walls) != 2 || walls[0].B != onto && walls[1].B != onto || walls[0].Label != walls[1].Label || r.adjacent(walls[0].B, walls[1].B) {
 		return joined, false
 	}
 	p, q := walls[0], walls[1]
-	joined = Arc{p.B, q.B, p.Curve, p.To, q.To}
+	joined = Arc{p.B, q.B, p.Curve, p.To, q.To, p.Label}
 	switch curve := p.Curve.(type) {
 	case nil:
 		back, ahead := r.points[p.B].sub(r.points[v]), r.points[q.B].sub(r.points[v])
@@ -146,7 +188,7 @@ func (r *remesher) joinWalls(v, onto int32) (joined Arc, ok bool) {
 		return joined, q.Curve == nil && back.dot(ahead) < 0 && math.Abs(back.cross(ahead)) <= rounding*ahead.sub(back).norm()
 	case Circle:
 		return joined, q.Curve == Curve(curve) && p.From == q.From && math.Abs(q.To-p.To) <= widestArc
-	case Segment, Parabola:
+	case Segment, Parabola, Bow:
 		return joined, q.Curve == curve && p.From == q.From
 	}
 	return joined, false
@@ -189,14 +231,6 @@ func (r *remesher) smoothAll() {
 		if r.calm[v] = true; r.onWall[v] {
 			continue
 		}
-		worst := func() float64 {
-			least := math.Inf(1)
-			for _, c := range r.around[v] {
-				a, b := r.opposite(c, v)
-				least = min(least, r.quality(v, a, b))
-			}
-			return least
-		}
 		// Each neighbour pulls by its edge's length in the metric.
 		home, pull, total := r.points[v], vec{}, 0.0
 		for _, c := range r.around[v] {
@@ -204,13 +238,23 @@ func (r *remesher) smoothAll() {
 			weight := r.length(v, a)
 			pull, total = pull.add(r.points[a].sub(home).scale(weight)), total+weight
 		}
-		before := worst()
-		if r.points[v] = home.add(pull.scale(0.7 / total)); !(worst() > before) {
+		before := r.worstAround(v)
+		if r.points[v] = home.add(pull.scale(0.7 / total)); !(r.worstAround(v) > before) {
 			r.points[v] = home
 		} else if r.gauges[v].length(pull.scale(0.7/total)) > 0.1 {
 			r.calm[v] = false
 		}
 	}
+}
+
+// worstAround returns the least quality of the cells at a vertex.
+func (r *remesher) worstAround(v int32) float64 {
+	least := math.Inf(1)
+	for _, c := range r.around[v] {
+		a, b := r.opposite(c, v)
+		least = min(least, r.quality(v, a, b))
+	}
+	return least
 }
 
 // Widened returns the mesh with one more layer of cells, out to its boundary scaled by
@@ -238,18 +282,29 @@ func (m *Mesh) Widened(about [2]float64, factor float64) *Mesh {
 }
 
 // Mapped returns the image of a mesh under x ↦ origin + a·x, for a matrix
-// of positive determinant that is given by rows.
+// of positive determinant that is given by rows. It must leave any periods as they are.
 func (m *Mesh) Mapped(origin [2]float64, a [4]float64) *Mesh {
-	image := &Mesh{Dim: m.Dim, Cells: m.Cells, Points: make([]float64, 0, len(m.Points))}
+	image := m.like(make([]float64, 0, len(m.Points)), m.Cells)
+	place := func(p vec) vec { return vec{origin[0] + a[0]*p.x + a[1]*p.y, origin[1] + a[2]*p.x + a[3]*p.y} }
 	for v := range int32(m.NumVertices()) {
-		p := m.position(v)
-		image.Points = append(image.Points, []float64{origin[0] + a[0]*p.x + a[1]*p.y, origin[1] + a[2]*p.x + a[3]*p.y}[:m.Dim]...)
+		p := place(m.position(v))
+		image.Points = append(image.Points, []float64{p.x, p.y}[:m.Dim]...)
 	}
 	for _, arc := range m.Arcs {
-		if !arc.straight() {
-			arc.Curve = mappedCurve{arc.Curve, origin, a}
-			image.Arcs = append(image.Arcs, arc)
+		switch c := arc.Curve.(type) {
+		case Segment:
+			if arc.Curve = (Segment{place(vecOf(c.A)).array(), place(vecOf(c.B)).array()}); arc.Label == 0 {
+				continue
+			}
+		case Bow:
+			for k, term := range c.Offset {
+				c.Offset[k] = [2]float64{a[0]*term[0] + a[1]*term[1], a[2]*term[0] + a[3]*term[1]}
+			}
+			arc.Curve = Bow{place(vecOf(c.A)).array(), place(vecOf(c.B)).array(), c.Offset}
+		default:
+			arc.Curve = mappedCurve{c, origin, a}
 		}
+		image.Arcs = append(image.Arcs, arc)
 	}
 	return image
 }

@@ -38,7 +38,7 @@ func (m *Mesh) Refine() (fine *Mesh, parent []int32) {
 // more: middle[e] in the middle of edge e, unless it is 0.
 func (m *Mesh) withMiddles(middle []int32, count int) *Mesh {
 	edges := m.Edges()
-	fine := &Mesh{Dim: 2, Points: make([]float64, len(m.Points)+2*count)}
+	fine := m.like(make([]float64, len(m.Points)+2*count), nil)
 	copy(fine.Points, m.Points)
 	place := func(v int32, p vec) { fine.Points[2*v], fine.Points[2*v+1] = p.x, p.y }
 	par.For(len(middle), grain, func(_, lo, hi int) {
@@ -125,7 +125,7 @@ func (m *Mesh) bendCuts(fine *Mesh, parent, middle []int32) {
 			if from < to && at.x > 0 && at.y > 0 && at.x+at.y < 1 {
 				x, y, _ := m.Map(int(c), at.x, at.y)
 				curve := Parabola{[2]float64(fine.Point(from)), [2]float64{x, y}, [2]float64(fine.Point(to))}
-				fine.Arcs = append(fine.Arcs, Arc{from, to, curve, 0, 1})
+				fine.Arcs = append(fine.Arcs, Arc{A: from, B: to, Curve: curve, To: 1})
 			}
 		}
 	}
@@ -161,12 +161,18 @@ func (m *Mesh) edgesToCut(marked []bool) []int32 {
 	cut := make([]int32, edges.Len())
 	for start, isMarked := range marked {
 		for c := int32(start); isMarked && c >= 0; {
-			e := edges.OfCell[m.longestSide(c)]
+			h := m.longestSide(c)
+			e := edges.OfCell[h]
 			if cut[e] != 0 {
 				break
 			}
 			cut[e] = 1
-			c = edges.Cells[2*e] + edges.Cells[2*e+1] - c
+			if c = edges.Cells[2*e] + edges.Cells[2*e+1] - c; c >= 0 {
+				continue
+			}
+			if other, isSeam := m.seams()[h]; isSeam {
+				cut[edges.OfCell[other]], c = 1, other/3
+			}
 		}
 	}
 	return cut
@@ -186,8 +192,8 @@ func (m *Mesh) longestSide(c int32) int32 {
 }
 
 func (m *Mesh) bisectIntervals(marked []bool) (fine *Mesh, parent []int32) {
-	fine = &Mesh{Dim: 1, Points: slices.Clone(m.Points), Cells: make([]int32, 0, 2*len(m.Cells))}
-	parent = make([]int32, 0, len(m.Cells))
+	fine = m.like(slices.Clone(m.Points), make([]int32, 0, 2*len(m.Cells)))
+	fine.Arcs, parent = m.Arcs, make([]int32, 0, len(m.Cells))
 	for c, cut := range marked {
 		left, right := m.Cells[2*c], m.Cells[2*c+1]
 		if cut {

@@ -57,7 +57,7 @@ func (s disjointSets) find(i int32) int32 {
 
 // connectVertices joins the vertices of each cell in one set.
 func (m *Mesh) connectVertices() disjointSets {
-	sets := disjointSets(identity(m.NumVertices()))
+	sets := m.joinedVertices()
 	for cell := range slices.Chunk(m.Cells, m.Dim+1) {
 		root := sets.find(cell[0])
 		for _, v := range cell[1:] {
@@ -93,7 +93,7 @@ func (m *Mesh) Subset(keep []bool) (sub *Mesh, cells []int32) {
 			}
 		}
 	}
-	sub = &Mesh{Dim: m.Dim, Points: make([]float64, m.Dim*prefixSum(number)), Cells: make([]int32, 0, (m.Dim+1)*len(cells))}
+	sub = m.like(make([]float64, m.Dim*prefixSum(number)), make([]int32, 0, (m.Dim+1)*len(cells)))
 	for _, c := range cells {
 		for _, v := range m.Cell(int(c)) {
 			sub.Cells = append(sub.Cells, number[v])
@@ -101,8 +101,12 @@ func (m *Mesh) Subset(keep []bool) (sub *Mesh, cells []int32) {
 		}
 	}
 	for _, arc := range m.Arcs {
-		beside := m.Edges().Cells[2*m.Edges().Find(arc.A, arc.B):]
-		if keep[beside[0]] || beside[1] >= 0 && keep[beside[1]] {
+		kept := number[arc.A+1] > number[arc.A]
+		if m.Dim == 2 {
+			beside := m.Edges().Cells[2*m.Edges().Find(arc.A, arc.B):]
+			kept = keep[beside[0]] || beside[1] >= 0 && keep[beside[1]]
+		}
+		if kept {
 			arc.A, arc.B = number[arc.A], number[arc.B]
 			sub.Arcs = append(sub.Arcs, arc)
 		}
@@ -122,7 +126,8 @@ func (m *Mesh) separateFans() *Mesh {
 			continue
 		}
 		if out == m {
-			out = &Mesh{Dim: 2, Points: slices.Clone(m.Points), Cells: slices.Clone(m.Cells), Arcs: slices.Clone(m.Arcs)}
+			out = m.like(slices.Clone(m.Points), slices.Clone(m.Cells))
+			out.Arcs = slices.Clone(m.Arcs)
 		}
 		for at := range edges.fan(h) {
 			out.Cells[at] = int32(out.NumVertices())

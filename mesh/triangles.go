@@ -192,7 +192,7 @@ func (l triangleList) addArcs(m *Mesh, given []int32) {
 		a, b := m.xy(from), m.xy(to)
 		if _, off := nearestOnSegment(a, b, m.xy(middle)); off > straightSlack*b.sub(a).norm()+4*a.box().roundoff() {
 			curve := Parabola{[2]float64(m.Point(from)), [2]float64(m.Point(middle)), [2]float64(m.Point(to))}
-			m.Arcs = append(m.Arcs, Arc{from, to, curve, 0, 1})
+			m.Arcs = append(m.Arcs, Arc{A: from, B: to, Curve: curve, To: 1})
 		}
 	}
 }

@@ -12,6 +12,7 @@ type vec struct{ x, y float64 }
 
 func vecOf(p [2]float64) vec { return vec{p[0], p[1]} }
 
+func (a vec) array() [2]float64   { return [2]float64{a.x, a.y} }
 func (a vec) add(b vec) vec       { return vec{a.x + b.x, a.y + b.y} }
 func (a vec) sub(b vec) vec       { return vec{a.x - b.x, a.y - b.y} }
 func (a vec) scale(f float64) vec { return vec{f * a.x, f * a.y} }

@@ -44,7 +44,7 @@ func (s *Settings) size(region mesh.Shape) (key string, cells, unknowns float64,
 			return "", 0, 0, err
 		}
 		key, cells = "mesh.cells", []float64{float64(r.Cells[0]), 2 * float64(r.Cells[0]) * float64(r.Cells[n-1])}[dim-1]
-	} else if region != nil && r.Fixed() {
+	} else if region != nil && r.Fixed() && (Domain{Shape: region}).Bounded() {
 		if key, cells, err = r.count(region); err != nil {
 			return "", 0, 0, ShapeError(err)
 		}
@@ -78,7 +78,7 @@ func (s *Settings) FixedMesh(region mesh.Shape) (*mesh.Mesh, error) {
 		return nil, Refuse(key, "%v: use a coarser mesh", err)
 	}
 	if len(s.Mesh.Cells) > 0 {
-		return grid(region, s.Mesh.Cells), nil
+		return grid(region, s.Mesh.Cells).Periodic(s.Domain.Periods()...), nil
 	}
 	m, err := region.Triangulate(cmp.Or(s.Mesh.Size, math.Inf(1)))
 	if err != nil {
@@ -89,7 +89,7 @@ func (s *Settings) FixedMesh(region mesh.Shape) (*mesh.Mesh, error) {
 			m, _ = m.Refine()
 		}
 	}
-	return m, nil
+	return m.Periodic(s.Domain.Periods()...), nil
 }
 
 func checkGrid(region mesh.Shape, cells []int) error {

@@ -178,15 +178,23 @@ func (f Func) Scaled(factor float64) Func {
 }
 
 // Plus returns f + g.
-func (f Func) Plus(g Func) Func {
+func (f Func) Plus(g Func) Func { return f.combined(g, formula.Expr.Add, floats.Add) }
+
+// Times returns f·g. A square root that both formulas have as a factor is multiplied out.
+func (f Func) Times(g Func) Func { return f.combined(g, formula.Expr.Product, floats.Mul) }
+
+// Over returns f/g.
+func (f Func) Over(g Func) Func { return f.combined(g, formula.Expr.Div, floats.Div) }
+
+func (f Func) combined(g Func, formulas func(e, other formula.Expr) formula.Expr, values func(dst, other []float64)) Func {
 	if exprs, coordinates := together(f, g); exprs != nil {
-		return Compile(coordinates, exprs[0].Add(exprs[1]))
+		return Compile(coordinates, formulas(exprs[0], exprs[1]))
 	}
 	return func(out []float64, x Points, t float64) {
 		other := make([]float64, len(out))
 		f(out, x, t)
 		g(other, x, t)
-		floats.Add(out, other)
+		values(out, other)
 	}
 }
 

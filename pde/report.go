@@ -27,11 +27,14 @@ const (
 	Observables = "observables"
 	Probes      = "probes"
 	ExactErrors = "exact_errors"
+	// Exited and ExitRate hold a number for each exit of a diffusion.
+	Exited   = "exited"
+	ExitRate = "exit_rate"
 )
 
 // Quantity is one reported number.
 type Quantity struct {
-	// Group is empty, or one of [Observables], [Probes] and [ExactErrors].
+	// Group is empty, or a constant such as [Observables].
 	Group string
 	Name  string
 	// Index is the number's place in a list or matrix of that name.

@@ -2,8 +2,6 @@ package pde
 
 import (
 	"slices"
-
-	"github.com/fempde/fempde/mesh"
 )
 
 // DefaultTolerance is the tolerance of a [Settings] that gives none.
@@ -11,23 +9,6 @@ const DefaultTolerance = 1e-4
 
 // MaxUnknowns is the most unknowns that a solve may have.
 const MaxUnknowns = 50_000_000
-
-// Domain is where an equation is posed: a shape with zero-flux walls, or the
-// whole space, of which the solver meshes as much as the tolerance needs.
-type Domain struct {
-	Dim int
-	// Shape is nil for the whole space.
-	Shape mesh.Shape
-}
-
-// Line returns the whole real line.
-func Line() Domain { return Domain{Dim: 1} }
-
-// Plane returns the whole plane.
-func Plane() Domain { return Domain{Dim: 2} }
-
-// Within returns the domain that shape bounds.
-func Within(shape mesh.Shape) Domain { return Domain{Dim: shape.Dimension(), Shape: shape} }
 
 // Resolution overrides the solver's choice of discretisation. Degree alone
 // fixes the degree and keeps the refinement. Size, Cells or Refine fixes the

@@ -15,6 +15,7 @@ const (
 	circleKind = iota
 	segmentKind
 	parabolaKind
+	bowKind
 )
 
 // PutFloats stores values under name, in rows of the given width.
@@ -24,12 +25,15 @@ func (s State) PutFloats(name string, values []float64, width int) {
 
 // PutMesh stores m in arrays whose names begin with prefix. An arc on a curve
 // that package mesh does not define is stored as the parabola through its
-// ends and its middle.
+// ends and its middle. Labels are not stored.
 func (s State) PutMesh(prefix string, m *mesh.Mesh) {
 	s.PutFloats(prefix+"points", m.Points, m.Dim)
 	s[prefix+"cells"] = Array{Shape: []int{m.NumCells(), m.Dim + 1}, Ints: m.Cells}
-	var arcs []float64
-	for _, arc := range m.Arcs {
+	var arcs, bows, periods []float64
+	for _, period := range m.Periods {
+		periods = append(periods, period[:]...)
+	}
+	for _, arc := range m.Arcs[:len(m.Arcs)*(m.Dim-1)] {
 		row := [arcColumns]float64{float64(arc.A), float64(arc.B), arc.From, arc.To}
 		switch c := arc.Curve.(type) {
 		case mesh.Circle:
@@ -38,6 +42,11 @@ func (s State) PutMesh(prefix string, m *mesh.Mesh) {
 			copy(row[4:], []float64{segmentKind, c.A[0], c.A[1], c.B[0], c.B[1]})
 		case mesh.Parabola:
 			copy(row[4:], []float64{parabolaKind, c.A[0], c.A[1], c.B[0], c.B[1], c.Middle[0], c.Middle[1]})
+		case mesh.Bow:
+			copy(row[4:], []float64{bowKind, c.A[0], c.A[1], c.B[0], c.B[1]})
+			for _, term := range c.Offset {
+				bows = append(bows, term[:]...)
+			}
 		default:
 			a, b := m.Point(arc.A), m.Point(arc.B)
 			x, y, _, _ := c.At((arc.From + arc.To) / 2)
@@ -45,9 +54,14 @@ func (s State) PutMesh(prefix string, m *mesh.Mesh) {
 		}
 		arcs = append(arcs, row[:]...)
 	}
-	if len(arcs) > 0 {
-		s.PutFloats(prefix+"arcs", arcs, arcColumns)
+	put := func(name string, values []float64, width int) {
+		if len(values) > 0 {
+			s.PutFloats(prefix+name, values, width)
+		}
 	}
+	put("arcs", arcs, arcColumns)
+	put("bows", bows, 2*mesh.BowTerms)
+	put("periods", periods, 2)
 }
 
 // Damaged returns the refusal of a state whose named array is missing or wrong.
@@ -65,6 +79,10 @@ func (s State) Mesh(prefix string) (*mesh.Mesh, error) {
 	if len(m.Cells) == 0 || len(m.Cells)%(m.Dim+1) != 0 || !below(m.Cells, m.NumVertices()) {
 		return nil, Damaged(prefix + "cells")
 	}
+	for rows := s[prefix+"periods"].Floats; len(rows) >= 2; rows = rows[2:] {
+		m.Periods = append(m.Periods, [2]float64(rows))
+	}
+	bows := s[prefix+"bows"].Floats
 	for rows := s[prefix+"arcs"].Floats; len(rows) >= arcColumns; rows = rows[arcColumns:] {
 		arc := mesh.Arc{A: int32(rows[0]), B: int32(rows[1]), From: rows[2], To: rows[3]}
 		a, b := [2]float64(rows[5:7]), [2]float64(rows[7:9])
@@ -75,6 +93,12 @@ func (s State) Mesh(prefix string) (*mesh.Mesh, error) {
 			arc.Curve = mesh.Segment{A: a, B: b}
 		case parabolaKind:
 			arc.Curve = mesh.Parabola{A: a, B: b, Middle: [2]float64(rows[9:11])}
+		case bowKind:
+			bow := mesh.Bow{A: a, B: b}
+			for k := 0; k < mesh.BowTerms && len(bows) >= 2*(mesh.BowTerms-k); k++ {
+				bow.Offset[k], bows = [2]float64(bows), bows[2:]
+				arc.Curve = bow
+			}
 		}
 		if arc.Curve == nil || m.Dim != 2 || !below([]int32{arc.A, arc.B}, m.NumVertices()) || m.Edges().Find(arc.A, arc.B) < 0 {
 			return nil, Damaged(prefix + "arcs")

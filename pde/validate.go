@@ -16,10 +16,7 @@ func (s *Settings) Validate() error {
 	if s.Tolerance != 0 && !(s.Tolerance >= MinTolerance && s.Tolerance < 1) {
 		return Refuse("tolerance", "%g is not between %g and 1", s.Tolerance, MinTolerance)
 	}
-	if s.Domain.Dim < 1 {
-		return Refuse("domain", "none is given")
-	}
-	return firstError(s.Time.validate, s.Mesh.validate, s.validateProbes)
+	return firstError(s.Domain.validate, s.Time.validate, s.Mesh.validate, s.validateProbes)
 }
 
 func firstError(checks ...func() error) error {
@@ -84,9 +81,11 @@ func (s *Settings) validateProbes() error {
 		return Refuse("probes", "a probe has %d coordinates, but the domain has %d", len(s.Probes), s.Domain.Dim)
 	}
 	for i := range s.Probes.Len() {
-		for _, x := range s.Probes.At(i) {
+		for k, x := range s.Probes.At(i) {
 			if !scalar.Finite(x) {
 				return Refuse("probes", "%v is not a finite point", s.Probes.At(i))
+			} else if d := s.Domain; d.Shape != nil && !d.Bounded() && !d.Periodic[k] && (x < d.Box().Min[k] || x > d.Box().Max[k]) {
+				return s.strayProbe(i)
 			}
 		}
 	}
@@ -114,8 +113,12 @@ func (s *Settings) CheckProbes(m *mesh.Mesh) error {
 	locator := mesh.NewLocator(m)
 	for i := range s.Probes.Len() {
 		if cell, _, _ := locator.Locate(s.Probes[0][i], s.Probes[m.Dim-1][i]); cell < 0 {
-			return Refuse("probes", "%v is outside the domain: move it inside or remove it", s.Probes.At(i))
+			return s.strayProbe(i)
 		}
 	}
 	return nil
+}
+
+func (s *Settings) strayProbe(i int) error {
+	return Refuse("probes", "%v is outside the domain: move it inside or remove it", s.Probes.At(i))
 }

@@ -8,8 +8,24 @@ import (
 )
 
 func readFokkerPlanck(r *reader) model {
-	table := r.section("potential", "drift", "temperature", "initial", "log_initial", "ksd")
-	problem := fokkerplanck.Problem{Settings: r.settings(r.domain(), r.time()), Temperature: table.get("temperature").positiveOr(1)}
+	table := r.section("potential", "drift", "temperature", "noise", "mobility", "exits", "initial", "log_initial", "ksd")
+	problem := fokkerplanck.Problem{Settings: r.settings(r.domain(), r.time()), Mobility: table.get("mobility").matrix()}
+	switch name, entry := table.oneOf("temperature", "noise"); name {
+	case "noise":
+		problem.Noise = entry.matrix()
+	case "temperature":
+		e := entry.expr("t")
+		if constant, ok := e.Constant(); ok && constant != 0 {
+			problem.Temperature = constant
+		} else {
+			problem.Schedule = r.function(e)
+		}
+	default:
+		problem.Temperature = 1
+	}
+	for _, entry := range table.get("exits").atMost(maxExits, "exits").entries() {
+		problem.Exits = append(problem.Exits, fokkerplanck.Exit{Name: entry.node.name, Set: r.function(entry.expr(r.spaceTime()...))})
+	}
 	switch name, entry := table.oneOf("potential", "drift"); name {
 	case "drift":
 		problem.Drift = r.vectorFunc(entry.vector(r.spaceTime()...)...)

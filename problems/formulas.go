@@ -61,6 +61,23 @@ func (v value) vector(allowed ...string) []formula.Expr {
 	return exprs
 }
 
+// matrix compiles a list of rows of formulas in space and time, or one formula; nil if v is absent.
+func (v value) matrix() (rows [][]pde.Func) {
+	if v.given() {
+		rows = [][]pde.Func{}
+	}
+	for _, row := range v.items() {
+		if len(v.items()) > 1 && row.node.kind != listKind {
+			v.refuse(`the matrix has the wrong shape: give one formula, or a list of rows such as [["1", "0"], ["0", "2"]]`)
+		}
+		rows = append(rows, nil)
+		for _, e := range row.exprs(v.r.spaceTime()...) {
+			rows[len(rows)-1] = append(rows[len(rows)-1], v.r.function(e))
+		}
+	}
+	return rows
+}
+
 // logDensity returns the logarithm of the density that the table v gives as
 // name or as log_name. An equation's refusal of either key is then shown under
 // the one that was typed.

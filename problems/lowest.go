@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/fempde/fempde/internal/audit"
+	"github.com/fempde/fempde/internal/scalar"
 	"github.com/fempde/fempde/pde"
 )
 
@@ -19,7 +20,13 @@ func (r *reader) spreadPoints() pde.Points {
 			_, share := math.Modf(0.5 + float64(i)*stride)
 			if x[k][i] = (share - 0.5) * math.Exp2(float64(i)/4); r.shape != nil {
 				box := r.shape.Bounds()
-				x[k][i] = box.Min[k] + share*(box.Max[k]-box.Min[k])
+				if lo, hi := box.Min[k], box.Max[k]; scalar.Finite(hi - lo) {
+					x[k][i] = lo + share*(hi-lo)
+				} else if scalar.Finite(lo) {
+					x[k][i] = lo + math.Abs(x[k][i])
+				} else if scalar.Finite(hi) {
+					x[k][i] = hi - math.Abs(x[k][i])
+				}
 			}
 		}
 	}
@@ -44,8 +51,10 @@ func (r *reader) lowest(f pde.Func, t float64, enough func(float64) bool) (pde.P
 		return x.Slice(i, i+1), values[i]
 	}
 	space := audit.Whole(len(x))
-	if r.shape != nil {
+	if domain := (pde.Domain{Dim: len(x), Shape: r.shape}); domain.Bounded() {
 		space = audit.Within(len(x), audit.BoxOf(r.shape.Bounds()))
+	} else if r.shape != nil {
+		space, _ = audit.NewSpace(domain)
 	}
 	at, least := space.Lowest(f, t, enough)
 	return pde.PointsOf(at[:len(x)]), least

@@ -3,7 +3,10 @@ package problems
 import (
 	"bytes"
 	"errors"
+	"math"
 	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/fempde/fempde/internal/spelling"
 	"github.com/fempde/fempde/mesh"
@@ -18,6 +21,7 @@ const (
 	maxObservables = 1_000
 	maxDirections  = 100
 	maxConstraints = 100
+	maxExits       = 32
 	// maxReadings bounds frames × (probes + observables).
 	maxReadings = 1_000_000
 )
@@ -28,14 +32,23 @@ func (r *reader) domain() pde.Domain {
 	domain := pde.Plane()
 	if table.given() {
 		domain = table.region("plane", "line", "interval", "rectangle", "disc", "polygon", "file")
+		domain = table.get("periodic").joining(domain)
 	}
 	r.coordinates = []string{"x", "y"}[:domain.Dim]
 	return domain
 }
 
+// joining returns the domain with the periodic axes that v names.
+func (v value) joining(domain pde.Domain) pde.Domain {
+	for _, item := range v.items() {
+		domain.Periodic[slices.Index([]string{"x", "y"}, item.word([]string{"x", "y"}[:domain.Dim]...))] = true
+	}
+	return domain
+}
+
 // region reads a table that describes one of the named shapes.
 func (v value) region(shapes ...string) pde.Domain {
-	keys := []string{"x", "y", "center", "radius", "vertices", "holes", "file"}
+	keys := []string{"x", "y", "center", "radius", "vertices", "holes", "file", "periodic"}
 	name := v.table(append(keys, "shape")...).get("shape")
 	if !name.given() && (!v.isTable() || len(v.node.children) > 0) {
 		name.refuse("this key is missing: %s", spelling.Suggest("", shapes))
@@ -52,11 +65,20 @@ func (v value) region(shapes ...string) pde.Domain {
 	}
 	// A setting that changes the shape sets the old shape's keys aside.
 	for _, key := range keys {
+		if key == "periodic" && isBox(domain.Shape) {
+			continue
+		}
 		if entry := v.get(key); entry.given() && !entry.node.read && name.given() && name.node.overridden {
 			v.dropUnlessOverridden(key)
 		}
 	}
 	return domain
+}
+
+func isBox(shape mesh.Shape) bool {
+	_, interval := shape.(mesh.Interval)
+	_, rectangle := shape.(mesh.Rectangle)
+	return interval || rectangle
 }
 
 // checkedShape is a shape that can tell what is wrong with it.
@@ -69,10 +91,10 @@ func (v value) shape(name string) mesh.Shape {
 	var shape checkedShape
 	switch name {
 	case "interval":
-		x := v.get("x").tuple(2)
+		x := v.get("x").ends()
 		shape = mesh.Interval{Min: x[0], Max: x[1]}
 	case "rectangle":
-		x, y := v.get("x").tuple(2), v.get("y").tuple(2)
+		x, y := v.get("x").ends(), v.get("y").ends()
 		shape = mesh.Rectangle{Min: [2]float64{x[0], y[0]}, Max: [2]float64{x[1], y[1]}}
 	case "disc":
 		disc := mesh.Disc{Radius: v.get("radius").positive()}
@@ -89,7 +111,7 @@ func (v value) shape(name string) mesh.Shape {
 	case "file":
 		return v.get("file").meshFile()
 	}
-	if v.r.err != nil {
+	if v.r.err != nil || v.key == "domain" && !(pde.Domain{Shape: shape}).Bounded() {
 		return shape
 	}
 	var fault *mesh.GeometryError
@@ -99,6 +121,23 @@ func (v value) shape(name string) mesh.Shape {
 		v.refuse("%v", err)
 	}
 	return shape
+}
+
+// ends returns those of an axis. Either may be infinite, as TOML's inf or as text.
+func (v value) ends() []float64 {
+	items := v.items()
+	if len(items) != 2 {
+		return v.tuple(2)
+	}
+	ends := make([]float64, 2)
+	for i, item := range items {
+		if end, err := strconv.ParseFloat(strings.TrimSpace(item.node.text), 64); err == nil && math.IsInf(end, 0) {
+			ends[i], item.node.read = end, true
+		} else {
+			ends[i] = item.number()
+		}
+	}
+	return ends
 }
 
 func (v value) ring() [][2]float64 {

@@ -105,12 +105,16 @@ func BoxOf(b mesh.Box) Box { return Box{Point{b.Min[0], b.Min[1]}, Point{b.Max[0
 
 // NewSpace returns the space of a domain.
 func NewSpace(domain pde.Domain) (*Space, error) {
-	if domain.Shape == nil {
-		return Whole(domain.Dim), nil
+	if !domain.Bounded() {
+		s, box := Whole(domain.Dim), domain.Box()
+		for k := 0; k < domain.Dim && domain.Shape != nil; k++ {
+			s.Box.Min[k], s.Box.Max[k] = max(s.Box.Min[k], box.Min[k]), min(s.Box.Max[k], box.Max[k])
+		}
+		return s, nil
 	}
-	root, err := domain.Shape.Triangulate(math.Inf(1))
+	root, err := domain.Mesh()
 	if err != nil {
-		return nil, pde.ShapeError(err)
+		return nil, err
 	}
 	s := Within(domain.Dim, BoxOf(domain.Shape.Bounds()))
 	s.root = root
@@ -125,40 +129,24 @@ func NewSpace(domain pde.Domain) (*Space, error) {
 // wallsOf returns the boundary of a mesh.
 func wallsOf(m *mesh.Mesh) (walls []wall) {
 	const piecesOfCurve = 64
-	corners := [3][2]float64{{0, 0}, {1, 0}, {0, 1}}
-	// A side of an interval is one of its ends.
-	ends := func(k int) (a, b int) { return k, (k + m.Dim - 1) % (m.Dim + 1) }
-	side := func(c, k int) [2]int32 {
-		a, b := ends(k)
-		return [2]int32{min(m.Cell(c)[a], m.Cell(c)[b]), max(m.Cell(c)[a], m.Cell(c)[b])}
-	}
-	cells := map[[2]int32]int{}
-	for c := range m.NumCells() {
-		for k := range m.Dim + 1 {
-			cells[side(c, k)]++
+	for _, side := range m.Sides() {
+		pieces := 1.0
+		if m.Curved(side.Cell) {
+			pieces = piecesOfCurve
 		}
-	}
-	for c := range m.NumCells() {
-		for k := range m.Dim + 1 {
-			a, b := ends(k)
-			at := func(s float64) [2]float64 {
-				x, y, _ := m.Map(c, corners[a][0]*(1-s)+corners[b][0]*s, corners[a][1]*(1-s)+corners[b][1]*s)
-				return [2]float64{x, y}
-			}
-			pieces := 1.0
-			if m.Curved(c) {
-				pieces = piecesOfCurve
-			}
-			for i := 0.0; i < pieces && cells[side(c, k)] == 1; i++ {
-				from, middle, to := at(i/pieces), at((i+0.5)/pieces), at((i+1)/pieces)
-				walls = append(walls, wall{from, to, math.Hypot(2*middle[0]-from[0]-to[0], 2*middle[1]-from[1]-to[1])})
-			}
+		at := func(i float64) [2]float64 {
+			p, _ := m.Along(side, i/pieces)
+			return p
+		}
+		for i := 0.0; i < pieces; i++ {
+			from, middle, to := at(i), at(i+0.5), at(i+1)
+			walls = append(walls, wall{from, to, math.Hypot(2*middle[0]-from[0]-to[0], 2*middle[1]-from[1]-to[1])})
 		}
 	}
 	return walls
 }
 
-// Root returns the coarsest mesh of a space that [NewSpace] has made from a shape, and otherwise nil.
+// Root returns the coarsest mesh of a space that [NewSpace] has made from a bounded shape, and otherwise nil.
 func (s *Space) Root() *mesh.Mesh { return s.root }
 
 // Contains reports whether p lies in the space.

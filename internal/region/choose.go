@@ -24,7 +24,7 @@ func (s *Survey) CoverForPicture(level float64) (*Region, error) {
 }
 
 func (s *Survey) coverBent(level float64, straight budget) (*Region, error) {
-	if s.ground.Root != nil || s.ground.Dim == 1 {
+	if s.ground.walled() || s.ground.Dim == 1 {
 		return s.coverStraight(level, straight)
 	}
 	if r, err := s.coverSpace(level, budget{cells: manyCells}); err == nil {

@@ -60,8 +60,8 @@ func isCircular(arc mesh.Arc) bool {
 	return ok
 }
 
-// coverSpace covers a level set on the whole space. It grows a box until the
-// set is clear of its sides, and turns and stretches it to suit the density, so
+// coverSpace covers a level set in a domain that is not bounded. It grows a box until the
+// set is clear of its open sides. On the whole space it also turns and stretches it to suit the density, so
 // that a thin ridge costs no more than a round blob.
 func (s *Survey) coverSpace(level float64, b budget) (*Region, error) {
 	return s.coverFrom(s.extent(level, 1.3), level, b)
@@ -70,7 +70,9 @@ func (s *Survey) coverSpace(level float64, b budget) (*Region, error) {
 // coverFrom is coverSpace with the first box given.
 func (s *Survey) coverFrom(first mesh.Box, level float64, b budget) (*Region, error) {
 	f := identity
-	f.origin = s.Modes[0].At
+	if !s.ground.walled() { // rounding would move a wall
+		f.origin = s.Modes[0].At
+	}
 	box := mesh.Box{Min: f.invert(first.Min), Max: f.invert(first.Max)}
 	for k := range s.ground.Dim {
 		if !(box.Max[k] > box.Min[k]) {
@@ -79,6 +81,7 @@ func (s *Survey) coverFrom(first mesh.Box, level float64, b budget) (*Region, er
 	}
 	var escape point
 	for attempt, refits := 0, 0; attempt < 17; attempt++ {
+		box = s.ground.fit(box)
 		r, err := s.cover(level, s.root(box, f), f, b)
 		if errors.As(err, new(*pde.ToleranceError)) && attempt > refits {
 			break
@@ -91,7 +94,7 @@ func (s *Survey) coverFrom(first mesh.Box, level float64, b budget) (*Region, er
 		for k := range s.ground.Dim {
 			slack := 1e-6 * (box.Max[k] - box.Min[k])
 			for side, gap := range []float64{reach.Min[k] - box.Min[k], box.Max[k] - reach.Max[k]} {
-				if gap < slack {
+				if gap < slack && [2]bool{box.Min[k] > s.ground.bounds.Min[k], box.Max[k] < s.ground.bounds.Max[k]}[side] {
 					touched, escape = true, point{}
 					escape[k] = []float64{box.Min[k], box.Max[k]}[side]
 					escape = f.apply(escape)
@@ -100,7 +103,7 @@ func (s *Survey) coverFrom(first mesh.Box, level float64, b budget) (*Region, er
 		}
 		// A stretch would turn the circles that the mesh follows into ellipses, and a bend has its own.
 		next, better := f, false
-		if s.bend == nil && !slices.ContainsFunc(r.whole.Arcs, isCircular) {
+		if s.bend == nil && !s.ground.walled() && !slices.ContainsFunc(r.whole.Arcs, isCircular) {
 			next, better = r.fittedFrame()
 		}
 		if !touched && (!better || refits == 2) {
@@ -119,6 +122,16 @@ func (s *Survey) coverFrom(first mesh.Box, level float64, b budget) (*Region, er
 	return nil, s.notIntegrable(escape)
 }
 
+// fit returns the part of a box that lies in the domain, with the whole of each periodic axis.
+func (g *Ground) fit(box mesh.Box) mesh.Box {
+	for k, periodic := range g.domain.Periodic {
+		if periodic {
+			box.Min[k], box.Max[k] = g.bounds.Min[k], g.bounds.Max[k]
+		}
+	}
+	return g.clip(box)
+}
+
 // root returns a coarse mesh of box: a grid of nearly square cells, unless it follows seams.
 func (s *Survey) root(box mesh.Box, f frame) *mesh.Mesh {
 	if s.ground.Dim == 1 {
@@ -127,7 +140,7 @@ func (s *Survey) root(box mesh.Box, f frame) *mesh.Mesh {
 	}
 	width, height := box.Max[0]-box.Min[0], box.Max[1]-box.Min[1]
 	count := func(side float64) int { return int(min(48, math.Round(3*side/min(width, height)))) }
-	return s.aligned(mesh.Rectangle(box).Grid(count(width), count(height)), mesh.Rectangle(box), f)
+	return s.aligned(mesh.Rectangle(box).Grid(count(width), count(height)).Periodic(s.ground.domain.Periods()...), mesh.Rectangle(box), f)
 }
 
 // fittedFrame returns the frame in which the log-density's gradient is, on

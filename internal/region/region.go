@@ -97,7 +97,7 @@ func (s *Survey) coverStraight(level float64, b budget) (*Region, error) {
 	if s.ground.Root == nil {
 		return s.coverSpace(level, b)
 	}
-	return s.cover(level, s.aligned(s.ground.Root, s.ground.shape, identity), identity, b)
+	return s.cover(level, s.aligned(s.ground.Root, s.ground.domain.Shape, identity), identity, b)
 }
 
 func (s *Survey) cover(level float64, root *mesh.Mesh, f frame, b budget) (*Region, error) {

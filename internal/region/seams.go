@@ -70,7 +70,7 @@ func (s seam) crossings(from, to []point) []point {
 // aligned returns a mesh of shape, which is in the frame's coordinates, whose edges
 // follow the seams. If none can be followed it returns plain.
 func (s *Survey) aligned(plain *mesh.Mesh, shape mesh.Shape, f frame) *mesh.Mesh {
-	if len(s.switches) == 0 {
+	if len(s.switches) == 0 || plain.Dim == 2 && plain.Periods != nil {
 		return plain
 	}
 	if plain.Dim == 1 {
@@ -93,7 +93,7 @@ func (s *Survey) aligned(plain *mesh.Mesh, shape mesh.Shape, f frame) *mesh.Mesh
 		return plain
 	}
 	m, err := mesh.Generate(s.ctx, shape, options)
-	if box := shape.Bounds(); err != nil && s.ground.Root == nil {
+	if box := shape.Bounds(); err != nil && !s.ground.walled() {
 		// A seam may graze a side, and on the whole space the sides can move.
 		m, err = mesh.Generate(s.ctx, mesh.Rectangle(enlarged(box, 1.17)), options)
 	}
@@ -131,7 +131,7 @@ func (s *Survey) alignedLine(plain *mesh.Mesh, f frame) *mesh.Mesh {
 		}
 	}
 	slices.Sort(nodes)
-	return mesh.NewInterval(nodes)
+	return mesh.NewInterval(nodes).Periodic(plain.Periods...)
 }
 
 // islands returns the highest point of the function and the lowest, where it has them. Each may

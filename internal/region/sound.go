@@ -5,9 +5,10 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/fempde/fempde/internal/audit"
 	"github.com/fempde/fempde/mesh"
-	"gonum.org/v1/gonum/floats"
 )
 
 // MaxDepth is how far below its top a log-density can be followed. Weights
@@ -185,7 +186,7 @@ func enlarged(box mesh.Box, scale float64) mesh.Box {
 }
 
 func (g *Ground) clip(box mesh.Box) mesh.Box {
-	for k := 0; k < g.Dim && g.Root != nil; k++ {
+	for k := 0; k < g.Dim; k++ {
 		box.Min[k], box.Max[k] = max(box.Min[k], g.bounds.Min[k]), min(box.Max[k], g.bounds.Max[k])
 	}
 	return box

@@ -25,40 +25,45 @@ func distance(a, b point) float64 { return math.Hypot(a[0]-b[0], a[1]-b[1]) }
 // Ground is a domain made ready for surveys.
 type Ground struct {
 	Dim int
-	// Root is the coarsest mesh of a bounded domain, and nil on the whole space.
+	// Root is the coarsest mesh of a bounded domain, and nil for any other.
 	Root *mesh.Mesh
 
 	space      *audit.Space
-	shape      mesh.Shape
+	domain     pde.Domain
 	bounds     mesh.Box
 	locator    *mesh.Locator
 	components []int32
 }
 
-func wholeSpace(dim int) *Ground { return &Ground{Dim: dim, space: audit.Whole(dim)} }
+func wholeSpace(dim int) *Ground {
+	g, _ := NewGround(pde.Domain{Dim: dim})
+	return g
+}
 
 // Space returns the domain as the audit takes it.
 func (g *Ground) Space() *audit.Space { return g.space }
 
 // NewGround prepares a domain of one or two dimensions.
 func NewGround(domain pde.Domain) (*Ground, error) {
-	if domain.Shape == nil {
-		return wholeSpace(domain.Dim), nil
-	}
 	space, err := audit.NewSpace(domain)
 	if err != nil {
 		return nil, err
 	}
-	root := space.Root()
-	g := &Ground{Dim: domain.Dim, Root: root, space: space, shape: domain.Shape, bounds: domain.Shape.Bounds(), locator: mesh.NewLocator(root)}
-	g.components, _ = root.Components()
+	g := &Ground{Dim: domain.Dim, Root: space.Root(), space: space, domain: domain, bounds: domain.Box()}
+	if g.Root != nil {
+		g.locator = mesh.NewLocator(g.Root)
+		g.components, _ = g.Root.Components()
+	}
 	return g, nil
 }
 
+// walled reports whether the domain is not the whole space.
+func (g *Ground) walled() bool { return g.domain.Shape != nil }
+
 // Contains reports whether a point lies in the domain.
 func (g *Ground) Contains(x, y float64) bool {
-	if g.Root == nil {
-		return true
+	if b := &g.bounds; g.Root == nil {
+		return !(x < b.Min[0] || x > b.Max[0] || g.Dim == 2 && (y < b.Min[1] || y > b.Max[1]))
 	}
 	cell, _, _ := g.locator.Locate(x, y)
 	return cell >= 0
@@ -257,7 +262,7 @@ func (s *Survey) raw(points []point) []float64 {
 // sample returns the log-density at any points: −Inf outside the domain, where
 // the function is not called.
 func (s *Survey) sample(points []point) []float64 {
-	if s.ground.Root == nil {
+	if !s.ground.walled() {
 		return s.raw(points)
 	}
 	h := make([]float64, len(points))

@@ -1,16 +1,17 @@
-// Package fokkerplanck solves the Fokker–Planck equation
+// Package fokkerplanck solves the Fokker–Planck equation, from a potential or from a drift:
 //
-//	∂ₜρ = div(T∇ρ − ρb),  b = −∇V or a given drift,
+//	∂ₜρ = div( M(T∇ρ + ρ∇V) ),    ∂ₜρ = ½ ∂ᵢ∂ⱼ((σσᵀ)ᵢⱼ ρ) − div(ρb).
 //
-// the law of dX = b dt + √(2T) dW, on the line, the plane or a bounded shape
-// whose walls reflect: (T∇ρ − ρb)·n = 0.
+// The second is the law of Itô's dX = b dt + σ dW, with σ = √(2T) by default. It is posed on the line,
+// the plane or a shape whose walls reflect or are periodic, and exits may absorb.
 //
-// The weak form is ∫∂ₜρ η = −∫(T∇ρ − ρb)·∇η for every η. It is discretised by linear elements
-// with lumped mass, which is a finite volume method on the Voronoi cells, with the fluxes of
+// With the flux F, the weak form is ∫∂ₜρ η = ∫F·∇η for every η that vanishes on the exits. It is discretised by
+// continuous elements of high degree or, for a constant temperature, by linear elements
+// with lumped mass. Those are a finite volume method on the Voronoi cells, with the fluxes of
 // Scharfetter and Gummel (IEEE Trans. Electron Devices 16, 1969), and Richardson extrapolation.
 //
-// With a potential, each frame reports kl, the divergence from exp(−V/T), and
-// decay_rate = −d ln(kl)/dt, provided that exp(−V/T) is integrable.
+// With a potential, a positive temperature and no exits, each frame reports kl, the divergence
+// from exp(−V/T), and decay_rate = −d ln(kl)/dt, provided that exp(−V/T) is integrable.
 package fokkerplanck
 
 import (
@@ -18,6 +19,13 @@ import (
 
 	"github.com/fempde/fempde/pde"
 )
+
+// Exit is a named set that absorbs, on a wall or inside the domain. It may move with time.
+type Exit struct {
+	Name string
+	// Set is a formula of comparisons that is 1 in the set and 0 outside, such as "x >= 1".
+	Set pde.Func
+}
 
 // Problem is a diffusion and its start.
 type Problem struct {
@@ -36,6 +44,14 @@ type Problem struct {
 	Autonomous bool
 	// Temperature is T. Zero means 1.
 	Temperature float64
+	// Schedule, if set, is a formula in t that takes the place of Temperature, and may be zero.
+	Schedule pde.Func
+	// Mobility is the symmetric, positive semidefinite M that goes with a Potential. Noise is the σ that goes
+	// with a Drift, in place of a temperature. Either holds formulas, with a row for each coordinate,
+	// or just one for that multiple of the identity.
+	Mobility, Noise [][]pde.Func
+	// Exits absorb. Each frame then reports survival, and exited and exit_rate by their names.
+	Exits []Exit
 	// Give one of LogInitial, the logarithm of a density that need not be
 	// normalised, and Point, where all the mass starts. With a point, the frames
 	// begin after the start.
@@ -56,10 +72,11 @@ func (p *Problem) Complete() {
 		p.PotentialRate = p.Potential.Derivative(pde.TimeAxis)
 	}
 	moves := func(f pde.Func) bool { return f.Uses(pde.TimeAxis) }
-	p.Autonomous = p.Autonomous || !moves(p.Potential) && !slices.ContainsFunc(p.Drift.Components(p.Domain.Dim), moves)
+	functions := slices.Concat(p.Drift.Components(p.Domain.Dim), slices.Concat(p.Mobility...), slices.Concat(p.Noise...), []pde.Func{p.Potential, p.Schedule})
+	p.Autonomous = p.Autonomous || !slices.ContainsFunc(functions, moves)
 }
 
-// Diffusivity returns the temperature in force.
+// Diffusivity returns the constant temperature in force. It has no meaning beside a Schedule or Noise.
 func (p *Problem) Diffusivity() float64 {
 	if p.Temperature == 0 {
 		return 1

@@ -2,7 +2,6 @@ package fokkerplanck
 
 import (
 	"context"
-	"math"
 
 	"gonum.org/v1/gonum/floats"
 
@@ -17,11 +16,9 @@ const equation = "fokker-planck"
 // the run fails or is interrupted, the frames that were finished come with a
 // [*pde.ToleranceError].
 func Solve(ctx context.Context, p Problem) (pde.Solution, error) {
-	if (p.Potential == nil) == (p.Drift == nil) {
-		return nil, pde.Refuse(equation, "give either a potential or a drift")
-	}
-	if t := p.Diffusivity(); !(t > 0) || math.IsInf(t, 0) {
-		return nil, pde.Refuse(equation+".temperature", "%g is not a positive number", t)
+	p.Complete()
+	if err := p.Check(); err != nil {
+		return nil, err
 	}
 	return flow.Solve(ctx, p.flow())
 }
@@ -37,7 +34,12 @@ func (p *Problem) flow() flow.Flow {
 		Settings: p.Settings, Equation: equation, Autonomous: p.Autonomous, Model: p.newModel,
 		LogInitial: p.LogInitial, Point: p.Point, Potential: p.Potential, Gradient: p.Gradient, PotentialRate: p.PotentialRate, Temperature: p.Diffusivity(), KSD: p.KSD,
 	}
-	f.Drift = p.Drift.Components(p.Domain.Dim)
+	if f.Drift = p.Drift.Components(p.Domain.Dim); p.Schedule != nil || p.Mobility != nil || p.Noise != nil {
+		p.generalise(&f)
+	}
+	for _, exit := range p.Exits {
+		f.Exits = append(f.Exits, pde.Observable{Name: exit.Name, Func: exit.Set})
+	}
 	return f
 }
 

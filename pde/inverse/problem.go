@@ -121,7 +121,10 @@ func (p *Problem) ambient() bool { return len(p.Basis) == 0 }
 // Complete sorts a copy of the data by time, sets the frames from them, and
 // returns a [*pde.InputError] if the problem is not well posed. [Solve] calls it.
 func (p *Problem) Complete() error {
-	if p.Domain.Shape == nil {
+	if err := p.Domain.CheckAperiodic(); err != nil {
+		return err
+	}
+	if !p.Domain.Bounded() {
 		return pde.Refuse("domain", "the inverse problem needs a bounded domain, and the whole space is unbounded: "+
 			"give an interval, a rectangle, a disc, a polygon or a mesh file")
 	}

@@ -1,6 +1,7 @@
 package svgd
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math"
@@ -57,7 +58,7 @@ func (p *Problem) Check() error {
 	case p.Kernel == Radial:
 		return p.checkProfile()
 	}
-	return nil
+	return cmp.Or(p.CheckRepeats(equation+".potential", p.Potential), p.CheckRepeats(minorantKey, p.Minorant))
 }
 
 // flow states the equation. Its models call refuse for a bad bandwidth, which

@@ -4,12 +4,13 @@ import (
 	"context"
 	"math"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/fempde/fempde/fem"
 	"github.com/fempde/fempde/internal/par"
 	"github.com/fempde/fempde/internal/region"
 	"github.com/fempde/fempde/pde"
 	"github.com/fempde/fempde/solvers"
-	"gonum.org/v1/gonum/floats"
 )
 
 // attempt is the solves of one hierarchy on one mesh, with their error estimates.

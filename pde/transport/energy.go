@@ -4,11 +4,12 @@ import (
 	"context"
 	"math"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/fempde/fempde/fem"
 	"github.com/fempde/fempde/internal/scalar"
 	"github.com/fempde/fempde/pde"
 	"github.com/fempde/fempde/solvers"
-	"gonum.org/v1/gonum/floats"
 )
 
 // Energy is the kinetic energy g_h(ξ, ξ) as an optimiser needs it. Where [Form]

@@ -3,8 +3,9 @@ package transport
 import (
 	"math"
 
-	"github.com/fempde/fempde/pde"
 	"gonum.org/v1/gonum/floats"
+
+	"github.com/fempde/fempde/pde"
 )
 
 // estimates is what an attempt knows of its errors.

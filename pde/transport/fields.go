@@ -5,12 +5,13 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/fempde/fempde/fem"
 	"github.com/fempde/fempde/internal/par"
 	"github.com/fempde/fempde/internal/region"
 	"github.com/fempde/fempde/internal/scalar"
 	"github.com/fempde/fempde/pde"
-	"gonum.org/v1/gonum/floats"
 )
 
 // canvasDegree is the highest degree whose nodes all have a positive weight on
@@ -29,12 +30,14 @@ func (s *Solution) Fields(ctx context.Context) (*pde.Fields, error) {
 			return nil, err
 		}
 	}
-	V := frames[0].potential.Space
+	V, err := frames[0].potential.Space, error(nil)
 	if !s.run.Mesh.Fixed() {
-		var err error
-		if V, err = s.run.canvas(ctx, frames); err != nil {
-			return nil, err
-		}
+		V, err = s.run.canvas(ctx, frames)
+	} else if V.Mesh.Periods != nil {
+		V, err = fem.NewLagrange(V.Mesh.Periodic(), V.Degree)
+	}
+	if err != nil {
+		return nil, err
 	}
 	x := pde.Points(V.Nodes())
 	fields := &pde.Fields{Dim: len(x), Cells: V.Subcells(), Weights: V.Weights(), Points: make([]float64, 0, len(x)*V.Len())}
@@ -87,7 +90,7 @@ func (r *run) canvas(ctx context.Context, frames []*frame) (*fem.Space, error) {
 	// Pictures want this many nodes, and files no more than four times as many.
 	enough := []int{600, 9000}[r.Domain.Dim-1]
 	for err == nil && ctx.Err() == nil {
-		V, failure := fem.NewLagrange(covered.Mesh, canvasDegree)
+		V, failure := fem.NewLagrange(covered.Mesh.Periodic(), canvasDegree)
 		if failure != nil {
 			return nil, failure
 		}

@@ -5,11 +5,12 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
+
 	"github.com/fempde/fempde/fem"
 	"github.com/fempde/fempde/internal/scalar"
 	"github.com/fempde/fempde/pde"
-	"gonum.org/v1/gonum/floats"
-	"gonum.org/v1/gonum/mat"
 )
 
 // Form is the transport form of one density on some rates, discretised on one

@@ -4,8 +4,9 @@ import (
 	"math"
 	"slices"
 
-	"github.com/fempde/fempde/internal/region"
 	"gonum.org/v1/gonum/floats"
+
+	"github.com/fempde/fempde/internal/region"
 )
 
 const (

@@ -3,8 +3,9 @@ package transport
 import (
 	"math"
 
-	"github.com/fempde/fempde/fem"
 	"gonum.org/v1/gonum/floats"
+
+	"github.com/fempde/fempde/fem"
 )
 
 // ruleErrors is the error that quadrature leaves in a number.

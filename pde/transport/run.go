@@ -115,6 +115,10 @@ func newRun(p Problem) (*run, error) {
 	if steps := (p.Time.End - p.Time.Start) / p.Time.Step; p.Time.Step > 0 && steps > maxSteps+1e-9 {
 		return nil, pde.Refuse("time.step", "%.3g steps are past the limit of %d: use a longer step", steps, maxSteps)
 	}
+	if err := cmp.Or(p.CheckRepeats(key, p.LogDensity), p.CheckRepeats("transport.directions", p.Directions...), p.CheckRepeats("transport.candidate", p.Candidate)); err != nil {
+		return nil, err
+	}
+	p.Probes = p.Domain.Wrapped(p.Probes)
 	ground, err := region.NewGround(p.Domain)
 	if err != nil {
 		return nil, err

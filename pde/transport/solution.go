@@ -40,7 +40,7 @@ func (s *Solution) Evaluate(ctx context.Context, x pde.Points, t float64) (*pde.
 	if err != nil {
 		return nil, err
 	}
-	return s.run.evaluate(f, x, s.run.Score != nil), nil
+	return s.run.evaluate(f, s.run.Domain.Wrapped(x), s.run.Score != nil), nil
 }
 
 func (s *Solution) frameAt(ctx context.Context, t float64) (*frame, error) {

@@ -10,10 +10,11 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/fempde/fempde/mesh"
-	"github.com/fempde/fempde/pde"
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/integrate/quad"
+
+	"github.com/fempde/fempde/mesh"
+	"github.com/fempde/fempde/pde"
 )
 
 func pathOf(f func(x, y, t float64) (h, rate float64)) Path {

@@ -8,8 +8,9 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/fempde/fempde/pde"
 	"gonum.org/v1/gonum/integrate/quad"
+
+	"github.com/fempde/fempde/pde"
 )
 
 // factor is a path of densities on the line whose velocity is known. A product

@@ -34,7 +34,7 @@ func (s *solver) methods(ctx context.Context) ([]method, error) {
 		obstacle = "the equation is not local"
 	case s.Potential != nil && s.Gradient == nil:
 		obstacle = "the potential is no formula and has no gradient"
-	case (s.Model == nil || s.Mesh.Degree > 1) && len(s.spaceSwitches(s.Potential)) > 0 && s.lattice().jumps(s.Potential, s.end()):
+	case (s.Model == nil || s.Mesh.Degree > 1) && len(spaceSwitches(s.Potential)) > 0 && s.lattice().jumps(s.Potential, s.end()):
 		obstacle = "the potential jumps"
 	}
 	local := obstacle == ""
@@ -56,7 +56,7 @@ func (s *solver) methods(ctx context.Context) ([]method, error) {
 // lattice returns one within the walls, or where the mass begins.
 func (s *solver) lattice() *lattice {
 	box := s.start.box
-	if s.Domain.Shape != nil {
+	if s.Domain.Bounded() {
 		box = s.Domain.Shape.Bounds()
 	}
 	return newLattice(s.axesAbout(box, s.start.modes, 0.15), s.ground.Contains)
@@ -66,7 +66,7 @@ func (s *solver) lattice() *lattice {
 func (s *solver) suitsElements(ctx context.Context) bool {
 	rough := func(f pde.Func) bool {
 		return !s.polynomial(f, tameDegree) && (!f.IsFormula() ||
-			slices.ContainsFunc(s.spaceSwitches(f), func(g pde.Func) bool { return s.space.MayVanish(ctx, []pde.Func{g}, 0, s.Time.Start, s.end()) }))
+			slices.ContainsFunc(spaceSwitches(f), func(g pde.Func) bool { return s.space.MayVanish(ctx, []pde.Func{g}, 0, s.Time.Start, s.end()) }))
 	}
 	return !slices.ContainsFunc(s.coefficients(), rough) && !slices.ContainsFunc(s.observed(), s.growsFast) && s.start.faintness > faintest
 }

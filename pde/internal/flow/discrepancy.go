@@ -22,7 +22,10 @@ func (f *Flow) checkDiscrepancy() error {
 		return nil
 	}
 	if f.Gradient == nil {
-		return pde.Refuse(f.key("ksd"), "it is a discrepancy from the target, so it needs a potential and its gradient")
+		return pde.Refuse(f.key("ksd"), "it is a discrepancy from the target, so it needs a potential with its gradient, and a positive temperature")
+	}
+	if f.Exits != nil || f.Domain.Periods() != nil {
+		return pde.Refuse(f.key("ksd"), "it has no meaning beside exits or periodic sides")
 	}
 	k := f.discrepancyKernel()
 	if err := k.Check(f.Domain.Dim); err != nil {

@@ -1,10 +1,10 @@
 package flow
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"sync"
@@ -14,7 +14,6 @@ import (
 	"github.com/fempde/fempde/internal/region"
 	"github.com/fempde/fempde/mesh"
 	"github.com/fempde/fempde/pde"
-	"github.com/fempde/fempde/pde/evolve"
 	"github.com/fempde/fempde/pde/internal/galerkin"
 )
 
@@ -32,11 +31,14 @@ type elements struct {
 	rules sync.Map
 	// regular says that the solution is smooth.
 	regular bool
+	// domain is that of a [galerkin.Problem]. If it is only a part of the flow's, that reaches so many times as far as the start.
+	domain *mesh.Mesh
+	reach  float64
 }
 
 // equation returns the flow as package galerkin takes it.
 func (f *Flow) equation() galerkin.Equation {
-	e := galerkin.Equation{Response: f.Response, Temperature: f.Temperature, Diffusion: f.Diffusion, Gradient: f.Gradient, Reaction: f.Reaction, Autonomous: f.Autonomous}
+	e := galerkin.Equation{Response: f.Response, Temperature: f.Temperature, Diffusion: f.Diffusion, Gradient: f.Gradient, Reaction: f.Reaction, Exits: len(f.Exits), Autonomous: f.Autonomous}
 	if f.Drift != nil {
 		e.Drift = pde.Stack(f.Drift...)
 	}
@@ -85,7 +87,13 @@ func (s *solver) byElements(ctx context.Context) (*solution, error) {
 	const mostRounds, leastVacuum, hopeless = 4, 1e-14, 3e3
 	e := &elements{solver: s.fresh(), ctx: ctx}
 	e.normalised = sync.OnceValue(e.normalise)
-	e.regular = s.start.texture == smooth && s.Response == nil &&
+	if err := e.widen(); err != nil {
+		return nil, err
+	}
+	if e.Exits != nil && e.Point == nil && e.meetsExit(e.domain) {
+		e.start.texture = broken
+	}
+	e.regular = e.start.texture == smooth && e.Exits == nil && s.Response == nil &&
 		!slices.ContainsFunc(s.coefficients(), func(f pde.Func) bool {
 			return !s.polynomial(f, tameDegree) && s.lattice().texture(f, s.end()) != smooth
 		})
@@ -93,6 +101,9 @@ func (s *solver) byElements(ctx context.Context) (*solution, error) {
 	first := precision{accuracy: 0.4 * math.Pow(tolerance, 0.7), vacuum: 0.003 * tolerance, inTime: 0.3 * tolerance * math.Sqrt(s.start.faintness)}
 	if s.Mesh.Fixed() {
 		first.inTime /= 100
+	}
+	if s.Exits != nil && s.Domain.Dim == 1 {
+		first.vacuum /= 100 // which costs next to nothing, and keeps the tails from which the last survivors come
 	}
 	best, limit := e.carrySupport(first), ""
 	var err error
@@ -118,6 +129,7 @@ func (s *solver) byElements(ctx context.Context) (*solution, error) {
 	if best == nil || len(best.states) == 0 {
 		return nil, err
 	}
+	e.excuseRare(best.report.Frames, rare)
 	solution := e.conclude(best)
 	if err == nil {
 		err = solution.report.Judge(tolerance, limit)
@@ -154,9 +166,33 @@ func (e *elements) carrySupport(p precision) *attempt {
 // A mesh has at most mostCells cells, and a run of mostWork takes about a minute.
 const mostCells, mostWork, bytesPerCell = 40_000, 8e8, 120_000
 
+// widen sets the domain, and makes it reach farther than before.
+func (e *elements) widen() (err error) {
+	const firstReach = 30
+	e.reach = max(firstReach, e.reach*e.reach)
+	e.domain, err = e.root(e.reach)
+	return err
+}
+
 // attempt runs at one precision. After a failure it returns the frames that were finished, with the error.
 func (e *elements) attempt(p precision) (*attempt, error) {
-	problem := galerkin.Problem{Equation: e.equation(), Dim: e.Domain.Dim, Domain: e.ground.Root, Frames: e.frames, Step: e.Time.Step, Degrees: e.degrees(),
+	const farthest = 1e11
+	for {
+		a, err := e.attemptWithin(p)
+		if open, ok := errors.AsType[*galerkin.OpenError](err); !ok {
+			return a, err
+		} else if e.reach > farthest {
+			return a, &pde.ToleranceError{Limit: fmt.Sprintf("the density runs away, as far as %s: shorten the run", audit.Format(open.At[:e.Domain.Dim]))}
+		}
+		if err := e.widen(); err != nil {
+			return a, err
+		}
+	}
+}
+
+// attemptWithin is attempt on the present domain.
+func (e *elements) attemptWithin(p precision) (*attempt, error) {
+	problem := galerkin.Problem{Equation: e.equation(), Dim: e.Domain.Dim, Domain: e.domain, Fixed: e.Mesh.Fixed(), Diffusivity: e.smoothing(), Frames: e.frames, Step: e.Time.Step, Degrees: e.degrees(),
 		Accuracy: p.accuracy, Vacuum: p.vacuum, InTime: p.inTime, Survey: e.surveyBox, Wells: e.wells(),
 		Faintness: e.start.faintness, MostCells: mostCells, MostWork: mostWork, Tell: func(done float64) { e.Tell("following the density", done) }}
 	for problem.MostCells > 1000 && huge.Check(float64(problem.MostCells)*bytesPerCell) != nil {
@@ -166,18 +202,14 @@ func (e *elements) attempt(p precision) (*attempt, error) {
 	if problem.Start, problem.Smallest, err = e.beginning(p); err != nil {
 		return nil, err
 	}
-	if root := e.ground.Root; root != nil {
-		// At a corner of angle ω, cells of size h leave the integrals an error of h^(2π/ω).
-		for _, corner := range root.Corners() {
-			if size := math.Sqrt(root.Statistics().Area) * math.Pow(p.accuracy, corner.Angle/(2*math.Pi)); corner.Angle > math.Pi {
-				problem.Corners = append(problem.Corners, galerkin.Corner{At: [2]float64(root.Point(corner.Vertex)), Size: size})
-			}
-		}
+	problem.Start.Exited, problem.Start.Width, problem.Corners = e.start.exited, e.start.modes[0].Width, cornersOf(e.domain, e.start.box, p.accuracy)
+	if problem.Moving, err = e.moving(); err != nil {
+		return nil, err
 	}
-	if problem.Fixed = e.Mesh.Fixed(); problem.Fixed {
-		if problem.Domain, err = e.fixedElements(); err != nil {
-			return nil, err
-		}
+	if problem.Inspect, err = e.checkWalls(e.domain); err != nil {
+		return nil, err
+	}
+	if problem.Fixed {
 		problem.MostWork = math.Inf(1)
 	} else if p.support != nil {
 		problem.Domain, problem.Fixed, problem.Carried = p.support, true, true
@@ -194,6 +226,8 @@ func (e *elements) attempt(p precision) (*attempt, error) {
 	result, failure := galerkin.Run(e.ctx, problem)
 	if err := e.normalised(); err != nil {
 		return nil, early(e.ctx, err)
+	} else if pde.IsRefusal(failure) {
+		return nil, failure
 	}
 	if failure == nil && result.Last[0] != nil {
 		failure = e.relax(result, p)
@@ -205,10 +239,42 @@ func (e *elements) attempt(p precision) (*attempt, error) {
 	return a, failure
 }
 
+// cornersOf returns those of a mesh, which may be nil, at which a solution is singular. box holds the start.
+func cornersOf(m *mesh.Mesh, box mesh.Box, accuracy float64) (corners []galerkin.Corner) {
+	if m == nil || m.Dim == 1 {
+		return nil
+	}
+	// Where an exit meets a wall, the solution is as singular as at twice the angle.
+	angles, absorbs := map[int32]float64{}, map[int32]int{}
+	for _, side := range m.Sides() {
+		if side.Label > 0 {
+			absorbs[side.From], absorbs[side.To] = absorbs[side.From]+1, absorbs[side.To]+1
+			angles[side.From], angles[side.To] = math.Pi, math.Pi
+		}
+	}
+	for _, corner := range m.Corners() {
+		angles[corner.Vertex] = corner.Angle
+	}
+	length := math.Sqrt(m.Statistics().Area)
+	if slices.ContainsFunc(m.Arcs, func(arc mesh.Arc) bool { return arc.Label == galerkin.Open }) {
+		length = math.Sqrt((box.Max[0]-box.Min[0])*(box.Max[1]-box.Min[1])) / 10
+	}
+	for _, v := range slices.Sorted(maps.Keys(angles)) {
+		// At a corner of angle ω, cells of size h leave the integrals an error of h^(2π/ω).
+		if angle := angles[v] * float64(1+absorbs[v]%2); angle > math.Pi {
+			corners = append(corners, galerkin.Corner{At: [2]float64(m.Point(v)), Size: length * math.Pow(accuracy, min(angle/(2*math.Pi), 1.5))})
+		}
+	}
+	return corners
+}
+
+// smoothing returns about the diffusivity by which detail fades. One that acts along one axis is turned on the other by the drift.
+func (s *solver) smoothing() float64 { return max(s.diffusivity[0], s.diffusivity[1]/20) }
+
 // fixedElements returns the mesh that the settings fix. On the whole space it covers the region that trial runs find.
 func (e *elements) fixedElements() (*mesh.Mesh, error) {
 	shape := e.Domain.Shape
-	if shape == nil && e.Model == nil {
+	if !e.Domain.Bounded() && e.Model == nil {
 		return nil, pde.Refuse("mesh", "a fixed mesh needs a bounded domain: give one, or leave the mesh to the solver")
 	} else if shape == nil {
 		if err := e.plan(e.ctx); err != nil {
@@ -247,6 +313,8 @@ func (f *Flow) driver() string {
 // wells returns all the places at which mass may stay, or nil if they are not known.
 func (s *solver) wells() (wells [][2]float64) {
 	switch {
+	case s.Exits != nil:
+		return nil
 	case s.Degenerate || s.Potential == nil && s.Reaction == nil && !slices.ContainsFunc(s.Drift, func(b pde.Func) bool { return !s.polynomial(b, 1) }):
 		return make([][2]float64, 1) // the tails have no mobility, or a linear drift keeps them as they are
 	case !s.Autonomous || s.targetAt(s.end()) == nil || s.targetAt(s.end()).survey == nil:
@@ -281,13 +349,13 @@ func (e *elements) surveyBox(box mesh.Box) (galerkin.Survey, error) {
 	if e.audited != nil {
 		hull := *e.audited
 		hull.Include(box.Min)
-		if hull.Include(box.Max); hull == *e.audited || e.Domain.Shape != nil {
+		if hull.Include(box.Max); hull == *e.audited || e.Domain.Bounded() {
 			return e.audit, nil
 		}
 	}
 	e.bulk = box
 	axes := e.axesAbout(box, nil, pad)
-	if e.Domain.Shape != nil {
+	if e.Domain.Bounded() {
 		axes = e.axesAbout(e.Domain.Shape.Bounds(), nil, 0)
 	}
 	sizes, err := e.within(boxOf(axes)).Features(e.ctx, e.coefficientQuery(axes))
@@ -326,7 +394,7 @@ func (e *elements) beginning(p precision) (start galerkin.Start, smallest float6
 		// The kink of a front costs the integrals about the cube of the cells' width.
 		smallest = e.start.modes[0].Width * 6 * math.Sqrt(p.accuracy)
 	} else if i := slices.IndexFunc(e.frames, func(t float64) bool { return t > e.Time.Start }); start.Rough {
-		diffusivity, width := e.Temperature, e.start.modes[0].Width
+		diffusivity, width := e.smoothing(), e.start.modes[0].Width
 		if e.Response != nil {
 			response := pde.NewPoints(4, 1)
 			e.Response(response, pde.Points{{math.Exp(e.start.top - e.start.logMass)}}, 0)
@@ -360,59 +428,4 @@ func (e *elements) curvatureAt(at [2]float64, width float64) mesh.Metric {
 		return round
 	}
 	return m
-}
-
-// spreadPoint returns the Gaussian that a point becomes in a time so short that the
-// coefficients are constant over it, to the given accuracy.
-func (e *elements) spreadPoint(accuracy float64) (start galerkin.Start, err error) {
-	const around, reach, share = 16, 7, 0.01
-	dim, equation, first := e.Domain.Dim, e.equation(), e.frames[0]-e.Time.Start
-	drift := func(x pde.Points, t float64) pde.Points {
-		b := pde.NewPoints(dim, x.Len())
-		equation.Flux(x, t, slices.Repeat([]float64{1}, x.Len()), b)
-		return b
-	}
-	b := drift(pde.PointsOf(e.Point), e.Time.Start)
-	for tau := share * first; e.Time.Start+tau > e.Time.Start; tau /= 4 {
-		start.Time = e.Time.Start + tau
-		tau, ring, free := start.Time-e.Time.Start, pde.NewPoints(dim, around), true
-		deviation, centre := math.Sqrt(2*e.Temperature*tau), [2]float64{}
-		for k, x := range e.Point {
-			centre[k] = x + tau*b[k][0]
-			start.Box.Min[k], start.Box.Max[k] = centre[k]-reach*deviation, centre[k]+reach*deviation
-		}
-		for i := range around {
-			sin, cos := math.Sincos(2 * math.Pi * float64(i) / around)
-			ring[dim-1][i], ring[0][i] = centre[1]+deviation*sin, centre[0]+deviation*cos
-			free = free && e.ground.Contains(centre[0]+reach*deviation*cos, centre[1]+reach*deviation*sin)
-		}
-		strain := 0.0
-		for k, there := range drift(ring, start.Time) {
-			strain = max(strain, (slices.Max(there)-b[k][0])*tau/deviation, (b[k][0]-slices.Min(there))*tau/deviation)
-		}
-		if strain*max(strain, math.Sqrt(tau/first)) > share*accuracy || !free && tau > share*accuracy*first {
-			continue
-		}
-		survey, err := e.surveyBox(start.Box)
-		if err != nil {
-			return start, err
-		}
-		begins := func(p evolve.Pulse) bool { return p.From < start.Time && p.Step < tau }
-		if slices.ContainsFunc(survey.Timeline.Pulses, begins) || slices.ContainsFunc(survey.Timeline.Breaks, func(t float64) bool { return t > e.Time.Start && t < start.Time }) ||
-			survey.Longest != nil && min(survey.Longest(start.Box)[0], survey.Longest(start.Box)[dim-1]) < reach*deviation {
-			continue
-		}
-		text := "0"
-		for k, name := range axisNames[:dim] {
-			text += fmt.Sprintf(" - ((%s - (%v))/%v)^2/2", name, centre[k], deviation)
-		}
-		start.Density = pde.MustFormula("exp("+text+")", axisNames[:dim]...)
-		if !free {
-			copy(centre[:], e.Point)
-		}
-		unit := 1 / (9 * deviation * deviation)
-		start.Modes = []galerkin.Mode{{At: centre, Metric: mesh.Metric{unit, 0, cmp.Or(float64(dim-1)*unit, 1)}}}
-		return start, nil
-	}
-	return start, &pde.ToleranceError{Limit: "the drift changes too fast about the starting point: start from a narrow density instead"}
 }

@@ -17,7 +17,7 @@ import (
 
 // polynomial reports whether f is a formula that is a polynomial in space of at most that degree.
 func (s *solver) polynomial(f pde.Func, degree int) bool {
-	if !f.IsFormula() || len(s.spaceSwitches(f)) > 0 {
+	if !f.IsFormula() || len(spaceSwitches(f)) > 0 {
 		return false
 	}
 	for k := range s.Domain.Dim {
@@ -66,7 +66,7 @@ func (s *solver) holdObservables(ctx context.Context, d *demand, held *mesh.Box)
 					if peak.At[k] < box.Min[k] || peak.At[k] > box.Max[k] {
 						held.Min[k], held.Max[k] = min(held.Min[k], peak.At[k]-margin), max(held.Max[k], peak.At[k]+margin)
 						// Nodal values would not show the trials where in a far cell it switches.
-						s.rough[j] = s.rough[j] || len(s.spaceSwitches(o.Func)) > 0
+						s.rough[j] = s.rough[j] || len(spaceSwitches(o.Func)) > 0
 					}
 				}
 			}
@@ -166,7 +166,7 @@ func (s *solver) inherits(ctx context.Context, o pde.Observable) bool {
 // checkPoles refuses an observable whose expectation is infinite within walls.
 func (s *solver) checkPoles(ctx context.Context) error {
 	for _, o := range s.Observables {
-		if s.Domain.Shape == nil || s.plain(o) {
+		if !s.Domain.Bounded() || s.plain(o) {
 			continue
 		}
 		_, err := s.space.Expectation(ctx, audit.Density{Log: s.bowl("0", s.start.box), Time: s.end(), Depth: -math.Log(s.tail)}, o)
@@ -185,7 +185,7 @@ func (s *solver) checkTails(ctx context.Context) {
 		drift := s.drift()
 		s.forgetsTails = drift != nil && !s.polynomial(drift[0], 1) && s.polynomial(drift[0], steepest)
 	}
-	s.infiniteKL = s.Potential != nil && s.LogInitial != nil && s.Domain.Shape == nil && !s.ReportsEnergy && !s.polynomial(s.LogInitial, 2) &&
+	s.infiniteKL = s.Potential != nil && s.LogInitial != nil && !s.Domain.Bounded() && !s.ReportsEnergy && !s.polynomial(s.LogInitial, 2) &&
 		len(s.targets) > 0 && s.infinite(ctx, s.LogInitial, s.Time.Start, pde.Observable{Func: s.Potential})
 	// A linear drift scales the tails, and a steeper one may bring them in at once.
 	if s.infiniteKL && s.polynomial(s.Potential, 2) {

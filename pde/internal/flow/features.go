@@ -45,7 +45,7 @@ func (s *solver) windowsOf(k int, t float64) []audit.Piece {
 
 // within returns the audit's space for a region.
 func (s *solver) within(box mesh.Box) *audit.Space {
-	if s.Domain.Shape != nil {
+	if s.Domain.Bounded() {
 		return s.space
 	}
 	return audit.Within(s.Domain.Dim, audit.BoxOf(box))
@@ -83,13 +83,14 @@ func (s *solver) coefficientQuery(axes []axis) audit.Query {
 		terms = append(terms, audit.Term{Func: s.Potential.Scaled(-1 / s.Temperature)})
 	}
 	for k, b := range s.Drift {
-		terms = append(terms, audit.Term{Func: b, Scale: s.Temperature / (s.bulk.Max[k] - s.bulk.Min[k])})
+		terms = append(terms, audit.Term{Func: b, Scale: s.diffusivityAcross(k) / (s.bulk.Max[k] - s.bulk.Min[k])})
 	}
 	if s.Model == nil {
 		terms = append(terms, audit.Term{Func: s.Reaction, Scale: 1 / (s.end() - s.Time.Start)})
 		for k, entry := range s.Diffusion.Components(2*s.Domain.Dim - 1) {
-			if k == 1 {
-				terms = append(terms, audit.Term{Func: entry, Scale: 1})
+			box := boxOf(axes)
+			if least, _ := entry.Bounds(box.Min[:], box.Max[:], s.Time.Start, s.end()); k == 1 || entry.IsFormula() && !(least > 0) {
+				terms = append(terms, audit.Term{Func: entry, Scale: s.diffusivityAcross(k/2) / s.Temperature})
 			} else {
 				terms = append(terms, audit.Term{Func: entry.LogAbs()})
 			}
@@ -100,6 +101,26 @@ func (s *solver) coefficientQuery(axes []axis) audit.Query {
 		q.End = q.Start
 	}
 	return q
+}
+
+// diffusivityAcross returns the typical diffusivity or, if there is less, one that would hardly widen the bulk along an axis in the whole run.
+func (s *solver) diffusivityAcross(k int) float64 {
+	const slight = 1e-3
+	if s.Diffusion == nil {
+		return s.Temperature
+	}
+	length := slight * (s.bulk.Max[k] - s.bulk.Min[k])
+	return max(s.diffusivity[1], min(length*length/(s.end()-s.Time.Start), math.MaxFloat32))
+}
+
+// pulsesOf returns the stretches of time that need steps shorter than the longest.
+func pulsesOf(sizes *audit.Sizes, longest float64) (pulses []evolve.Pulse) {
+	for _, p := range sizes.Along(pde.TimeAxis) {
+		if p.Size < longest {
+			pulses = append(pulses, evolve.Pulse{From: p.From, To: p.To, Step: p.Size})
+		}
+	}
+	return pulses
 }
 
 // startQuery audits the start, where places count by its own mass.
@@ -122,11 +143,7 @@ func (s *solver) auditTime(ctx context.Context, axes []axis, sizes *audit.Sizes)
 			return err
 		}
 	}
-	for _, p := range sizes.Along(pde.TimeAxis) {
-		if p.Size < s.timeline.MaxStep {
-			s.timeline.Pulses = append(s.timeline.Pulses, evolve.Pulse{From: p.From, To: p.To, Step: p.Size})
-		}
-	}
+	s.timeline.Pulses = pulsesOf(sizes, s.timeline.MaxStep)
 	s.timeline.Breaks, err = space.Breaks(ctx, append(slices.Clone(s.coefficients()), s.Weight, s.Rule), s.Time.Start, pde.TimeAxis, s.Time.Start, s.end())
 	return err
 }

@@ -64,6 +64,8 @@ type Flow struct {
 	// internal energy as a function of the density, in place of ρ ln ρ.
 	Response, Diffusion pde.VectorFunc
 	Reaction, Energy    pde.Func
+	// Exits holds the indicators of the sets that absorb.
+	Exits []pde.Observable
 	// ReportsEnergy adds free_energy and dissipation to the frames.
 	ReportsEnergy bool
 	// KSD, if set, is the kernel, as a function of the distance, in which the frames report ksd.
@@ -127,6 +129,8 @@ type solver struct {
 	infiniteKL bool
 	// forgetsTails says that the drift brings in the start's tails at once, however far out they are.
 	forgetsTails bool
+	// diffusivity is about the diffusion's least and largest eigenvalue where the mass begins.
+	diffusivity [2]float64
 	// madeFar says that the start makes an observable's expectation beyond its own box.
 	madeFar bool
 	// madeDepth is, in the plane, how far below its peak the start's logarithm still adds to an observable, or the free energy.
@@ -192,7 +196,7 @@ func Solve(ctx context.Context, f Flow) (pde.Solution, error) {
 	if err != nil {
 		return nil, early(ctx, err)
 	}
-	if err := cmp.Or(s.checkStart(ctx), s.checkPoles(ctx)); err != nil {
+	if err := cmp.Or(s.checkStart(ctx), s.checkPoles(ctx), s.shareStart(ctx)); err != nil {
 		return nil, early(ctx, err)
 	}
 	s.checkTails(ctx)
@@ -260,6 +264,12 @@ func newSolver(ctx context.Context, f Flow) (*solver, error) {
 	if err := f.validate(); err != nil {
 		return nil, err
 	}
+	if f.Exits != nil || f.Domain.Periods() != nil || f.Domain.Shape != nil && !f.Domain.Bounded() {
+		f.Model = nil // the grids have only walls, or only cuts
+	}
+	if f.Probes = f.Domain.Wrapped(f.Probes); f.Point != nil {
+		f.Point = f.Domain.Wrapped(pde.PointsOf(f.Point)).At(0)
+	}
 	if f.Point != nil && len(f.Time.Outputs) == 0 && f.Time.End > f.Time.Start {
 		f.Time.Outputs = f.Time.Frames()[1:]
 	}
@@ -318,7 +328,7 @@ func (f *Flow) validate() error {
 	case f.Mesh.Degree > highestDegree:
 		return pde.Refuse("mesh.degree", "this equation takes degrees 1 to %d, not %d", highestDegree, f.Mesh.Degree)
 	}
-	return f.checkDiscrepancy()
+	return cmp.Or(f.checkDiscrepancy(), f.CheckExits())
 }
 
 // ladder returns the ladder over the family. If mayWiden, it ends with

@@ -17,6 +17,9 @@ import (
 	"github.com/fempde/fempde/pde/internal/galerkin"
 )
 
+// A share of the mass is rare below the first of these, and not to be told from none below the second.
+const rare, noticeable = 1e-2, 1e-9
+
 // normalise integrates every target. It drops one that no mesh can hold.
 func (e *elements) normalise() error {
 	for t, target := range e.targets {
@@ -79,6 +82,7 @@ func (e *elements) judge(result *galerkin.Result, p precision, finished bool) (*
 		first := view{result.First, result.First.Sample()}
 		start = append(e.energyNumbers(first), e.discrepancyOf(first)...)
 	}
+	e.scaleRates(a.report.Frames)
 	if evolve.ScaleByRun(a.report.Frames, start, runScaled); count > 0 {
 		e.readStart(a)
 	}
@@ -106,6 +110,8 @@ func (e *elements) judge(result *galerkin.Result, p precision, finished bool) (*
 			estimate.ForgiveRoundOff(&frame.Quantities[i], tolerance)
 		}
 	}
+	// What is rare is worth two more attempts, unless it is lost in the noise.
+	e.excuseRare(a.report.Frames, [2]float64{noticeable, rare}[min(1, p.round/2)])
 	a.report.Excuse(tolerance)
 	_, excess := a.report.Worst(tolerance)
 	a.excess = max(a.excess, excess)
@@ -129,7 +135,17 @@ func (e *elements) addCut(a *attempt, result *galerkin.Result) {
 		observables := e.Observables
 		for i := range frame.Quantities {
 			q := &frame.Quantities[i]
-			if q.Role != pde.Diagnostic {
+			switch {
+			case q.Role == pde.Diagnostic:
+			case q.Group == pde.ExitRate:
+				q.Error += (cut + leak) * max(q.Scale, 1/(frame.Time-e.Time.Start))
+				if q.Excess(tolerance) < 1/noticeable && frames[len(frames)-1].Value(pde.Exited+"."+q.Name) > noticeable {
+					a.cutExcess = max(a.cutExcess, q.Excess(tolerance))
+				}
+			case e.Exits != nil && q.Group != "" && q.Group != pde.Exited:
+				// What was cut off might all have survived.
+				q.Error += min(1, (cut+leak)/frame.Value("survival")) * q.Scale
+			default:
 				q.Error += (cut + leak) * q.Scale
 			}
 			if q.Group != pde.Observables {
@@ -139,7 +155,7 @@ func (e *elements) addCut(a *attempt, result *galerkin.Result) {
 				q.Error += handover(observables[0].Func, frame.Time)
 			}
 			// The errors of these so far are all from the cut.
-			if observables = observables[1:]; q.Role == pde.Held && q.Scale > 0.01*frames[len(frames)-1].Quantities[i].Scale {
+			if observables = observables[1:]; q.Role == pde.Held && !(frame.Value("survival") < noticeable) && q.Scale > 0.01*frames[len(frames)-1].Quantities[i].Scale {
 				a.cutExcess = max(a.cutExcess, q.Excess(tolerance))
 			}
 		}
@@ -160,7 +176,7 @@ func (e *elements) sharpenKL(frame, other pde.Frame, state *galerkin.State) {
 
 // mayStayAway reports whether mass that leaves a state's own region may find a well.
 func (e *elements) mayStayAway(state *galerkin.State) bool {
-	if e.Domain.Shape != nil || e.wells() != nil {
+	if e.Domain.Shape != nil || e.Exits != nil || e.wells() != nil {
 		return true
 	}
 	m, peaks, box := state.U.Space.Mesh, state.Peaks(), emptyBox()
@@ -194,6 +210,10 @@ func (e *elements) read(views []view, vacuum float64) ([]pde.Quantities, error) 
 		numbers[k] = pde.Quantities{{Name: "mass", Value: floats.Dot(v.W, v.Samples.Density), Role: pde.Diagnostic}, {Name: "min_density", Value: e.least(v.State), Role: pde.Diagnostic}}
 		if mass := &numbers[k][0]; e.Reaction != nil {
 			mass.Role, mass.Scale = pde.Held, mass.Value
+		} else if e.Exits != nil {
+			survival := mass.Value
+			mass.Value += floats.Sum(v.Exited)
+			numbers[k] = append(numbers[k], e.exitNumbers(v.State, survival)...)
 		}
 	}
 	for j := range e.Observables {
@@ -336,7 +356,7 @@ func (e *elements) readStart(a *attempt) {
 	if frame := &a.report.Frames[0]; frame.Time == e.Time.Start && e.start.texture != smooth {
 		frame.Quantities = slices.DeleteFunc(frame.Quantities, func(q pde.Quantity) bool { return q.Path() == "dissipation" && e.start.texture == broken })
 		for i := range frame.Quantities {
-			if q := &frame.Quantities[i]; q.Role == pde.Held {
+			if q := &frame.Quantities[i]; q.Role == pde.Held && q.Group != pde.Exited && q.Path() != "survival" {
 				q.Role = pde.Estimated
 			}
 		}
@@ -345,7 +365,7 @@ func (e *elements) readStart(a *attempt) {
 
 // conclude turns the best attempt into a solution.
 func (e *elements) conclude(a *attempt) *solution {
-	solution := &solution{flow: e.Flow, report: a.report, logStart: math.NaN(), frames: newPiecewise(a.states, e.ground.Root, e.Mesh.Fixed())}
+	solution := &solution{flow: e.Flow, report: a.report, logStart: math.NaN(), frames: newPiecewise(&e.Flow, a.states, e.ground.Root)}
 	if frame := &a.report.Frames[0]; frame.Time == e.Time.Start && a.report.HasErrors && e.start.texture != smooth {
 		e.forQuadrature = func(k int) *mesh.Mesh {
 			m := a.states[0].U.Space.Mesh

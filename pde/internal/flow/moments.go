@@ -49,11 +49,14 @@ func (e *elements) observe(k int, views []view, vacuum float64) ([]pde.Quantity,
 		largest = max(-lo, hi)
 	}
 	// Any noise, and what lies beyond the mesh, may fall where a bounded function is largest.
-	unseen := 0.0
-	if bound := e.boundOf(o.Func, best.Time); bound < math.Inf(1) && !e.Mesh.Fixed() {
-		unseen = vacuum * bound
+	unseen, mass := 0.0, 1.0
+	if e.Exits != nil || e.Reaction != nil {
+		mass = floats.Dot(best.W, best.Samples.Density)
 	}
-	rule, err := e.ruleFor(k, best, peaks, max(means[len(means)-1].Scale, 1e-6*largest))
+	if bound := e.boundOf(o.Func, best.Time); bound < math.Inf(1) && !e.Mesh.Fixed() {
+		unseen = vacuum * bound * mass
+	}
+	rule, err := e.ruleFor(k, best, peaks, max(means[len(means)-1].Scale, 1e-6*largest*mass))
 	if err != nil {
 		return nil, err
 	}
@@ -66,7 +69,7 @@ func (e *elements) observe(k int, views []view, vacuum float64) ([]pde.Quantity,
 			q.Error += cell.Error * floats.Norm(values[c*len(rule.R):][:len(rule.R)], math.Inf(1))
 		}
 		if q.Scale = max(q.Scale, math.Abs(q.Value)); lo >= 0 || hi <= 0 {
-			q.Value = min(max(q.Value, lo), hi)
+			q.Value = min(max(q.Value, lo*mass), hi*mass)
 			q.Scale = math.Abs(q.Value)
 		}
 		q.Error += unseen
@@ -102,9 +105,8 @@ func (e *elements) sizeInWells(f pde.Func, t float64) (size float64) {
 func (s *solver) boundOf(f pde.Func, t float64) float64 {
 	size := func(share float64) float64 {
 		all := s.space.Box
-		if s.Domain.Shape == nil {
-			floats.Scale(share, all.Min[:])
-			floats.Scale(share, all.Max[:])
+		for k := 0; k < s.Domain.Dim && !s.Domain.Bounded(); k++ {
+			all.Min[k], all.Max[k] = max(all.Min[k], -share*audit.Farthest), min(all.Max[k], share*audit.Farthest)
 		}
 		lo, hi := f.Bounds(all.Min[:], all.Max[:], t, t)
 		return max(-lo, hi)

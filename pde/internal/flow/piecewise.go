@@ -18,17 +18,17 @@ import (
 // piecewise is frames that are polynomials on meshes of their own. They are read clipped at zero,
 // and scaled to keep their mass.
 type piecewise struct {
+	flow   *Flow
 	states []*galerkin.State
 	// domain is any mesh of a bounded domain, or nil.
 	domain *mesh.Mesh
 	inside func() *mesh.Locator
-	fixed  bool
 	// totals returns a frame's mass, and the factor that keeps it.
 	totals []func() (mass, kept float64)
 }
 
-func newPiecewise(states []*galerkin.State, domain *mesh.Mesh, fixed bool) *piecewise {
-	p := &piecewise{states: states, domain: domain, fixed: fixed, inside: sync.OnceValue(func() *mesh.Locator { return mesh.NewLocator(domain) })}
+func newPiecewise(flow *Flow, states []*galerkin.State, domain *mesh.Mesh) *piecewise {
+	p := &piecewise{flow: flow, states: states, domain: domain, inside: sync.OnceValue(func() *mesh.Locator { return mesh.NewLocator(domain) })}
 	for _, state := range states {
 		p.totals = append(p.totals, sync.OnceValues(func() (float64, float64) {
 			v := view{state, state.Sample()}
@@ -68,13 +68,30 @@ func (p *piecewise) score(flow *Flow, f int, x pde.Points) pde.Points {
 	return score
 }
 
+// canvas returns a coarse mesh for all the frames, which lie in a box. It leaves out the exits that stand still.
+func (p *piecewise) canvas(box mesh.Box) *mesh.Mesh {
+	m := p.domain
+	if m == nil && p.flow.Domain.Dim == 1 {
+		m = mesh.Interval{Min: box.Min[0], Max: box.Max[0]}.Grid(2)
+	} else if m == nil {
+		m = mesh.Rectangle(box).Grid(2, 2)
+	}
+	still := *p.flow
+	if still.Exits = slices.DeleteFunc(slices.Clone(still.Exits), func(exit pde.Observable) bool { return moves(exit.Func) }); len(still.Exits) > 0 {
+		if carved, err := still.carve(m); err == nil {
+			return carved
+		}
+	}
+	return m
+}
+
 // fields returns the frames at the nodes of elements on one mesh, with the weights of those.
 func (p *piecewise) fields(density func(f int, x pde.Points) []float64) (*pde.Fields, error) {
 	const mostCells, mostNodes = 20_000, 150_000
-	m, degree := p.states[0].U.Space.Mesh, p.states[0].U.Space.Degree
-	if !p.fixed {
+	m, degree := p.states[0].U.Space.Mesh.Periodic(), p.states[0].U.Space.Degree
+	if !p.flow.Mesh.Fixed() || slices.ContainsFunc(p.flow.exitSets(), moves) {
 		nodes := float64(min(mostNodes, maxValues/2/len(p.states)))
-		m = galerkin.CommonMesh(p.states, p.domain, min(mostCells, int(nodes)/8))
+		m = galerkin.CommonMesh(p.states, p.canvas, min(mostCells, int(nodes)/8))
 		// These degrees have positive weights.
 		degree = 1
 		for _, d := range []int{3, 5, 7} {
@@ -143,11 +160,11 @@ func restorePiecewise(flow *Flow, report *pde.Report, state pde.State) (*piecewi
 		}
 	}
 	var domain *mesh.Mesh
-	if flow.Domain.Shape != nil {
+	if flow.Domain.Bounded() {
 		var err error
-		if domain, err = flow.Domain.Shape.Triangulate(math.Inf(1)); err != nil {
-			return nil, pde.ShapeError(err)
+		if domain, err = flow.Domain.Mesh(); err != nil {
+			return nil, err
 		}
 	}
-	return newPiecewise(states, domain, flow.Mesh.Fixed()), nil
+	return newPiecewise(flow, states, domain), nil
 }

@@ -36,7 +36,7 @@ func (s *solver) judgeTextures(ctx context.Context, axes []axis) error {
 	switches := func(f pde.Func) bool { return space.MayVanish(ctx, []pde.Func{f}, 0, s.Time.Start, s.end()) }
 	par.For(len(functions), 1, func(_, k, _ int) { textures[k] = l.texture(functions[k], s.end()) })
 	for k, observable := range textures[len(s.coefficients()):] {
-		s.rough[k] = s.rough[k] || observable != smooth || slices.ContainsFunc(s.spaceSwitches(s.Observables[k].Func), switches)
+		s.rough[k] = s.rough[k] || observable != smooth || slices.ContainsFunc(spaceSwitches(s.Observables[k].Func), switches)
 	}
 	roughest := slices.Max(textures[:len(s.coefficients())])
 	s.kinked, s.irregular, s.jumps = s.Potential != nil && roughest != smooth, roughest >= kinked, roughest == broken
@@ -60,7 +60,7 @@ func (s *solver) judgeTextures(ctx context.Context, axes []axis) error {
 // align puts grid lines on the functions' switches that lie across one axis. It reports
 // whether there are some, all have their lines and stay there, and no other switches within the region.
 func (s *solver) align(ctx context.Context, g *grids, switches func(pde.Func) bool, functions ...pde.Func) (bool, error) {
-	aligned, count := !slices.ContainsFunc(s.spaceSwitches(functions...), func(f pde.Func) bool {
+	aligned, count := !slices.ContainsFunc(spaceSwitches(functions...), func(f pde.Func) bool {
 		return (f.Uses(pde.TimeAxis) || f.Uses(0) && f.Uses(1)) && switches(f)
 	}), 0
 	for k, a := range g.axes {
@@ -76,6 +76,6 @@ func (s *solver) align(ctx context.Context, g *grids, switches func(pde.Func) bo
 }
 
 // spaceSwitches returns the functions' switches that depend on the place.
-func (s *solver) spaceSwitches(functions ...pde.Func) []pde.Func {
+func spaceSwitches(functions ...pde.Func) []pde.Func {
 	return slices.DeleteFunc(pde.Switches(functions...), func(f pde.Func) bool { return !f.Uses(0) && !f.Uses(1) })
 }

@@ -54,8 +54,8 @@ func (s *solver) startIntegrals(ctx context.Context, windows []audit.Piece, f fu
 // meanOf returns the second of the start's integrals over the first, and the relative error of that.
 func (s *solver) meanOf(integrals []fem.Integral) (mean pde.Quantity, relative float64) {
 	total, part := integrals[0], integrals[1]
-	relative = total.Error/total.Value + s.tail
-	return pde.Quantity{Value: part.Value / total.Value, Error: (part.Error + relative*part.Size) / total.Value}, relative
+	relative, whole := total.Error/total.Value+s.tail, total.Value/s.start.survivors()
+	return pde.Quantity{Value: part.Value / whole, Error: (part.Error + relative*part.Size) / whole}, relative
 }
 
 // observeStart replaces the start's expectations that the meshes see only to first order
@@ -112,7 +112,7 @@ func (s *solver) integrateStart(ctx context.Context, solution *solution, frame *
 	}
 	free, relative := s.meanOf(integrals)
 	free.Value -= math.Log(integrals[0].Value)
-	solution.logStart = s.start.top + math.Log(integrals[0].Value)
+	solution.logStart = s.start.top + math.Log(integrals[0].Value/s.start.survivors())
 	probes := solution.startAt(s.Probes)
 	for i := range frame.Quantities {
 		switch q := &frame.Quantities[i]; {

@@ -56,6 +56,8 @@ func (s *solution) density(f int, x pde.Points) []float64 {
 	for i, value := range density {
 		if math.IsNaN(value) && s.flow.Domain.Shape == nil {
 			density[i] = 0 // beyond the region, it is zero to the tolerance
+		} else if d := s.flow.Domain; d.Shape != nil && value == 0 && !d.Bounded() && !s.flow.inBox(x.At(i)) {
+			density[i] = math.NaN()
 		}
 		for k := 0; s.readsStart(f) && !math.IsNaN(density[i]) && k < len(x); k++ {
 			within[k] = append(within[k], x[k][i])
@@ -87,7 +89,7 @@ func (s *solution) Density(ctx context.Context, x pde.Points, t float64) (*pde.V
 	} else if len(x) != s.flow.Domain.Dim {
 		return nil, pde.Refuse("points", "they have %d coordinates, but the domain has %d", len(x), s.flow.Domain.Dim)
 	}
-	values := &pde.Values{Inside: make([]bool, x.Len()), Fields: []pde.Field{{Name: "density", Values: s.density(f, x)}}}
+	values := &pde.Values{Inside: make([]bool, x.Len()), Fields: []pde.Field{{Name: "density", Values: s.density(f, s.flow.Domain.Wrapped(x))}}}
 	for i, rho := range values.Fields[0].Values {
 		values.Inside[i] = !math.IsNaN(rho)
 	}
@@ -101,6 +103,7 @@ func (s *solution) frameAt(t float64) int {
 // Evaluate gives the density, its logarithm and score, and the velocity of the probability flow.
 // The last two are NaN where the density is zero.
 func (s *solution) Evaluate(ctx context.Context, x pde.Points, t float64) (*pde.Values, error) {
+	x = s.flow.Domain.Wrapped(x)
 	values, err := s.Density(ctx, x, t)
 	if err != nil {
 		return nil, err
@@ -188,6 +191,14 @@ func (s *solution) startAt(x pde.Points) []float64 {
 			values[i] = math.Inf(-1)
 		}
 	}
-	simd.Exp(values, values)
+	if simd.Exp(values, values); s.flow.Exits != nil {
+		gone := make([]float64, len(values))
+		evaluate(gone, s.flow.anyExit(), x, s.flow.Time.Start)
+		for i := range values {
+			if gone[i] > 0 {
+				values[i] = 0
+			}
+		}
+	}
 	return values
 }

@@ -5,6 +5,8 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/fempde/fempde/internal/audit"
 	"github.com/fempde/fempde/internal/region"
 	"github.com/fempde/fempde/internal/scalar"
@@ -25,6 +27,8 @@ type start struct {
 	// lowest is about the least density, over the peak, of a mode that counts, if that is far below 1.
 	faintness, lowest float64
 	texture           texture
+	// exited holds the share of it that lies in each exit.
+	exited []float64
 }
 
 // light is the share of the mass below which a mode is faint.
@@ -97,6 +101,9 @@ func (s *solver) survey(ctx context.Context) error {
 		}
 	}
 	s.start.texture = newLattice(s.axesAbout(box, survey.Modes, 0.15), s.ground.Contains).texture(s.initial, s.Time.Start)
+	if s.diffusivity = s.diffusivityAt(survey.Typical()); s.Domain.Jump(s.initial, s.Time.Start) > s.tail {
+		s.start.texture = broken
+	}
 	return nil
 }
 
@@ -116,7 +123,17 @@ func (s *solver) surveyPoint() error {
 	case first <= s.Time.Start:
 		return pde.Refuse("time.outputs", "a point has no density at the start, t = %g: the frames must come after it", first)
 	}
-	mode := region.Mode{Width: math.Sqrt(s.Temperature * (first - s.Time.Start))}
+	// The noise may vanish at the point itself, until the drift has moved it.
+	var at [2]float64
+	copy(at[:], s.Point)
+	if s.diffusivity = s.diffusivityAt(pde.PointsOf(s.Point)); s.diffusivity[1] == 0 {
+		floats.AddScaled(at[:], first-s.Time.Start, s.localAt(at, s.Time.Start, 0).drift.RawVector().Data)
+		s.diffusivity = s.diffusivityAt(pde.PointsOf(at[:s.Domain.Dim]))
+	}
+	if !(s.diffusivity[1] > 0) {
+		return pde.Refuse(key, "there is no noise to spread the point %v, so it has no density: start from a narrow one", s.Point)
+	}
+	mode := region.Mode{Width: math.Sqrt(s.diffusivity[1] * (first - s.Time.Start))}
 	s.start = start{texture: broken, faintness: 1, lowest: 1}
 	for k, x := range s.Point {
 		mode.At[k], s.start.box.Min[k], s.start.box.Max[k] = x, x-8*mode.Width, x+8*mode.Width

@@ -49,10 +49,10 @@ func (s *solver) surveyAll(ctx context.Context) error {
 }
 
 func (s *solver) surveyTarget(ctx context.Context, t float64) *target {
-	if s.Potential == nil || s.Energy != nil || s.Drift != nil || s.Reaction != nil {
+	if s.Potential == nil || s.Energy != nil || s.Drift != nil || s.Reaction != nil || s.Exits != nil {
 		return nil
 	}
-	if s.Domain.Shape != nil {
+	if s.Domain.Bounded() {
 		return &target{}
 	}
 	survey, err := s.ground.Survey(ctx, s.targetDensity(t))

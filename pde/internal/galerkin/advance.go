@@ -43,6 +43,21 @@ func (r *run) choose(s *slab, y *system, span *float64) error {
 	if err != nil || s.from == end {
 		return err
 	}
+	if r.Moving != nil {
+		if err := r.followExits(r.ctx, s); err != nil {
+			return err
+		}
+		box, _ := s.motion.sweep(s.mesh, 1)
+		if survey, err = r.Survey(box); err != nil {
+			return err
+		}
+		// The steps follow the exits' pulses, and are everywhere short enough for the coefficients'.
+		survey.Timeline.MaxStep = r.Moving.Timeline.MaxStep
+		for _, pulse := range survey.Timeline.Pulses {
+			survey.Timeline.MaxStep = min(survey.Timeline.MaxStep, pulse.Step)
+		}
+		survey.Timeline.Pulses = r.Moving.Timeline.Pulses
+	}
 	var at *Samples
 	still := r.byExponential(s)
 	// Noise from a front would travel upstream in a frame.
@@ -60,7 +75,7 @@ func (r *run) choose(s *slab, y *system, span *float64) error {
 		m := newMotion(&r.Equation, at, within(s.from, s.from, end))
 		if *span == 0 {
 			if *span = min(end-s.from, 1/m.pace); r.Smallest > 0 && r.Response == nil {
-				*span = min(end-s.from, max(*span, r.Smallest*r.Smallest/r.Temperature)) // the detail of a rough start is not followed
+				*span = min(end-s.from, max(*span, r.Smallest*r.Smallest/r.Diffusivity)) // the detail of a rough start is not followed
 			}
 		}
 		r.mayMove = m.gain > bigGain/4
@@ -89,7 +104,7 @@ func (r *run) choose(s *slab, y *system, span *float64) error {
 			s.to = s.from + 2*shiftsPerSpan*(next[i]-s.from)
 		}
 	}
-	for c := 0; c < s.mesh.NumCells() && s.motion == nil && survey.Longest != nil; c++ {
+	for c := 0; c < s.mesh.NumCells() && (s.motion == nil || r.Moving != nil) && survey.Longest != nil; c++ {
 		y.blind = append(y.blind, overlong(s.mesh, c, alongAxes(survey.Longest(boxOf(s.mesh, c, identity)), r.Dim)) > ample)
 	}
 	s.timeline = survey.Timeline
@@ -134,15 +149,22 @@ func (r *run) advance(y *system, load []float64, s *slab, judging bool) (shots [
 	if s.to > s.from {
 		y.from, y.to = s.from, s.to
 	}
-	look := func(u []float64, t, lenience float64) *snapshot {
-		if r.Reaction == nil {
+	look := func(values []float64, t, lenience float64) *snapshot {
+		// The survivors keep their relative accuracy down to this share of a slab's mass.
+		const fewest = 1e-5
+		u, left := y.parts(values)
+		if r.Reaction == nil && len(left) == y.count {
 			y.Mass(y.load, nil, u)
-			floats.Scale(r.mass/sum(y.load), u)
+			floats.Scale(r.mass/(sum(y.load)+floats.Sum(left)), values)
 		}
+		shot := &snapshot{time: t, u: u}
 		if judging {
-			return r.assess(y, u, t, lenience)
+			shot = r.assess(y, u, t, lenience)
 		}
-		return &snapshot{time: t, u: u}
+		if shot.left = left; len(left) > 0 && sum(y.load) < fewest*r.mass && judging {
+			shot.excess = max(shot.excess, 2)
+		}
+		return shot
 	}
 	defer func() {
 		if r.work += float64(y.Space.Len() * y.solves); err == nil && r.work > r.MostWork {
@@ -151,11 +173,12 @@ func (r *run) advance(y *system, load []float64, s *slab, judging bool) (shots [
 	}()
 	times := slices.DeleteFunc(slices.Clone(r.Frames[len(r.frames):]), func(t float64) bool { return t > s.to })
 	if len(times) > 0 && times[0] == s.from {
-		u, err := y.project(load, s.from)
+		left := make([]float64, y.count)
+		u, err := y.project(load, left, s.from)
 		if err != nil {
 			return nil, 0, err
 		}
-		shots, times, good = append(shots, look(u, s.from, 1)), times[1:], 1
+		shots, times, good = append(shots, look(append(u, left...), s.from, 1)), times[1:], 1
 		shots[0].cut = 0
 	}
 	if s.to == s.from {
@@ -175,7 +198,7 @@ func (r *run) advance(y *system, load []float64, s *slab, judging bool) (shots [
 	return append(shots, more...), good + count, err
 }
 
-// looker makes a snapshot, as [run.assess] does.
+// looker makes a snapshot, as [run.assess] does, from nodal values and what has left by each exit.
 type looker func(u []float64, t, lenience float64) *snapshot
 
 // leap is advance by one exponential.
@@ -206,26 +229,39 @@ func (r *run) leap(y *system, load []float64, from float64, times []float64, loo
 func (r *run) walk(y *system, load []float64, from float64, times []float64, slab *slab, look looker) (shots []*snapshot, good int, err error) {
 	// Steps that only look ahead are this much looser, and end at this excess.
 	const looser, farEnough = 30, 30
-	u, err := y.project(load, from)
+	left := make([]float64, y.count)
+	u, err := y.project(load, left, from)
 	if err != nil {
 		return nil, 0, err
 	}
-	start := look(slices.Clone(u), from, 1)
-	floats.Mul(u, y.volumes)
+	start := look(slices.Concat(u, left), from, 1)
+	// With exits the stepper counts in units of the survivors, who may be few. The equation is then linear.
+	unit, u := 1.0, append(floats.MulTo(u, u, y.volumes), left...)
+	if y.count > 0 {
+		unit = r.mass
+		floats.Scale(1/unit, u)
+	}
 	s := evolve.StepperFor(y, u, pde.Time{Start: from, End: times[len(times)-1]})
-	s.Tolerance, s.Residual, s.Timeline, s.Next = r.inTime*r.mass, 0.05*r.inTime*r.mass, slab.timeline, r.step
+	s.Tolerance, s.Residual, s.Timeline, s.Next = r.inTime*r.mass/unit, 0.05*r.inTime*r.mass/unit, slab.timeline, r.step
 	if s.Budget = r.MostWork - r.work + 1; r.Step > 0 {
-		s.Tolerance, s.Residual, s.Timeline, s.Next = math.Inf(1), 1e-11*r.mass, evolve.Timeline{MaxStep: r.Step}, r.Step
+		s.Tolerance, s.Residual, s.Timeline, s.Next = math.Inf(1), 1e-11*r.mass/unit, evolve.Timeline{MaxStep: r.Step}, r.Step
 	}
 	ctx, stop := context.WithCancel(r.ctx)
 	defer stop()
 	s.Observe = func(state []float64, t float64) {
+		nodes, left := y.parts(state)
+		if y.count > 0 && r.Step == 0 && good == len(shots) {
+			s.Tolerance = r.inTime * min(1, floats.Norm(nodes, 1))
+			s.Residual = 0.05 * s.Tolerance
+		}
 		if s.T == times[0]-s.Origin {
 			t = times[0]
 		} else if start.levels == nil && !r.Carried {
 			return
 		}
-		shot := look(slices.Clone(y.valuesOf(state)), t, 1)
+		values := slices.Concat(y.valuesOf(state), left)
+		floats.Scale(unit, values)
+		shot := look(values, t, 1)
 		if shots = append(shots, shot); good == len(shots)-1 && shot.excess <= 1 {
 			if good, r.step = good+1, s.Next; good >= mostShots && start.levels != nil {
 				stop()

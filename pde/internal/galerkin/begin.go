@@ -17,12 +17,16 @@ type Start struct {
 	Density pde.Func
 	// Box holds its mass.
 	Box mesh.Box
+	// Width is about that of the density in the first frame.
+	Width float64
 	// Modes holds its peaks, each with the metric of a cell that would show it.
 	Modes []Mode
 	// Longest, unless nil, returns the longest cell along each axis that shows its features in a box.
 	Longest func(mesh.Box) [2]float64
 	// Rough says that it has jumps, kinks or poles, and so needs adaptive quadrature.
 	Rough bool
+	// Exited holds the shares of it that lie in the exits.
+	Exited []float64
 }
 
 // Mode is a place, and the metric of a cell there.
@@ -74,7 +78,7 @@ func (r *run) begin() (*slab, error) {
 		}
 		if hidden := r.showStart(wishes, whole); !hidden && !blind && shot.excess <= 1 && round > 0 {
 			r.stalls = 0
-			r.first = &State{Time: r.Start.Time, U: &fem.Function{Space: V, Values: floats.ScaleTo(V.NewVector(), 1/r.mass, u)}}
+			r.first = &State{Time: r.Start.Time, U: &fem.Function{Space: V, Values: floats.ScaleTo(V.NewVector(), (1-floats.Sum(r.Start.Exited))/r.mass, u)}}
 			last := &slab{whole: whole, mesh: whole, kept: make([]int32, len(wishes))}
 			for c := range last.kept {
 				last.kept[c] = int32(c)

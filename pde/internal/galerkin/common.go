@@ -28,8 +28,8 @@ func (s *State) Peaks() []float64 {
 }
 
 // CommonMesh returns one mesh whose cells are, wherever a state has mass, about as small as its own.
-// domain is any mesh of a bounded domain, or nil. It stops refining past the given number of cells.
-func CommonMesh(states []*State, domain *mesh.Mesh, mostCells int) *mesh.Mesh {
+// first gives the one to begin with, for the box that they all lie in. It stops refining past the given number of cells.
+func CommonMesh(states []*State, first func(mesh.Box) *mesh.Mesh, mostCells int) *mesh.Mesh {
 	const mostMeshes, mostRounds, faint = 64, 24, 1e-7
 	type source struct {
 		mesh    *mesh.Mesh
@@ -54,12 +54,7 @@ func CommonMesh(states []*State, domain *mesh.Mesh, mostCells int) *mesh.Mesh {
 			*live = *live || peak > level
 		}
 	}
-	m := domain
-	if m == nil {
-		if m = mesh.Rectangle(box).Grid(2, 2); sources[0].mesh.Dim == 1 {
-			m = mesh.Interval{Min: box.Min[0], Max: box.Max[0]}.Grid(2)
-		}
-	}
+	m := first(box).Periodic()
 	for round, coarse := 0, true; coarse && round < mostRounds && m.NumCells() < mostCells; round++ {
 		wishes, locator := make([]mesh.Metric, m.NumCells()), mesh.NewLocator(m)
 		coarse = false

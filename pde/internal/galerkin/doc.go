@@ -3,7 +3,7 @@
 //
 //	∂ₜρ = −div F + rρ,   F = −K(P′(ρ)∇ρ + m(ρ)∇V) + ρb,
 //
-// whose weak form is ∫∂ₜρ η = ∫F·∇η + rρη for every η. So no mass crosses a wall.
+// whose weak form is ∫∂ₜρ η = ∫F·∇η + rρη for every η. So no mass crosses a wall, unless that is an exit.
 //
 // A run is cut into slabs of time. Each has its own mesh, which stands still or moves with an
 // affine frame. A slab is solved for longer than its mesh serves. The part that is resolved is

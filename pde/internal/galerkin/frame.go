@@ -77,6 +77,9 @@ func affineOf(v []float64) affine { return affine{[2]float64(v), [4]float64(v[2:
 // one, in the coordinates in which the first is round.
 type motion struct {
 	equation *Equation
+	// boundary, if set, is what the frame follows in place of a cloud. since takes a slab's mesh back to where the frame began.
+	boundary *boundary
+	since    affine
 	// round takes those coordinates to the space.
 	round affine
 	// The cloud is known by its density and gradient at points that are spread as its mass is.
@@ -102,7 +105,7 @@ const cloudPoints = 64
 func newMotion(e *Equation, s *Samples, t float64) *motion {
 	dim, masses := len(s.X), floats.MulTo(make([]float64, len(s.W)), s.W, s.Density)
 	floats.CumSum(masses, masses)
-	m := &motion{equation: e, points: pde.NewPoints(dim, cloudPoints), gradient: pde.NewPoints(2, cloudPoints), field: newField(cloudPoints)}
+	m := &motion{equation: e, since: identity, points: pde.NewPoints(dim, cloudPoints), gradient: pde.NewPoints(2, cloudPoints), field: newField(cloudPoints)}
 	var picked []int
 	for i, at := 0, 0; i < cloudPoints; i++ {
 		for at < len(masses)-1 && masses[at] < masses[len(masses)-1]*(float64(i)+0.5)/cloudPoints {
@@ -168,7 +171,12 @@ func (m *motion) velocities(state affine, t float64) (v pde.Points, fit affine) 
 }
 
 func (m *motion) Rate(dst, y []float64, t float64) {
-	_, fit := m.velocities(affineOf(y), t)
+	var fit affine
+	if m.boundary != nil {
+		fit, _ = m.boundary.fit(m.round, affineOf(y), t)
+	} else {
+		_, fit = m.velocities(affineOf(y), t)
+	}
 	copy(dst, fit.vector())
 }
 
@@ -263,7 +271,7 @@ func (m *motion) at(t float64) (place, rate affine) {
 	for k := range y {
 		y[k], dy[k] = m.paths[k].Predict(t), m.paths[k].PredictDerivative(t)
 	}
-	back := m.round.inverse()
+	back := m.round.inverse().after(m.since)
 	return m.round.after(affineOf(y[:])).after(back), affine{matrix: m.round.matrix}.after(affineOf(dy[:])).after(back)
 }
 

@@ -65,7 +65,12 @@ func (r *run) lead(s *slab, done chan<- slab) error {
 			done <- *s
 			r.Tell((s.to - r.Start.Time) / (r.Frames[len(r.Frames)-1] - r.Start.Time))
 		}
-		if settled || len(r.frames) == len(r.Frames) {
+		if good > 0 && r.Inspect != nil {
+			if err := r.Inspect(r.state); err != nil {
+				return err
+			}
+		}
+		if settled || len(r.frames) == len(r.Frames) || r.Exits > 0 && r.mass < extinct {
 			return nil
 		}
 		if r.stalls > mostStalls {

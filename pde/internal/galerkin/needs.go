@@ -13,6 +13,8 @@ import (
 type snapshot struct {
 	time float64
 	u    []float64
+	// left holds what has gone by each exit since the slab began.
+	left []float64
 	// unit is 1 over the peak. levels holds each cell's density over that of the bulk, and errors its tail over what is allowed.
 	unit    float64
 	levels  []float64

@@ -81,7 +81,9 @@ func (r *run) remesh(last *slab, n *needs, V *fem.Space, place affine, t float64
 		if whole.NumCells() > r.MostCells {
 			return nil, &pde.ToleranceError{Limit: fmt.Sprintf("at t = %.6g, a mesh that follows the density would be past the limit of %d cells: ask for a looser tolerance", t, r.MostCells)}
 		}
-		if s := r.trim(whole, level); s != nil {
+		if s, err := r.trim(whole, level); err != nil {
+			return nil, err
+		} else if s != nil {
 			s.from, s.whole, s.mesh = t, place.of(s.whole), place.of(s.mesh)
 			return s, nil
 		}
@@ -109,7 +111,7 @@ func (n *needs) peakOfSum(V *fem.Space, c int) float64 {
 
 // trim returns the slab on those cells of whole where a level is above the vacuum's, and a band
 // about them. On the whole space it is nil if the band would reach the end of the mesh.
-func (r *run) trim(whole *mesh.Mesh, level func(out []float64, x pde.Points)) *slab {
+func (r *run) trim(whole *mesh.Mesh, level func(out []float64, x pde.Points)) (*slab, error) {
 	x := centroids(whole)
 	for i, coordinate := range whole.Points {
 		x[i%whole.Dim] = append(x[i%whole.Dim], coordinate)
@@ -123,47 +125,36 @@ func (r *run) trim(whole *mesh.Mesh, level func(out []float64, x pde.Points)) *s
 		}
 		keep[c] = levels[c] > r.Vacuum
 	}
+	joined := whole.Topology(false)
+	cell := func(c int) []int32 { return joined.Cells[c*(whole.Dim+1):][:whole.Dim+1] }
 	for layer := 0; layer <= bandLayers; layer++ {
 		for c := range keep {
-			keep[c] = keep[c] || slices.ContainsFunc(whole.Cell(c), func(v int32) bool { return near[v] })
+			keep[c] = keep[c] || slices.ContainsFunc(cell(c), func(v int32) bool { return near[v] })
 		}
-		for i, v := range whole.Cells {
+		for i, v := range joined.Cells {
 			near[v] = near[v] || keep[i/(whole.Dim+1)]
 		}
 	}
-	for v, onEnd := range ends(whole) {
-		if onEnd && near[v] && r.Domain == nil {
-			return nil
-		}
+	sides := whole.Sides()
+	if r.Domain == nil && slices.ContainsFunc(sides, func(side mesh.Side) bool { return near[side.From] }) {
+		return nil, nil
 	}
 	s := &slab{whole: whole}
 	s.mesh, s.kept = whole.Subset(keep)
 	clear(near)
-	for i, v := range whole.Cells {
+	for _, side := range sides {
+		if side.Label == Open && levels[side.Cell] > r.Vacuum {
+			return nil, &OpenError{whole.Centroid(side.Cell)}
+		}
+		near[cell(side.Cell)[0]] = near[cell(side.Cell)[0]] || side.Label == Open
+	}
+	for i, v := range joined.Cells {
 		near[v] = near[v] || !keep[i/(whole.Dim+1)]
 	}
 	for _, c := range s.kept {
-		s.levels, s.atCut = append(s.levels, levels[c]), append(s.atCut, slices.ContainsFunc(whole.Cell(int(c)), func(v int32) bool { return near[v] }))
+		s.levels, s.atCut = append(s.levels, levels[c]), append(s.atCut, slices.ContainsFunc(cell(int(c)), func(v int32) bool { return near[v] }))
 	}
-	return s
-}
-
-// ends marks the vertices on the boundary.
-func ends(m *mesh.Mesh) []bool {
-	onEnd := make([]bool, m.NumVertices())
-	if m.Dim == 1 {
-		for _, v := range m.Cells {
-			onEnd[v] = !onEnd[v]
-		}
-		return onEnd
-	}
-	edges := m.Edges()
-	for e := range edges.Len() {
-		if edges.Cells[2*e+1] < 0 {
-			onEnd[edges.Vertices[2*e]], onEnd[edges.Vertices[2*e+1]] = true, true
-		}
-	}
-	return onEnd
+	return s, nil
 }
 
 func boxOf(m *mesh.Mesh, c int, place affine) (box mesh.Box) {

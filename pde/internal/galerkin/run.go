@@ -7,6 +7,8 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/fempde/fempde/fem"
 	"github.com/fempde/fempde/internal/par"
 	"github.com/fempde/fempde/mesh"
@@ -19,8 +21,11 @@ type Problem struct {
 	Equation
 	Dim int
 	// Domain is any mesh of a bounded domain, or nil for the whole space. If Fixed, it is the one that is used.
+	// It has no cells in the exits, whose sides are labelled. So are those that are [Open].
 	Domain *mesh.Mesh
 	Fixed  bool
+	// Moving is nil unless the exits move.
+	Moving *Moving
 	// Carried says that the fixed mesh is instead the support of the start, on the whole space, and moves
 	// with the frame. That is right for as long as the front does too, and so has no density behind it.
 	Carried bool
@@ -35,13 +40,16 @@ type Problem struct {
 	Accuracy, Vacuum, InTime float64
 	// Smallest, if positive, is a length below which no cell need be, since diffusion
 	// smooths such detail away before the next frame.
-	Smallest float64
+	// Diffusivity is about how fast it does.
+	Smallest, Diffusivity float64
 	// Faintness is the least share of the mass that must be as accurate as the rest.
 	Faintness float64
 	// Corners holds the domain's re-entrant ones.
 	Corners []Corner
 	// Survey audits the coefficients in a box.
 	Survey func(mesh.Box) (Survey, error)
+	// Inspect, if set, may end the run with an error for what it sees in a state.
+	Inspect func(*State) error
 	// Settled, if set, reports whether the run should end at a state.
 	Settled func(*State) bool
 	// Wells, if it is not nil, holds all the places at which mass may stay.
@@ -97,6 +105,8 @@ type run struct {
 	unknowns, stalls int
 	// mayMove says that a moving frame was not far from paying, when one was last tried.
 	mayMove bool
+	// track is the latest frame of exits that move.
+	track *motion
 }
 
 // The second run's steps and vacuum are so many times tighter than the first's.
@@ -137,6 +147,11 @@ func Run(ctx context.Context, p Problem) (*Result, error) {
 		}
 		return nil
 	})
+	if err == nil && lead.mass < extinct && p.Exits > 0 {
+		for _, r := range []*run{lead, second}[:min(2, 1+second.degree)] {
+			r.outlive()
+		}
+	}
 	result.Frames, result.Unknowns = [2][]*State{lead.frames, second.frames}, max(lead.unknowns, second.unknowns)
 	for f, state := range second.frames {
 		state.Cut, state.Leak = max(state.Cut, lead.frames[f].Cut), lead.frames[f].Leak
@@ -173,7 +188,7 @@ func (r *run) follow(s *slab) error {
 				r.keep(y, s, shots[:good])
 				break
 			} else if last := r.assess(y, shots[good-1].u, shots[good-1].time, 1); last.roughness < unstable*float64(1+tries*tries) || last.time == s.from {
-				shots[good-1] = last
+				last.left, shots[good-1] = shots[good-1].left, last
 				r.keep(y, s, shots[:good])
 				break
 			}
@@ -211,7 +226,7 @@ func (r *run) enter(s *slab) (*system, []float64, error) {
 		return nil, nil, pde.Refuse("mesh", "no point of it sees the start's mass: use a finer mesh")
 	}
 	if r.state == nil {
-		r.mass = 1
+		r.mass = 1 - floats.Sum(r.Start.Exited)
 	}
 	for i := range load {
 		load[i] *= r.mass / mass
@@ -221,17 +236,20 @@ func (r *run) enter(s *slab) (*system, []float64, error) {
 
 // keep takes over the good snapshots of a slab.
 func (r *run) keep(y *system, s *slab, shots []*snapshot) {
-	cut, leak, from := 0.0, 0.0, s.from
+	cut, leak, from, exited, unit := 0.0, 0.0, s.from, r.Start.Exited, 1.0
 	if r.state != nil {
-		cut, leak = r.state.Cut, r.state.Leak
+		cut, leak, exited = r.state.Cut, r.state.Leak, r.state.Exited
+	}
+	if r.Exits > 0 {
+		unit = r.mass
 	}
 	open := !r.holdsWells(s)
 	for k, shot := range shots {
 		if r.Carried {
 			shot.cut = rimOf(y.Space, shot.u)
 		}
-		if cut = max(cut, shot.cut); open {
-			leak += shot.leak * (shot.time - from)
+		if cut = max(cut, unit*shot.cut); open {
+			leak += unit * shot.leak * (shot.time - from)
 		}
 		from = shot.time
 		if isFrame := len(r.frames) < len(r.Frames) && r.Frames[len(r.frames)] == shot.time; isFrame || k == len(shots)-1 {
@@ -239,12 +257,16 @@ func (r *run) keep(y *system, s *slab, shots []*snapshot) {
 			for _, strain := range y.strains {
 				r.state.Vacuum = append(r.state.Vacuum, strain.share)
 			}
+			r.state.Exited = floats.AddTo(make([]float64, r.Exits), exited, shot.left)
 			if r.state.Cut, r.state.Leak = cut, leak; isFrame {
 				r.frames = append(r.frames, r.state)
 			}
+			if isFrame && r.Exits > 0 && shot.time > r.Start.Time {
+				r.state.Rates = y.exitRates(shot.u, shot.time)
+			}
 		}
 	}
-	if r.Reaction != nil {
+	if r.Reaction != nil || r.Exits > 0 {
 		y.Mass(y.load, nil, shots[len(shots)-1].u)
 		r.mass = sum(y.load)
 	}
@@ -252,10 +274,8 @@ func (r *run) keep(y *system, s *slab, shots []*snapshot) {
 
 // rimOf returns the largest size of a function at the boundary's vertices, over its peak.
 func rimOf(V *fem.Space, u []float64) (rim float64) {
-	for v, onEnd := range ends(V.Mesh) {
-		if onEnd {
-			rim = max(rim, math.Abs(u[v]))
-		}
+	for _, side := range V.Mesh.Sides() {
+		rim = max(rim, math.Abs(u[side.From]))
 	}
 	return rim / slices.Max(u)
 }

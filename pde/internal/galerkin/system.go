@@ -15,10 +15,11 @@ import (
 )
 
 // system is an equation on one slab's mesh, in the coordinates of its frame. As an
-// [evolve.System] its state is each node's density times its share of the volume.
+// [evolve.System] its state is each node's density times its share of the volume, and then what has left by each exit.
 type system struct {
 	*Equation
 	*fem.Operator
+	exits
 	ctx    context.Context
 	motion *motion
 	// vacuum is each cell's share of the artificial diffusion.
@@ -67,6 +68,9 @@ func newSystem(ctx context.Context, e *Equation, s *slab, degree, order int) (*s
 	if e.Response != nil {
 		y.slope = e.respond(pde.NewPoints(5, 1), []float64{0}, 1)[3][0]
 	}
+	if y.count = e.Exits; y.count > 0 {
+		y.findExits(math.Nextafter(s.from, math.Inf(1)))
+	}
 	var unknowns []int32
 	for c := range s.mesh.NumCells() {
 		unknowns = V.CellUnknowns(unknowns[:0], c)
@@ -85,7 +89,9 @@ func (s *system) setTime(t float64) {
 	}
 	const cellsAtOnce = 64
 	place, rate := s.motion.at(t)
-	s.time, s.volume = t, place.det()
+	if s.time, s.volume = t, place.det(); s.rim != nil {
+		s.setOutflow(within(t, s.from, s.to), place, rate)
+	}
 	nq := s.PerCell()
 	par.For(len(s.vacuum), cellsAtOnce, func(_, lo, hi int) {
 		f, x := s.field.slice(lo*nq, hi*nq), pde.Points(s.X).Slice(lo*nq, hi*nq)
@@ -122,19 +128,21 @@ func (f *field) pullBack(xi pde.Points, back, rate affine) {
 	}
 }
 
-// gain sets load to the right side of the weak form, for the nodal values u.
-func (s *system) gain(load, u []float64, t float64) {
+// gain sets load to the right side of the weak form, for the nodal values u. It adds to left what the drift carries into each exit.
+func (s *system) gain(load, left, u []float64, t float64) {
 	s.setTime(t)
 	s.Apply(load, u, func(first int, value []float64, gradient [][]float64) {
 		s.flux(s.field, first, value, gradient, s.volume, &s.viscosity)
 		floats.Mul(value, s.field.reaction[first:][:len(value)])
 	})
+	s.carryOut(left, load, u, 1)
 }
 
 // factor factors M − shift·J, where J is the derivative of the gain at u, which a linear equation does not read.
 func (s *system) factor(u []float64, t, shift float64) error {
 	s.setTime(t)
 	s.shift = math.NaN()
+	floats.ScaleTo(s.factors.RimMass, shift, s.outflow)
 	var at *Samples
 	if s.Response != nil && shift > 0 {
 		at = sampleOf(s.Operator, u)
@@ -184,8 +192,8 @@ func (s *system) solve(u, load []float64) {
 	s.factors.Solve(u, load)
 }
 
-// project returns the nodal values whose products with the basis are load.
-func (s *system) project(load []float64, t float64) ([]float64, error) {
+// project returns the nodal values whose products with the basis are load. It adds what the exits take of that to left.
+func (s *system) project(load, left []float64, t float64) ([]float64, error) {
 	u := s.Space.NewVector()
 	if s.shift != 0 {
 		if err := s.factor(nil, t, 0); err != nil {
@@ -193,25 +201,44 @@ func (s *system) project(load []float64, t float64) ([]float64, error) {
 		}
 	}
 	s.factors.Solve(u, load)
+	s.react(left)
 	return u, nil
 }
 
-func (s *system) valuesOf(y []float64) []float64 { return floats.DivTo(s.nodal, y, s.volumes) }
+// parts returns those of a state that belong to the nodes, and to the exits.
+func (s *system) parts(y []float64) (nodes, left []float64) {
+	return y[:len(s.volumes)], y[len(s.volumes):]
+}
+
+func (s *system) valuesOf(y []float64) []float64 {
+	return floats.DivTo(s.nodal, y[:len(s.volumes)], s.volumes)
+}
 
 func (s *system) Rate(dst, y []float64, t float64) {
-	s.gain(s.load, s.valuesOf(y), t)
-	if rate, err := s.project(s.load, t); err == nil {
-		floats.MulTo(dst, rate, s.volumes)
+	nodes, left := s.parts(dst)
+	clear(left)
+	s.gain(s.load, left, s.valuesOf(y), t)
+	if rate, err := s.project(s.load, left, t); err == nil {
+		floats.MulTo(nodes, rate, s.volumes)
 	}
 }
 
 func (s *system) Residual(dst, y, known []float64, t, shift float64) {
-	s.gain(s.load, s.valuesOf(y), t)
+	nodes, left := s.parts(dst)
+	flux := make([]float64, s.count)
+	s.gain(s.load, flux, s.valuesOf(y), t)
+	s.fold(flux, s.load)
 	s.MulMass(dst, floats.SubTo(dst, known, y))
-	floats.AddScaled(dst, shift, s.load)
+	floats.AddScaled(nodes, shift, s.load)
+	floats.AddScaled(left, shift, flux)
 }
 
-func (s *system) MulMass(dst, y []float64) { s.Mass(dst, nil, s.valuesOf(y)) }
+func (s *system) MulMass(dst, y []float64) {
+	nodes, left := s.parts(dst)
+	copy(left, y[len(nodes):])
+	s.Mass(nodes, nil, s.valuesOf(y))
+	s.fold(left, nodes)
+}
 
 // Prepare keeps the factors while the step is about the same, and they serve well.
 func (s *system) Prepare(y []float64, t, shift float64) error {
@@ -227,8 +254,12 @@ func (s *system) Strengthen(int) { s.shift = math.NaN() }
 
 func (s *system) Precondition(dst, r []float64) {
 	s.uses++
-	s.solve(dst, r)
-	floats.Mul(dst, s.volumes)
+	nodes, left := s.parts(dst)
+	s.solve(nodes, r[:len(nodes)])
+	copy(left, r[len(nodes):])
+	s.react(left)
+	s.carryOut(left, nil, nodes, s.shift)
+	floats.Mul(nodes, s.volumes)
 }
 
 // Limit does nothing: a polynomial may dip below zero, and is clipped only when it is read.

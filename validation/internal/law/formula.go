@@ -36,7 +36,7 @@ func OfFormula(ctx context.Context, domain pde.Domain, d region.Density) (*Law, 
 	if covered, err = covered.Resolving(math.Exp(-margin/2), audit.Term{Func: d.Log}); err != nil {
 		return nil, err
 	}
-	m := covered.Mesh
+	m := covered.Mesh.Periodic()
 	for m.NumCells() < 1000 {
 		m, _ = m.Refine()
 	}
