@@ -6,8 +6,10 @@ import (
 	"slices"
 
 	"github.com/fempde/fempde/internal/audit"
+	"github.com/fempde/fempde/internal/par"
 	"github.com/fempde/fempde/pde"
 	"github.com/fempde/fempde/pde/internal/flow"
+	"github.com/fempde/fempde/pde/internal/paths"
 )
 
 // constant returns the formula of a number.
@@ -117,6 +119,33 @@ func (p *Problem) generalise(f *flow.Flow) {
 		f.Gradient, f.PotentialRate = f.Potential.Gradient(), f.Potential.Derivative(pde.TimeAxis)
 	default:
 		f.Potential, f.Gradient, f.Drift, f.Temperature = nil, nil, p.carrying(), 1
+	}
+	if p.Domain.Shape == nil && p.Exits == nil && p.Point == nil && p.noiseless() && f.Drift != nil && f.Drift[0].IsFormula() {
+		f.Velocity = liouville(f.Drift)
+	}
+}
+
+// noiseless reports whether the diffusion is zero throughout.
+func (p *Problem) noiseless() bool {
+	far := []float64{audit.Farthest, audit.Farthest}
+	return !slices.ContainsFunc(upper(p.Diffusion()), func(f pde.Func) bool {
+		lo, hi := f.Bounds([]float64{-far[0], -far[1]}, far, p.Time.Start, p.Time.End)
+		return lo != 0 || hi != 0
+	})
+}
+
+// liouville returns the velocity of a flow without noise, which is its drift.
+func liouville(drift []pde.Func) func() paths.Velocity {
+	field, rate := pde.Stack(drift...), divergence([][]pde.Func{drift})[0]
+	return func() paths.Velocity {
+		return func(speed pde.Points, divergence []float64, c *paths.Cloud, t, _ float64) float64 {
+			par.For(len(c.Mass), 2048, func(_, lo, hi int) {
+				if field(speed.Slice(lo, hi), c.X.Slice(lo, hi), t); divergence != nil {
+					rate(divergence[lo:hi], c.X.Slice(lo, hi), t)
+				}
+			})
+			return c.Spread()
+		}
 	}
 }
 

@@ -145,7 +145,7 @@ func (s *solver) auditPaths(ctx context.Context, m *paths.March, standard *paths
 			}
 			return longest
 		}
-		return !lattice.jumps(s.Potential, m.Time)
+		return !slices.ContainsFunc(s.coefficients(), func(f pde.Func) bool { return lattice.jumps(f, m.Time) })
 	}
 	var pieces []audit.Piece
 	for _, sizes := range all {
@@ -154,17 +154,13 @@ func (s *solver) auditPaths(ctx context.Context, m *paths.March, standard *paths
 	for _, windows := range s.windows {
 		pieces = append(pieces, windows...)
 	}
-	return !slices.ContainsFunc(pieces, func(p audit.Piece) bool { return p.Size < m.Reach/40 }) && lattice.texture(s.Potential, m.Time) == smooth
+	return !slices.ContainsFunc(pieces, func(p audit.Piece) bool { return p.Size < m.Reach/40 }) &&
+		!slices.ContainsFunc(s.coefficients(), func(f pde.Func) bool { return lattice.texture(f, m.Time) != smooth })
 }
 
-// readCloud returns a frame's numbers. The free energy falls at the rate E[div v − v·∇V].
+// readCloud returns a frame's numbers.
 func (s *solver) readCloud(ctx context.Context, m *paths.March) (pde.Quantities, error) {
 	t, x := m.Time, m.X
-	mean := func(f pde.Func) float64 {
-		values := make([]float64, len(m.Mass))
-		f(values, x, t)
-		return floats.Dot(m.Mass, values)
-	}
 	qs := pde.Quantities{{Name: "mass", Value: floats.SumCompensated(m.Mass), Role: pde.Diagnostic}, {Name: "min_density", Role: pde.Diagnostic}}
 	for _, o := range s.Observables {
 		q, values := pde.Quantity{Group: pde.Observables, Name: o.Name}, make([]float64, len(m.Mass))
@@ -188,6 +184,28 @@ func (s *solver) readCloud(ctx context.Context, m *paths.March) (pde.Quantities,
 		}
 		qs = append(qs, q)
 	}
+	if s.Potential != nil {
+		energies, err := s.cloudEnergies(ctx, m)
+		if qs = append(qs, energies...); err != nil {
+			return nil, err
+		}
+	}
+	if qs = append(qs, s.discrepancy(x, m.Mass, t)...); s.Probes.Len() > 0 {
+		for i, density := range m.Density(s.Probes) {
+			qs = append(qs, pde.Quantity{Group: pde.Probes, Name: "density", Index: []int{i}, Value: density, Error: [2]float64{5, 0.3}[len(x)-1] * m.Accuracy * m.Peak(), Scale: m.Peak()})
+		}
+	}
+	return qs, nil
+}
+
+// cloudEnergies returns a frame's free energy and kl, with their rates. The free energy falls at the rate E[div v − v·∇V].
+func (s *solver) cloudEnergies(ctx context.Context, m *paths.March) (qs pde.Quantities, err error) {
+	t, x := m.Time, m.X
+	mean := func(f pde.Func) float64 {
+		values := make([]float64, len(m.Mass))
+		f(values, x, t)
+		return floats.Dot(m.Mass, values)
+	}
 	speed, divergence := m.Rates()
 	free, dissipation, gradient := floats.Dot(m.Mass, m.Log)+mean(s.Potential), floats.Dot(m.Mass, divergence), pde.NewPoints(len(x), x.Len())
 	s.Gradient(gradient, x, t)
@@ -206,11 +224,6 @@ func (s *solver) readCloud(ctx context.Context, m *paths.March) (pde.Quantities,
 		// Below the error of kl, its rate would be a ratio of errors.
 		if rate := (dissipation - mean(s.potentialRate) + target.meanRate) / kl; kl > target.logError {
 			qs = append(qs, pde.Quantity{Name: "decay_rate", Value: rate, Scale: math.Abs(rate), Role: pde.Estimated})
-		}
-	}
-	if qs = append(qs, s.discrepancy(x, m.Mass, t)...); s.Probes.Len() > 0 {
-		for i, density := range m.Density(s.Probes) {
-			qs = append(qs, pde.Quantity{Group: pde.Probes, Name: "density", Index: []int{i}, Value: density, Error: [2]float64{5, 0.3}[len(x)-1] * m.Accuracy * m.Peak(), Scale: m.Peak()})
 		}
 	}
 	return qs, nil

@@ -170,7 +170,7 @@ const mostCells, mostWork, bytesPerCell = 40_000, 8e8, 120_000
 func (e *elements) widen() (err error) {
 	const firstReach = 30
 	e.reach = max(firstReach, e.reach*e.reach)
-	e.domain, err = e.root(e.reach)
+	e.domain, err = e.root(e.Time.Start)
 	return err
 }
 
@@ -202,13 +202,16 @@ func (e *elements) attemptWithin(p precision) (*attempt, error) {
 	if problem.Start, problem.Smallest, err = e.beginning(p); err != nil {
 		return nil, err
 	}
-	problem.Start.Exited, problem.Start.Width, problem.Corners = e.start.exited, e.start.modes[0].Width, cornersOf(e.domain, e.start.box, p.accuracy)
-	if problem.Moving, err = e.moving(); err != nil {
+	if problem.Moving, err = e.moving(); err == nil && problem.Moving != nil && problem.Start.Time > e.Time.Start {
+		problem.Domain, err = e.root(problem.Start.Time)
+	}
+	if err == nil {
+		err = e.checkWalls(&problem)
+	}
+	if err != nil {
 		return nil, err
 	}
-	if problem.Inspect, err = e.checkWalls(e.domain); err != nil {
-		return nil, err
-	}
+	problem.Start.Exited, problem.Start.Width, problem.Corners = e.start.exited, e.start.modes[0].Width, cornersOf(problem.Domain, e.start.box, p.accuracy)
 	if problem.Fixed {
 		problem.MostWork = math.Inf(1)
 	} else if p.support != nil {

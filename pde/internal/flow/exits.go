@@ -36,9 +36,9 @@ func (f *Flow) CheckExits() error {
 	return nil
 }
 
-// root returns the mesh from which package galerkin begins, or nil for the whole space. If the domain is not
-// bounded, it reaches so many times as far as the start, and takes in the exits that move.
-func (e *elements) root(reach float64) (m *mesh.Mesh, err error) {
+// root returns the mesh from which package galerkin begins at time t, or nil for the whole space. If the domain is not
+// bounded, it reaches far enough to take in the exits that move.
+func (e *elements) root(t float64) (m *mesh.Mesh, err error) {
 	if m = e.ground.Root; e.Mesh.Fixed() {
 		if m, err = e.fixedElements(); err != nil {
 			return nil, err
@@ -46,7 +46,7 @@ func (e *elements) root(reach float64) (m *mesh.Mesh, err error) {
 	} else if e.Domain.Shape == nil && e.Exits == nil {
 		return nil, nil
 	}
-	found, core := make([]bool, len(e.Exits)), e.start.box
+	found, core, reach, then := make([]bool, len(e.Exits)), e.start.box, e.reach, e.Flow
 	for k, set := range e.exitSets() {
 		var at []float64
 		if at, _, found[k] = Indefinite(&e.Settings, []pde.Func{set.Scaled(-1)}); found[k] && moves(set) {
@@ -58,7 +58,8 @@ func (e *elements) root(reach float64) (m *mesh.Mesh, err error) {
 	if m == nil {
 		m = e.gradedAbout(core, reach)
 	}
-	if m, err = e.carve(m); err != nil {
+	then.Time.Start = t
+	if m, err = then.carve(m); err != nil {
 		return nil, err
 	}
 	for k := range e.Exits {
@@ -165,7 +166,14 @@ func (e *elements) exitNumbers(state *galerkin.State, mass float64) pde.Quantiti
 		qs = append(qs, pde.Quantity{Group: pde.Exited, Name: exit.Name, Value: min(max(exited[k], 0), 1), Scale: 1})
 	}
 	for k, rate := range state.Rates {
-		qs = append(qs, pde.Quantity{Group: pde.ExitRate, Name: e.Exits[k].Name, Value: max(rate, 0)})
+		q := pde.Quantity{Group: pde.ExitRate, Name: e.Exits[k].Name, Value: max(rate, 0)}
+		if state.Time == e.Time.Start {
+			// It is infinite if diffusion takes a part of the start at once.
+			if q.Role = pde.Estimated; math.Abs(state.Exited[k]-exited[k]) > e.tail && e.start.texture != smooth {
+				continue
+			}
+		}
+		qs = append(qs, q)
 	}
 	return qs
 }

@@ -196,12 +196,12 @@ func (s *solver) checkTails(ctx context.Context) {
 // checkStart audits the observables under the start, if that is a frame or the flow leaves its tails
 // as they are. It refuses one that is infinite, and notes whether any is made far out.
 func (s *solver) checkStart(ctx context.Context) error {
-	if s.LogInitial == nil || s.frames[0] > s.Time.Start && !s.Even {
+	if s.LogInitial == nil || s.frames[0] > s.Time.Start && !s.Even && s.Velocity == nil {
 		return nil
 	}
 	// Paths in the plane keep only as much of the tails as they must.
 	depth, sparing := -math.Log(s.tail), s.Velocity != nil && s.Domain.Dim == 2
-	if sparing {
+	if sparing && s.Potential != nil {
 		// A steep potential makes the free energy far out too.
 		if made, err := s.space.Expectation(ctx, audit.Density{Log: s.LogInitial, Time: s.Time.Start, Depth: depth}, pde.Observable{Func: s.Potential}); err == nil {
 			s.madeDepth = s.depthOf(made.Peaks)
@@ -215,7 +215,7 @@ func (s *solver) checkStart(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if !s.Even || len(made.Peaks) == 0 {
+		if s.Velocity == nil || len(made.Peaks) == 0 {
 			continue
 		}
 		// Paths leave out the start's tails from about twice this depth on.

@@ -1,6 +1,7 @@
 package flow
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -138,7 +139,7 @@ func (e *elements) addCut(a *attempt, result *galerkin.Result) {
 			switch {
 			case q.Role == pde.Diagnostic:
 			case q.Group == pde.ExitRate:
-				q.Error += (cut + leak) * max(q.Scale, 1/(frame.Time-e.Time.Start))
+				q.Error += (cut + leak) * max(q.Scale, 1/cmp.Or(frame.Time-e.Time.Start, e.end()-e.Time.Start, 1))
 				if q.Excess(tolerance) < 1/noticeable && frames[len(frames)-1].Value(pde.Exited+"."+q.Name) > noticeable {
 					a.cutExcess = max(a.cutExcess, q.Excess(tolerance))
 				}

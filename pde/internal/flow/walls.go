@@ -5,18 +5,18 @@ import (
 	"slices"
 
 	"github.com/fempde/fempde/internal/audit"
-	"github.com/fempde/fempde/mesh"
 	"github.com/fempde/fempde/pde"
 	"github.com/fempde/fempde/pde/internal/galerkin"
 )
 
-// checkWalls refuses a wall of a mesh at which the noise vanishes, if that would collect an atom: by Feller's test
+// checkWalls refuses a wall at which the noise vanishes, if that would collect an atom: by Feller's test
 // (Ann. Math. 55, 1952), if Itô's drift points out there, or vanishes with a variance that falls more slowly than a square.
-// A wall that no noise comes near does so only if the density gets there, and the function that is returned watches for that.
-func (e *elements) checkWalls(root *mesh.Mesh) (func(*galerkin.State) error, error) {
+// A wall that no noise comes near does so only if the density gets there, for which the problem is made to watch.
+func (e *elements) checkWalls(problem *galerkin.Problem) error {
 	const step, negligible = 1e-7, 1e-4
+	root := problem.Domain
 	if e.Diffusion == nil || e.Response != nil || root == nil {
-		return nil, nil
+		return nil
 	}
 	equation, pressed := e.equation(), make(pde.Points, root.Dim)
 	times := []float64{e.Time.Start/2 + e.end()/2, e.Time.Start + (e.end()-e.Time.Start)/1000, e.end() - (e.end()-e.Time.Start)/1000}
@@ -36,18 +36,19 @@ func (e *elements) checkWalls(root *mesh.Mesh) (func(*galerkin.State) error, err
 				rise := [2]float64{power * diffusion[0] / h, power * diffusion[1] / (2 * h)}
 				ito, size := 2*(drift[0]+rise[0])-drift[1]-rise[1], negligible*(math.Abs(drift[0])+rise[0])
 				if power > 0.99 && (ito < -size || ito <= size && power < 1.99) && diffusion[0] > 0 {
-					return nil, e.atom(p[:root.Dim], "the noise vanishes there, and the drift does not point inward")
+					return e.atom(p[:root.Dim], "the noise vanishes there, and the drift does not point inward")
 				}
-				for k := 0; k < root.Dim && diffusion[1] <= 1e-20*e.diffusivity[1] && drift[0] < -negligible*math.Abs(drift[1]-drift[0])-2*math.Abs(drift[1]-drift[0]); k++ {
+				problem.SingularWalls = problem.SingularWalls || power > negligible && diffusion[0] > 0
+				for k := 0; k < root.Dim && diffusion[1] <= 1e-20*e.diffusivity[1] && drift[0] < -3*math.Abs(drift[1]-drift[0]); k++ {
 					pressed[k] = append(pressed[k], x[k][0])
 				}
 			}
 		}
 	}
 	if pressed.Len() == 0 {
-		return nil, nil
+		return nil
 	}
-	return func(state *galerkin.State) error {
+	problem.Inspect = func(state *galerkin.State) error {
 		density := make([]float64, pressed.Len())
 		state.Density(density, pressed, 0)
 		level := max(10*e.Target(), 1e-3) * slices.Max(state.Peaks())
@@ -55,7 +56,8 @@ func (e *elements) checkWalls(root *mesh.Mesh) (func(*galerkin.State) error, err
 			return e.atom(pressed.At(i), "the drift carries the density into it, and no noise crosses it")
 		}
 		return nil
-	}, nil
+	}
+	return nil
 }
 
 // inwardFlux returns the flux against a normal at two points, of a density with the given value and inward slope.

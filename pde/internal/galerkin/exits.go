@@ -21,8 +21,9 @@ const Open = -1
 // exits is where mass leaves a system.
 type exits struct {
 	count int
-	// ofFixed holds the exit of each unknown that is zero.
-	ofFixed []int
+	// shares holds, for each unknown that is zero, how its row is shared among the exits. Where two
+	// meet that is by the lengths of their sides, which is exact for a flux that is a polynomial.
+	shares [][]float64
 	// rim is the sides that only the drift crosses, with the exit of each, and outflow the weights of the flux.
 	rim     *fem.Rim
 	ofSide  []int
@@ -57,9 +58,14 @@ func (s *system) findExits(t float64) {
 		}
 		for _, unknown := range all.Unknowns(k) {
 			if _, known := fixed[unknown]; !known {
-				fixed[unknown], s.factors.Fixed, s.ofFixed = k, append(s.factors.Fixed, unknown), append(s.ofFixed, int(side.Label-1))
+				fixed[unknown], s.factors.Fixed, s.shares = len(s.shares), append(s.factors.Fixed, unknown), append(s.shares, make([]float64, s.count))
 			}
+			_, normal := m.Along(side, 0.5)
+			s.shares[fixed[unknown]][side.Label-1] += math.Hypot(normal[0], normal[1])
 		}
+	}
+	for _, shares := range s.shares {
+		floats.Scale(1/floats.Sum(shares), shares)
 	}
 	if len(carrying) > 0 {
 		s.rim = s.Space.Rim(carrying)
@@ -112,14 +118,15 @@ func (s *system) carryOut(left, load, u []float64, factor float64) {
 // fold moves the rows of a load that belong to the exits into left.
 func (s *system) fold(left, load []float64) {
 	for k, unknown := range s.factors.Fixed {
-		left[s.ofFixed[k]], load[unknown] = left[s.ofFixed[k]]+load[unknown], 0
+		floats.AddScaled(left, load[unknown], s.shares[k])
+		load[unknown] = 0
 	}
 }
 
 // react adds to left what the exits' rows kept in the latest solve.
 func (s *system) react(left []float64) {
 	for k, reaction := range s.factors.Reactions {
-		left[s.ofFixed[k]] += reaction
+		floats.AddScaled(left, reaction, s.shares[k])
 	}
 }
 

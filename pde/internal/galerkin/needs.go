@@ -55,6 +55,13 @@ func (r *run) assess(s *system, u []float64, t, lenience float64) *snapshot {
 	if r.Response != nil {
 		floor = 1
 	}
+	var atWall map[int32]bool
+	if r.SingularWalls {
+		atWall = map[int32]bool{}
+		for _, side := range m.Sides() {
+			atWall[side.From], atWall[side.To] = true, true
+		}
+	}
 	for c, tail := range tails {
 		level := weight * tail.Peak
 		f := weight / (lenience * r.Accuracy * max(level, math.Pow(max(level, floor), tailPower)))
@@ -71,6 +78,12 @@ func (r *run) assess(s *system, u []float64, t, lenience float64) *snapshot {
 			ratio, p := thickness(m, c, place)/smallest, float64(r.Degrees[0])
 			f := min(1, math.Pow(math.Pow(ratio, p)/headroom/(excess+1e-300), 2))
 			e, excess = mesh.Metric{f * e[0], f * e[1], f * e[2]}, min(excess, math.Pow(ratio/ample, p))
+		}
+		if atWall != nil && slices.ContainsFunc(m.Cell(c), func(v int32) bool { return atWall[v] }) {
+			// No polynomial follows a pole, so the cell has only to hold a negligible mass. Its error is about its share of that.
+			most := math.Abs(tail.Mean) * m.Measure(c) / (r.mass * r.InTime)
+			f := min(1, math.Pow(most/(excess+1e-300), 2))
+			e, excess = mesh.Metric{f * e[0], f * e[1], f * e[2]}, min(excess, most)
 		}
 		if s.blind != nil && s.blind[c] {
 			shot.strains[c].share = 1

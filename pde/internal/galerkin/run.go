@@ -46,6 +46,8 @@ type Problem struct {
 	Faintness float64
 	// Corners holds the domain's re-entrant ones.
 	Corners []Corner
+	// SingularWalls says that the diffusion vanishes at a wall, where the density may then be unbounded.
+	SingularWalls bool
 	// Survey audits the coefficients in a box.
 	Survey func(mesh.Box) (Survey, error)
 	// Inspect, if set, may end the run with an error for what it sees in a state.
@@ -261,7 +263,7 @@ func (r *run) keep(y *system, s *slab, shots []*snapshot) {
 			if r.state.Cut, r.state.Leak = cut, leak; isFrame {
 				r.frames = append(r.frames, r.state)
 			}
-			if isFrame && r.Exits > 0 && shot.time > r.Start.Time {
+			if isFrame && r.Exits > 0 {
 				r.state.Rates = y.exitRates(shot.u, shot.time)
 			}
 		}

@@ -20,7 +20,7 @@ type State struct {
 	// Cut is the share of the mass that has felt the end of the mesh
 	// or the artificial diffusion so far. Leak is what may have gone on from there, if it could stay away.
 	Cut, Leak float64
-	// Exited holds what has left by each exit and, in a frame after the start, Rates how fast it does.
+	// Exited holds what has left by each exit and, in a frame, Rates how fast it does.
 	// With exits, Cut and Leak are shares of the mass at the start.
 	Exited, Rates []float64
 	// Vacuum, unless nil, holds how far each cell is such a place.

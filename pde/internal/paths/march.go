@@ -26,7 +26,7 @@ type March struct {
 	*Cloud
 	Time     float64
 	Velocity Velocity
-	// Potential is a function that the cells must resolve. They must integrate its Gradient too, if that is set.
+	// Potential, if set, is a function that the cells must resolve. They must integrate its Gradient too, if that is set.
 	Potential pde.Func
 	Gradient  pde.VectorFunc
 	Standard
@@ -71,6 +71,9 @@ func (m *March) evaluate(stage int, c *Cloud, t float64) (width float64) {
 
 // fieldAt returns the field at the points of the march's own cloud, or of one that would replace some of its cells.
 func (m *March) fieldAt(c *Cloud) field {
+	if m.Potential == nil {
+		return field{}
+	}
 	f := field{potential: make([]float64, len(c.Mass))}
 	if m.Gradient != nil {
 		f.gradient = pde.NewPoints(len(c.X), len(c.Mass))

@@ -65,14 +65,14 @@ func (c *Cloud) Median(scratch *convolve.Scattered, accuracy float64) float64 {
 		return c.median
 	}
 	if !(c.median > 0) {
-		c.median = c.spread()
+		c.median = c.Spread()
 	}
 	c.median = scratch.Median(c.X, c.Mass, c.median, accuracy)
 	return c.median
 }
 
-// spread returns the root mean square distance from the mean.
-func (c *Cloud) spread() (spread float64) {
+// Spread returns the root mean square distance from the mean.
+func (c *Cloud) Spread() (spread float64) {
 	for _, coordinate := range c.X {
 		spread = math.Hypot(spread, stat.PopStdDev(coordinate, c.Mass))
 	}
