@@ -154,21 +154,34 @@ func (f *File) GridColumns() []string {
 	if columns[0].Name != "" && isCounter(columns[0]) && !isCounter(columns[len(columns)-1]) {
 		return []string{columns[0].key()}
 	}
-	// Each coordinate repeats a few values, but no two rows have the same pair.
+	// Each coordinate repeats a few values, but no two rows have the same point.
 	rows := len(valuesOrNil(columns[0]))
 	repeating := filter(columns[:min(len(columns), searched)], func(p *Part) bool {
 		count := len(Distinct(valuesOrNil(p)))
 		return count >= least && count*least <= rows
 	})
-	for k, a := range repeating {
-		for _, b := range repeating[k+1:] {
-			pairs, x, y := map[[2]float64]bool{}, valuesOrNil(a), valuesOrNil(b)
-			for i := range x {
-				pairs[[2]float64{x[i], y[i]}] = true
-			}
-			if len(pairs) == rows && len(Distinct(x))*len(Distinct(y)) <= 2*rows {
-				return []string{a.key(), b.key()}
-			}
+	return completeGrid(nil, make([]int, rows), 1, repeating)
+}
+
+// completeGrid adds some of the other columns to the chosen ones, so that each row has its own
+// point of a grid, or returns nil. So far that grid has the given size, and the rows these places.
+func completeGrid(chosen []string, places []int, size int, others []*Part) []string {
+	const mostAxes = 3
+	if size >= len(places) && len(slices.Compact(slices.Sorted(slices.Values(places)))) == len(places) {
+		return chosen
+	}
+	for k := 0; k < len(others) && len(chosen) < mostAxes; k++ {
+		x := valuesOrNil(others[k])
+		axis, finer := Distinct(x), make([]int, len(places))
+		if size*len(axis) > 2*len(places) {
+			continue
+		}
+		for i, v := range x {
+			step, _ := slices.BinarySearch(axis, v)
+			finer[i] = places[i]*len(axis) + step
+		}
+		if found := completeGrid(append(chosen, others[k].key()), finer, size*len(axis), others[k+1:]); found != nil {
+			return found
 		}
 	}
 	return nil

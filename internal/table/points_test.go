@@ -141,11 +141,16 @@ func TestARowForEachGridPoint(t *testing.T) {
 			t.Errorf("got %s, want %s", got, want)
 		}
 	}
+	var block string
+	for _, time := range []string{" 0\n", " 1\n", " 2\n"} {
+		block += strings.ReplaceAll(strings.Join(whole, ""), "\n", time)
+	}
 	for data, want := range map[string]string{
-		strings.Join(whole, ""):                          "[1 3]",
-		strings.Join(whole[2:], ""):                      "[1 3]",
-		"s F slope error\n" + rows("T A B A"):            "[s]",
-		rows("T A B A"):                                  "[]",
+		block:                                 "[1 3 5]",
+		strings.Join(whole, ""):               "[1 3]",
+		strings.Join(whole[2:], ""):           "[1 3]",
+		"s F slope error\n" + rows("T A B A"): "[s]",
+		rows("T A B A"):                       "[]",
 		strings.Repeat("0 1 1 0\n1 0 2 2\n2 2 0 1\n", 4): "[]",
 	} {
 		if f, _ := Parse("file", []byte(data)); fmt.Sprint(f.GridColumns()) != want {
