@@ -127,8 +127,8 @@ func (r *reader) defineGrid(entry value) error {
 		entry.get(axes[0].Variable).refuse("with columns, the ranges come from the file: remove this one")
 	case columns.given():
 		read = r.readGridRows
-	case len(axes) == 0 || len(axes) > 2:
-		entry.refuse(`give the ends of the grid in one or two variables, as in x = [-4, 4], y = [-3, 3]; or, for a table with a row for each point, columns = ["x", "y", "value"]`)
+	case len(axes) == 0 || len(axes) > formula.MaxGridAxes:
+		entry.refuse(`give the ends of the grid in one to three variables, as in x = [-4, 4], y = [-3, 3]; or, for a table with a row for each point, columns = ["x", "y", "value"]`)
 	}
 	file := entry.get("grid").tableFile()
 	if file == nil {
@@ -162,22 +162,22 @@ func (r *reader) readMatrix(entry value, file *table.File, axes []formula.Axis) 
 	return axes, matrix.Values, nil
 }
 
-// readGridRows reads a table with a row for each grid point. Its coordinates are x and y.
+// readGridRows reads a table with a row for each grid point. Its coordinates are x, y and t.
 func (r *reader) readGridRows(entry value, file *table.File, _ []formula.Axis) (axes []formula.Axis, _ []float64, _ error) {
 	var columns []string
 	for _, item := range entry.get("columns").items() {
 		item.expect("a column's name, or its position from 1", textKind, numberKind)
 		columns = append(columns, item.spelling())
 	}
-	if len(columns) < 2 || len(columns) > 3 {
-		entry.get("columns").refuse("give the columns of one or two coordinates, and then that of the value")
+	if len(columns) < 2 || len(columns) > formula.MaxGridAxes+1 {
+		entry.get("columns").refuse("give the columns of one to three coordinates, and then that of the value")
 	}
 	if r.err != nil {
 		return nil, nil, nil
 	}
 	found, values, reading, err := file.Grid(columns)
 	for k, axis := range found {
-		axes = append(axes, formula.Axis{Variable: []string{"x", "y"}[k], Lo: axis.Lo, Hi: axis.Hi, Count: axis.Count})
+		axes = append(axes, formula.Axis{Variable: []string{"x", "y", "t"}[k], Lo: axis.Lo, Hi: axis.Hi, Count: axis.Count})
 	}
 	r.readings = append(r.readings, reading)
 	return axes, values, err
@@ -186,9 +186,13 @@ func (r *reader) readGridRows(entry value, file *table.File, _ []formula.Axis) (
 // outsideGrid refuses the problem if, since the last call, its formulas have read
 // a table outside its grid. That is then the cause of whatever the solver met.
 func (r *reader) outsideGrid() error {
-	name, err := r.scope.OutsideGrid()
+	name, variable, err := r.scope.OutsideGrid()
 	if err == nil {
 		return nil
 	}
-	return pde.Refuse("parameters."+name, "%v, where it is undefined: give a bounded [domain] inside the grid", err)
+	advice := "give a bounded [domain] inside the grid"
+	if variable == "t" {
+		advice = "keep the times at which it is read inside the grid"
+	}
+	return pde.Refuse("parameters."+name, "%v, where it is undefined: %s", err, advice)
 }

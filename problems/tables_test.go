@@ -1,6 +1,7 @@
 package problems
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"math"
@@ -12,6 +13,7 @@ import (
 
 	"gonum.org/v1/gonum/mat"
 
+	"github.com/fempde/fempde/internal/output"
 	"github.com/fempde/fempde/pde"
 )
 
@@ -165,6 +167,134 @@ func TestTableGivesItsFormulasResults(t *testing.T) {
 	}
 }
 
+const (
+	scoreGrid  = `{ grid = "data", x = [-6, 6], y = [-5, 5], t = [0, 2] }`
+	scoreRows  = `{ grid = "data", columns = ["a", "b", "time", "value"] }`
+	scoreTyped = `"-(1 + T/2)*x + T*y"`
+)
+
+// reversal is a diffusion whose drift has the component s, at the time 2 − t.
+func reversal(definition, s string) string {
+	return `equation = "fokker-planck"
+probes = [[0.4, -0.3]]
+domain = { shape = "rectangle", x = [-6, 6], y = [-5, 5] }
+time = { end = 2, outputs = [0.5, 2] }
+observables = { x = "x", xx = "x^2", xy = "x*y" }
+fokker-planck = { drift = ["` + s + `", "-y"], initial = "exp(-(x - 1)^2 - y^2)" }
+parameters.s = ` + definition
+}
+
+// scorePoints visits the points of scoreGrid in row-major order, with the value of scoreTyped.
+func scorePoints(nx, ny, nt int, visit func(x, y, t, value float64)) {
+	for i := range nx * ny * nt {
+		x, y, t := -6+12*float64(i/nt/ny)/float64(nx-1), -5+10*float64(i/nt%ny)/float64(ny-1), 2*float64(i%nt)/float64(nt-1)
+		visit(x, y, t, -(1+t/2)*x+t*y)
+	}
+}
+
+func npyHeader(shape string) string {
+	header := "{'descr': '<f8', 'fortran_order': False, 'shape': (" + shape + "), }\n"
+	return "\x93NUMPY\x01\x00" + string([]byte{byte(len(header)), 0}) + header
+}
+
+func scoreArray(nx, ny, nt int) string {
+	data := []byte(npyHeader(fmt.Sprintf("%d, %d, %d", nx, ny, nt)))
+	scorePoints(nx, ny, nt, func(_, _, _, v float64) { data = binary.LittleEndian.AppendUint64(data, math.Float64bits(v)) })
+	return string(data)
+}
+
+func scoreText() string {
+	text := "time,value,b,a\n"
+	scorePoints(7, 6, 5, func(x, y, t, v float64) { text += fmt.Sprintf("%v,%v,%v,%v\n", t, v, y, x) })
+	return text
+}
+
+func TestADriftOverTimeGivesItsFormulasResults(t *testing.T) {
+	if testing.Short() {
+		t.Skip("three solves in the plane")
+	}
+	want, err := solveBeside(t, reversal(strings.ReplaceAll(scoreTyped, "T", "(2 - t)"), "s"), "")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for definition, data := range map[string]string{scoreGrid: scoreArray(200, 180, 100), scoreRows: scoreText()} {
+		got, err := solveBeside(t, reversal(definition, "s(x, y, 2 - t)"), data)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for k, frame := range want.Frames {
+			for _, q := range frame.Quantities {
+				if v := got.Frames[k].Value(q.Path()); q.Role == pde.Held && !(math.Abs(v-q.Value) <= pde.DefaultTolerance*q.Scale) {
+					t.Errorf("%s at t = %g is %v from %s, and %v from its formula", q.Path(), frame.Time, v, definition, q.Value)
+				}
+			}
+		}
+	}
+}
+
+// Transport solves again at the time that is asked for, so it reads the stored table.
+func TestATableOfThreeAxesIsStored(t *testing.T) {
+	dir, result := t.TempDir(), t.TempDir()
+	if err := os.WriteFile(filepath.Join(dir, "data"), []byte(scoreArray(7, 6, 5)), 0o666); err != nil {
+		t.Fatal(err)
+	}
+	p, err := Parse(filepath.Join(dir, "p.toml"), []byte(`equation = "transport"
+domain = { shape = "rectangle", x = [-6, 6], y = [-5, 5] }
+time = { end = 1, outputs = [1] }
+transport.log_density = "-2*(x^2 + y^2) + s"
+parameters.s = `+scoreGrid), Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	solution, err := p.Solve(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	folder, err := output.NewFolder(result, "solve", output.SummaryFile)
+	if err != nil {
+		t.Fatal(err)
+	}
+	folder.AddBytes(output.SummaryFile, nil)
+	p.Keep(folder, solution)
+	if err := errors.Join(folder.Commit(t.Context()), os.RemoveAll(dir)); err != nil {
+		t.Fatal(err)
+	}
+	_, opened, err := Open(result)
+	if err != nil {
+		t.Fatal(err)
+	}
+	// The density is a Gaussian whose mean is (−1 − t/2, t)/4.
+	values, err := opened.Evaluate(t.Context(), pde.Points{{-0.2}, {0.1}}, 0.4)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if v := values.Field("velocity"); !(math.Hypot(v[0]+0.125, v[1]-0.25) < 1e-4) {
+		t.Errorf("the velocity is %v", v)
+	}
+}
+
+func TestBadTablesOfThreeAxesAreRefused(t *testing.T) {
+	array := scoreArray(7, 6, 5)
+	for _, c := range []struct{ definition, call, data, want string }{
+		{scoreGrid, "s(x, y, t + 1)", array, "× [0, 2], where it is undefined: keep the times"},
+		{scoreRows, "s(x, y, t + 1)", scoreText(), "× [0, 2], where it is undefined: keep the times"},
+		{scoreGrid, "s(8*x, y, t)", array, "× [0, 2], where it is undefined: give a bounded [domain]"},
+		{scoreGrid, "s(x, y)", array, "takes 3 argument(s)"},
+		{scoreGrid, "s", scoreArray(7, 6, 3), "3 value(s) along t"},
+		{scoreGrid, "s", "1 2 3 4\n5 6 7 8\n", "wrong shape: 2 × 4"},
+		{scoreGrid, "s", npyHeader("1000, 1000, 135"), "134 million numbers"},
+		{landscapeGrid, "s", array, "wrong shape: 7 × 6 × 5"},
+		{landscapeGrid, "s", scoreText(), `columns = ["time", "b", "a", …]`},
+		{scoreRows, "s", strings.TrimSuffix(scoreText(), "2,-2,5,6\n"), "(6, 5, 2) has no row"},
+		{`{ grid = "data", columns = [1, 2, 3, 4, 5] }`, "s", scoreText(), "one to three coordinates"},
+	} {
+		_, err := solveBeside(t, reversal(c.definition, c.call), c.data)
+		if refusal := (*pde.InputError)(nil); !errors.As(err, &refusal) || !strings.Contains(err.Error(), c.want) {
+			t.Errorf("%s as %s: got %v, want %q", c.definition, c.call, err, c.want)
+		}
+	}
+}
+
 func TestLogisticEvidence(t *testing.T) {
 	if testing.Short() {
 		t.Skip("a sum over data at every quadrature point")
@@ -205,7 +335,7 @@ func TestBadTablesAreRefused(t *testing.T) {
 		{`{ grid = "data", x = [2, -2] }`, "", values, "lower to a higher"},
 		{`{ grid = "data", x = [-2, 2], y = [0, 1] }`, "", values, "wrong shape"},
 		{`{ grid = "data", x = [0, 3], y = [0, 3] }`, "", "0 0 1 1\n0 1 1 1\n0 2 1 1\n1 0 1 1\n1 1 1 1\n1 2 1 1\n2 0 1 1\n2 1 1 1\n2 2 1 1\n", `columns = ["1", "2", …]`},
-		{`{ grid = "data", columns = [1] }`, "", values, "one or two coordinates"},
+		{`{ grid = "data", columns = [1] }`, "", values, "one to three coordinates"},
 		{`{ grid = "data", columns = [1, 2] }`, "", values, `no column or array "2"`},
 		{line, "", "1\n2\n", "wrong shape"},
 		{line, "", values, "outside its grid [-2, 2]"},

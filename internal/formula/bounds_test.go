@@ -13,13 +13,13 @@ import (
 // randomText returns a formula in which any operation may meet any singularity.
 func randomText(r *rand.Rand, depth int) string {
 	if depth == 0 {
-		leaves := []string{"x", "y", "t", "x", "y", "(x - y)", "0", "1", "3", "(-0.7)", "40", "1e-3", "rows", "line(x)", "sheet"}
+		leaves := []string{"x", "y", "t", "x", "y", "(x - y)", "0", "1", "3", "(-0.7)", "40", "1e-3", "rows", "line(x)", "sheet", "block"}
 		return leaves[r.IntN(len(leaves))]
 	}
 	rules := strings.Fields(`(A+B) (A-B) (A*B) (A/B) (A+B) (A*B) (A)^2 (A)^3 (A)^7 (A)^(-2) (A)^1.5 (A)^(-0.3) (A)^1000 (A)^(B) exp(A) exp(-(A)^2)
 		log(A) sqrt(A) sin(A) cos(A) tan(A) sinh(A) cosh(A) tanh(A) atan(A) erf(A) abs(A) sign(A) min(A,B) max(A,B) max(0,A) hypot(A,B)
 		atan2(A,B) (A<B) (A>=B) (A==B) ((A>0)*B) logsumexp(A,B) logsumexp(A,B,x) log(exp(A)+t^2*exp(B)) log(exp(A)-exp(B))
-		log(max(exp(A),exp(B))) log(min(exp(A),exp(B))) log(cosh(A)) sheet(sin(A),B) line(A)`)
+		log(max(exp(A),exp(B))) log(min(exp(A),exp(B))) log(cosh(A)) sheet(sin(A),B) line(A) block(A,x,sin(B)) block(t,sin(A),B)`)
 	return strings.NewReplacer("A", randomText(r, depth-1), "B", randomText(r, r.IntN(depth))).Replace(rules[r.IntN(len(rules))])
 }
 
@@ -35,6 +35,7 @@ func scopeWithTables(t testing.TB, r *rand.Rand) *Scope {
 	for _, err := range []error{
 		s.DefineGrid("line", []Axis{{"x", -3, 4, 200}}, noise(200)),
 		s.DefineGrid("sheet", []Axis{{"x", -2, 2, 50}, {"y", -5, 3, 9}}, noise(450)),
+		s.DefineGrid("block", []Axis{{"x", -2, 2, 7}, {"y", -5, 3, 9}, {"t", -3, 3, 12}}, noise(756)),
 		s.DefineSum("rows", "exp(-(x - u)^2/v) + abs(y - u) - logsumexp(0, u*x, y) + sqrt(abs(u)*v*(1 + (x*y)^2)^2)", Data{Names: []string{"u", "v"}, Columns: [][]float64{{-1, 0.3, 2}, {1, 1e-3, 4}}}),
 	} {
 		if err != nil {
@@ -59,7 +60,7 @@ func quadraticAt(m *taylor.Model, u [3]float64) float64 {
 // overflows reports whether an exponent in a sum of exponentials is past the range of
 // floats, where the evaluator's result means nothing.
 func overflows(e Expr, x [][]float64) (found bool) {
-	e.scope.graph.rewrite(e.node, map[*node]*node{}, func(n, _, _ *node) *node {
+	e.scope.graph.rewrite(e.node, map[*node]*node{}, func(n *node, _ recipe) *node {
 		if n.op == opFrozen && !n.perRow {
 			program, _ := Compile([]string{"x", "y", "t"}, nil, Expr{e.scope, n.a})
 			out := [][]float64{{0}}
@@ -127,6 +128,47 @@ func TestBoundsContainTheValues(t *testing.T) {
 	}
 	if tight < formulas {
 		t.Errorf("only %d models were far tighter than their range", tight)
+	}
+}
+
+// Each table has one term of degree three or one spike, so that no other bound covers for its own.
+func TestBoundsOfThreeAxesContainDenseSamples(t *testing.T) {
+	r, names, n := rand.New(rand.NewPCG(3, 3)), []string{"x", "y", "t"}, [3]int{41, 33, 21}
+	for _, text := range strings.Fields("x^3 y^3 t^3 x^2*y x^2*t y^2*x y^2*t t^2*x t^2*y x*y*t x*t-y*t+t^2 -exp(-1e4*((x-1)^2+y^2+(t-1.9)^2))") {
+		source, v := mustCompile(t, mustParse(t, newTestScope(), text)), [][]float64{{0}}
+		s := blockScope(t, n, func(x, y, t float64) float64 { source.Eval(v, [][]float64{{x}, {y}}, t); return v[0][0] })
+		e := mustParse(t, s, "table(x, y, 2 - t)")
+		program, enclosure := mustCompile(t, e), e.Enclose(names...)
+		for range 40 {
+			box, size := make([]Line, 3), math.Pow(10, -2*r.Float64())
+			for k, axis := range []Axis{{Lo: -2, Hi: 3}, {Lo: -2, Hi: 2}, {Lo: 0, Hi: 2}} {
+				half := size * (axis.Hi - axis.Lo) / 2
+				box[k].Centre, box[k].Slope[k] = axis.Lo+half+r.Float64()*(axis.Hi-axis.Lo-2*half), half
+			}
+			var m taylor.Model
+			if enclosure.Bound(&m, &taylor.Algebra{N: 3, Along: 7}, box); text[0] != '-' && m.Remainder > 16*size*size*size+1e-9 {
+				t.Errorf("%s: the remainder on %v is as large as %v", text, box, m.Remainder)
+			}
+			for i := range 11 * 11 * 11 {
+				u := [3]float64{float64(i/121)/5 - 1, float64(i/11%11)/5 - 1, float64(i%11)/5 - 1}
+				at := func(k int) float64 { return box[k].Centre + box[k].Slope[k]*u[k] }
+				if program.Eval(v, [][]float64{{at(0)}, {at(1)}}, at(2)); !(m.Lo <= v[0][0] && v[0][0] <= m.Hi && math.Abs(v[0][0]-quadraticAt(&m, u)) <= m.Remainder) {
+					t.Fatalf("%s is %v at %v of %v, but its bounds are [%v, %v] and %v ± %v", text, v[0][0], u, box, m.Lo, m.Hi, quadraticAt(&m, u), m.Remainder)
+				}
+			}
+		}
+	}
+}
+
+func TestAPulseInATableIsBlamedOnTime(t *testing.T) {
+	for _, height := range []float64{0, 0.5} {
+		s := blockScope(t, [3]int{30, 30, 101}, func(x, y, t float64) float64 { return x*t - y + height*math.Exp(-1e4*(t-0.7)*(t-0.7)) })
+		var m taylor.Model
+		g := &taylor.Algebra{N: 3, Along: 7}
+		mustParse(t, s, "table").Enclose("x", "y", "t").Bound(&m, g, []Line{{0.5, [4]float64{2.5}}, {0, [4]float64{0, 2}}, {1, [4]float64{0, 0, 1}}})
+		if unseen := g.Unseen(&m); unseen < height || height == 0 && unseen > 1e-5 || height > 0 && m.Blame != 1<<2 {
+			t.Errorf("of a pulse of %v, %v may be missed, along the axes %b", height, unseen, m.Blame)
+		}
 	}
 }
 

@@ -2,6 +2,7 @@ package formula
 
 import (
 	"errors"
+	"fmt"
 	"math"
 	"strings"
 	"testing"
@@ -142,12 +143,92 @@ func TestSplineInterpolatesAndIsC2(t *testing.T) {
 			t.Errorf("the second derivative jumps at %v", x)
 		}
 	}
-	if _, err := s.OutsideGrid(); err != nil {
+	if _, _, err := s.OutsideGrid(); err != nil {
 		t.Error(err)
 	}
 	value := valueAt(t, e, 3.01, 1)
-	if name, err := s.OutsideGrid(); !math.IsNaN(value) || name != "table" || err == nil || !strings.Contains(err.Error(), "(3.01, 1), outside its grid [-2, 3] × [-2, 2]") {
+	if name, _, err := s.OutsideGrid(); !math.IsNaN(value) || name != "table" || err == nil || !strings.Contains(err.Error(), "(3.01, 1), outside its grid [-2, 3] × [-2, 2]") {
 		t.Errorf("outside the grid: %v, %s, %v", value, name, err)
+	}
+}
+
+// blockScope defines table on [−2, 3] × [−2, 2] × [0, 2].
+func blockScope(t testing.TB, n [3]int, f func(x, y, t float64) float64) *Scope {
+	t.Helper()
+	s, values := newTestScope(), make([]float64, 0, n[0]*n[1]*n[2])
+	for i := range n[0] {
+		for j := range n[1] {
+			for k := range n[2] {
+				values = append(values, f(-2+5*float64(i)/float64(n[0]-1), -2+4*float64(j)/float64(n[1]-1), 2*float64(k)/float64(n[2]-1)))
+			}
+		}
+	}
+	if err := s.DefineGrid("table", []Axis{{"x", -2, 3, n[0]}, {"y", -2, 2, n[1]}, {"t", 0, 2, n[2]}}, values); err != nil {
+		t.Fatal(err)
+	}
+	return s
+}
+
+func roughBlock(x, y, t float64) float64 { return math.Sin(40*x*x + 17*y + 29*t*t) }
+
+func TestSplinesReproduceTricubics(t *testing.T) {
+	const tricubic = "(A^3 - A)*(B^3 + 9)*(C^3 - 2*C + 3) + A*B^2*C^3"
+	for _, n := range [][3]int{{4, 4, 4}, {5, 9, 6}, {40, 4, 7}} {
+		s := blockScope(t, n, func(x, y, t float64) float64 { return (x*x*x-x)*(y*y*y+9)*(t*t*t-2*t+3) + x*y*y*t*t*t })
+		for call, at := range map[string][3]string{"table": {"x", "y", "t"}, "table(x, y, 2 - t)": {"x", "y", "(2 - t)"}, "table(t, x/2, y^2/2)": {"t", "(x/2)", "(y^2/2)"}} {
+			spline, cubic := mustParse(t, s, call), mustParse(t, s, strings.NewReplacer("A", at[0], "B", at[1], "C", at[2]).Replace(tricubic))
+			for _, by := range []string{"", "x", "y", "t", "xt", "yt", "tt", "xyt", "ttt", "tttt"} {
+				for _, p := range [][]float64{{-2, 2, 0}, {3, -2, 2}, {0.37, 1.21, 0.3}} {
+					if got, want := valueAt(t, differentiate(spline, by), p...), valueAt(t, differentiate(cubic, by), p...); !near(got, want, 1e-9) {
+						t.Errorf("%v: ∂%s %s at %v = %v, want %v", n, by, call, p, got, want)
+					}
+				}
+			}
+		}
+	}
+}
+
+func TestSplineOfThreeAxesInterpolatesAndIsC2(t *testing.T) {
+	s := blockScope(t, [3]int{11, 9, 41}, roughBlock)
+	e := mustParse(t, s, "table")
+	for _, time := range []float64{0.05, 0.1, 1, 1.8, 1.95} {
+		if got := valueAt(t, e, 0.5, 1.5, time); !near(got, roughBlock(0.5, 1.5, time), 1e-12) {
+			t.Errorf("the spline is %v at the node %v, want %v", got, time, roughBlock(0.5, 1.5, time))
+		}
+		if tt := differentiate(e, "tt"); !near(valueAt(t, tt, 0.3, 0.2, time-1e-11), valueAt(t, tt, 0.3, 0.2, time+1e-11), 1e-5) {
+			t.Errorf("the second derivative jumps at %v", time)
+		}
+	}
+	if got := valueAt(t, e.Substitute("t", s.Number(1)), 0.5, 1.5); !near(got, roughBlock(0.5, 1.5, 1), 1e-12) {
+		t.Errorf("with t replaced the spline is %v", got)
+	}
+	if _, err := s.Parse("table(x, y)"); err == nil || !strings.Contains(err.Error(), "takes 3 argument(s), not 2") {
+		t.Errorf("two arguments: %v", err)
+	}
+}
+
+// A batch that shares its time is read from a section of the table, and a single point is not.
+func TestBatchesOfATableAgreeWithSinglePoints(t *testing.T) {
+	s := blockScope(t, [3]int{150, 140, 7}, roughBlock)
+	e := mustParse(t, s, "table")
+	outputs := []Expr{e, e.Derivative("x"), e.Derivative("t"), differentiate(e, "xyt"), mustParse(t, s, "table(x, y, 2 - t) + table(t, y, t)")}
+	p, x, out, one := mustCompile(t, outputs...), randomColumns(2, 5*chunk+1), randomColumns(len(outputs), 5*chunk+1), randomColumns(len(outputs), 1)
+	x[0][4*chunk] = 3.5
+	for _, time := range []float64{0, 0.7, 0.7, 2.5, 2} {
+		p.Eval(out, x, time)
+		want := map[bool]string{false: "x: the table is read at (3.5, ", true: "t: the table is read at ("}[time > 2]
+		if _, axis, err := s.OutsideGrid(); !strings.HasPrefix(fmt.Sprint(axis, ": ", err), want) || !strings.HasSuffix(err.Error(), fmt.Sprintf(", %v), outside its grid [-2, 3] × [-2, 2] × [0, 2]", time)) {
+			t.Errorf("at t = %v the grid is left along %s: %v", time, axis, err)
+		}
+		for i := range x[0] {
+			p.Eval(one, [][]float64{x[0][i : i+1], x[1][i : i+1]}, time)
+			for k := range one {
+				if !near(out[k][i], one[k][0], 0) {
+					t.Fatalf("output %d at point %d and t = %v is %v in a batch, and %v alone", k, i, time, out[k][i], one[k][0])
+				}
+			}
+		}
+		_, _, _ = s.OutsideGrid()
 	}
 }
 
@@ -157,4 +238,10 @@ func BenchmarkLogisticSum(b *testing.B) {
 
 func BenchmarkSpline(b *testing.B) {
 	benchmarkEval(b, mustParse(b, gridScope(b, 256, 256, math.Hypot), "table"))
+}
+
+func BenchmarkSplineOfThreeAxes(b *testing.B) {
+	s := blockScope(b, [3]int{200, 200, 100}, roughBlock)
+	b.Run("one time", func(b *testing.B) { benchmarkEval(b, mustParse(b, s, "table")) })
+	b.Run("a time for each point", func(b *testing.B) { benchmarkEval(b, mustParse(b, s, "table(x, y, abs(x))")) })
 }

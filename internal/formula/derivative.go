@@ -46,7 +46,7 @@ func (g *graph) differentiate(n, v *node) *node {
 		return g.quotient(da, n.a)
 	}
 	total := g.zero
-	for k, d := range []*node{da, db} {
+	for k, d := range []*node{da, db, g.derivative(n.c, v)} {
 		if d != g.zero {
 			total = g.add(total, g.mulZero(g.partial(n, k), d))
 		}

@@ -112,10 +112,6 @@ func (e Expr) In(s *Scope, from, to []string) Expr {
 		}
 	}
 	return s.build(func(g *graph) *node {
-		return g.rewrite(e.node, done, func(n, a, b *node) *node {
-			r := n.recipe
-			r.a, r.b = a, b
-			return g.intern(r)
-		})
+		return g.rewrite(e.node, done, func(_ *node, r recipe) *node { return g.intern(r) })
 	})
 }

@@ -13,7 +13,7 @@ const (
 	opVariable   // index is its place in the scope
 	opColumn     // column index of data, in the current row
 	opSum        // the sum of a over the rows of data
-	opSpline     // the derivative of spline at (a, b) whose orders are in order
+	opSpline     // the derivative of spline at (a, b, c) whose orders are in order
 	opFrozen     // a, kept finite and treated as a constant by derivatives: see combine
 	opMixture    // a, which is the mantissa that goes with the frozen exponent b
 	opList       // a, followed by the list b
@@ -28,10 +28,10 @@ const sumOfLog1p = 1
 // recipe is all that tells one node from another.
 type recipe struct {
 	op         simd.Op
-	order      [2]uint8
+	order      orders
 	index      int
 	bits       uint64 // of a number
-	a, b       *node
+	a, b, c    *node  // only a spline has a third operand
 	data       *Data
 	spline     *spline
 	regression *regression
@@ -60,8 +60,10 @@ func (n *node) operands() []*node {
 		return nil
 	case n.b == nil:
 		return []*node{n.a}
+	case n.c == nil:
+		return []*node{n.a, n.b}
 	}
-	return []*node{n.a, n.b}
+	return []*node{n.a, n.b, n.c}
 }
 
 // graph makes each distinct subexpression once.
@@ -147,27 +149,27 @@ func isSmallInteger(n *node) bool {
 	return n.op == opNumber && math.Abs(n.value()) <= 4 && n.value() == math.Round(n.value())
 }
 
-// rewrite rebuilds n from the leaves up: visit gets each node with its rewritten
-// operands. done holds the nodes whose replacements are known.
-func (g *graph) rewrite(n *node, done map[*node]*node, visit func(n, a, b *node) *node) *node {
+// rewrite rebuilds n from the leaves up: visit gets each node, and its recipe with the
+// operands rewritten. done holds the nodes whose replacements are known.
+func (g *graph) rewrite(n *node, done map[*node]*node, visit func(n *node, r recipe) *node) *node {
 	if n == nil {
 		return nil
 	}
 	if done[n] == nil {
-		done[n] = visit(n, g.rewrite(n.a, done, visit), g.rewrite(n.b, done, visit))
+		r := n.recipe
+		r.a, r.b, r.c = g.rewrite(n.a, done, visit), g.rewrite(n.b, done, visit), g.rewrite(n.c, done, visit)
+		done[n] = visit(n, r)
 	}
 	return done[n]
 }
 
-// rebuild returns the operation of n on other operands.
-func (g *graph) rebuild(n, a, b *node) *node {
+// rebuild returns the node of r, which is the recipe of n with other operands.
+func (g *graph) rebuild(n *node, r recipe) *node {
 	switch {
-	case a == n.a && b == n.b:
+	case r == n.recipe:
 		return n
 	case n.op < simd.NumOps:
-		return g.apply(n.op, a, b)
+		return g.apply(n.op, r.a, r.b)
 	}
-	r := n.recipe
-	r.a, r.b = a, b
 	return g.intern(r)
 }

@@ -10,9 +10,9 @@ import (
 // that have. The result is for evaluation only: its derivatives may be wrong.
 func (g *graph) lowered(n *node) *node { return g.rewrite(n, g.lowerings, g.lower) }
 
-func (g *graph) lower(n, a, b *node) *node {
+func (g *graph) lower(n *node, r recipe) *node {
 	const huge = 1e300
-	switch n.op {
+	switch a, b := r.a, r.b; n.op {
 	case opFrozen:
 		return g.apply(simd.OpMin, g.apply(simd.OpMax, a, g.number(-huge)), g.number(huge))
 	case opMixture:
@@ -28,7 +28,7 @@ func (g *graph) lower(n, a, b *node) *node {
 			return sum
 		}
 	}
-	return g.rebuild(n, a, b)
+	return g.rebuild(n, r)
 }
 
 // lowerLogistic returns the sum of a summand that is that of a logistic likelihood, or nil.

@@ -199,8 +199,7 @@ func (r *reader) call(t token, arguments []*node) (*node, error) {
 		if want := len(p.node.operands()); len(arguments) != want {
 			return nil, r.fault(t, "the table %s takes %d argument(s), not %d", t.text, want, len(arguments))
 		}
-		arguments = append(arguments, nil)
-		return g.rebuild(p.node, arguments[0], arguments[1]), nil
+		return g.splineAt(p.node.spline, arguments), nil
 	}
 	f, ok := lookup(t.text)
 	switch {

@@ -37,7 +37,7 @@ type slot struct {
 // step is one operation on slots.
 type step struct {
 	op         simd.Op
-	order      [2]uint8
+	order      orders
 	out        int
 	in         [3]int
 	spline     *spline
@@ -73,13 +73,16 @@ type machine struct {
 	values  [][]float64 // by slot
 	vectors []int       // the vector slots
 	length  int         // of each of those
+	// Splines are read with these.
+	stencils []stencil
+	sections map[sectionKey]*section
 }
 
 func (p *Program) machine() *machine {
 	if m, ok := p.machines.Get().(*machine); ok {
 		return m
 	}
-	m := &machine{Program: p, values: make([][]float64, len(p.slots)), length: chunk}
+	m := &machine{Program: p, values: make([][]float64, len(p.slots)), length: chunk, sections: map[sectionKey]*section{}}
 	scalars := make([]float64, len(p.slots))
 	for k, s := range p.slots {
 		switch s.kind {
@@ -130,7 +133,7 @@ func (m *machine) run(steps []step) {
 		case opSum:
 			s.rows.run(v)
 		case opSpline:
-			s.spline.eval(v[s.out], v[s.in[0]], v[s.in[1]], s.order)
+			m.readSpline(s)
 		case opRegression:
 			s.regression.eval(v[s.out], v[s.in[0]], v[s.in[1]])
 		default:

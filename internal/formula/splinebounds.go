@@ -1,113 +1,171 @@
 package formula
 
 import (
+	"iter"
 	"math"
+	"slices"
 
+	"github.com/fempde/fempde/internal/simd"
 	"github.com/fempde/fempde/internal/taylor"
 )
 
 // A spline lies in the hull of its coefficients, and each of its derivatives in the hull of
 // their differences (de Boor, A Practical Guide to Splines, chapters IX and X).
 
-// hull bounds the coefficients that start in a block, and the sizes of their differences.
-type hull struct {
-	lo, hi float64
-	// second and fourth are along each axis; third is as in [taylor.Patch].
-	second, fourth [2]float64
-	third          [4]float64
-}
+// index is a place on a grid. It is zero along the axes that the grid lacks.
+type index [MaxGridAxes]int
 
-var noHull = hull{lo: math.Inf(1), hi: math.Inf(-1)}
-
-func (h *hull) include(other *hull) {
-	h.lo, h.hi = min(h.lo, other.lo), max(h.hi, other.hi)
-	for k := range 2 {
-		h.second[k], h.fourth[k] = max(h.second[k], other.second[k]), max(h.fourth[k], other.fourth[k])
-		h.third[k], h.third[k+2] = max(h.third[k], other.third[k]), max(h.third[k+2], other.third[k+2])
-	}
-}
-
-// hullLevel holds the hulls of square blocks of coefficients. Each level of a pyramid has
-// blocks twice as wide as the one before.
-type hullLevel struct {
-	side  int
-	count [2]int
-	hulls []hull
-}
-
-// size returns the number of coefficients along each axis.
-func (sp *spline) size() [2]int {
-	size := [2]int{sp.axes[0].Count + 2, 1}
-	if len(sp.axes) == 2 {
-		size[1] = sp.axes[1].Count + 2
-	}
-	return size
-}
-
-// hullAt returns the hull of one coefficient.
-func (sp *spline) hullAt(i, j int) hull {
-	size, binomials := sp.size(), [...][]float64{{1}, {1, -1}, {1, -2, 1}, {1, -3, 3, -1}, {1, -4, 6, -4, 1}}
-	difference := func(m, n int) (sum float64) {
-		if i+m >= size[0] || j+n >= size[1] {
-			return 0
+// upTo yields the places from first to last.
+func (first index) upTo(last index) iter.Seq[index] {
+	return func(yield func(index) bool) {
+		for at := first; yield(at) && at != last; {
+			k := len(at) - 1
+			for ; at[k] == last[k]; k-- {
+				at[k] = first[k]
+			}
+			at[k]++
 		}
-		for a, u := range binomials[m] {
-			for b, v := range binomials[n] {
-				sum += u * v * sp.coefficients[(i+a)*size[1]+j+b]
+	}
+}
+
+// block returns the place of the block of side 2ˢʰⁱᶠᵗ that holds this one.
+func (at index) block(shift int) index {
+	for k := range at {
+		at[k] >>= shift
+	}
+	return at
+}
+
+// offset returns the row-major position of a place on a grid that ends at last.
+func (at index) offset(last index) (offset int) {
+	for k := range at {
+		offset = offset*(last[k]+1) + at[k]
+	}
+	return offset
+}
+
+// along returns the orders of a derivative along the axes in turn.
+func along(axes ...int) (order orders) {
+	for _, k := range axes {
+		order[k]++
+	}
+	return order
+}
+
+// pyramid holds the hulls of blocks of coefficients. The blocks of a level are twice as wide
+// as those of the one before. A hull has the largest of each difference that starts in the block.
+type pyramid struct {
+	// The first two differences are the coefficient and its negative. The others count by size.
+	differences []orders
+	empty       []float64 // the hull of nothing
+	last        index     // of the coefficients
+	levels      [][]float64
+}
+
+// firstShift gives the blocks of the first level a side of four.
+const firstShift = 2
+
+// hulls returns those of a level, from that of a block on.
+func (p *pyramid) hulls(level int, block index) []float64 {
+	return p.levels[level][block.offset(p.last.block(firstShift+level))*len(p.empty):]
+}
+
+// include widens h to hold the hull of a block.
+func (p *pyramid) include(h []float64, level int, block index) {
+	h = h[:len(p.empty)]
+	simd.OpMax.Apply(h, h, p.hulls(level, block)[:len(h)], nil)
+}
+
+func (sp *spline) buildPyramid() *pyramid {
+	p := &pyramid{differences: []orders{{}, {}}}
+	for i, axis := range sp.axes {
+		p.last[i], p.differences = axis.Count+1, append(p.differences, along(i, i), along(i, i, i, i))
+		for j := range i + 1 {
+			for k := range j + 1 {
+				p.differences = append(p.differences, along(i, j, k))
 			}
 		}
-		return math.Abs(sum)
 	}
-	c := sp.coefficients[i*size[1]+j]
-	return hull{c, c, [2]float64{difference(2, 0), difference(0, 2)}, [2]float64{difference(4, 0), difference(0, 4)},
-		[4]float64{difference(3, 0), difference(2, 1), difference(1, 2), difference(0, 3)}}
+	p.empty = append([]float64{math.Inf(-1), math.Inf(-1)}, make([]float64, len(p.differences)-2)...)
+	for level, blocks := 0, 0; blocks != 1; level++ {
+		last := p.last.block(firstShift + level)
+		blocks = last.offset(last) + 1
+		p.levels = append(p.levels, slices.Repeat(p.empty, blocks))
+	}
+	for d := range p.differences {
+		p.enter(sp, d)
+	}
+	for level := range len(p.levels) - 1 {
+		for block := range (index{}).upTo(p.last.block(firstShift + level)) {
+			p.include(p.hulls(level+1, block.block(1)), level, block)
+		}
+	}
+	return p
 }
 
-func (sp *spline) buildPyramid() (levels []hullLevel) {
-	const firstSide = 4
-	below, step, side, at := sp.size(), firstSide, firstSide, sp.hullAt
-	for len(levels) == 0 || below != [2]int{1, 1} {
-		level := hullLevel{side: side, count: [2]int{(below[0] + step - 1) / step, (below[1] + step - 1) / step}}
-		level.hulls = make([]hull, level.count[0]*level.count[1])
-		for k := range level.hulls {
-			level.hulls[k] = noHull
+// enter puts difference d in the hulls of the first level, a line along the last axis at a time.
+func (p *pyramid) enter(sp *spline, d int) {
+	binomials := [...][]float64{{1}, {1, -1}, {1, -2, 1}, {1, -3, 3, -1}, {1, -4, 6, -4, 1}}
+	var reach, last index
+	for k, order := range p.differences[d] {
+		reach[k], last[k] = int(order), p.last[k]-int(order)
+	}
+	var factors []float64
+	var offsets []int
+	for term := range (index{}).upTo(reach) {
+		factor := [2]float64{1, -1}[d%2]
+		for k := range term {
+			factor *= binomials[reach[k]][term[k]]
 		}
-		for i := range below[0] {
-			for j := range below[1] {
-				h := at(i, j)
-				level.hulls[i/step*level.count[1]+j/step].include(&h)
+		factors, offsets = append(factors, factor), append(offsets, term.offset(p.last))
+	}
+	line := make([]float64, last[len(sp.axes)-1]+1)
+	last[len(sp.axes)-1] = 0
+	for at := range (index{}).upTo(last) {
+		c, hulls, width := sp.coefficients[at.offset(p.last):], p.hulls(0, at.block(firstShift))[d:], len(p.empty)
+		clear(line)
+		for k, offset := range offsets {
+			simd.OpMulAdd.Apply(line, c[offset:][:len(line)], factors[k:k+1], line)
+		}
+		if d >= 2 {
+			simd.OpAbs.Apply(line, line, nil, nil)
+		}
+		for i, v := range line {
+			if h := &hulls[(i>>firstShift)*width]; !(v <= *h) {
+				*h = max(*h, v)
 			}
 		}
-		levels, below, step, side = append(levels, level), level.count, 2, 2*side
-		at = func(i, j int) hull { return level.hulls[i*level.count[1]+j] }
 	}
-	return levels
 }
 
-// hullOver returns a hull that holds the coefficients from first to last.
-func (sp *spline) hullOver(first, last [2]int) hull {
-	const mostBlocks = 8
-	levels, h := sp.pyramid(), noHull
-	for len(levels) > 1 && max(last[0]-first[0], last[1]-first[1]) > mostBlocks*levels[0].side {
-		levels = levels[1:]
-	}
-	for l, i := levels[0], first[0]/levels[0].side; i <= last[0]/l.side; i++ {
-		for j := first[1] / l.side; j <= last[1]/l.side; j++ {
-			h.include(&l.hulls[i*l.count[1]+j])
+// over appends to room a hull that holds the coefficients from first to last.
+func (p *pyramid) over(room []float64, first, last index) []float64 {
+	const mostBlocks = 81
+	for level, h := 0, append(room, p.empty...); ; level++ {
+		from, to, blocks := first.block(firstShift+level), last.block(firstShift+level), 1
+		for k := range from {
+			blocks *= to[k] - from[k] + 1
+		}
+		if blocks <= mostBlocks {
+			for block := range from.upTo(to) {
+				p.include(h, level, block)
+			}
+			return h
 		}
 	}
-	return h
 }
 
 // bound sets m to the model of the spline's derivative of the given orders.
-func (sp *spline) bound(m *taylor.Model, g *taylor.Algebra, arguments []*taylor.Model, order [2]uint8) {
-	var inside [2]taylor.Model
-	var first, last [2]int
-	var centre, step [2]float64
+func (sp *spline) bound(m *taylor.Model, g *taylor.Algebra, arguments []*taylor.Model, order orders) {
+	var models [MaxGridAxes]taylor.Model
+	var inside [MaxGridAxes]*taylor.Model
+	var first, last index
+	var centre, step [MaxGridAxes]float64
+	n, farthest := len(sp.axes), 0
 	for k, axis := range sp.axes {
 		step[k] = (axis.Hi - axis.Lo) / float64(axis.Count-1)
 		lo, hi := axis.Lo-slack*step[k], axis.Hi+slack*step[k]
-		a := &inside[k]
+		a := &models[k]
 		if *a = *arguments[k]; a.Hi < lo || a.Lo > hi {
 			g.Constant(m, math.NaN())
 			return
@@ -117,32 +175,47 @@ func (sp *spline) bound(m *taylor.Model, g *taylor.Algebra, arguments []*taylor.
 		}
 		cell := func(v float64) int { return min(max(int((v-axis.Lo)/step[k]), 0), axis.Count-2) }
 		first[k], last[k], centre[k] = cell(a.Lo), cell(a.Hi)+splineDegree, min(max(taylor.Centre(a), axis.Lo), axis.Hi)
+		inside[k], farthest = a, farthest+last[k]
 	}
-	if order != [2]uint8{} {
-		g.Range(m, math.Inf(-1), math.Inf(1), &inside[0], &inside[1])
+	if order != (orders{}) {
+		g.Range(m, math.Inf(-1), math.Inf(1), inside[:n]...)
 		return
 	}
-	h := sp.hullOver(first, last)
-	at := func(i, j uint8) float64 {
-		var v [1]float64
-		if len(sp.axes) == 2 || j == 0 {
-			sp.eval(v[:], centre[:1], centre[1:], [2]uint8{i, j})
-		}
-		return v[0]
-	}
+	p := sp.pyramid()
+	h := p.over(make([]float64, 0, 32), first, last)
+	lo, hi := -h[1], h[0]
+	difference := func(axes ...int) float64 { return h[slices.Index(p.differences, along(axes...))] }
 	// Just outside the grid the end pieces go on, and leave the hull by a little.
-	margin := 4 * slack * (h.hi - h.lo)
-	patch := taylor.Patch{Lo: h.lo - margin, Hi: h.hi + margin, Value: at(0, 0), First: [2]float64{at(1, 0), at(0, 1)}, Second: [3]float64{at(2, 0), at(1, 1), at(0, 2)}}
-	for j := 0; j <= 3*(len(sp.axes)-1); j++ {
-		patch.Third[j] = h.third[j] / (math.Pow(step[0], float64(3-j)) * math.Pow(step[1], float64(j)))
+	margin := 2 * MaxGridAxes * slack * (hi - lo)
+	patch := taylor.Patch{Lo: lo - margin, Hi: hi + margin, Value: sp.derivative(centre[:])}
+	for i := range n {
+		patch.First[i] = sp.derivative(centre[:], i)
+		for j := range n {
+			if patch.Second[i][j] = patch.Second[j][i]; j >= i {
+				patch.Second[i][j] = sp.derivative(centre[:], i, j)
+			}
+			for k := range n {
+				patch.Third[i][j][k] = difference(i, j, k) / (step[i] * step[j] * step[k])
+			}
+		}
 	}
-	g.Compose(m, patch, &inside[0], &inside[1])
-	rounding := 0x1p-48 * (max(-h.lo, h.hi) + (h.hi-h.lo)*float64(last[0]+last[1]))
+	g.Compose(m, &patch, inside[:n]...)
+	rounding := 0x1p-48 * (max(-lo, hi) + (hi-lo)*float64(farthest))
 	m.Lo, m.Hi, m.Remainder = m.Lo-rounding, m.Hi+rounding, m.Remainder+rounding
-	for k := range sp.axes {
+	for k, a := range inside[:n] {
 		// The ratio of the second difference to the fourth gives the shortest wavelength. What
 		// has that wavelength is no larger than the error of a cubic through samples of the box.
-		cells := inside[k].Width() / step[k]
-		g.Require(m, &inside[k], step[k]*max(4, 2*math.Pi*math.Sqrt(h.second[k]/h.fourth[k])), h.fourth[k]*math.Pow(cells/2, 4)/24)
+		cells, fourth := a.Width()/step[k], difference(k, k, k, k)
+		g.Require(m, a, step[k]*max(4, 2*math.Pi*math.Sqrt(difference(k, k)/fourth)), fourth*math.Pow(cells/2, 4)/24)
 	}
+}
+
+// derivative returns that along the axes in turn, at a point of the grid.
+func (sp *spline) derivative(point []float64, axes ...int) float64 {
+	var at [1]stencil
+	factor, order := 1.0, along(axes...)
+	for k := range sp.axes {
+		factor *= sp.weigh(at[:], k, point[k:k+1], order[k])
+	}
+	return factor * contract(sp.coefficients[at[0].start:], sp.strides[:], at[0].weights[:len(sp.axes)])
 }

@@ -124,74 +124,87 @@ func (g *Algebra) Require(m, argument *Model, length, amount float64) {
 	}
 }
 
-// Patch describes a smooth function of up to two arguments near the centres of their models.
+// MaxArguments is the most that a [Patch] may have.
+const MaxArguments = 3
+
+// Patch describes a smooth function near the centres of its arguments' models.
 type Patch struct {
 	// Lo and Hi bound it over the ranges of the arguments.
 	Lo, Hi float64
-	// Value, First and Second are its value and derivatives at the centres. Second holds
-	// them by the number of times that the second argument is involved.
+	// Value, First and Second are its value, gradient and Hessian at the centres.
 	Value  float64
-	First  [2]float64
-	Second [3]float64
-	// Third bounds the third derivatives over the ranges, in the same order.
-	Third [4]float64
+	First  [MaxArguments]float64
+	Second [MaxArguments][MaxArguments]float64
+	// Third bounds the sizes of the third derivatives over the ranges. It is symmetric.
+	Third [MaxArguments][MaxArguments][MaxArguments]float64
 }
 
 // Centre returns the point of a's range about which a [Patch] is expanded.
 func Centre(a *Model) float64 { return min(max(a.Centre, a.Lo), a.Hi) }
 
-// Compose sets m to a smooth function of a and b. For a function of a alone, b is nil.
-func (g *Algebra) Compose(m *Model, p Patch, a, b *Model) {
-	var none Model
-	if b == nil {
-		b = &none
+// expand sets m to the range of a patch, and to the terms of its expansion up to degree two.
+func (g *Algebra) expand(m *Model, p *Patch, arguments []*Model) {
+	*m = Model{Lo: p.Lo, Hi: p.Hi, Centre: p.Value}
+	for i, a := range arguments {
+		m.Centre += p.First[i] * (a.Centre - Centre(a))
+		for k := range g.N {
+			m.Slope[k] += p.First[i] * a.Slope[k]
+			for j := range k + 1 {
+				second := 0.0
+				for l, b := range arguments {
+					second += p.Second[i][l] * a.Slope[k] * b.Slope[j]
+				}
+				if j == k {
+					second /= 2
+				}
+				m.Curve[k][j] += p.First[i]*a.Curve[k][j] + second
+			}
+		}
 	}
-	if g.undefined(m, a, b) {
-		return
-	}
-	arguments := [2]*Model{a, b}
-	var offset, radius, near, linear [2]float64
-	for i, x := range arguments {
-		l, q := g.sizes(x)
-		offset[i], radius[i] = x.Centre-Centre(x), max(x.Hi-Centre(x), Centre(x)-x.Lo)
-		if radius[i] > 0 {
+}
+
+// Compose sets m to a smooth function of the arguments.
+func (g *Algebra) Compose(m *Model, p *Patch, arguments ...*Model) {
+	// Each argument is its linear part plus something within near.
+	var radius, near, linear [MaxArguments]float64
+	for i, a := range arguments {
+		if g.undefined(m, a, a) {
+			return
+		}
+		if radius[i] = max(a.Hi-Centre(a), Centre(a)-a.Lo); radius[i] > 0 {
 			radius[i] = max(radius[i], 1e-100) // so that its cube does not underflow
 		}
-		linear[i], near[i] = l, q+x.Remainder+math.Abs(offset[i])
+		l, q := g.sizes(a)
+		linear[i], near[i] = l, q+a.Remainder+math.Abs(a.Centre-Centre(a))
 	}
-	*m = Model{Lo: p.Lo, Hi: p.Hi, Centre: p.Value + p.First[0]*offset[0] + p.First[1]*offset[1]}
-	for k := range g.N {
-		m.Slope[k] = p.First[0]*a.Slope[k] + p.First[1]*b.Slope[k]
-		for j := range k + 1 {
-			second := p.Second[0]*a.Slope[k]*a.Slope[j] + p.Second[1]*(a.Slope[k]*b.Slope[j]+a.Slope[j]*b.Slope[k]) + p.Second[2]*b.Slope[k]*b.Slope[j]
-			if j == k {
-				second /= 2
+	g.expand(m, p, arguments)
+	var own, passed, effects float64
+	var varied, rough [MaxAxes]float64
+	for i, a := range arguments {
+		// The same expansion bounds the first derivatives, and so the effect of each argument.
+		sensitivity := math.Abs(p.First[i])
+		for j := range arguments {
+			second, third := math.Abs(p.Second[i][j]), 0.0
+			for k := range arguments {
+				third += times(p.Third[i][j][k], times(radius[j], radius[k]))
 			}
-			m.Curve[k][j] = p.First[0]*a.Curve[k][j] + p.First[1]*b.Curve[k][j] + second
+			own += times(second, times(linear[i], near[j])+times(near[i], linear[j]+near[j]))/2 + times(third, radius[i])/6
+			sensitivity += times(second, radius[j]) + third/2
 		}
-	}
-	// Each argument is its linear part plus something within near.
-	beyond := func(i, j int) float64 { return times(linear[i], near[j]) + times(near[i], linear[j]+near[j]) }
-	r, s := radius[0], radius[1]
-	passed := [2]float64{times(math.Abs(p.First[0]), a.Remainder), times(math.Abs(p.First[1]), b.Remainder)}
-	own := times(math.Abs(p.Second[0]), beyond(0, 0))/2 + times(math.Abs(p.Second[1]), beyond(0, 1)) + times(math.Abs(p.Second[2]), beyond(1, 1))/2 +
-		(times(p.Third[0], r*r*r)+3*times(p.Third[1], times(r*r, s))+3*times(p.Third[2], times(r, s*s))+times(p.Third[3], s*s*s))/6
-	m.Remainder = own + passed[0] + passed[1]
-
-	// The same expansion bounds the first derivatives, and so the effect of each argument.
-	var effect [2]float64
-	for i, x := range arguments {
-		sensitivity := math.Abs(p.First[i]) + times(math.Abs(p.Second[i]), r) + times(math.Abs(p.Second[i+1]), s) +
-			times(p.Third[i], r*r)/2 + times(p.Third[i+1], times(r, s)) + times(p.Third[i+2], s*s)/2
 		if math.IsNaN(sensitivity) {
 			sensitivity = inf
 		}
-		m.inherit(x, sensitivity)
-		effect[i] = times(sensitivity, x.Width())
+		m.inherit(a, sensitivity)
+		effect, remainder := times(sensitivity, a.Width()), times(math.Abs(p.First[i]), a.Remainder)
+		if i == 0 {
+			varied, rough = g.shares(a), a.rough
+		} else {
+			varied, rough = blend(varied, effects, g.shares(a), effect), blend(rough, passed, a.rough, remainder)
+		}
+		effects, passed = effects+effect, passed+remainder
 	}
-	varied := blend(g.shares(a), effect[0]+math.SmallestNonzeroFloat64, g.shares(b), effect[1])
-	if m.rough = varied; m.Remainder < m.Width()/2 {
-		m.rough = blend(varied, own, blend(a.rough, passed[0], b.rough, passed[1]), passed[0]+passed[1])
+	if m.Remainder, m.rough = own+passed, varied; m.Remainder < m.Width()/2 {
+		m.rough = blend(varied, own, rough, passed)
 	} else {
 		m.Remainder = inf
 	}

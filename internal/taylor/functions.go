@@ -26,7 +26,9 @@ func exp(v float64) float64 {
 // unary sets m to f(a), given f's range, its value and two derivatives at the centre, a
 // bound on the third, and the variation of a up to which it is resolved.
 func (g *Algebra) unary(m, a *Model, lo, hi, f0, f1, f2, third, length float64) {
-	g.Compose(m, Patch{Lo: lo, Hi: hi, Value: f0, First: [2]float64{f1}, Second: [3]float64{f2}, Third: [4]float64{third}}, a, nil)
+	p := Patch{Lo: lo, Hi: hi, Value: f0}
+	p.First[0], p.Second[0][0], p.Third[0][0][0] = f1, f2, third
+	g.Compose(m, &p, a)
 	g.Require(m, a, length, inf)
 }
 
