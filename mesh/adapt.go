@@ -51,13 +51,17 @@ func (m *Mesh) adaptIntervals(metrics []Metric) *Mesh {
 		}
 	}
 	out := m.like(nil, nil)
-	for from, to := 0, 0; from < last; from = to + 1 {
-		to = from + slices.Index(covered[from:], false)
-		for k, node := range equidistributed(x[from:to+1], sizes[from:to+1]) {
-			if out.Points = append(out.Points, node); k > 0 {
-				out.Cells = append(out.Cells, int32(len(out.Points)-2), int32(len(out.Points)-1))
-			}
+	for from, to := 0, 1; to <= last; to++ {
+		if covered[to-1] && covered[to] && !slices.ContainsFunc(m.Arcs, func(arc Arc) bool { return m.Points[arc.A] == x[to] }) {
+			continue
 		}
+		if covered[from] && (from == 0 || !covered[from-1]) {
+			out.Points = append(out.Points, x[from])
+		}
+		for i, nodes := 1, equidistributed(x[from:to+1], sizes[from:to+1]); i < len(nodes) && covered[from]; i++ {
+			out.Points, out.Cells = append(out.Points, nodes[i]), append(out.Cells, int32(len(out.Points)-1), int32(len(out.Points)))
+		}
+		from = to
 	}
 	for _, arc := range m.Arcs {
 		arc.A = int32(slices.Index(out.Points, m.Points[arc.A]))

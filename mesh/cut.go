@@ -129,7 +129,12 @@ func (m *Mesh) cutIntervals(level Level) *Mesh {
 		}
 		cut.Cells = append(cut.Cells, left, cell[1])
 	}
-	cut.Arcs = m.Arcs
+	cut.Arcs = slices.Clone(m.Arcs)
+	for v, x := range cut.Points {
+		if v >= len(signs) || signs[v] == 0 && !slices.ContainsFunc(m.Arcs, func(arc Arc) bool { return arc.A == int32(v) }) {
+			cut.Arcs = append(cut.Arcs, Arc{A: int32(v), B: int32(v), Curve: Segment{A: [2]float64{x}, B: [2]float64{x}}})
+		}
+	}
 	return cut
 }
 

@@ -24,7 +24,7 @@ type Mesh struct {
 	// Cells holds Dim+1 vertex numbers a cell.
 	Cells []int32
 	// Arcs lists the edges that follow a curve, on the boundary or inside.
-	// On the line, one from a vertex to itself gives that a label.
+	// On the line, one from a vertex to itself keeps that in place, and gives it a label.
 	Arcs []Arc
 	// Periods holds translations. Two straight sides of the boundary are joined, as on a torus, if one
 	// of these takes the first to the second. Each side keeps its own vertices: see [Mesh.Topology].

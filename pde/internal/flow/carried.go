@@ -245,12 +245,7 @@ func (c *carried) compared(coarse *carried, tolerance, unresolved float64) *pde.
 		})
 	}
 	for _, frame := range report.Frames {
-		kl, _ := frame.Find("kl")
-		dissipation, _ := frame.Find("dissipation")
-		if i := slices.IndexFunc(frame.Quantities, func(q pde.Quantity) bool { return q.Path() == "decay_rate" }); i >= 0 {
-			rate := &frame.Quantities[i]
-			rate.Error = max(rate.Error, (dissipation.Error+rate.Scale*kl.Error)/kl.Value)
-		}
+		boundDecayRate(frame)
 	}
 	return report
 }

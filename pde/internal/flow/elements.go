@@ -84,7 +84,9 @@ func (s *solver) degrees() [2]int {
 
 // byElements solves by continuous elements of high degree. The solution is nil if no frame was finished.
 func (s *solver) byElements(ctx context.Context) (*solution, error) {
-	const mostRounds, leastVacuum, hopeless = 4, 1e-14, 3e3
+	const hopeless = 3e3
+	// On the line, tails that are heavy cost little.
+	mostRounds, leastVacuum := [2]int{6, 4}[s.Domain.Dim-1], [2]float64{1e-24, 1e-14}[s.Domain.Dim-1]
 	e := &elements{solver: s.fresh(), ctx: ctx}
 	e.normalised = sync.OnceValue(e.normalise)
 	if err := e.widen(); err != nil {
@@ -192,7 +194,7 @@ func (e *elements) attempt(p precision) (*attempt, error) {
 
 // attemptWithin is attempt on the present domain.
 func (e *elements) attemptWithin(p precision) (*attempt, error) {
-	problem := galerkin.Problem{Equation: e.equation(), Dim: e.Domain.Dim, Domain: e.domain, Fixed: e.Mesh.Fixed(), Diffusivity: e.smoothing(), Frames: e.frames, Step: e.Time.Step, Degrees: e.degrees(),
+	problem := galerkin.Problem{Equation: e.equation(), Dim: e.Domain.Dim, Domain: e.domain, Fixed: e.Mesh.Fixed(), Frames: e.frames, Step: e.Time.Step, Degrees: e.degrees(),
 		Accuracy: p.accuracy, Vacuum: p.vacuum, InTime: p.inTime, Survey: e.surveyBox, Wells: e.wells(),
 		Faintness: e.start.faintness, MostCells: mostCells, MostWork: mostWork, Tell: func(done float64) { e.Tell("following the density", done) }}
 	for problem.MostCells > 1000 && huge.Check(float64(problem.MostCells)*bytesPerCell) != nil {
@@ -201,6 +203,9 @@ func (e *elements) attemptWithin(p precision) (*attempt, error) {
 	var err error
 	if problem.Start, problem.Smallest, err = e.beginning(p); err != nil {
 		return nil, err
+	}
+	if e.Response == nil {
+		problem.Diffusivity = e.smoothing()
 	}
 	if problem.Moving, err = e.moving(); err == nil && problem.Moving != nil && problem.Start.Time > e.Time.Start {
 		problem.Domain, err = e.root(problem.Start.Time)
@@ -211,7 +216,7 @@ func (e *elements) attemptWithin(p precision) (*attempt, error) {
 	if err != nil {
 		return nil, err
 	}
-	problem.Start.Exited, problem.Start.Width, problem.Corners = e.start.exited, e.start.modes[0].Width, cornersOf(problem.Domain, e.start.box, p.accuracy)
+	problem.Start.Exited, problem.Start.Width, problem.Corners = e.start.exited, e.start.modes[0].Width, cornersOf(problem.Domain, e.start.box, p)
 	if problem.Fixed {
 		problem.MostWork = math.Inf(1)
 	} else if p.support != nil {
@@ -243,7 +248,7 @@ func (e *elements) attemptWithin(p precision) (*attempt, error) {
 }
 
 // cornersOf returns those of a mesh, which may be nil, at which a solution is singular. box holds the start.
-func cornersOf(m *mesh.Mesh, box mesh.Box, accuracy float64) (corners []galerkin.Corner) {
+func cornersOf(m *mesh.Mesh, box mesh.Box, p precision) (corners []galerkin.Corner) {
 	if m == nil || m.Dim == 1 {
 		return nil
 	}
@@ -264,7 +269,8 @@ func cornersOf(m *mesh.Mesh, box mesh.Box, accuracy float64) (corners []galerkin
 	}
 	for _, v := range slices.Sorted(maps.Keys(angles)) {
 		// At a corner of angle ω, cells of size h leave the integrals an error of h^(2π/ω).
-		if angle := angles[v] * float64(1+absorbs[v]%2); angle > math.Pi {
+		// All that leaves by a narrow exit feels that, and so it is kept the smaller.
+		if angle, accuracy := angles[v]*float64(1+absorbs[v]%2), [2]float64{p.accuracy, p.inTime}[min(1, absorbs[v])]; angle > math.Pi {
 			corners = append(corners, galerkin.Corner{At: [2]float64(m.Point(v)), Size: length * math.Pow(accuracy, min(angle/(2*math.Pi), 1.5))})
 		}
 	}
@@ -316,10 +322,15 @@ func (f *Flow) driver() string {
 // wells returns all the places at which mass may stay, or nil if they are not known.
 func (s *solver) wells() (wells [][2]float64) {
 	switch {
-	case s.Exits != nil:
-		return nil
 	case s.Degenerate || s.Potential == nil && s.Reaction == nil && !slices.ContainsFunc(s.Drift, func(b pde.Func) bool { return !s.polynomial(b, 1) }):
 		return make([][2]float64, 1) // the tails have no mobility, or a linear drift keeps them as they are
+	case s.Exits != nil:
+		for _, mode := range s.basins {
+			if valueAt(s.anyExit(), pde.PointsOf(mode.At[:s.Domain.Dim]), s.Time.Start) == 0 {
+				wells = append(wells, mode.At)
+			}
+		}
+		return wells
 	case !s.Autonomous || s.targetAt(s.end()) == nil || s.targetAt(s.end()).survey == nil:
 		return nil
 	}

@@ -43,7 +43,7 @@ func (e *elements) root(t float64) (m *mesh.Mesh, err error) {
 		if m, err = e.fixedElements(); err != nil {
 			return nil, err
 		}
-	} else if e.Domain.Shape == nil && e.Exits == nil {
+	} else if e.Domain.Shape == nil && e.Exits == nil && e.kinks() == nil {
 		return nil, nil
 	}
 	found, core, reach, then := make([]bool, len(e.Exits)), e.start.box, e.reach, e.Flow
@@ -62,12 +62,34 @@ func (e *elements) root(t float64) (m *mesh.Mesh, err error) {
 	if m, err = then.carve(m); err != nil {
 		return nil, err
 	}
-	for k := range e.Exits {
-		if !slices.ContainsFunc(m.Arcs, func(arc mesh.Arc) bool { return arc.Label == int32(k+1) }) && !(found[k] && (moves(e.Exits[k].Func) || e.liesBeyond(k, m))) {
+	for k, set := range e.exitSets() {
+		switch {
+		case slices.ContainsFunc(m.Arcs, func(arc mesh.Arc) bool { return arc.Label == int32(k+1) }):
+		case moves(set) && e.within(m.Bounds()).MayVanish(e.ctx, []pde.Func{set.Plus(e.bowl("-1", core))}, 0, t, e.end()):
+			return nil, galerkin.ErrDeforms
+		case !found[k] || !e.liesBeyond(k, m):
 			return nil, pde.Refuse(e.exitKey(k), "it holds nowhere in the domain or on its walls, or only on a set too thin to reach: give one such as \"x >= 1\"")
 		}
 	}
+	for _, kink := range e.kinks() {
+		// One that cannot be followed is left to refinement.
+		if cut, err := m.Cut(levelAt{kink, m.Dim, t}); err == nil {
+			m = cut
+		}
+	}
 	return m, nil
+}
+
+// kinks returns the functions at whose zeros a coefficient has a kink or a jump that the cells should follow.
+func (e *elements) kinks() []pde.Func {
+	const most = 12
+	kinks := slices.DeleteFunc(spaceSwitches(e.coefficients()...), func(f pde.Func) bool {
+		return moves(f) || !e.space.MayVanish(e.ctx, []pde.Func{f}, 0, e.Time.Start, e.Time.Start)
+	})
+	if len(kinks) == 0 || len(kinks) > most || e.Mesh.Fixed() || slices.ContainsFunc(e.exitSets(), moves) {
+		return nil
+	}
+	return kinks
 }
 
 // liesBeyond reports whether exit k holds somewhere outside the box of a mesh, or behind another exit.

@@ -129,6 +129,8 @@ type solver struct {
 	infiniteKL bool
 	// forgetsTails says that the drift brings in the start's tails at once, however far out they are.
 	forgetsTails bool
+	// basins holds the modes of a target that stands still in a domain without bounds.
+	basins []region.Mode
 	// diffusivity is about the diffusion's least and largest eigenvalue where the mass begins.
 	diffusivity [2]float64
 	// madeFar says that the start makes an observable's expectation beyond its own box.

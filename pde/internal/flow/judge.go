@@ -107,6 +107,7 @@ func (e *elements) judge(result *galerkin.Result, p precision, finished bool) (*
 		}
 	}
 	for _, frame := range a.report.Frames {
+		boundDecayRate(frame)
 		for i := range frame.Quantities {
 			estimate.ForgiveRoundOff(&frame.Quantities[i], tolerance)
 		}
@@ -144,8 +145,7 @@ func (e *elements) addCut(a *attempt, result *galerkin.Result) {
 					a.cutExcess = max(a.cutExcess, q.Excess(tolerance))
 				}
 			case e.Exits != nil && q.Group != "" && q.Group != pde.Exited:
-				// What was cut off might all have survived.
-				q.Error += min(1, (cut+leak)/frame.Value("survival")) * q.Scale
+				q.Error += min(1, result.Frames[1][f].Bias+leak/frame.Value("survival")) * q.Scale
 			default:
 				q.Error += (cut + leak) * q.Scale
 			}
@@ -380,4 +380,14 @@ func (e *elements) conclude(a *attempt) *solution {
 	}
 	e.annotate(solution)
 	return solution
+}
+
+// boundDecayRate gives a frame's decay rate at least the error that it has from kl and any dissipation.
+func boundDecayRate(frame pde.Frame) {
+	kl, _ := frame.Find("kl")
+	dissipation, _ := frame.Find("dissipation")
+	if i := slices.IndexFunc(frame.Quantities, func(q pde.Quantity) bool { return q.Path() == "decay_rate" }); i >= 0 {
+		rate := &frame.Quantities[i]
+		rate.Error = max(rate.Error, (dissipation.Error+rate.Scale*kl.Error)/kl.Value)
+	}
 }

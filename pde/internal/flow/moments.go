@@ -247,6 +247,15 @@ func (e *elements) energiesOf(state *galerkin.State, s *galerkin.Samples, share 
 		}
 	}
 	parts, fisher := equation.Dissipation(s, state.Time, floor)
+	if e.Response == nil && state.U.Space.Degree > 2 {
+		// A density within its own error would count times the square of a steep force.
+		tails := state.U.Space.Tails(state.U.Values)
+		for i, rho := range s.Density {
+			if noise := tails[i/s.PerCell].Error; rho*rho < noise[0]+noise[2] {
+				parts[i] = 0
+			}
+		}
+	}
 	if r.dissipation, r.fisher = simd.Sum(parts)/e.Temperature, fisher/e.Temperature; !e.Autonomous && e.Potential != nil {
 		evaluate(potential, e.potentialRate, s.X, state.Time)
 		r.potentialRate = floats.Dot(s.W, weigh(s.Density, potential))

@@ -41,7 +41,10 @@ func (s *solver) surveyAll(ctx context.Context) error {
 	})
 	s.bulk, s.targets, s.tail = s.start.bulk(), map[float64]*target{}, s.tail*s.start.faintness
 	for i, t := range found {
-		if t != nil {
+		if t != nil && t.survey != nil && s.Autonomous {
+			s.basins = t.survey.Modes
+		}
+		if t != nil && s.Exits == nil {
 			s.targets[times[i]] = t
 		}
 	}
@@ -49,7 +52,7 @@ func (s *solver) surveyAll(ctx context.Context) error {
 }
 
 func (s *solver) surveyTarget(ctx context.Context, t float64) *target {
-	if s.Potential == nil || s.Energy != nil || s.Drift != nil || s.Reaction != nil || s.Exits != nil {
+	if s.Potential == nil || s.Energy != nil || s.Drift != nil || s.Reaction != nil {
 		return nil
 	}
 	if s.Domain.Bounded() {

@@ -48,16 +48,16 @@ func (e *elements) checkWalls(problem *galerkin.Problem) error {
 	if pressed.Len() == 0 {
 		return nil
 	}
-	problem.Inspect = func(state *galerkin.State) error {
+	inspect := func(f pde.Func, peak float64) error {
 		density := make([]float64, pressed.Len())
-		state.Density(density, pressed, 0)
-		level := max(10*e.Target(), 1e-3) * slices.Max(state.Peaks())
-		if i := slices.IndexFunc(density, func(rho float64) bool { return rho > level }); i >= 0 {
+		f(density, pressed, e.Time.Start)
+		if i := slices.IndexFunc(density, func(rho float64) bool { return rho > e.Target()/10*peak }); i >= 0 {
 			return e.atom(pressed.At(i), "the drift carries the density into it, and no noise crosses it")
 		}
 		return nil
 	}
-	return nil
+	problem.Inspect = func(state *galerkin.State) error { return inspect(state.Density, slices.Max(state.Peaks())) }
+	return inspect(problem.Start.Density, 1)
 }
 
 // inwardFlux returns the flux against a normal at two points, of a density with the given value and inward slope.

@@ -154,14 +154,47 @@ type OpenError struct{ At [2]float64 }
 
 func (*OpenError) Error() string { return "the density has reached the end of its region" }
 
-// extinct is the mass below which survivors are no longer followed.
-const extinct = 1e-30
+// holdsExits reports whether the mass in a slab reaches every exit, so that none takes what leaks past the cut.
+func (r *run) holdsExits(s *slab) bool {
+	reached := map[int32]bool{}
+	for _, side := range s.mesh.Sides() {
+		if side.Label > 0 && (s.levels == nil || s.levels[side.Cell] > spill*r.Vacuum) {
+			reached[side.Label] = true
+		}
+	}
+	return len(reached) == r.Exits
+}
+
+// survive returns the mass of a snapshot and its bias, given the mass at an earlier time and all that has felt the cut.
+// What is cut off may outlive the rest, but only until diffusion would have mixed them.
+func (r *run) survive(y *system, s *slab, shot *snapshot, since, before, cut float64) (mass, bias float64) {
+	if r.Exits == 0 {
+		return before, 0
+	}
+	y.Mass(y.load, nil, shot.u)
+	mass, box := math.Abs(sum(y.load)), s.mesh.Bounds()
+	if r.felt = max(r.felt, shot.cut); shot.time > since {
+		r.hazard = max(r.hazard, math.Log(before/mass)/(shot.time-since))
+	}
+	mixing := math.Pow(floats.Distance(box.Min[:], box.Max[:], 2), 2) / (r.Diffusivity + 1e-300)
+	return mass, min(cut/mass, r.felt*math.Exp(min(700, r.hazard*mixing)), 1)
+}
+
+// extinct reports whether the survivors are too few to follow, or negligible and so noisy that a share of their mass is negative.
+func (r *run) extinct() bool {
+	const fewest, noisy = 1e-30, 1.01
+	if r.Exits == 0 || r.state == nil || r.mass > r.InTime/100 {
+		return false
+	}
+	s := r.state.Sample()
+	return r.mass < fewest || floats.Norm(floats.MulTo(s.Density, s.Density, s.W), 1) > noisy*r.mass
+}
 
 // outlive repeats the last state of a run that is extinct in the frames that are left, with an error of its own size.
 func (r *run) outlive() {
 	for _, t := range r.Frames[len(r.frames):] {
 		last := *r.state
-		last.Time, last.Cut, last.Rates = t, math.Max(last.Cut, r.mass), make([]float64, r.Exits)
+		last.Time, last.Cut, last.Bias, last.Rates = t, max(last.Cut, math.Abs(r.mass)), 1, make([]float64, r.Exits)
 		r.frames = append(r.frames, &last)
 	}
 }

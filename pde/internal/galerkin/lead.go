@@ -70,7 +70,7 @@ func (r *run) lead(s *slab, done chan<- slab) error {
 				return err
 			}
 		}
-		if settled || len(r.frames) == len(r.Frames) || r.Exits > 0 && r.mass < extinct {
+		if settled || len(r.frames) == len(r.Frames) || r.extinct() {
 			return nil
 		}
 		if r.stalls > mostStalls {

@@ -56,7 +56,7 @@ func (r *run) assess(s *system, u []float64, t, lenience float64) *snapshot {
 		floor = 1
 	}
 	var atWall map[int32]bool
-	if r.SingularWalls {
+	if r.SingularWalls || s.rim != nil {
 		atWall = map[int32]bool{}
 		for _, side := range m.Sides() {
 			atWall[side.From], atWall[side.To] = true, true
@@ -67,6 +67,9 @@ func (r *run) assess(s *system, u []float64, t, lenience float64) *snapshot {
 		f := weight / (lenience * r.Accuracy * max(level, math.Pow(max(level, floor), tailPower)))
 		e := mesh.Metric{f * f * tail.Error[0], f * f * tail.Error[1], f * f * tail.Error[2]}
 		smallest := r.Smallest
+		if r.Diffusivity*(t-r.Start.Time) > smallest*smallest {
+			smallest = 0 // the start's detail has gone
+		}
 		for _, corner := range r.Corners {
 			if slices.ContainsFunc(m.Cell(c), func(v int32) bool { return [2]float64(m.Point(v)) == corner.At }) {
 				smallest = max(smallest, corner.Size)
@@ -80,7 +83,7 @@ func (r *run) assess(s *system, u []float64, t, lenience float64) *snapshot {
 			e, excess = mesh.Metric{f * e[0], f * e[1], f * e[2]}, min(excess, math.Pow(ratio/ample, p))
 		}
 		if atWall != nil && slices.ContainsFunc(m.Cell(c), func(v int32) bool { return atWall[v] }) {
-			// No polynomial follows a pole, so the cell has only to hold a negligible mass. Its error is about its share of that.
+			// No polynomial follows a pole, or the place where a drift grazes an exit, so the cell has only to hold a negligible mass. Its error is about its share of that.
 			most := math.Abs(tail.Mean) * m.Measure(c) / (r.mass * r.InTime)
 			f := min(1, math.Pow(most/(excess+1e-300), 2))
 			e, excess = mesh.Metric{f * e[0], f * e[1], f * e[2]}, min(excess, most)

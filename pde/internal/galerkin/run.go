@@ -40,7 +40,7 @@ type Problem struct {
 	Accuracy, Vacuum, InTime float64
 	// Smallest, if positive, is a length below which no cell need be, since diffusion
 	// smooths such detail away before the next frame.
-	// Diffusivity is about how fast it does.
+	// Diffusivity is about how fast it does. If that is zero, as at a front, the bound holds for the whole run.
 	Smallest, Diffusivity float64
 	// Faintness is the least share of the mass that must be as accurate as the rest.
 	Faintness float64
@@ -107,6 +107,8 @@ type run struct {
 	unknowns, stalls int
 	// mayMove says that a moving frame was not far from paying, when one was last tried.
 	mayMove bool
+	// hazard is the highest rate at which the survivors have dwindled, and felt the largest share of them that has felt the cut.
+	hazard, felt float64
 	// track is the latest frame of exits that move.
 	track *motion
 }
@@ -149,14 +151,14 @@ func Run(ctx context.Context, p Problem) (*Result, error) {
 		}
 		return nil
 	})
-	if err == nil && lead.mass < extinct && p.Exits > 0 {
+	if err == nil && lead.extinct() {
 		for _, r := range []*run{lead, second}[:min(2, 1+second.degree)] {
 			r.outlive()
 		}
 	}
 	result.Frames, result.Unknowns = [2][]*State{lead.frames, second.frames}, max(lead.unknowns, second.unknowns)
 	for f, state := range second.frames {
-		state.Cut, state.Leak = max(state.Cut, lead.frames[f].Cut), lead.frames[f].Leak
+		state.Cut, state.Leak, state.Bias = max(state.Cut, lead.frames[f].Cut), lead.frames[f].Leak, max(state.Bias, lead.frames[f].Bias)
 	}
 	if err == nil && len(lead.frames) < len(p.Frames) {
 		second.state.Cut, second.state.Leak = max(second.state.Cut, lead.state.Cut), lead.state.Leak
@@ -211,7 +213,9 @@ func (r *run) enter(s *slab) (*system, []float64, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	y.stableDegree = r.Degrees[0]
+	if y.stableDegree = r.Degrees[0]; r.state != nil && r.state.Time == r.Start.Time && r.Start.Rough {
+		r.state = nil // the last mesh has not resolved it
+	}
 	if s.contrast > 0 {
 		r.contrast = s.contrast
 	}
@@ -245,7 +249,7 @@ func (r *run) keep(y *system, s *slab, shots []*snapshot) {
 	if r.Exits > 0 {
 		unit = r.mass
 	}
-	open := !r.holdsWells(s)
+	open, before := !r.holdsWells(s) || !r.holdsExits(s), r.mass
 	for k, shot := range shots {
 		if r.Carried {
 			shot.cut = rimOf(y.Space, shot.u)
@@ -253,13 +257,14 @@ func (r *run) keep(y *system, s *slab, shots []*snapshot) {
 		if cut = max(cut, unit*shot.cut); open {
 			leak += unit * shot.leak * (shot.time - from)
 		}
-		from = shot.time
+		survivors, bias := r.survive(y, s, shot, from, before, cut)
+		from, before = shot.time, survivors
 		if isFrame := len(r.frames) < len(r.Frames) && r.Frames[len(r.frames)] == shot.time; isFrame || k == len(shots)-1 {
 			r.state = r.stateOf(y, shot)
 			for _, strain := range y.strains {
 				r.state.Vacuum = append(r.state.Vacuum, strain.share)
 			}
-			r.state.Exited = floats.AddTo(make([]float64, r.Exits), exited, shot.left)
+			r.state.Exited, r.state.Bias = floats.AddTo(make([]float64, r.Exits), exited, shot.left), bias
 			if r.state.Cut, r.state.Leak = cut, leak; isFrame {
 				r.frames = append(r.frames, r.state)
 			}

@@ -21,8 +21,9 @@ type State struct {
 	// or the artificial diffusion so far. Leak is what may have gone on from there, if it could stay away.
 	Cut, Leak float64
 	// Exited holds what has left by each exit and, in a frame, Rates how fast it does.
-	// With exits, Cut and Leak are shares of the mass at the start.
 	Exited, Rates []float64
+	// With exits, Cut and Leak are shares of the mass at the start, and Bias is the survivors' relative error from the first.
+	Bias float64
 	// Vacuum, unless nil, holds how far each cell is such a place.
 	Vacuum []float64
 }

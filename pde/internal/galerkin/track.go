@@ -117,8 +117,9 @@ func (b *boundary) fit(round, state affine, t float64) (fit affine, astray float
 	return affineOf(velocity.RawVector().Data), astray
 }
 
-var errDeforms = &pde.ToleranceError{Limit: "the exits and the walls do not move as one affine map, as a translation, a turn or a stretch: " +
-	"an exit jumps, bends, opens, or passes a wall or another exit"}
+// ErrDeforms ends a run whose exits no frame can follow.
+var ErrDeforms = &pde.ToleranceError{Limit: "the exits and the walls do not move as one affine map, as a translation, a turn or a stretch: " +
+	"an exit jumps, bends, appears, or passes a wall or another exit"}
 
 // followExits gives a slab the frame of the exits, and ends it where that does.
 func (r *run) followExits(ctx context.Context, s *slab) error {
@@ -139,7 +140,7 @@ func (r *run) followExits(ctx context.Context, s *slab) error {
 			r.track.times = r.track.times[:count]
 		}
 		if len(r.track.times) < 2 || !(reached > s.from) || count >= 0 && r.track.times[count-1]-s.from < 1e-6*(end-s.from) {
-			return errDeforms
+			return ErrDeforms
 		}
 	}
 	track := *r.track
@@ -153,7 +154,14 @@ func (r *run) followExits(ctx context.Context, s *slab) error {
 func (r *run) holds(m *mesh.Mesh, t float64) bool {
 	place, _ := r.track.at(t)
 	_, astray := r.track.boundary.fit(r.track.round, r.track.round.inverse().after(place).after(r.track.round), t)
-	x, inside := centroids(m), make([]float64, m.NumCells())
+	x := centroids(m)
+	for i, v := range m.Cells {
+		for k, at := range m.Point(v) {
+			const inward = 1e-3
+			x[k] = append(x[k], at+inward*(x[k][i/(m.Dim+1)]-at))
+		}
+	}
+	inside := make([]float64, x.Len())
 	place.apply(x, x)
 	r.Moving.Inside(inside, x, t)
 	return astray <= max(0.1*r.InTime*r.Start.Width, 1e-11*r.track.round.matrix[0]) && slices.Max(inside) == 0
