@@ -87,6 +87,9 @@ func (v view) fringeError(values []float64) float64 {
 			part, fringe = part+felt*math.Abs(values[i]), fringe+felt
 		}
 	}
+	if len(v.Exited) > 0 {
+		return part * (1 + moved*v.Bias*floats.Dot(v.W, v.Samples.Density)/fringe)
+	}
 	return part * (1 + moved*v.Cut/fringe)
 }
 
@@ -249,9 +252,10 @@ func (e *elements) energiesOf(state *galerkin.State, s *galerkin.Samples, share 
 	parts, fisher := equation.Dissipation(s, state.Time, floor)
 	if e.Response == nil && state.U.Space.Degree > 2 {
 		// A density within its own error would count times the square of a steep force.
+		const margin = 10
 		tails := state.U.Space.Tails(state.U.Values)
 		for i, rho := range s.Density {
-			if noise := tails[i/s.PerCell].Error; rho*rho < noise[0]+noise[2] {
+			if noise := tails[i/s.PerCell].Error; rho < min(margin*math.Sqrt(noise[0]+noise[2]), floor/share*e.Target()) {
 				parts[i] = 0
 			}
 		}
