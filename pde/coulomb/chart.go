@@ -19,7 +19,7 @@ type chart struct {
 
 func (g *gas) newChart(m *mesh.Mesh) chart {
 	c := chart{m, make([]zone, m.NumCells())}
-	if len(g.outlines())+len(g.seams)+len(g.fences) == 0 {
+	if g.Domain.Shape == nil && len(g.shapes)+len(g.seams)+len(g.fences) == 0 {
 		return c
 	}
 	middles := make([]point, m.NumCells())
@@ -160,8 +160,13 @@ func (d *drawing) mesh(ctx context.Context, disc mesh.Disc) (*mesh.Mesh, error) 
 func (g *gas) generate(disc mesh.Disc, options mesh.Options) (chart, error) {
 	d := &drawing{options, map[mesh.Segment]mesh.Curve{}}
 	roots := g.regions
-	if g.Domain.Shape != nil {
+	if g.Domain.Bounded() {
 		roots = slices.Insert(slices.Clone(roots), 0, g.ground)
+	} else if g.Domain.Shape != nil {
+		// The sides of this box that are no walls lie outside every disc that is meshed.
+		var about box
+		about.include(pointOf(disc.Center), 2*disc.Radius)
+		d.addSides(g.clipped(about).rectangle().Grid(1, 1))
 	}
 	for i, shape := range g.outlines() {
 		if circle, ok := shape.(mesh.Disc); ok {
@@ -195,9 +200,9 @@ func (g *gas) generate(disc mesh.Disc, options mesh.Options) (chart, error) {
 }
 
 // discAbout returns a disc with room to spare about a box and the gas's outlines. A
-// wall needs no box, since nothing gets past it.
+// bounded domain needs no box, since nothing gets past its wall.
 func (g *gas) discAbout(b box, spare float64) mesh.Disc {
-	if g.Domain.Shape != nil {
+	if g.Domain.Bounded() {
 		b, spare = box{}, 0.9
 	}
 	g.enclose(&b)

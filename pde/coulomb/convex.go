@@ -63,7 +63,7 @@ func (g *gas) checkConvex() error {
 // rangeOf returns the extremes of k on rings out to the size of the domain.
 func (g *gas) rangeOf(k pde.Func) (least, most float64) {
 	reach, at := 1e12*g.length, []point{0}
-	if g.Domain.Shape != nil {
+	if g.Domain.Bounded() {
 		wall := boxOf(g.Domain.Shape)
 		reach = norm(wall.hi - wall.lo)
 	}

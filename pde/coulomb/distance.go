@@ -85,7 +85,7 @@ func (s *Solution) exactError() (float64, error) {
 	return distance.Value + beyond.Value, err
 }
 
-// cover returns a coarse mesh of the domain or, on the whole space, of a wide box about b.
+// cover returns a coarse mesh of a bounded domain, or else of its part in a wide box about b.
 func (s *Solution) cover(b box) *mesh.Mesh {
 	if root := s.gas.ground.Root; root != nil {
 		for root.NumCells() < 64 {
@@ -94,8 +94,8 @@ func (s *Solution) cover(b box) *mesh.Mesh {
 		return root
 	}
 	b.include(b.centre(), b.width())
-	if s.gas.dim == 1 {
+	if b = s.gas.clipped(b); s.gas.dim == 1 {
 		return mesh.Interval{Min: real(b.lo), Max: real(b.hi)}.Grid(64)
 	}
-	return mesh.Rectangle{Min: coordinates(b.lo), Max: coordinates(b.hi)}.Grid(12, 12)
+	return b.rectangle().Grid(12, 12)
 }

@@ -28,7 +28,7 @@ func (r *run) solveFixed(d discretisation) (*attempt, error) {
 // depends on the size of the support.
 func (g *gas) checkFixedMesh() (err error) {
 	switch {
-	case g.Mesh.Fixed() && g.Domain.Shape != nil:
+	case g.Mesh.Fixed() && g.Domain.Bounded():
 		_, err = g.fixedSize(boxOf(g.Domain.Shape).width(), g.discAbout(box{}, 0).Radius)
 	case g.Mesh.Fixed() && g.Mesh.Size == 0:
 		_, err = g.fixedSize(1, 1/math.Sqrt2)
@@ -67,7 +67,7 @@ func (n *nodal) fixed() (discretisation, bool, error) {
 		disc = n.discAbout(n.charged().bounds(), 0.9)
 	}
 	width := math.Sqrt2 * disc.Radius
-	if n.Domain.Shape != nil {
+	if n.Domain.Bounded() {
 		width = boxOf(n.Domain.Shape).width()
 	}
 	size, err := n.fixedSize(width, disc.Radius)
@@ -89,10 +89,7 @@ func (n *nodal) fixed() (discretisation, bool, error) {
 // fixed cuts the domain, or the support with room to spare, into even cells.
 func (l *line) fixed() (discretisation, bool, error) {
 	hull := l.charged().bounds()
-	lo, hi := real(hull.lo)-hull.width()/4, real(hull.hi)+hull.width()/4
-	if l.Domain.Shape != nil {
-		lo, hi = l.Domain.Shape.Bounds().Min[0], l.Domain.Shape.Bounds().Max[0]
-	}
+	lo, hi := l.endsAbout(hull, hull.width()/4)
 	size, err := l.fixedSize(hi-lo, 0)
 	if err != nil {
 		return nil, false, err

@@ -81,6 +81,10 @@ func (b *box) include(z point, reach float64) {
 	*b = box{lo, hi, true}
 }
 
+func (b box) rectangle() mesh.Rectangle {
+	return mesh.Rectangle{Min: coordinates(b.lo), Max: coordinates(b.hi)}
+}
+
 func (b box) centre() point  { return times(0.5, b.lo+b.hi) }
 func (b box) width() float64 { return max(real(b.hi-b.lo), imag(b.hi-b.lo)) }
 

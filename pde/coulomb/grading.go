@@ -67,7 +67,16 @@ func (g *gas) findBreaks(lo, hi float64) []float64 {
 	return breaks
 }
 
-// newSizing covers the domain, or on the whole line the features with room to spare.
+// endsAbout returns those of a bounded domain, or else of its part within some distance of a box.
+func (g *gas) endsAbout(b box, spare float64) (lo, hi float64) {
+	own := g.Domain.Box()
+	if g.Domain.Bounded() {
+		return own.Min[0], own.Max[0]
+	}
+	return max(real(b.lo)-spare, own.Min[0]), min(real(b.hi)+spare, own.Max[0])
+}
+
+// newSizing covers a bounded domain, or else the features with room to spare.
 // limit is a further bound on the size, which changes at the given places.
 func (g *gas) newSizing(features []feature, limit func(x float64) float64, places []float64) sizing {
 	var hull box
@@ -81,10 +90,7 @@ func (g *gas) newSizing(features []feature, limit func(x float64) float64, place
 	}
 	spare := hull.width()
 	g.enclose(&hull)
-	lo, hi := real(hull.lo)-spare, real(hull.hi)+spare
-	if g.Domain.Shape != nil {
-		lo, hi = g.Domain.Shape.Bounds().Min[0], g.Domain.Shape.Bounds().Max[0]
-	}
+	lo, hi := g.endsAbout(hull, spare)
 	within := func(xs []float64) []float64 {
 		xs = slices.DeleteFunc(append(xs, lo, hi), func(x float64) bool { return x < lo || x > hi })
 		slices.Sort(xs)
@@ -238,8 +244,8 @@ func (l *line) adapt(wells []well) (discretisation, error) {
 		}
 		return c < 0 || l.width[c] >= w.width/2
 	})
-	wanted, last := l.sizing(l.fineness, missed), len(l.cells)-1
-	escapes := l.Domain.Shape == nil && l.mass[0]+l.mass[1]+l.mass[last-1]+l.mass[last] > 0
+	wanted, last, walls := l.sizing(l.fineness, missed), len(l.cells)-1, l.Domain.Box()
+	escapes := l.nodes[0] > walls.Min[0] && l.mass[0]+l.mass[1] > 0 || l.nodes[last+1] < walls.Max[0] && l.mass[last-1]+l.mass[last] > 0
 	coarse := false
 	for c, width := range l.width {
 		coarse = coarse || l.gap[c] < nearlyCharged && width > 3*wanted.at(real(l.at[c]))

@@ -1,6 +1,7 @@
 package coulomb
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -10,7 +11,7 @@ import (
 )
 
 // Problem is a gas in a potential, conditioned on its constraints. On the line or
-// an interval it is the log-gas. A domain's shape is a hard wall.
+// an interval it is the log-gas. A domain's shape is a hard wall, and may have infinite ends.
 //
 // Functions that are made by [pde.Formula] are audited, and meshes follow their kinks and
 // jumps. Any other is only sampled. Time is not used.
@@ -83,7 +84,7 @@ func constraintKey(i int) string { return fmt.Sprintf("coulomb.constraint.%d", i
 // Validate returns a [*pde.InputError] if the problem is incomplete or its settings
 // contradict each other. It solves nothing.
 func (p *Problem) Validate() error {
-	if err := p.Settings.Validate(); err != nil {
+	if err := cmp.Or(p.Settings.Validate(), p.Domain.CheckAperiodic()); err != nil {
 		return err
 	}
 	switch {

@@ -36,7 +36,7 @@ func (g *gas) firstNodal(wells []well) (discretisation, error) {
 
 // central reports whether z is well inside the disc.
 func (n *nodal) central(z point) bool {
-	return n.Domain.Shape != nil || norm(z-pointOf(n.disc.Center)) < 0.8*n.disc.Radius
+	return n.Domain.Bounded() || norm(z-pointOf(n.disc.Center)) < 0.8*n.disc.Radius
 }
 
 // adapt moves the disc to a well that it has missed, enlarges it if the support nears

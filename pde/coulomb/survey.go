@@ -49,7 +49,7 @@ var (
 
 func notConfining() error {
 	return pde.Refuse("coulomb.potential", "the potential is not confining: it must be bounded below and outgrow 2 ln|x| "+
-		"in every direction, or the gas escapes. Make it steeper, or give a bounded domain")
+		"in every direction that no wall bars, or the gas escapes. Make it steeper, or give a bounded domain")
 }
 
 // surveyPotential sets the gas's length and the wells of its potential.
@@ -133,10 +133,19 @@ func (g *gas) fenced(log pde.Func) (_ pde.Func, whole bool) {
 	return log, whole
 }
 
+// farDimension returns the dimension that the domain has from afar, which for a strip is 1.
+func (g *gas) farDimension() float64 {
+	own := g.Domain.Box()
+	if !g.Domain.Bounded() && min(own.Max[0]-own.Min[0], own.Max[1]-own.Min[1]) < math.Inf(1) {
+		return 1
+	}
+	return float64(g.dim)
+}
+
 // wells returns the minima of f, the one that draws the most mass first. The gas is confined if
 // f − 2 ln|x| grows without bound, which is to say that exp(−f·d/2) is integrable in d dimensions.
 func (g *gas) wells(f pde.Func) ([]well, error) {
-	log, whole := g.fenced(g.copyOf(f).Scaled(-float64(g.dim) / 2))
+	log, whole := g.fenced(g.copyOf(f).Scaled(-g.farDimension() / 2))
 	// A well of width w at the distance r can draw charge if it holds (w/r)ᵈ of the integral.
 	depth := -float64(g.dim) * math.Log(finest)
 	mass, err := g.space.Mass(g.ctx, audit.Density{Key: "coulomb.potential", Log: log, Depth: depth})
@@ -160,7 +169,7 @@ func (g *gas) wells(f pde.Func) ([]well, error) {
 		return nil, errUndefined
 	}
 	// A well's pull is its depth and its width together.
-	pull := func(p audit.Peak) float64 { return p.Log + math.Log(p.Width[0]*p.Width[g.dim-1])*float64(g.dim)/2 }
+	pull := func(p audit.Peak) float64 { return p.Log + math.Log(p.Width[0]*p.Width[g.dim-1])*g.farDimension()/2 }
 	slices.SortStableFunc(mass.Peaks, func(a, b audit.Peak) int { return cmp.Compare(pull(b), pull(a)) })
 	var wells []well
 	const climbed = 16

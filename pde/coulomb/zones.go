@@ -121,7 +121,15 @@ func (g *gas) rimZone(a, b zone, active []bool) zone {
 	return rim &^ g.seamBits()
 }
 
-// enclose widens a box to hold the domain's wall and the regions.
+// clipped returns the part of a box that lies within the domain's.
+func (g *gas) clipped(b box) box {
+	own := g.Domain.Box()
+	b.lo = complex(max(real(b.lo), own.Min[0]), max(imag(b.lo), own.Min[1]))
+	b.hi = complex(min(real(b.hi), own.Max[0]), min(imag(b.hi), own.Max[1]))
+	return b
+}
+
+// enclose widens a box to hold the outlines.
 func (g *gas) enclose(b *box) {
 	for _, shape := range g.outlines() {
 		b.include(boxOf(shape).lo, 0)
@@ -129,9 +137,9 @@ func (g *gas) enclose(b *box) {
 	}
 }
 
-// outlines returns the shapes along which a mesh must run.
+// outlines returns the bounded shapes along which a mesh must run.
 func (g *gas) outlines() []mesh.Shape {
-	if g.Domain.Shape == nil {
+	if !g.Domain.Bounded() {
 		return g.shapes
 	}
 	return append([]mesh.Shape{g.Domain.Shape}, g.shapes...)
