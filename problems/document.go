@@ -20,7 +20,8 @@ const (
 	numberKind
 	listKind
 	tableKind
-	// otherKind covers dates and booleans, which no key takes.
+	booleanKind
+	// otherKind covers dates, which no key takes.
 	otherKind
 )
 
@@ -156,6 +157,8 @@ func fill(n *node, value *unstable.Node) {
 		n.kind, n.text = textKind, string(value.Data)
 	case unstable.Integer, unstable.Float:
 		n.kind, n.text = numberKind, string(value.Data)
+	case unstable.Bool:
+		n.kind, n.text = booleanKind, string(value.Data)
 	case unstable.Array:
 		n.kind = listKind
 		for items := value.Children(); items.Next(); {

@@ -23,6 +23,8 @@ type origin struct {
 	// format1 says that it was stored with a solution in that format, and is to be read by
 	// the rules that it was solved under.
 	format1 bool
+	// stored says that it was stored with a solution, in any format.
+	stored bool
 }
 
 // reader turns a document into a problem.

@@ -32,17 +32,8 @@ func (r *reader) domain() pde.Domain {
 	domain := pde.Plane()
 	if table.given() {
 		domain = table.region("plane", "line", "interval", "rectangle", "disc", "polygon", "file")
-		domain = table.get("periodic").joining(domain)
 	}
 	r.coordinates = []string{"x", "y"}[:domain.Dim]
-	return domain
-}
-
-// joining returns the domain with the periodic axes that v names.
-func (v value) joining(domain pde.Domain) pde.Domain {
-	for _, item := range v.items() {
-		domain.Periodic[slices.Index([]string{"x", "y"}, item.word([]string{"x", "y"}[:domain.Dim]...))] = true
-	}
 	return domain
 }
 
@@ -54,7 +45,8 @@ func (v value) region(shapes ...string) pde.Domain {
 		name.refuse("this key is missing: %s", spelling.Suggest("", shapes))
 	}
 	domain := pde.Plane()
-	switch word := name.word(shapes...); word {
+	word := name.word(shapes...)
+	switch word {
 	case "plane":
 	case "line":
 		domain = pde.Line()
@@ -63,22 +55,16 @@ func (v value) region(shapes ...string) pde.Domain {
 			domain = pde.Within(shape)
 		}
 	}
+	if v.key == "domain" && word != "file" {
+		domain.Periodic = v.periodicAxes(word, domain.Dim)
+	}
 	// A setting that changes the shape sets the old shape's keys aside.
 	for _, key := range keys {
-		if key == "periodic" && isBox(domain.Shape) {
-			continue
-		}
 		if entry := v.get(key); entry.given() && !entry.node.read && name.given() && name.node.overridden {
 			v.dropUnlessOverridden(key)
 		}
 	}
 	return domain
-}
-
-func isBox(shape mesh.Shape) bool {
-	_, interval := shape.(mesh.Interval)
-	_, rectangle := shape.(mesh.Rectangle)
-	return interval || rectangle
 }
 
 // checkedShape is a shape that can tell what is wrong with it.
@@ -109,7 +95,7 @@ func (v value) shape(name string) mesh.Shape {
 		}
 		shape = polygon
 	case "file":
-		return v.get("file").meshFile()
+		return v.meshFile()
 	}
 	if v.r.err != nil || v.key == "domain" && !(pde.Domain{Shape: shape}).Bounded() {
 		return shape
@@ -149,16 +135,21 @@ func (v value) ring() [][2]float64 {
 	return ring
 }
 
+// meshFile reads the mesh that the table v names.
 func (v value) meshFile() *mesh.Mesh {
-	name, data := v.file()
+	name, data := v.get("file").file()
 	if v.r.err != nil {
 		return nil
 	}
-	m, err := gmsh.Read(bytes.NewReader(data))
-	if err != nil {
-		v.refuse("%s: %v", name, err)
+	file, err := gmsh.Decode(bytes.NewReader(data))
+	switch {
+	case err != nil:
+		v.get("file").refuse("%s: %v", name, err)
+		return nil
+	case v.key == "domain":
+		return v.joined(name, file)
 	}
-	return m
+	return file.Mesh
 }
 
 // time reads [time].

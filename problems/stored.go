@@ -64,7 +64,7 @@ func Open(dir string) (*Problem, pde.Solution, error) {
 	if err != nil {
 		return nil, nil, pde.Refuse(dir, "%v", err)
 	}
-	from := origin{label: filepath.Join(dir, FileName), source: []byte(stored.Problem), dir: dir, format1: stored.Format == 1}
+	from := origin{label: filepath.Join(dir, FileName), source: []byte(stored.Problem), dir: dir, format1: stored.Format == 1, stored: true}
 	p, err := build(stored.Name, from, Options{Particles: stored.Particles})
 	if err != nil {
 		return nil, nil, err

@@ -28,6 +28,8 @@ func (v value) given() bool { return v.node != nil }
 
 func (v value) isTable() bool { return v.given() && v.node.kind == tableKind }
 
+func (v value) isBoolean() bool { return v.given() && v.node.kind == booleanKind }
+
 func (v value) refuse(format string, args ...any) { v.r.fail(pde.Refuse(v.key, format, args...)) }
 
 // expect reports whether v is of one of the kinds, and refuses it otherwise.
@@ -129,6 +131,8 @@ func (v value) text() string {
 	}
 	return v.node.text
 }
+
+func (v value) boolean() bool { return v.expect("true or false", booleanKind) && v.node.text == "true" }
 
 // word returns which of the choices v is, in any letter case; the first if v
 // is absent.

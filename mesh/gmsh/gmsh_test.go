@@ -191,6 +191,7 @@ func TestWriteReportsFailure(t *testing.T) {
 // FuzzRead checks that any input is refused or gives a mesh that can be used and stored.
 func FuzzRead(f *testing.F) {
 	f.Add([]byte(square))
+	f.Add([]byte(cylinder))
 	for _, data := range fixtures(f) {
 		f.Add(data)
 	}
@@ -203,6 +204,7 @@ func FuzzRead(f *testing.F) {
 			t.Fatalf("%+v", s)
 		}
 		m.Corners()
+		_, _ = joined(data)
 		mesh.NewLocator(m).Locate(0.1, 0.2)
 		if back := read(t, written(t, m)); !slices.Equal(back.Cells, m.Cells) {
 			t.Fatal("the cells came back changed")

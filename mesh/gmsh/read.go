@@ -1,7 +1,7 @@
 // Package gmsh reads and writes triangle meshes in Gmsh's MSH format.
 //
 // It reads versions 2.2 and 4.1, as text or binary, with first- and second-order
-// triangles. Points, lines, physical groups and data are passed over.
+// triangles. Points, lines, physical groups and data are passed over. [File.Joined] joins periodic sides.
 package gmsh
 
 import (
@@ -35,8 +35,24 @@ func ReadFile(name string) (*mesh.Mesh, error) {
 
 // Read reads a mesh that lies in a plane z = constant, and tidies its triangles as
 // mesh.FromTriangles does. Vertices and cells keep the order of the file. A fault in
-// the file gives an *Error.
+// the file gives an *Error. All sides are walls: for those of $Periodic, see [Decode].
 func Read(source io.Reader) (*mesh.Mesh, error) {
+	file, err := Decode(source)
+	if err != nil {
+		return nil, err
+	}
+	return file.Mesh, nil
+}
+
+// File is a file that has been read, but for any $Periodic section.
+type File struct {
+	// Mesh has walls on all sides.
+	Mesh   *mesh.Mesh
+	reader *reader
+}
+
+// Decode is [Read] for a file whose sides may be periodic.
+func Decode(source io.Reader) (*File, error) {
 	data, err := io.ReadAll(transform.NewReader(source, unicode.BOMOverride(transform.Nop)))
 	if err != nil {
 		return nil, err
@@ -59,7 +75,11 @@ func Read(source io.Reader) (*mesh.Mesh, error) {
 	case len(r.triangles) == 0:
 		return nil, &Error{Reason: "the file has no triangles; mesh with gmsh -2, and if there are physical groups, add a Physical Surface or use -save_all"}
 	}
-	return r.mesh()
+	m, err := r.mesh()
+	if err != nil {
+		return nil, err
+	}
+	return &File{m, r}, nil
 }
 
 const saveAs = "save it with gmsh -format msh41 or -format msh22"
@@ -69,6 +89,7 @@ type reader struct {
 	scanner
 	version     int // 2 or 4
 	hasElements bool
+	periodicAt  int // where the records of $Periodic begin, or 0
 
 	nodeTags    []int
 	points, z   []float64
@@ -94,6 +115,9 @@ func (r *reader) readSection(name string) {
 		r.failAt(r.at-2, "the file is in version 1 of the format; %s", saveAs)
 	case "Nodes", "ParametricNodes", "Elements":
 		r.readRecords()
+	case "Periodic":
+		r.periodicAt = r.at
+		r.skipSection()
 	default:
 		if len(name) > 60 || strings.ContainsFunc(name, func(c rune) bool { return c <= ' ' || c > '~' }) {
 			return // stray text, not the name of a section

@@ -15,6 +15,7 @@ import (
 //
 // If any cell is curved, all are written as second-order triangles, so each arc is
 // stored as the parabola through its middle. An interval mesh is written as lines.
+// The periods of a triangle mesh are written as $Periodic.
 func Write(destination io.Writer, m *mesh.Mesh) error {
 	w := bufio.NewWriter(destination)
 	middles := sideMiddles(m)
@@ -25,9 +26,14 @@ func Write(destination io.Writer, m *mesh.Mesh) error {
 		elementType = triangleType
 	}
 	nodes, box := vertices+len(middles), m.Bounds()
+	bounds, seamCurves := fmt.Sprintf("%g %g 0 %g %g 0", box.Min[0], box.Min[1], box.Max[0], box.Max[1]), 2*len(m.Periods)*(m.Dim-1)
 
 	fmt.Fprintf(w, "$MeshFormat\n4.1 0 8\n$EndMeshFormat\n$PhysicalNames\n1\n%d 1 \"domain\"\n$EndPhysicalNames\n", m.Dim)
-	fmt.Fprintf(w, "$Entities\n0 %d %d 0\n1 %g %g 0 %g %g 0 1 1 0\n$EndEntities\n", 2-m.Dim, m.Dim-1, box.Min[0], box.Min[1], box.Max[0], box.Max[1])
+	fmt.Fprintf(w, "$Entities\n0 %d %d 0\n", 2-m.Dim+seamCurves, m.Dim-1)
+	for curve := range seamCurves {
+		fmt.Fprintf(w, "%d %s 0 0\n", curve+1, bounds)
+	}
+	fmt.Fprintf(w, "1 %s 1 1 0\n$EndEntities\n", bounds)
 	fmt.Fprintf(w, "$Nodes\n1 %[1]d 1 %[1]d\n%[2]d 1 0 %[1]d\n", nodes, m.Dim)
 	writeLines(w, nodes, appendTag)
 	writeLines(w, nodes, func(line []byte, node int) []byte {
@@ -51,7 +57,9 @@ func Write(destination io.Writer, m *mesh.Mesh) error {
 		}
 		return line
 	})
-	fmt.Fprint(w, "$EndElements\n")
+	if fmt.Fprint(w, "$EndElements\n"); seamCurves > 0 {
+		writePeriodic(w, m)
+	}
 	return w.Flush()
 }
 

@@ -3,7 +3,7 @@ package app
 import (
 	"fmt"
 	"io"
-	"math"
+	"os"
 	"path/filepath"
 	"strings"
 
@@ -25,7 +25,7 @@ func (meshCommand) Help() string {
 
 func (c *meshCommand) Run(s *session) error {
 	const meshFile, meshDocument = "mesh.msh", "mesh.json"
-	name, settings, locate, err := c.domain()
+	name, settings, locate, err := c.domain(s)
 	if err != nil {
 		return err
 	}
@@ -65,7 +65,7 @@ func (c *meshCommand) Run(s *session) error {
 
 // domain returns the name and the settings of what is to be meshed, and the
 // function that places a refusal in its file.
-func (c *meshCommand) domain() (name string, settings *pde.Settings, locate func(error) error, err error) {
+func (c *meshCommand) domain(s *session) (name string, settings *pde.Settings, locate func(error) error, err error) {
 	extension := filepath.Ext(c.Problem)
 	if !strings.EqualFold(extension, ".msh") {
 		p, err := c.load(0)
@@ -77,7 +77,7 @@ func (c *meshCommand) domain() (name string, settings *pde.Settings, locate func
 	if len(c.Set) > 0 {
 		return "", nil, nil, pde.Refuse("--set", "a Gmsh file has no keys: to refine it, name it in a problem's [domain]")
 	}
-	m, err := gmsh.ReadFile(c.Problem)
+	m, err := readMesh(s, c.Problem)
 	if err != nil {
 		return "", nil, nil, pde.Refuse("", "%v", err)
 	}
@@ -85,11 +85,31 @@ func (c *meshCommand) domain() (name string, settings *pde.Settings, locate func
 	return name, &pde.Settings{Domain: pde.Within(m)}, func(err error) error { return err }, nil
 }
 
+// readMesh reads a Gmsh file, and joins its periodic sides or says why they stay walls.
+func readMesh(s *session, name string) (*mesh.Mesh, error) {
+	source, err := os.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	defer source.Close()
+	file, err := gmsh.Decode(source)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	m, err := file.Joined()
+	if err == nil {
+		return m, nil
+	} else if file.Periodic() {
+		s.say(fmt.Sprintf("%s is shown with walls on all sides: %v", name, err))
+	}
+	return file.Mesh, nil
+}
+
 // startingMesh returns the mesh that [mesh] fixes, or else the domain's coarsest.
 func startingMesh(settings *pde.Settings) (*mesh.Mesh, error) {
 	shape := settings.Domain.Shape
-	if shape == nil {
-		return nil, pde.Refuse("domain", "on the whole space the solver finds the region to mesh as it solves: give a bounded [domain], or see the mesh in a solve's report.html")
+	if !settings.Domain.Bounded() {
+		return nil, pde.Refuse("domain", "on the whole space, or with an infinite end, the solver finds the region to mesh as it solves: give a bounded [domain], or see the mesh in a solve's report.html")
 	}
 	if err := settings.Validate(); err != nil {
 		return nil, err
@@ -100,5 +120,5 @@ func startingMesh(settings *pde.Settings) (*mesh.Mesh, error) {
 	if m, ok := shape.(*mesh.Mesh); ok {
 		return m, nil
 	}
-	return shape.Triangulate(math.Inf(1))
+	return settings.Domain.Mesh()
 }
