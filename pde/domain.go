@@ -42,6 +42,9 @@ func isBox(shape mesh.Shape) bool {
 	return false
 }
 
+// IsBox reports whether the domain is the whole space, an interval or a rectangle.
+func (d Domain) IsBox() bool { return d.Shape == nil || isBox(d.Shape) }
+
 // Box returns the smallest box around a domain of one or two dimensions. Its ends may be infinite.
 func (d Domain) Box() (box mesh.Box) {
 	if d.Shape != nil {

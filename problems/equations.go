@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/fempde/fempde/pde"
+	"github.com/fempde/fempde/pde/fokkerplanck"
 )
 
 // equation says how to read one kind of problem. Its name is both the value of
@@ -40,6 +41,12 @@ func equations() []equation {
 func (p *Problem) Quantities() (results, inFrames []string) {
 	s, e := p.Settings(), p.reader.equation
 	inFrames = strings.Fields(e.measures)
+	if diffusion, ok := As[fokkerplanck.Problem](p); ok && diffusion.Exits != nil {
+		inFrames = append(inFrames, "survival")
+		for _, exit := range diffusion.Exits {
+			inFrames = append(inFrames, pde.Exited+"."+exit.Name, pde.ExitRate+"."+exit.Name)
+		}
+	}
 	for _, observable := range s.Observables {
 		inFrames = append(inFrames, pde.Observables+"."+observable.Name)
 	}

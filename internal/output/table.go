@@ -108,10 +108,11 @@ const (
 
 // prominence orders a frame's numbers for a reader, with the equation's own first.
 func prominence(q pde.Quantity) int {
+	groups := []string{"", pde.Exited, pde.ExitRate, pde.Observables, pde.ExactErrors, pde.Probes}
 	if q.Group == "" && q.Role == pde.Diagnostic {
-		return 4
+		return len(groups)
 	}
-	return slices.Index([]string{"", pde.Observables, pde.ExactErrors, pde.Probes}, q.Group)
+	return slices.Index(groups, q.Group)
 }
 
 // Tables returns a report's numbers as value ± error: first the results, then

@@ -16,9 +16,9 @@ import (
 // densityDistances returns the L¹ distance between two solutions' densities in
 // each frame that both have.
 //
-// It integrates over the limit's mesh. Both densities have unit mass, so what
-// the difference d fails to integrate to there lies outside: the distance is
-// ∫|d| + |∫d|.
+// It integrates over the limit's mesh. The densities' masses differ by some m, which is zero
+// without exits, so what the difference d fails to integrate to there lies outside: the
+// distance is ∫|d| + |∫d − m|.
 func densityDistances(ctx context.Context, solution, limit pde.Solution, tolerance float64) ([]measure, error) {
 	fields, err := limit.Fields(ctx)
 	if err != nil {
@@ -39,6 +39,9 @@ func densityDistances(ctx context.Context, solution, limit pde.Solution, toleran
 		}
 		if err != nil {
 			return nil, err
+		}
+		if survival, ok := frame.Find("survival"); ok {
+			sum.signed -= survival.Value - limit.Report().Frames[slices.Index(fields.Times, frame.Time)].Value("survival")
 		}
 		m := measure{Path: fmt.Sprintf("frames.%d.%s", k, DensityDistance), Value: output.Number(sum.absolute + math.Abs(sum.signed)), Scale: 1, IsError: true}
 		if limit.Report().HasErrors {

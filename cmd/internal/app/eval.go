@@ -160,9 +160,10 @@ func (c *evalCommand) box(s *session, p *problems.Problem, solution pde.Solution
 		}
 		return c.Box, nil
 	}
-	if shape, dim := p.Settings().Domain.Shape, len(p.Coordinates); shape != nil && shape.Dimension() == dim {
-		b := shape.Bounds()
-		return []float64{b.Min[0], b.Max[0], b.Min[1], b.Max[1]}[:2*dim], nil
+	domain := p.Settings().Domain
+	own := domain.Box()
+	if dim := len(p.Coordinates); domain.Bounded() && domain.Dim == dim {
+		return []float64{own.Min[0], own.Max[0], own.Min[1], own.Max[1]}[:2*dim], nil
 	}
 	fields, err := solution.Fields(s.ctx)
 	if err != nil {
@@ -172,6 +173,12 @@ func (c *evalCommand) box(s *session, p *problems.Problem, solution pde.Solution
 	for i, v := range fields.Points {
 		k := 2 * (i % fields.Dim)
 		box[k], box[k+1] = min(box[k], v), max(box[k+1], v)
+	}
+	for k := 0; k < domain.Dim && domain.Shape != nil; k++ {
+		if scalar.Finite(own.Max[k] - own.Min[k]) {
+			box[2*k], box[2*k+1] = own.Min[k], own.Max[k]
+		}
+		box[2*k], box[2*k+1] = max(box[2*k], own.Min[k]), min(box[2*k+1], own.Max[k])
 	}
 	return box, nil
 }

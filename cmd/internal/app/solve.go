@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
@@ -129,7 +128,7 @@ func (c *solveCommand) addFields(s *session, folder *output.Folder, p *problems.
 		return p.Locate(err)
 	}
 	if !c.NoPlots {
-		solved := plots.Pictures(solution, p.Settings(), fields)
+		solved := plots.Pictures(solution, p.Settings(), fields, exitsOf(p))
 		c.addFigures(folder, solved.Figures...)
 		page.Figures = solved.Figures
 		if addSlider(page, solved); solved.Animated {
@@ -179,7 +178,7 @@ func (s *session) solvePage(p *problems.Problem, r *pde.Report, miss *pde.Tolera
 	for _, table := range tables {
 		page.Tables = append(page.Tables, report.Table{Table: table})
 	}
-	if page.Notes = slices.Clone(r.Notes); omitted != "" {
+	if page.Notes = append(describeWalls(p), r.Notes...); omitted != "" {
 		page.Notes = append(page.Notes, omitted)
 	}
 	if r.Discretisation != "" {

@@ -80,6 +80,7 @@ func (s *Solved) fitGas(curves []coulomb.Curve, charges []coulomb.Charge) {
 	for axis := range s.Fields.Dim {
 		s.window.Min[axis], s.window.Max[axis] = s.window.Min[axis]-margin, s.window.Max[axis]+margin
 	}
+	s.frameDomain()
 }
 
 func outlines(curves []coulomb.Curve, style draw.LineStyle) Over {

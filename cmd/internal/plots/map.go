@@ -28,8 +28,6 @@ type Map struct {
 	Scale  Scale
 	// Unbounded paints what lies off the mesh as zero.
 	Unbounded bool
-	// Walls holds the ends of the edges to outline.
-	Walls []int32
 	// Arrows holds two components for each vertex. They are drawn where Values is
 	// at least a fiftieth of its peak.
 	Arrows []float64
@@ -38,20 +36,10 @@ type Map struct {
 	// Over is drawn last.
 	Over []Over
 
+	// outline is that of the domain.
+	outline outline
 	// wiresOnly draws the wires in their place, and nothing else.
 	wiresOnly bool
-}
-
-// wallsOf returns the edges on the boundary of m.
-func wallsOf(m *mesh.Mesh) []int32 {
-	var walls []int32
-	edges := m.Edges()
-	for e := range edges.Len() {
-		if edges.Cells[2*e+1] < 0 {
-			walls = append(walls, edges.Vertices[2*e:2*e+2]...)
-		}
-	}
-	return walls
 }
 
 // aspect returns the width of the data's canvas over its height. That is the window's,
@@ -101,10 +89,12 @@ func (m Map) Draw(c draw.Canvas) {
 		return
 	}
 	p.Draw(c)
-	for _, layer := range append([]Over{m.drawField, m.drawWires, m.drawWalls, m.drawArrows}, m.Over...) {
+	m.drawField(data)
+	m.drawWires(data, at)
+	frame(data)
+	for _, layer := range append([]Over{m.outline.draw, m.drawArrows}, m.Over...) {
 		layer(data, at)
 	}
-	frame(data)
 }
 
 func (m Map) raster(c draw.Canvas) raster {
@@ -112,7 +102,7 @@ func (m Map) raster(c draw.Canvas) raster {
 	return raster{m.Window, width, height}
 }
 
-func (m Map) drawField(c draw.Canvas, _ func(x, y float64) vg.Point) {
+func (m Map) drawField(c draw.Canvas) {
 	if m.Values == nil {
 		return
 	}
@@ -132,26 +122,11 @@ func (m Map) drawWires(c draw.Canvas, at func(x, y float64) vg.Point) {
 	case isPixels(c) || m.Mesh.NumCells() > mostVectorCells:
 		c.DrawImage(c.Rectangle, m.raster(c).wires(m.Mesh, m.Wires))
 	default:
-		m.stroke(c, at, m.Mesh.Edges().Vertices, draw.LineStyle{Color: m.Wires, Width: 0.25})
-	}
-}
-
-func (m Map) drawWalls(c draw.Canvas, at func(x, y float64) vg.Point) {
-	m.stroke(c, at, m.Walls, draw.LineStyle{Color: color.Black, Width: 0.8})
-}
-
-func (m Map) stroke(c draw.Canvas, at func(x, y float64) vg.Point, edges []int32, style draw.LineStyle) {
-	var path vg.Path
-	for edge := range slices.Chunk(edges, 2) {
-		a, b := m.Mesh.Point(edge[0]), m.Mesh.Point(edge[1])
-		for _, piece := range c.ClipLinesXY([]vg.Point{at(a[0], a[1]), at(b[0], b[1])}) {
-			path.Move(piece[0])
-			path.Line(piece[len(piece)-1])
+		var edges []polyline
+		for ends := range slices.Chunk(m.Mesh.Edges().Vertices, 2) {
+			edges = append(edges, polyline{[2]float64(m.Mesh.Point(ends[0])), [2]float64(m.Mesh.Point(ends[1]))})
 		}
-	}
-	if len(path) > 0 {
-		c.SetLineStyle(style)
-		c.Stroke(path)
+		stroke(c, at, edges, draw.LineStyle{Color: m.Wires, Width: 0.25})
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/fempde/fempde/mesh"
+	"github.com/fempde/fempde/pde"
 )
 
 func square() (m *mesh.Mesh, plane []float64) {
@@ -78,7 +79,7 @@ func TestOddDataIsDrawnInEveryFormat(t *testing.T) {
 		Chart{Title: "<b>ρ&", LogX: true, LogY: true, Curves: []Curve{{Label: "a", X: odd, Y: odd, Low: odd, High: odd, Marks: true}}},
 		Chart{Curves: []Curve{{X: []float64{1}, Y: []float64{0}}, {}}},
 		Chart{LogY: true},
-		Map{Mesh: m, Window: m.Bounds(), Values: plane, Scale: scaleOf("", []float64{math.NaN()}), Arrows: make([]float64, 2*len(plane)), Wires: Colour(0), Walls: wallsOf(m)})
+		Map{Mesh: m, Window: m.Bounds(), Values: plane, Scale: scaleOf("", []float64{math.NaN()}), Arrows: make([]float64, 2*len(plane)), Wires: Colour(0), outline: outlineOf(m)})
 	for format, start := range map[string]string{"png": "\x89PNG", "svg": "<?xml", "pdf": "%PDF"} {
 		var file bytes.Buffer
 		if err := figure.Write(&file, format); err != nil || !strings.HasPrefix(file.String(), start) {
@@ -98,5 +99,26 @@ func TestArrowsFindAThinRidge(t *testing.T) {
 	}
 	if got := arrowPlaces(weight, 9, 3); !slices.Equal(got, []int{10, 4}) {
 		t.Errorf("the arrows are at %v", got)
+	}
+}
+
+func TestALevelLineFollowsAJump(t *testing.T) {
+	grid := mesh.Rectangle{Min: [2]float64{-2, -2}, Max: [2]float64{2, 2}}.Grid(9, 9)
+	pieces := sampleOn(grid, pde.MustFormula("x^2 + y^2 < t", "x", "y"), 1).levelLine(0.5)
+	length := 0.0
+	for _, piece := range pieces {
+		if length += math.Hypot(piece[1][0]-piece[0][0], piece[1][1]-piece[0][1]); math.Abs(math.Hypot(piece[0][0], piece[0][1])-1) > 0.003 {
+			t.Errorf("%v is off the circle", piece[0])
+		}
+	}
+	if math.Abs(length-2*math.Pi) > 0.1 {
+		t.Errorf("the line is %g long", length)
+	}
+}
+
+func TestSeamsAreChained(t *testing.T) {
+	o := outlineOf(mesh.Rectangle{Max: [2]float64{1, 1}}.Grid(3, 5).Periodic([2]float64{1, 0}))
+	if len(o.walls) != 6 || len(o.seams) != 2 || len(o.seams[0]) != 6 {
+		t.Errorf("walls %v, seams %v", o.walls, o.seams)
 	}
 }

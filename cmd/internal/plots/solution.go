@@ -14,6 +14,7 @@ import (
 	"github.com/fempde/fempde/internal/scalar"
 	"github.com/fempde/fempde/mesh"
 	"github.com/fempde/fempde/pde"
+	"github.com/fempde/fempde/pde/fokkerplanck"
 )
 
 // Solved is a solution to be drawn, and its pictures.
@@ -32,7 +33,10 @@ type Solved struct {
 
 	mesh   *mesh.Mesh
 	window mesh.Box
-	walls  []int32
+	// outline is the domain's, and shown finds points in it. Both are for the plane.
+	outline outline
+	shown   *mesh.Locator
+	exits   []fokkerplanck.Exit
 	// order lists the points of a line from left to right.
 	order []int
 }
@@ -58,21 +62,20 @@ func Prepare(solution pde.Solution, settings *pde.Settings, fields *pde.Fields) 
 	}
 	s.mesh = &mesh.Mesh{Dim: fields.Dim, Points: fields.Points, Cells: fields.Cells}
 	s.window = s.findWindow()
-	if fields.Dim == 1 {
+	if s.frameDomain(); fields.Dim == 1 {
 		s.order = make([]int, len(fields.Points))
 		for i := range s.order {
 			s.order[i] = i
 		}
 		slices.SortStableFunc(s.order, func(a, b int) int { return cmp.Compare(fields.Points[a], fields.Points[b]) })
-	} else if settings.Domain.Shape != nil {
-		s.walls = wallsOf(s.mesh)
 	}
 	return s
 }
 
 // Pictures returns a solution with the figures of a solve.
-func Pictures(solution pde.Solution, settings *pde.Settings, fields *pde.Fields) *Solved {
+func Pictures(solution pde.Solution, settings *pde.Settings, fields *pde.Fields, exits []fokkerplanck.Exit) *Solved {
 	s := Prepare(solution, settings, fields)
+	s.exits = exits
 	if s.mesh != nil && fields.Dim == 1 {
 		s.addProfiles()
 	} else if s.mesh != nil {
@@ -81,6 +84,7 @@ func Pictures(solution pde.Solution, settings *pde.Settings, fields *pde.Fields)
 	if panels := timeCharts(solution.Report()); panels != nil {
 		s.add(NewFigure("curves", "The reported quantities over time.", panels...))
 	}
+	s.addExits()
 	if adjust := particular(solution.Report().Equation); adjust != nil {
 		adjust(s)
 	}
@@ -97,7 +101,7 @@ func (s *Solved) add(figure *Figure) {
 }
 
 // findWindow returns the box that holds what can be seen of the density in any
-// frame, or the whole of a bounded domain unless that dwarfs it.
+// frame, or the whole of a bounded axis unless that dwarfs it.
 func (s *Solved) findWindow() (window mesh.Box) {
 	const visible, unseen = 2e-3, 0.1
 	dim := s.Fields.Dim
@@ -124,15 +128,16 @@ func (s *Solved) findWindow() (window mesh.Box) {
 			}
 		}
 	}
-	bounded, dwarfed := s.Settings.Domain.Shape != nil, false
+	own, dwarfed := s.Settings.Domain.Box(), false
+	bounded := func(axis int) bool { return scalar.Finite(own.Max[axis] - own.Min[axis]) }
 	for axis := range dim {
-		dwarfed = dwarfed || mass[axis].filled && 5*(mass[axis].hi-mass[axis].lo) < all[axis].hi-all[axis].lo
+		dwarfed = dwarfed || bounded(axis) && mass[axis].filled && 5*(mass[axis].hi-mass[axis].lo) < all[axis].hi-all[axis].lo
 	}
 	for axis := range dim {
 		lo, hi := all[axis].padded(0)
 		near, far := mass[axis].padded(0.04)
 		switch {
-		case !bounded && mass[axis].filled:
+		case !bounded(axis) && mass[axis].filled:
 			lo, hi = near, far
 		case dwarfed:
 			lo, hi = max(lo, near), min(hi, far)
@@ -140,6 +145,26 @@ func (s *Solved) findWindow() (window mesh.Box) {
 		window.Min[axis], window.Max[axis] = lo, hi
 	}
 	return window
+}
+
+// paddedWindow returns the window with a share of itself added at each end.
+func (s *Solved) paddedWindow(share float64) (box mesh.Box) {
+	for axis := range s.Fields.Dim {
+		box.Min[axis], box.Max[axis] = extent{s.window.Min[axis], s.window.Max[axis], true}.padded(share)
+	}
+	return box
+}
+
+// frameDomain finds the sides that the window shows. It ends that at the walls of a domain
+// that is not bounded, in which all that lies off the mesh is painted as zero.
+func (s *Solved) frameDomain() {
+	domain := s.Settings.Domain
+	for axis := 0; axis < s.Fields.Dim && !domain.Bounded(); axis++ {
+		s.window.Min[axis], s.window.Max[axis] = max(s.window.Min[axis], domain.Box().Min[axis]), min(s.window.Max[axis], domain.Box().Max[axis])
+	}
+	if ground := Ground(domain, s.paddedWindow(1)); ground != nil && s.Fields.Dim == 2 {
+		s.outline, s.shown = outlineOf(ground), mesh.NewLocator(ground)
+	}
 }
 
 // peak returns the largest value of a density, but for any spike that holds
@@ -184,14 +209,25 @@ func (s *Solved) title(k int) string {
 	return fmt.Sprintf("t = %.4g", s.Fields.Times[k])
 }
 
+// key returns the sentences that explain the lines of seams and exits, for a caption.
+func (s *Solved) key() (key string) {
+	if s.Settings.Domain.Periods() != nil {
+		key += " Dashed sides are periodic."
+	}
+	if s.exits != nil {
+		key += " The edges of the exits are red."
+	}
+	return key
+}
+
 func spaced(name string) string { return strings.ReplaceAll(name, "_", " ") }
 
 // Map returns the panel of a scalar field in frame k of a solution in the plane.
 func (s *Solved) Map(name string, k int) Map {
-	m := Map{Title: s.title(k), Mesh: s.mesh, Window: s.window, Walls: s.walls, Values: s.Fields.Field(k, name)}
+	m := Map{Title: s.title(k), Mesh: s.mesh, Window: s.window, outline: s.outline, Over: s.exitEdges(k, 1), Values: s.Fields.Field(k, name)}
 	if name == "density" {
 		m.Scale = scaleOf(name, []float64{0, s.peak(m.Values)})
-		m.Unbounded, m.Over = s.Settings.Domain.Shape == nil, s.targetLines(k)
+		m.Unbounded, m.Over = !s.Settings.Domain.Bounded(), append(s.targetLines(k), m.Over...)
 		return m
 	}
 	m.Scale = scaleOf(spaced(name), raster{s.window, 64, 64}.sample(s.mesh, m.Values, 1))
@@ -209,7 +245,7 @@ func (s *Solved) addMaps() {
 	if s.targetLines(0) != nil {
 		caption = "The density, and two level lines of the target."
 	}
-	s.add(NewFigure("density", caption, panels...))
+	s.add(NewFigure("density", caption+s.key(), panels...))
 	s.Frame = func(k int) Panel {
 		m := s.Map("density", k)
 		m.Arrows = s.Fields.Field(k, "velocity")
@@ -230,8 +266,13 @@ func (s *Solved) Profiles(name string, frames ...int) Chart {
 	if chart.Title = s.title(frames[0]); len(frames) > 1 {
 		chart.Title, chart.Bar = "", &Scale{Label: "t", Min: s.Fields.Times[0], Max: slices.Max(s.Fields.Times), onWhite: true}
 	}
+	if domain := s.Settings.Domain; domain.Periodic[0] {
+		chart.Over = []Over{uprights([]float64{domain.Box().Min[0], domain.Box().Max[0]}, 1, seamLines)}
+	}
 	peak := 0.0
 	for _, k := range frames {
+		// The more frames there are, the shorter their exits' edges, which would hide the curves.
+		chart.Over = append(chart.Over, s.exitEdges(k, 1/float64(len(frames)))...)
 		curve, values := Curve{}, s.Fields.Field(k, name)
 		for _, i := range s.order {
 			curve.X, curve.Y = append(curve.X, s.Fields.Points[i]), append(curve.Y, values[i])
@@ -252,7 +293,7 @@ func (s *Solved) addProfiles() {
 	frames := output.Spread(len(s.Fields.Frames), mostCurves)
 	for _, name := range []string{"density", "velocity", "potential"} {
 		if s.Fields.Field(0, name) != nil {
-			s.add(NewFigure(name, "The "+name+".", s.Profiles(name, frames...)))
+			s.add(NewFigure(name, "The "+name+"."+s.key(), s.Profiles(name, frames...)))
 		}
 	}
 	all := s.Profiles("density", frames...).YRange
@@ -309,12 +350,15 @@ func Mesh(m *mesh.Mesh) *Figure {
 		widths.Marks, widths.NoLine = true, true
 		chart := Chart{Title: title, X: "x", Y: "cell size", Curves: []Curve{widths}, XRange: [2]float64{box.Min[0], box.Max[0]}}
 		chart.YRange, chart.Over = [2]float64{0, 1.2 * slices.Max(widths.Y)}, []Over{rug(m.Points)}
+		if m.Periods != nil {
+			chart.Over = append(chart.Over, uprights(chart.XRange[:], 1, seamLines))
+		}
 		return NewFigure("mesh", "The mesh.", chart)
 	}
 	for axis := range 2 {
 		box.Min[axis], box.Max[axis] = extent{box.Min[axis], box.Max[axis], true}.padded(0.03)
 	}
-	return NewFigure("mesh", "The mesh.", Map{Title: title, Mesh: m, Window: box, Wires: rgb(0x003a66), Walls: wallsOf(m)})
+	return NewFigure("mesh", "The mesh.", Map{Title: title, Mesh: m, Window: box, Wires: rgb(0x003a66), outline: outlineOf(m)})
 }
 
 func massBelow(density, weights []float64, level float64) (mass float64) {

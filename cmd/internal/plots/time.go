@@ -32,7 +32,8 @@ func timeCharts(r *pde.Report) []Panel {
 	}
 	var panels []Panel
 	for _, q := range r.Frames[len(r.Frames)-1].Quantities {
-		if q.Role == pde.Diagnostic || q.Index != nil || len(panels) == mostPanels {
+		// The exits have figures of their own.
+		if q.Role == pde.Diagnostic || q.Index != nil || q.Group == pde.Exited || q.Group == pde.ExitRate || len(panels) == mostPanels {
 			continue
 		}
 		curve := OverTime(r, q.Path())
