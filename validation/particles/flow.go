@@ -16,6 +16,7 @@ import (
 	"github.com/fempde/fempde/pde"
 	"github.com/fempde/fempde/pde/transport"
 	"github.com/fempde/fempde/validation/internal/law"
+	"github.com/fempde/fempde/validation/internal/torus"
 )
 
 // Flow carries points along the velocity of a solved path of densities, such as a
@@ -56,7 +57,7 @@ func Flow(ctx context.Context, solution pde.Solution, settings *pde.Settings, lo
 	if err != nil {
 		return nil, err
 	}
-	f := &flow{plan: p, solution: solution, tolerance: max(settings.Target(), 1e-10), x: law.Join(x, scouts)}
+	f := &flow{plan: p, domain: settings.Domain, solution: solution, tolerance: max(settings.Target(), 1e-10), x: law.Join(x, scouts)}
 	if p.From == nil {
 		f.tolerance = max(f.tolerance, min(pde.DefaultTolerance, 0.02/math.Sqrt(float64(p.total()))))
 	}
@@ -69,7 +70,7 @@ func Flow(ctx context.Context, solution pde.Solution, settings *pde.Settings, lo
 	if err != nil {
 		return nil, err
 	}
-	result, err := p.run(ctx, f.x, f.x.Len(), func(pde.Points, *rand.Rand) mover { return f })
+	result, err := p.run(ctx, f.x, f.x.Len(), func(int, pde.Points, *rand.Rand) mover { return f })
 	if err != nil {
 		return nil, err
 	}
@@ -102,6 +103,7 @@ func initialLaw(ctx context.Context, solution pde.Solution, domain pde.Domain, d
 // it to be smooth in time, those paths are tracked through its interpolant instead.
 type flow struct {
 	*plan
+	domain    pde.Domain
 	solution  pde.Solution
 	tolerance float64
 	x         pde.Points
@@ -200,7 +202,8 @@ func (f *flow) step(ctx context.Context, x, slope pde.Points, times [3]float64) 
 }
 
 func (f *flow) advance(ctx context.Context, l leg) error {
-	f.leg, f.spread = l, bulkSpread(f.x.Slice(f.total(), f.x.Len()))
+	scouts := f.x.Slice(f.total(), f.x.Len())
+	f.leg, f.spread = l, bulkSpread(torus.New(f.domain, scouts, nil).Unroll(scouts))
 	f.allowed = f.tolerance * f.spread
 	all := make([]int, f.x.Len())
 	for i := range all {

@@ -46,7 +46,7 @@ func Langevin(ctx context.Context, problem langevin.Problem, o Options) (*Result
 	for m, marginal := range problem.Marginals {
 		supports[m] = p.findSupport(marginal.Potential, x[m*d:][:d], problem.Epsilon)
 	}
-	return p.run(ctx, x, p.Particles, func(x pde.Points, rng *rand.Rand) mover {
+	return p.run(ctx, x, p.Particles, func(_ int, x pde.Points, rng *rand.Rand) mover {
 		scratch := pde.NewPoints(len(x), x.Len())
 		fits := make([]regression, len(problem.Marginals))
 		drift := func(out, x pde.Points, t float64) {

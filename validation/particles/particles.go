@@ -48,11 +48,14 @@ type Options struct {
 type Result struct {
 	// Times is nil for a gas, which has one frame.
 	Times []float64
-	// Frames holds Systems systems each, one after another.
+	// Frames holds Systems systems each, one after another. They lie within any periods,
+	// and a particle that has taken an exit is NaN.
 	Frames  []pde.Points
 	Systems int
 	// LogJacobian, from [Flow], holds ln det of the flow map's derivative in each frame.
 	LogJacobian [][]float64
+	// Departures is empty unless there are exits.
+	Departures
 	Work
 }
 
@@ -105,7 +108,9 @@ type plan struct {
 	dim   int
 	start float64
 	wall  *wall.Wall
-	rng   *rand.Rand
+	// wrap is that of the domain, and nil without periods.
+	wrap func(x pde.Points)
+	rng  *rand.Rand
 }
 
 func newPlan(s *pde.Settings, dim int, o Options) (*plan, error) {
@@ -124,11 +129,12 @@ func newPlan(s *pde.Settings, dim int, o Options) (*plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	if p.wall, err = wall.New(s.Domain.Shape); err != nil {
+	if p.wall, err = wall.Of(s.Domain); err != nil {
 		return nil, err
 	}
+	p.wrap, p.From = s.Domain.Wrapper(), s.Domain.Wrapped(o.From)
 	for i := 0; p.wall != nil && o.From != nil && i < o.From.Len(); i++ {
-		if x := wall.At(o.From, i); !p.wall.Contains(x) && p.wall.Distance(x) > 1e-11*p.wall.Size {
+		if x := wall.At(p.From, i); !p.wall.Contains(x) && p.wall.Distance(x) > 1e-11*p.wall.Size {
 			return nil, pde.Refuse("from", "row %d, %s, lies outside the domain", i+1, audit.Format(o.From.At(i)))
 		}
 	}
@@ -136,6 +142,18 @@ func newPlan(s *pde.Settings, dim int, o Options) (*plan, error) {
 }
 
 func (p *plan) total() int { return p.Particles * p.Replicas }
+
+// wrapping returns a function that takes f at the images of its points within the periods.
+func (p *plan) wrapping(f pde.VectorFunc) pde.VectorFunc {
+	if p.wrap == nil {
+		return f
+	}
+	return func(out [][]float64, x pde.Points, t float64) {
+		x = law.Clone(x)
+		p.wrap(x)
+		f(out, x, t)
+	}
+}
 
 func (p *plan) tell(done float64) {
 	if p.Progress != nil {
@@ -196,7 +214,8 @@ type mover interface {
 }
 
 // run moves the points x in independent groups of the given size, and records the frames.
-func (p *plan) run(ctx context.Context, x pde.Points, size int, newMover func(group pde.Points, rng *rand.Rand) mover) (*Result, error) {
+// A group's mover is told the number of its first point.
+func (p *plan) run(ctx context.Context, x pde.Points, size int, newMover func(first int, group pde.Points, rng *rand.Rand) mover) (*Result, error) {
 	legs, err := p.legs()
 	if err != nil {
 		return nil, err
@@ -214,7 +233,7 @@ func (p *plan) run(ctx context.Context, x pde.Points, size int, newMover func(gr
 		if ctx.Err() != nil {
 			return
 		}
-		m := newMover(x.Slice(lo, hi), streams[lo/size])
+		m := newMover(lo, x.Slice(lo, hi), streams[lo/size])
 		for f, l := range legs {
 			p.tell((float64(lo/size) + float64(f)/float64(len(legs))) / float64(groups))
 			if l.to > l.from {
@@ -222,6 +241,9 @@ func (p *plan) run(ctx context.Context, x pde.Points, size int, newMover func(gr
 					cancel(err)
 					return
 				}
+			}
+			if p.wrap != nil {
+				p.wrap(x.Slice(lo, hi))
 			}
 			for k := range x {
 				copy(result.Frames[f][k][lo:hi], x[k][lo:hi])

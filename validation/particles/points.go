@@ -5,11 +5,13 @@ import (
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/spatial/r2"
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/fempde/fempde/internal/par"
 	"github.com/fempde/fempde/internal/scalar"
 	"github.com/fempde/fempde/pde"
+	"github.com/fempde/fempde/validation/internal/wall"
 )
 
 // addScaled sets dst to x + a·y.
@@ -55,6 +57,25 @@ func bulkSpread(x pde.Points) float64 {
 // evaluate calls f on all cores.
 func evaluate(f pde.VectorFunc, out, x pde.Points, t float64) {
 	par.For(x.Len(), 4096, func(_, lo, hi int) { f(out.Slice(lo, hi), x.Slice(lo, hi), t) })
+}
+
+// probe evaluates a function at one point at a time.
+type probe struct {
+	f      pde.VectorFunc
+	x, out pde.Points
+	values []float64
+}
+
+func newProbe(f pde.VectorFunc, dim, components int) *probe {
+	values := make([]float64, components)
+	return &probe{f, pde.NewPoints(dim, 1), slices.Collect(slices.Chunk(values, 1)), values}
+}
+
+// at returns the components at p, which are valid until the next call.
+func (b *probe) at(p r2.Vec, t float64) []float64 {
+	wall.Put(b.x, 0, p)
+	b.f(b.out, b.x, t)
+	return b.values
 }
 
 func assign(dst, src pde.Points) {

@@ -60,7 +60,7 @@ func SVGD(ctx context.Context, problem svgd.Problem, o Options) (*Result, error)
 	if singular := problem.Kernel == svgd.Bessel && p.dim == 2; o.Plain || singular || problem.Kernel == svgd.Local || p.Particles > 20_000 {
 		tolerance = min(5e-4, 0.02/math.Sqrt(float64(p.Particles)))
 	}
-	return p.run(ctx, x, p.Particles, func(x pde.Points, rng *rand.Rand) mover {
+	return p.run(ctx, x, p.Particles, func(_ int, x pde.Points, rng *rand.Rand) mover {
 		s := &stein{Problem: &problem, sums: pairs.Stein{Bessel: problem.Kernel == svgd.Bessel}, pull: pde.NewPoints(len(x), x.Len())}
 		if problem.Langevin > 0 {
 			return newNoisy(s, p, x, rng)
