@@ -3,6 +3,7 @@ package validation_test
 import (
 	"flag"
 	"math"
+	"slices"
 	"testing"
 
 	"github.com/fempde/fempde/validation"
@@ -137,11 +138,15 @@ func count(b *testing.B, trials []trial) {
 	}
 }
 
-func BenchmarkFalseAlarms(b *testing.B) { count(b, right) }
-func BenchmarkDetections(b *testing.B)  { count(b, wrong) }
+func BenchmarkFalseAlarms(b *testing.B) { count(b, slices.Concat(right, rightDiffusions)) }
+func BenchmarkDetections(b *testing.B)  { count(b, slices.Concat(wrong, wrongDiffusions)) }
 
 // Each trial is run once here, and the benchmarks measure the rates.
-func TestVerdicts(t *testing.T) {
+func TestVerdicts(t *testing.T) { checkVerdicts(t, right, wrong) }
+
+func TestVerdictsOnDiffusions(t *testing.T) { checkVerdicts(t, rightDiffusions, wrongDiffusions) }
+
+func checkVerdicts(t *testing.T, right, wrong []trial) {
 	for want, trials := range map[bool][]trial{true: right, false: wrong} {
 		for k, c := range trials {
 			if testing.Short() && (k%8 != 2 || c.problem != normal) {

@@ -42,11 +42,13 @@ func (j judge) explain(ctx context.Context, c *cloud, distance float64) (*Explan
 	var partial *Explanation
 	floor := j.noise.distance().typical + j.Error()
 	left := (distance - floor) / 5
-	for _, e := range j.explanations(c) {
+	// Samples that are shifted along a period are cut open where they are thin themselves.
+	whole := j.chart.Turned(c.x, c.shares).Unroll(c.x)
+	for _, e := range j.explanations(whole, c.shares) {
 		if !(floats.Min(e.Scale) > 0) {
 			continue
 		}
-		x := e.undo(c.x)
+		x := e.undo(whole)
 		// The distance is cheap, and rules most of them out.
 		if d := j.Distance(j.Gaps(j.Sort(x, c.density).Histogram(c.shares))); d > j.threshold() && d-floor > left {
 			continue
@@ -80,12 +82,12 @@ func (e Explanation) undo(x pde.Points) pde.Points {
 
 // explanations fits straight lines to the quantiles of each coordinate of the samples,
 // against those of the solution.
-func (j judge) explanations(c *cloud) []Explanation {
-	dim, levels := len(c.x), floats.Span(make([]float64, 197), 0.01, 0.99)
+func (j judge) explanations(x pde.Points, shares []float64) []Explanation {
+	dim, levels := len(x), floats.Span(make([]float64, 197), 0.01, 0.99)
 	centers, shifts, scales := make([]float64, dim), make([]float64, dim), make([]float64, dim)
 	var product, square float64 // for a scaling about the origin
 	for k := range dim {
-		want, got := j.Quantiles(k, levels), weightedQuantiles(c.x[k], c.shares, levels)
+		want, got := j.Quantiles(k, levels), weightedQuantiles(x[k], shares, levels)
 		centers[k] = stat.Mean(want, nil)
 		shifts[k] = stat.Mean(got, nil) - centers[k]
 		_, scales[k] = stat.LinearRegression(want, got, nil, false)
@@ -103,7 +105,7 @@ func (j judge) explanations(c *cloud) []Explanation {
 	common, shifted := stat.Mean(scales, nil), "shifted by "+j.formatShifts(shifts)
 	scaled := func(factors ...float64) string { return "scaled by a factor " + formatFactors(factors) }
 	const central = " about their centre"
-	return []Explanation{
+	all := []Explanation{
 		about(same(1), shifts, shifted),
 		{Scale: same(product / square), Shift: same(0), Text: scaled(product / square)},
 		about(same(common), same(0), scaled(common)+central),
@@ -111,6 +113,10 @@ func (j judge) explanations(c *cloud) []Explanation {
 		about(same(common), shifts, scaled(common)+central+", and "+shifted),
 		about(scales, shifts, scaled(scales...)+central+", and "+shifted),
 	}
+	if j.chart != nil {
+		return slices.Delete(all, 1, 2) // a torus has no origin to scale about
+	}
+	return all
 }
 
 // weightedQuantiles interpolates between the middles of the points' shares.

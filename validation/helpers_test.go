@@ -77,7 +77,7 @@ func sample(p *problems.Problem, o validation.SampleOptions) (*validation.Sample
 
 // anonymous returns the samples as if a user had made them.
 func anonymous(s *validation.Samples) *validation.Samples {
-	return &validation.Samples{Times: s.Times, Frames: s.Frames, Systems: s.Systems}
+	return &validation.Samples{Times: s.Times, Frames: s.Frames, Systems: s.Systems, Exits: s.Exits}
 }
 
 // sampler makes samples from random numbers.

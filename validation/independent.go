@@ -34,7 +34,7 @@ func newIndependent(t *target, c *cloud, interacting, chain bool, rng *rand.Rand
 	case interacting && m > 1:
 		in.pooled = float64(m)
 	case chain || m > 1:
-		in.series = append(in.series, batchRows(t, c))
+		in.series = append(in.series, batchRows(c).sort(t, c))
 	}
 	in.points = 1 / (in.pooled * floats.Dot(c.shares, c.shares))
 	if in.heaviest > floats.Min(c.shares) {
@@ -49,9 +49,8 @@ func newIndependent(t *target, c *cloud, interacting, chain bool, rng *rand.Rand
 	in.findSlowest()
 	// Many chains that are each too short to show their own memory show it by how they differ.
 	// Longer ones must agree, or one that is wrong would pass for noise.
-	const leastSystems = 8
 	if chain && in.series != nil && m >= leastSystems && in.draws < float64(2*MinSamples*m) {
-		in.series = append(in.series, batchSystems(t, c))
+		in.series = append(in.series, batchSystems(c).sort(t, c))
 		in.findSlowest()
 	}
 	widest := 1 / in.draws

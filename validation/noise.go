@@ -22,6 +22,15 @@ type cloud struct {
 	density   []float64
 	sorted    battery.Sorted
 	histogram battery.Histogram
+	// rows, unless nil, holds each point's place in the samples.
+	rows []int
+}
+
+func (c *cloud) row(i int) int {
+	if c.rows == nil {
+		return i
+	}
+	return c.rows[i]
 }
 
 func (c *cloud) particles() int { return len(c.shares) / len(c.systems) }
@@ -133,10 +142,14 @@ type batches struct {
 	shares     []float64
 }
 
-const mostBatches = 128
+const (
+	mostBatches = 128
+	// leastSystems is the number of chains that can be judged by how they differ.
+	leastSystems = 8
+)
 
 // batchRows groups the same stretch of each system, and batchSystems whole systems.
-func batchRows(t *target, c *cloud) *batches {
+func batchRows(c *cloud) *batches {
 	runs := make([][]span, min(c.particles(), mostBatches))
 	for g := range runs {
 		for _, system := range c.systems {
@@ -144,26 +157,36 @@ func batchRows(t *target, c *cloud) *batches {
 			runs[g] = append(runs[g], span{first + g*n/len(runs), first + (g+1)*n/len(runs)})
 		}
 	}
-	return newBatches(t, c, runs)
+	return newBatches(c, runs)
 }
 
-func batchSystems(t *target, c *cloud) *batches {
+func batchSystems(c *cloud) *batches {
 	m := len(c.systems)
 	runs := make([][]span, min(m, mostBatches))
 	for g := range runs {
 		runs[g] = []span{{c.systems[g*m/len(runs)][0], c.systems[(g+1)*m/len(runs)-1][1]}}
 	}
-	return newBatches(t, c, runs)
+	return newBatches(c, runs)
 }
 
-func newBatches(t *target, c *cloud, runs [][]span) *batches {
-	b := &batches{runs: runs}
-	for _, group := range runs {
+func newBatches(c *cloud, runs [][]span) *batches {
+	b := &batches{runs: runs, shares: make([]float64, len(runs))}
+	for g, group := range runs {
+		for _, run := range group {
+			b.shares[g] += floats.Sum(c.shares[run[0]:run[1]])
+		}
+	}
+	return b
+}
+
+// sort adds the histograms, which [batches.ofFeature] needs.
+func (b *batches) sort(t *target, c *cloud) *batches {
+	for _, group := range b.runs {
 		h := t.NewHistogram()
 		for _, run := range group {
 			h.Add(c.sorted, c.shares, run[0], run[1])
 		}
-		b.histograms, b.shares = append(b.histograms, h), append(b.shares, floats.Sum(h[0][:]))
+		b.histograms = append(b.histograms, h)
 	}
 	return b
 }

@@ -92,8 +92,10 @@ func (r *Reference) observables(frame int, rules [2]*law.Rule) (all []observable
 		o.error = math.Abs(o.ruled-second) + r.problem.Settings().Target()*math.Sqrt(o.variance+o.mean*o.mean)
 		o.allowance = math.Abs(o.ruled - second)
 		if q, ok := report.Frames[frame].Find(pde.Observables + "." + o.Name); ok {
-			if o.mean, o.error = q.Value, q.Error; report.HasErrors {
-				o.allowance = q.Error
+			// The solution's is over all the mass that started, and this over the survivors.
+			o.mean = q.Value / r.survival(frame)
+			if o.error = (q.Error + math.Abs(o.mean)*r.quantity(frame, "survival").Error) / r.survival(frame); report.HasErrors {
+				o.allowance = o.error
 			}
 		}
 		if !report.HasErrors {
@@ -127,7 +129,7 @@ func (t *target) allowForOthers(others ...*law.Rule) {
 func (j judge) checkObservables(c *cloud) (Check, map[string]Observable) {
 	check, table := Check{Name: "observables", PValue: 1}, map[string]Observable{}
 	share := observablesShare / float64(len(j.observables))
-	critical := level * share / float64(2*j.frames)
+	critical := level * share / (2 * j.parts)
 	for k, o := range j.observables {
 		values := o.values(c.x)
 		got := average(values, c.shares)

@@ -36,8 +36,10 @@ type Layout struct {
 // "weights" or "log_weights". With "time", the first axis runs over those times. A table
 // may have columns of those names. A file is refused if something else in it could be
 // the weights or the times. [Samples.Read] tells what was taken.
+//
+// If p has exits, a row of NaN is an absorbed particle, and "exit" may hold the number of its exit.
 func (l Layout) Read(p *problems.Problem, paths ...string) (*Samples, error) {
-	r := reader{Layout: l, coordinates: p.Coordinates, use: table.Samples, snapshots: interacts(p)}
+	r := reader{Layout: l, coordinates: p.Coordinates, use: table.Samples, snapshots: interacts(p), exits: len(exitsOf(p))}
 	if frames := p.Settings().Time.Frames(); len(frames) > 1 {
 		r.isFrame = func(t float64) bool { return isNear(t, frames) }
 	}
@@ -70,6 +72,8 @@ type reader struct {
 	isFrame     func(t float64) bool
 	// snapshots says that a state of a chain is a whole system, if a file has several.
 	snapshots bool
+	// exits is the number of the problem's.
+	exits int
 }
 
 func (r reader) read(paths []string) (*Samples, error) {
@@ -88,7 +92,7 @@ func (r reader) read(paths []string) (*Samples, error) {
 		if files[k], err = r.readFile(path); err != nil {
 			return nil, pde.Refuse("", "%v", err)
 		}
-		if err := files[k].check(len(r.coordinates)); err != nil {
+		if err := files[k].check(len(r.coordinates), r.exits); err != nil {
 			return nil, fmt.Errorf("%s: %w", path, err)
 		}
 	}
@@ -101,7 +105,7 @@ func (r reader) readFile(path string) (*Samples, error) {
 		return nil, err
 	}
 	points, err := file.Points(table.Request{Coordinates: r.coordinates, Columns: r.Columns,
-		Weights: r.Weights, LogWeights: r.LogWeights, Times: r.Times, Use: r.use, IsFrame: r.isFrame})
+		Weights: r.Weights, LogWeights: r.LogWeights, Times: r.Times, Use: r.use, IsFrame: r.isFrame, Absorbing: r.exits > 0})
 	if err != nil {
 		return nil, err
 	}
@@ -147,6 +151,9 @@ func byLabels(p *table.Points) (*Samples, error) {
 	if p.Weights != nil && len(p.Weights.Values) != n {
 		return nil, wrongWeights(p)
 	}
+	if p.Exits != nil && len(p.Exits.Values) != n {
+		return nil, wrongExits(p)
+	}
 	times, frameOf := sorted(p.Times)
 	chains, chainOf := sorted(p.Chains)
 	rows := make([][]int, max(1, len(times)))
@@ -171,6 +178,9 @@ func byLabels(p *table.Points) (*Samples, error) {
 		}
 		if s.Frames = append(s.Frames, law.Pick(p.X, numbers)); p.Weights != nil {
 			s.Weights = append(s.Weights, law.Pick(pde.Points{p.Weights.Values}, numbers)[0])
+		}
+		if p.Exits != nil {
+			s.Exits = append(s.Exits, law.Pick(pde.Points{p.Exits.Values}, numbers)[0])
 		}
 	}
 	return s, nil
@@ -200,6 +210,13 @@ func byAxes(p *table.Points) (*Samples, error) {
 	for k := range frames {
 		s.Frames = append(s.Frames, x.Slice(k*size, (k+1)*size))
 	}
+	if p.Exits != nil {
+		count := len(p.Exits.Values)
+		if count != size && count != x.Len() {
+			return nil, wrongExits(p)
+		}
+		s.Exits = slices.Collect(slices.Chunk(slices.Repeat(p.Exits.Values, x.Len()/count), size))
+	}
 	if p.Weights == nil {
 		return s, nil
 	}
@@ -215,6 +232,10 @@ func byAxes(p *table.Points) (*Samples, error) {
 func wrongWeights(p *table.Points) error {
 	return fmt.Errorf("%s has the wrong shape for the weights of %v points, %v: there should be one for each, or pass --weights none",
 		cmp.Or(p.Reading.Weights, p.Reading.LogWeights), p.Shape, p.Weights.Shape)
+}
+
+func wrongExits(p *table.Points) error {
+	return fmt.Errorf("%s has the wrong shape for the exits of %v points, %v: there should be one for each particle", p.Reading.Exit, p.Shape, p.Exits.Shape)
 }
 
 // skip drops the first states of each chain.
@@ -240,7 +261,9 @@ func (r reader) skip(s *Samples) (*Samples, error) {
 			s.Weights[k] = law.Pick(pde.Points{s.Weights[k]}, rows)[0]
 		}
 	}
-	s.setLengths(lengths)
+	if s.setLengths(lengths); s.Exits != nil {
+		s.Exits = law.Pick(s.Exits, rows)
+	}
 	return s, nil
 }
 
@@ -261,6 +284,12 @@ func joinFiles(files []*Samples) (*Samples, error) {
 		}
 	}
 	all.setLengths(lengths)
+	if !slices.ContainsFunc(files, func(s *Samples) bool { return s.Exits == nil }) {
+		all.Exits = first.Exits
+		for _, s := range files[1:] {
+			all.Exits = law.Join(all.Exits, s.Exits)
+		}
+	}
 	for k := range first.Frames {
 		var parts []pde.Points
 		var weights []float64
@@ -311,6 +340,17 @@ func (s *Samples) Write(w io.Writer) error {
 		shape = append(shape, s.Systems)
 	}
 	shape = append(shape, s.Particles())
+	each := shape[min(1, len(s.Times)):]
+	if s.Exits != nil {
+		exits := make([]int32, s.Frames[0].Len())
+		for i, exit := range s.Exits[len(s.Exits)-1] {
+			exits[i] = int32(exit)
+		}
+		arrays = append(arrays, output.Named("exit", each, exits))
+	}
+	if s.ExitTimes != nil {
+		arrays = append(arrays, output.Named("exit_time", each, s.ExitTimes))
+	}
 	arrays = append(arrays, output.NamedPoints("samples", shape, s.Frames...))
 	if s.Weights != nil {
 		arrays = append(arrays, output.Named("weights", shape, s.Weights...))

@@ -95,6 +95,28 @@ func (r *Reference) law(ctx context.Context, frame int) (*law.Law, error) {
 	})
 }
 
+func (r *Reference) wrapped(x pde.Points) pde.Points { return r.problem.Settings().Domain.Wrapped(x) }
+
+// estimating returns a reference that estimates its errors, and has the given frame. That is r itself,
+// unless its mesh or its step is fixed.
+func (r *Reference) estimating(ctx context.Context, frame int) (*Reference, error) {
+	if settings := r.problem.Settings(); !settings.Mesh.Fixed() && settings.Time.Step == 0 {
+		return r, nil
+	}
+	finer, err := r.finer.get(struct{}{}, func() (*Reference, error) {
+		p, err := r.problem.With(problems.Options{})
+		if err != nil {
+			return nil, err
+		}
+		p.Settings().Mesh, p.Settings().Time.Step = pde.Resolution{}, 0
+		return solveReference(ctx, p)
+	})
+	if err == nil && frame >= len(finer.times()) {
+		return nil, errors.New("the error of the fixed mesh or step is unknown: a solve to the tolerance ended early")
+	}
+	return finer, err
+}
+
 func (r *Reference) times() []float64 {
 	var times []float64
 	for _, frame := range r.solution.Report().Frames {
@@ -105,7 +127,7 @@ func (r *Reference) times() []float64 {
 
 // framesOf returns the solution's frame for each of the samples'.
 func (r *Reference) framesOf(s *Samples) ([]int, error) {
-	if err := s.check(len(r.problem.Coordinates)); err != nil {
+	if err := s.check(len(r.problem.Coordinates), len(exitsOf(r.problem))); err != nil {
 		return nil, err
 	}
 	times := r.times()
@@ -165,7 +187,8 @@ func (r *Reference) accuracy() float64 {
 
 // Distance returns the distance of each frame of the samples from the solution: the
 // Wasserstein-1 distance along several directions, in units of the solution's spread,
-// and averaged. For n independent draws it falls as 1/√n, in any dimension.
+// and averaged. For n independent draws it falls as 1/√n, in any dimension. With exits it
+// is that of the survivors, and NaN if there are none.
 func (r *Reference) Distance(ctx context.Context, s *Samples) ([]float64, error) {
 	frames, err := r.framesOf(s)
 	if err != nil {
@@ -173,13 +196,17 @@ func (r *Reference) Distance(ctx context.Context, s *Samples) ([]float64, error)
 	}
 	distances := make([]float64, len(frames))
 	for k, frame := range frames {
+		alive := s.Survivors(k)
+		if distances[k] = math.NaN(); alive.Frames[0].Len() == 0 || !r.known(frame) {
+			continue
+		}
 		const finest = 1 << 17 // one target serves samples of every size
 		t, err := r.target(ctx, request{frame: frame, particles: finest, total: finest})
 		if err != nil {
 			return nil, err
 		}
-		x := s.Frames[k]
-		distances[k] = t.Distance(t.Gaps(t.Sort(x, make([]float64, x.Len())).Histogram(s.shares(k))))
+		x := alive.Frames[0]
+		distances[k] = t.Distance(t.Gaps(t.Sort(x, make([]float64, x.Len())).Histogram(alive.shares(0))))
 	}
 	return distances, nil
 }

@@ -75,7 +75,7 @@ func newReplicas(t *target, c, simulated *cloud) *replicas {
 // are worth less than replicas. A long series shows it by its correlation, and a
 // short one by varying less than replicas do.
 func (r *replicas) measureSystems() {
-	r.systems = batchSystems(r.target, r.cloud)
+	r.systems = batchSystems(r.cloud).sort(r.target, r.cloud)
 	m := float64(len(r.cloud.systems))
 	r.share = 1 / m
 	var within, features float64

@@ -85,6 +85,7 @@ func (t *target) allowForRounding(ctx context.Context, rule *law.Rule, r roundin
 	if t.rounding == 0 {
 		return nil
 	}
+	x = t.domain.Wrapped(x)
 	density, err := t.law.Density(ctx, x)
 	if err != nil {
 		return err

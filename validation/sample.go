@@ -13,7 +13,6 @@ import (
 	"github.com/fempde/fempde/problems"
 	"github.com/fempde/fempde/validation/internal/law"
 	"github.com/fempde/fempde/validation/internal/limit"
-	"github.com/fempde/fempde/validation/internal/random"
 	"github.com/fempde/fempde/validation/particles"
 )
 
@@ -89,6 +88,13 @@ func Sample(ctx context.Context, p *problems.Problem, o SampleOptions) (*Samples
 		return nil, nil, p.Locate(err)
 	}
 	s := &Samples{Times: result.Times, Frames: result.Frames, Systems: result.Systems, LogJacobian: result.LogJacobian}
+	if s.ExitTimes = result.ExitTime; result.Exit != nil {
+		exits := make([]float64, len(result.Exit))
+		for i, exit := range result.Exit {
+			exits[i] = float64(exit)
+		}
+		s.Exits = slices.Repeat([][]float64{exits}, len(s.Frames))
+	}
 	if o.From == nil {
 		s.maker = maker
 	} else if o.From.Weights != nil {
@@ -131,7 +137,7 @@ func (j *job) take(o SampleOptions) error {
 		return pde.Refuse("method", "exact draws have no start and take no steps")
 	}
 	if from := o.From; from != nil {
-		if err := from.check(len(j.problem.Coordinates)); err != nil {
+		if err := from.check(len(j.problem.Coordinates), 0); err != nil {
 			return err
 		}
 		switch {
@@ -179,33 +185,6 @@ func (j *job) solved(ctx context.Context) (r *Reference, err error) {
 		j.reference, err = solveReference(ctx, j.problem)
 	}
 	return j.reference, err
-}
-
-func (j *job) exact(ctx context.Context) (*particles.Result, error) {
-	r, err := j.solved(ctx)
-	if err != nil {
-		return nil, err
-	}
-	result, rng := &particles.Result{Times: r.times(), Systems: j.Replicas}, random.New(j.Seed, random.Sampling)
-	for frame := range result.Times {
-		j.problem.Settings().Tell("drawing", float64(frame)/float64(len(result.Times)))
-		l, err := r.law(ctx, frame)
-		if err != nil {
-			return nil, err
-		}
-		x, err := l.Draw(ctx, j.Particles*j.Replicas, rng)
-		if err != nil {
-			return nil, err
-		}
-		result.Frames = append(result.Frames, x)
-	}
-	if len(result.Frames) == 0 {
-		return nil, errNoFrames
-	}
-	if j.problem.Equation == "coulomb" {
-		result.Times = nil
-	}
-	return result, nil
 }
 
 // simulate returns independent systems like the given ones from the built-in method, in

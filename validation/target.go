@@ -2,7 +2,6 @@ package validation
 
 import (
 	"context"
-	"errors"
 	"math"
 	"slices"
 
@@ -14,6 +13,7 @@ import (
 	"github.com/fempde/fempde/validation/internal/battery"
 	"github.com/fempde/fempde/validation/internal/law"
 	"github.com/fempde/fempde/validation/internal/random"
+	"github.com/fempde/fempde/validation/internal/torus"
 	"github.com/fempde/fempde/validation/internal/wall"
 )
 
@@ -21,6 +21,8 @@ import (
 type target struct {
 	*battery.Battery
 	frame     int
+	domain    pde.Domain
+	chart     torus.Chart
 	law       *law.Law
 	wall      *wall.Wall
 	outskirts *battery.Outskirts
@@ -58,11 +60,11 @@ func ruleSize(dim, samples int) int {
 }
 
 func (r *Reference) newTarget(ctx context.Context, q request) (t *target, err error) {
-	t = &target{frame: q.frame}
+	t = &target{frame: q.frame, domain: r.problem.Settings().Domain}
 	if t.law, err = r.law(ctx, q.frame); err != nil {
 		return nil, err
 	}
-	if t.wall, err = wall.New(r.problem.Settings().Domain.Shape); err != nil {
+	if t.wall, err = wall.Of(t.domain); err != nil {
 		return nil, err
 	}
 	var rules [2]*law.Rule
@@ -74,10 +76,11 @@ func (r *Reference) newTarget(ctx context.Context, q request) (t *target, err er
 	}
 	// The density of a gas is flat or jumps, so its levels say nothing of a finite one.
 	gas := r.problem.Equation == "coulomb"
-	t.Battery = battery.New(rules, battery.Options{Names: r.problem.Coordinates, Draws: q.total, Levels: !gas}, rng)
+	t.chart = torus.New(t.domain, rules[0].X, rules[0].Weights)
+	t.Battery = battery.New(rules, battery.Options{Names: r.problem.Coordinates, Draws: q.total, Levels: !gas, Chart: t.chart}, rng)
 	t.outskirts = t.Outskirts(rules, rng)
 	t.observables = r.observables(q.frame, rules)
-	t.views = t.newViews(rules, q.total, r.problem.Settings().Domain.Shape)
+	t.views = t.newViews(rules, q.total)
 	if err := r.allowForMesh(ctx, t, rules, size); err != nil {
 		return nil, err
 	}
@@ -141,27 +144,16 @@ func (t *target) misplace(mass float64) {
 // mesh or step estimates none, so it is compared with one that does.
 func (r *Reference) allowForMesh(ctx context.Context, t *target, rules [2]*law.Rule, size int) error {
 	t.misplace(math.Abs((rules[0].Mass+rules[1].Mass)/2 - 1))
-	settings := r.problem.Settings()
 	if r.problem.Equation == "transport" {
 		return nil // the density is the formula
 	}
-	if !settings.Mesh.Fixed() && settings.Time.Step == 0 {
-		t.misplace(r.accuracy())
-		return nil
-	}
-	finer, err := r.finer.get(struct{}{}, func() (*Reference, error) {
-		p, err := r.problem.With(problems.Options{})
-		if err != nil {
-			return nil, err
-		}
-		p.Settings().Mesh, p.Settings().Time.Step = pde.Resolution{}, 0
-		return solveReference(ctx, p)
-	})
+	finer, err := r.estimating(ctx, t.frame)
 	if err != nil {
 		return err
 	}
-	if t.frame >= len(finer.times()) {
-		return errors.New("the error of the fixed mesh or step is unknown: a solve to the tolerance ended early")
+	// The tolerance is a share of all the mass, and so more of the survivors'.
+	if t.misplace(min(1, finer.accuracy()/r.survival(t.frame))); finer == r {
+		return nil
 	}
 	other, err := finer.law(ctx, t.frame)
 	if err != nil {
@@ -177,6 +169,5 @@ func (r *Reference) allowForMesh(ctx context.Context, t *target, rules [2]*law.R
 	}
 	t.AllowFor(t.Sort(rule.X, density).Histogram(rule.Weights))
 	t.allowForOthers(rule)
-	t.misplace(finer.accuracy())
 	return nil
 }

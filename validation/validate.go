@@ -114,7 +114,12 @@ type Frame struct {
 	// Explanation is nil unless the frame fails, and a shift or a scale accounts for that.
 	Explanation *Explanation `json:"explanation,omitempty"`
 	// Observables holds the problem's own by name or, if it has none, the first two moments.
+	// With exits they are means over the survivors.
 	Observables map[string]Observable `json:"observables"`
+	// Survival is nil without exits. Exited holds each exit's share, if the samples name their exits.
+	// If too few survive to compare, nothing else is: the distances are zero, and there are no Views.
+	Survival *Observable           `json:"survival,omitempty"`
+	Exited   map[string]Observable `json:"exited,omitempty"`
 	// Index is the number of the solution's frame.
 	Index int `json:"-"`
 	// Views hold what a picture of the comparison needs.
@@ -147,6 +152,8 @@ func (r *Reference) chooseNull(s *Samples, o Options) (Null, error) {
 			slices.Min(s.Lengths), slices.Max(s.Lengths))
 	case o.Null == Particles && !likeBuiltin(s, o.Chain):
 		return "", pde.Refuse("null", "the built-in method has no weights, and its rows are no chain: use the null %q", Independent)
+	case o.Null == Particles && exitsOf(r.problem) != nil:
+		return "", pde.Refuse("null", "absorbed particles are independent, and their replicas differ in size: use the null %q", Independent)
 	case o.Null != "":
 		return o.Null, o.Null.Check()
 	case rigid && !r.made(s) && likeBuiltin(s, o.Chain):
@@ -264,7 +271,28 @@ func tooFew(points int, effective float64) error {
 
 // compareFrame compares frame k of s with the given frame of the solution. simulated
 // is nil under the null Independent.
-func (r *Reference) compareFrame(ctx context.Context, s, simulated *Samples, k, frame int, o Options, rng *rand.Rand) (Frame, error) {
+func (r *Reference) compareFrame(ctx context.Context, s, simulated *Samples, k, frame int, o Options, rng *rand.Rand) (f Frame, err error) {
+	if exitsOf(r.problem) != nil {
+		f, err = r.compareAbsorbed(ctx, s, k, frame, o, rng)
+	} else if f, err = r.compareCloud(ctx, s, simulated, k, frame, float64(len(s.Frames)), o, rng); err == nil && !f.decided(o.Chain) {
+		err = tooFew(s.Frames[k].Len(), f.Effective)
+	}
+	if f.Time, f.Index, f.Threshold = r.times()[frame], frame, f.DistanceThreshold; !f.Consistent && f.Distance <= f.Threshold {
+		f.Threshold = cmp.Or(min(f.NoiseFloor, f.Distance/2), -1)
+	}
+	return f, err
+}
+
+// decided reports whether the points that were compared are worth enough for a verdict. A chain that is too
+// short to pass can still fail by its faster statistics, once it has crossed its slowest direction often
+// enough to show how they depend on that.
+func (f *Frame) decided(chain bool) bool {
+	const crossings = 8
+	return !(f.Effective < MinSamples) || f.Far > 0 || chain && !f.Consistent && f.Effective >= crossings
+}
+
+// compareCloud is compareFrame for points that are all there, with the level divided into so many parts.
+func (r *Reference) compareCloud(ctx context.Context, s, simulated *Samples, k, frame int, parts float64, o Options, rng *rand.Rand) (Frame, error) {
 	t, err := r.target(ctx, request{frame, s.Particles(), s.Frames[k].Len(), o.Null, roundingOf(s.Frames[k])})
 	if err != nil {
 		return Frame{}, err
@@ -273,7 +301,8 @@ func (r *Reference) compareFrame(ctx context.Context, s, simulated *Samples, k, 
 	if err != nil {
 		return Frame{}, err
 	}
-	j := judge{target: t, frames: len(s.Frames)}
+	c.rows = s.rows
+	j := judge{target: t, parts: parts}
 	if simulated == nil {
 		j.noise = newIndependent(t, c, interacts(r.problem) && s.Lengths == nil, o.Chain, rng)
 	} else {
@@ -288,16 +317,9 @@ func (r *Reference) compareFrame(ctx context.Context, s, simulated *Samples, k, 
 		}
 	}
 	f := j.report(c)
-	// A chain that is too short to pass can still fail by its faster statistics, once it has
-	// crossed its slowest direction often enough to show how they depend on that.
-	const crossings = 8
-	failsAnyway := f.Far > 0 || o.Chain && !f.Consistent && f.Effective >= crossings
-	if f.Time = r.times()[frame]; f.Effective < MinSamples && !failsAnyway {
-		return Frame{}, tooFew(len(c.shares), f.Effective)
-	}
 	// A shift or a wrong scale shows in the distance, a mean or a variance. Any other
 	// failure might vanish by chance if the points were moved.
-	if !f.Consistent && (f.Distance > f.DistanceThreshold || j.displaced(c)) {
+	if !f.Consistent && f.decided(o.Chain) && (f.Distance > f.DistanceThreshold || j.displaced(c)) {
 		f.Explanation, err = j.explain(ctx, c, f.Distance)
 	}
 	return f, err
@@ -305,12 +327,9 @@ func (r *Reference) compareFrame(ctx context.Context, s, simulated *Samples, k, 
 
 func (j judge) report(c *cloud) Frame {
 	f := j.compare(c)
-	f.Index, f.MeshError, f.Rounding, f.Views = j.frame, j.meshError, j.rounding, slices.Clone(j.views)
+	f.MeshError, f.Rounding, f.Views = j.meshError, j.rounding, slices.Clone(j.views)
 	f.NoiseFloor, f.Effective = j.noise.distance().typical, j.noise.effective()
-	f.Threshold, f.DistanceThreshold = j.threshold(), j.threshold()
-	if !f.Consistent && f.Distance <= f.Threshold {
-		f.Threshold = min(f.NoiseFloor, f.Distance/2)
-	}
+	f.DistanceThreshold = j.threshold()
 	f.Outside = floats.Count(func(rho float64) bool { return rho == 0 }, c.density)
 	for k := range f.Views {
 		v := &f.Views[k]

@@ -35,7 +35,7 @@ var families = [...]struct {
 
 // Check is one way of comparing a frame.
 type Check struct {
-	// Name is distance, shape, quantiles, cells, far or observables.
+	// Name is distance, shape, quantiles, cells, far, observables or survival.
 	Name string `json:"name"`
 	// PValue allows for the number of checks and frames: below 0.01 the check fails.
 	PValue float64 `json:"p_value"`
@@ -45,6 +45,7 @@ type Check struct {
 
 // sortCloud returns the points x of some systems as a cloud.
 func (t *target) sortCloud(ctx context.Context, x pde.Points, shares []float64, systems []span) (*cloud, error) {
+	x = t.domain.Wrapped(x)
 	density, err := t.law.Density(ctx, x)
 	if err != nil {
 		return nil, err
@@ -56,13 +57,14 @@ func (t *target) sortCloud(ctx context.Context, x pde.Points, shares []float64, 
 // judge compares the clouds of one frame among several.
 type judge struct {
 	*target
-	noise  noise
-	frames int
+	noise noise
+	// parts is the number of times that its checks' share goes into the level.
+	parts float64
 }
 
 // adjust turns the p-value of a test that has a share of the level into one to
 // compare with the whole level, by Bonferroni's rule.
-func (j judge) adjust(p, share float64) float64 { return min(1, p*float64(j.frames)/share) }
+func (j judge) adjust(p, share float64) float64 { return min(1, p*j.parts/share) }
 
 // compare returns the parts of a frame that the checks of c decide.
 func (j judge) compare(c *cloud) Frame {
@@ -99,7 +101,7 @@ func (j judge) compare(c *cloud) Frame {
 
 // threshold returns the distance past which the distance's own check fails.
 func (j judge) threshold() float64 {
-	return j.noise.distance().critical(level*distanceShare/float64(j.frames)) + j.Error()
+	return j.noise.distance().critical(level*distanceShare/j.parts) + j.Error()
 }
 
 // checkFar looks for points that are far from any mass, or behind a wall. It counts
@@ -114,7 +116,7 @@ func (j judge) checkFar(c *cloud) (check Check, far int) {
 	}
 	for i, rho := range c.density {
 		// Rounding may have put a point just behind a wall.
-		if p := wall.At(c.x, i); rho == 0 && j.wall != nil && !j.wall.Contains(p) && j.wall.Distance(p) > 1e-3*j.wall.Size+j.wallSlack {
+		if rho == 0 && j.wall.Behind(wall.At(c.x, i), j.wallSlack) {
 			away, chances[i] = append(away, i), never
 		}
 	}
@@ -136,7 +138,7 @@ func (j judge) checkFar(c *cloud) (check Check, far int) {
 		p := j.adjust(min(tier/share, mathext.GammaIncReg(share*n, tier*n)), farShare/float64(len(tiers)))
 		if check.PValue = min(check.PValue, p); p < level && far == 0 {
 			far = count
-			check.Finding = fmt.Sprintf("%d of the points lie far from any mass or behind a wall, the first in row %d, at %s", count, first+1, audit.Format(c.x.At(first)))
+			check.Finding = fmt.Sprintf("%d of the points lie far from any mass or behind a wall, the first in row %d, at %s", count, c.row(first)+1, audit.Format(c.x.At(first)))
 		}
 	}
 	return check, far

@@ -25,7 +25,7 @@ type View struct {
 }
 
 // newViews returns a view of each pair of coordinates, with the solution's shares.
-func (t *target) newViews(rules [2]*law.Rule, draws int, shape mesh.Shape) (views []View) {
+func (t *target) newViews(rules [2]*law.Rule, draws int) (views []View) {
 	dim, bins := t.law.Dim, int(min(max(math.Sqrt(float64(draws)/8), 6), 32))
 	if dim == 1 {
 		bins, views = int(min(max(3*math.Cbrt(float64(draws)), 10), 80)), []View{{Axes: []int{0}}}
@@ -42,7 +42,13 @@ func (t *target) newViews(rules [2]*law.Rule, draws int, shape mesh.Shape) (view
 			q := t.Quantiles(k, []float64{0.001, 0.1, 0.9, 0.999})
 			lo, hi := max(q[0], q[1]-2*(q[2]-q[1])), min(q[3], q[2]+2*(q[2]-q[1]))
 			room := max(0.12*(hi-lo), t.Spread()[k]/4)
-			v.Edges = append(v.Edges, binEdges(bins, lo-room, hi+room, shape, k))
+			lo, hi = lo-room, hi+room
+			// Mass that reaches across a seam shows at both ends.
+			periodic := slices.ContainsFunc(t.domain.Periods(), func(period [2]float64) bool { return period[k] != 0 })
+			if box := t.domain.Box(); periodic && (lo < box.Min[k] || hi > box.Max[k]) {
+				lo, hi = box.Min[k], box.Max[k]
+			}
+			v.Edges = append(v.Edges, binEdges(bins, lo, hi, t.domain.Shape, k))
 		}
 		v.Expected = v.count(rules[0].X, rules[0].Weights)
 		floats.Add(v.Expected, v.count(rules[1].X, rules[1].Weights))

@@ -24,6 +24,8 @@ type Request struct {
 	Use Use
 	// IsFrame, unless nil, reports whether a problem of several frames has one at a time.
 	IsFrame func(t float64) bool
+	// Absorbing says that a point may be NaN, and that the exits are wanted.
+	Absorbing bool
 }
 
 // Use is a purpose of points, which sets how much must be known of them.
@@ -40,13 +42,13 @@ const (
 
 // Points is what a file holds of some points.
 type Points struct {
-	// X[k][i] is coordinate k of point i. It is finite.
+	// X[k][i] is coordinate k of point i. It is finite, or NaN for [Request.Absorbing].
 	X [][]float64
 	// Shape is that of the array of points, such as [n] or [m, n].
 	Shape []int
 	// These are nil if the file has none. Weights may be logarithms: see Reading.
-	Weights, Times, Chains *Array
-	Reading                Reading
+	Weights, Times, Chains, Exits *Array
+	Reading                       Reading
 }
 
 // Points gives each column or array of the file a role: a coordinate, the weights, the
@@ -74,9 +76,9 @@ type selection struct {
 	columns, others []*Part
 	whole           *Part
 
-	x                     []*Part
-	weights, times, chain *Part
-	logs                  bool
+	x                           []*Part
+	weights, times, chain, exit *Part
+	logs                        bool
 	// passed holds the parts that are known to have no role.
 	passed []*Part
 }
@@ -260,8 +262,12 @@ func (s *selection) points() (p *Points, err error) {
 		}
 		return a
 	}
+	allowed := scalar.Finite
+	if s.Absorbing {
+		allowed = OrMissing
+	}
 	for k, part := range s.x {
-		a := take(part, scalar.Finite, &p.Reading.Coordinates[k])
+		a := take(part, allowed, &p.Reading.Coordinates[k])
 		switch {
 		case err != nil:
 			return nil, err
@@ -281,6 +287,7 @@ func (s *selection) points() (p *Points, err error) {
 		p.Weights = take(s.weights, scalar.Finite, &p.Reading.Weights)
 	}
 	p.Times, p.Chains = take(s.times, scalar.Finite, &p.Reading.Time), take(s.chain, scalar.Finite, &p.Reading.Chain)
+	p.Exits = take(s.exit, OrMissing, &p.Reading.Exit)
 	s.describe(&p.Reading)
 	p.Reading.Shape = p.Shape
 	return p, err
@@ -296,7 +303,7 @@ func (s *selection) describe(r *Reading) {
 			}
 		}
 	}
-	left := without(slices.Concat(s.columns, s.others), slices.Concat(s.x, []*Part{s.weights, s.times, s.chain})...)
+	left := without(slices.Concat(s.columns, s.others), slices.Concat(s.x, []*Part{s.weights, s.times, s.chain, s.exit})...)
 	r.LeftOut = labels(filter(left, func(p *Part) bool {
 		return !slices.Contains(r.Coordinates, "the real part of "+p.Label()) && !slices.Contains(ownMarks, p.Name)
 	}))

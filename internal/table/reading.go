@@ -17,6 +17,7 @@ type Reading struct {
 	LogWeights  string   `json:"log_weights,omitempty"`
 	Time        string   `json:"time,omitempty"`
 	Chain       string   `json:"chain,omitempty"`
+	Exit        string   `json:"exit,omitempty"`
 	// LeftOut names all the others.
 	LeftOut []string `json:"left_out"`
 	// Warmup counts the rows that were left out as a marked warm-up, and Skipped those
@@ -29,7 +30,7 @@ type Reading struct {
 func (r Reading) String() string {
 	var clauses []string
 	for _, role := range [][2]string{{"coordinates", list(r.Coordinates)}, {"values", list(r.Values)},
-		{"weights", r.Weights}, {"log-weights", r.LogWeights}, {"time", r.Time}, {"chains", r.Chain}} {
+		{"weights", r.Weights}, {"log-weights", r.LogWeights}, {"time", r.Time}, {"chains", r.Chain}, {"exits", r.Exit}} {
 		if role[1] != "" {
 			clauses = append(clauses, role[0]+" from "+role[1])
 		}

@@ -27,7 +27,7 @@ const none = "none"
 
 // isBookkeeping reports whether a name is one of Stan's, R's or our own for what is no sample.
 func isBookkeeping(name string) bool {
-	return strings.HasSuffix(name, "__") || slices.Contains(ownMarks, name) || slices.Contains([]string{".chain", ".iteration", ".draw", "log_jacobian"}, name)
+	return strings.HasSuffix(name, "__") || slices.Contains(ownMarks, name) || slices.Contains([]string{".chain", ".iteration", ".draw", "log_jacobian", "exit", "exit_time"}, name)
 }
 
 // isLogarithm allows finite values, and the −∞ that stands for a weight of zero.
@@ -67,6 +67,9 @@ func (s *selection) takeChosen() error {
 func (s *selection) takeNamed() (err error) {
 	// A part that is all there is, or that a coordinate is named after, has no other role.
 	parts := without(slices.Concat(s.columns, s.others), slices.Concat(s.x, named(s.columns, s.Coordinates...), []*Part{s.weights, s.times})...)
+	if exits := numeric(named(parts, "exit")); exits != nil && s.Absorbing {
+		s.exit = exits[0]
+	}
 	if len(numeric(s.parts)) == 1 {
 		return nil
 	}

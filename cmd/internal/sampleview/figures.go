@@ -20,13 +20,14 @@ import (
 
 const mostDots = 1000
 
-// pick returns at most count of the points of frame k, from all over, each as often as its
+// pick returns at most count of the survivors of frame k, from all over, each as often as its
 // weight calls for.
 func pick(s *validation.Samples, k, count int) pde.Points {
-	x := s.Frames[k]
+	s = s.Survivors(k)
+	x := s.Frames[0]
 	rows := output.Spread(x.Len(), count)
 	if s.Weights != nil {
-		below := floats.CumSum(make([]float64, x.Len()), s.Weights[k])
+		below := floats.CumSum(make([]float64, x.Len()), s.Weights[0])
 		for j := range rows {
 			rows[j], _ = slices.BinarySearch(below, (float64(j)+0.5)/float64(len(rows))*below[len(below)-1])
 		}
@@ -42,12 +43,12 @@ func pick(s *validation.Samples, k, count int) pde.Points {
 
 // dots returns the layer that shows frame k over two of its coordinates. Of several large
 // systems it shows the last, since how the particles of one keep apart is lost in a mixture.
-func dots(s *validation.Samples, k, across, up int, shade color.Color) plots.Over {
+func dots(s *validation.Samples, domain pde.Domain, k, across, up int, shade color.Color) plots.Over {
 	const enough = 100
 	if s.Systems > 1 && s.Particles() >= enough && s.Weights == nil {
 		s = s.System(s.Systems - 1)
 	}
-	x := pick(s, k, mostDots)
+	x := domain.Wrapped(pick(s, k, mostDots))
 	return plots.Dots(x[across], x[up], vg.Points(min(1.8, 0.4+18/math.Sqrt(float64(x.Len())))), shade)
 }
 
@@ -70,6 +71,10 @@ func Particles(s *validation.Samples, names []string) *plots.Figure {
 		if s.Times != nil {
 			title = fmt.Sprintf("t = %.6g", s.Times[k])
 		}
+		if sorted.Len() == 0 {
+			panels = append(panels, plots.Chart{Title: title + ": no survivors", X: names[0], XRange: [2]float64{0, 1}, YRange: [2]float64{0, 1}})
+			continue
+		}
 		for _, values := range sorted {
 			slices.Sort(values)
 		}
@@ -78,7 +83,7 @@ func Particles(s *validation.Samples, names []string) *plots.Figure {
 			continue
 		}
 		up := len(sorted) / 2 // the first coordinate of a coupling's second marginal
-		m := plots.Map{Title: title, X: names[0], Y: names[up], Over: []plots.Over{dots(s, k, 0, up, plots.Colour(0))}}
+		m := plots.Map{Title: title, X: names[0], Y: names[up], Over: []plots.Over{dots(s, pde.Domain{}, k, 0, up, plots.Colour(0))}}
 		m.Window.Min[0], m.Window.Max[0] = bulk(sorted[0])
 		m.Window.Min[1], m.Window.Max[1] = bulk(sorted[up])
 		panels = append(panels, m)
@@ -122,12 +127,17 @@ func Illustrate(page *report.Page, result *validation.Result, s *validation.Samp
 	}
 	curves := []plots.Curve{{Label: "distance", Marks: true}, {Label: "threshold", Dashed: true}, {Label: "noise floor", Dashed: true}}
 	for _, f := range result.Frames {
+		if f.Views == nil {
+			continue
+		}
 		for j, y := range []float64{f.Distance, f.DistanceThreshold, f.NoiseFloor} {
 			curves[j].X, curves[j].Y = append(curves[j].X, f.Time), append(curves[j].Y, y)
 		}
 	}
 	chart := plots.Chart{X: "t", Y: "distance", LogY: true, Curves: curves}
-	page.Figures = append(page.Figures, plots.NewFigure("distance", "The distance from the mesh solution in each frame.", chart))
+	if curves[0].X != nil {
+		page.Figures = append(page.Figures, plots.NewFigure("distance", "The distance from the mesh solution in each frame.", chart))
+	}
 	for _, k := range output.Spread(len(result.Frames), mostFrames) {
 		label := fmt.Sprintf("t = %.6g", result.Frames[k].Time)
 		page.Frames = append(page.Frames, report.Frame{Label: label, Figure: plots.NewFigure("frame", label, panels(k)...)})
@@ -144,16 +154,24 @@ type comparison struct {
 	names   []string
 }
 
-const excessLabel = "excess / noise"
+const excessLabel, fewSurvivors = "excess / noise", "too few survivors to compare"
 
 func (c comparison) panels() (panels []plots.Panel) {
-	switch len(c.names) {
-	case 1:
+	switch dim := len(c.names); {
+	case c.Views == nil && dim == 1:
+		density := c.solved.Profiles("density", c.Index)
+		density.Title = fewSurvivors
+		return []plots.Panel{density}
+	case c.Views == nil:
+		density := c.solved.Map("density", c.Index)
+		density.Title = fewSurvivors
+		return []plots.Panel{density}
+	case dim == 1:
 		return c.line(c.Views[0])
-	case 2:
+	case dim == 2:
 		density := c.solved.Map("density", c.Index)
 		density.Title, density.Window, density.Arrows = "samples over the mesh solution", window(c.Views[0]), nil
-		density.Over = append(density.Over, dots(c.samples, c.k, 0, 1, color.RGBA{R: 0xe6, G: 0x4b, B: 0x35, A: 0xff}))
+		density.Over = append(density.Over, dots(c.samples, c.solved.Settings.Domain, c.k, 0, 1, color.RGBA{R: 0xe6, G: 0x4b, B: 0x35, A: 0xff}))
 		panels = append(panels, density)
 	}
 	for _, v := range c.Views {
@@ -165,6 +183,9 @@ func (c comparison) panels() (panels []plots.Panel) {
 func (c comparison) line(v validation.View) []plots.Panel {
 	edges := v.Edges[0]
 	ends, height := [2]float64{edges[0], edges[len(edges)-1]}, 1/(edges[1]-edges[0])
+	if c.Survival != nil {
+		height *= float64(c.Survival.Sample)
+	}
 	density := c.solved.Profiles("density", c.Index)
 	density.Title, density.XRange, density.Bar = "samples and the mesh solution", ends, nil
 	density.YRange = [2]float64{0, 1.3 * height * max(floats.Max(v.Found), floats.Max(v.Expected))}

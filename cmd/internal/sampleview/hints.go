@@ -20,16 +20,20 @@ func hints(result *validation.Result, s *validation.Samples, k, frames int) (not
 		}
 		notes = append(notes, note)
 	}
-	if result.Null != validation.Independent || result.Chain {
+	f, alive := result.Frames[k], s.Survivors(k)
+	if f.Survival != nil && alive.Frames[0].Len() == s.Frames[k].Len() && f.Survival.Deviation > 4 {
+		notes = append(notes, "No row is absorbed. Keep each particle that has taken an exit as a row of NaN.")
+	}
+	if result.Null != validation.Independent || result.Chain || f.Views == nil {
 		return notes
 	}
 	const mostRows = 100_000
-	rows := s.Frames[k][0][:min(s.Particles(), mostRows)]
+	rows := alive.Frames[0][0][:min(alive.Particles(), mostRows)]
 	sorted := slices.Sorted(slices.Values(rows))
 	if r := serialCorrelation(rows, sorted); r > max(0.05, 5/math.Sqrt(float64(len(rows)))) && !slices.IsSorted(rows) {
 		return append(notes, fmt.Sprintf("Successive rows are correlated (%.2f). If they are the states of a Markov chain, pass --chain.", r))
 	}
-	if repeats := 1 - float64(len(slices.Compact(sorted)))/float64(len(rows)); repeats > 0.05 && result.Frames[k].Rounding == 0 {
+	if repeats := 1 - float64(len(slices.Compact(sorted)))/float64(len(rows)); repeats > 0.05 && f.Rounding == 0 {
 		notes = append(notes, fmt.Sprintf("%.0f%% of the rows repeat the value of another, so they are not independent draws. "+
 			"If they were resampled, give the points and weights from before that; if they were rounded, save more digits.", 100*repeats))
 	}

@@ -43,10 +43,11 @@ func RunTable(run *validation.Run) output.Table {
 	return table
 }
 
-// worst returns the place of the frame with the least p-value, the latest of any equals.
+// worst returns the place of the frame with the least p-value, the latest of any equals
+// that has survivors to show.
 func worst(result *validation.Result) (k int) {
 	for j, f := range result.Frames {
-		if f.PValue <= result.Frames[k].PValue {
+		if least := result.Frames[k].PValue; f.PValue < least || f.PValue == least && f.Views != nil {
 			k = j
 		}
 	}
@@ -67,6 +68,9 @@ func Describe(page *report.Page, result *validation.Result, s *validation.Sample
 	k := worst(result)
 	f := result.Frames[k]
 	null := fmt.Sprintf("%.0f independent draws", f.Effective)
+	if f.Survival != nil {
+		null = "independent draws"
+	}
 	if result.Chain {
 		null += " in its slower directions"
 	}
@@ -78,7 +82,15 @@ func Describe(page *report.Page, result *validation.Result, s *validation.Sample
 		verdict = "Consistent"
 	}
 	page.Verdict = fmt.Sprintf("%s with the mesh solution (p-value %s). Null %q: a right sampler is %s.", verdict, pValue(result.PValue), result.Null, null)
-	page.Tables = []report.Table{{Table: frameTable(result)}, {Table: observableTable(result)}}
+	page.Tables = []report.Table{{Table: frameTable(result)}}
+	means := "observable"
+	if f.Survival != nil {
+		means = "over survivors"
+		page.Tables = append(page.Tables, report.Table{Table: observableTable(result, "share", shares)})
+	}
+	if table := observableTable(result, means, func(f validation.Frame) map[string]validation.Observable { return f.Observables }); table.Rows != nil {
+		page.Tables = append(page.Tables, report.Table{Table: table})
+	}
 	if len(result.Frames) > 1 {
 		when = fmt.Sprintf(" at t = %.6g", f.Time)
 	}
@@ -92,6 +104,7 @@ func Describe(page *report.Page, result *validation.Result, s *validation.Sample
 	}
 	note(result.DysonIndex > 0, "They pass as a gas of Dyson index %g. If that is yours, say so with --set sampler.beta=%[1]g.", result.DysonIndex)
 	note(f.Outside > 0, "The solution has no density at %d of the %d points%s. They are counted like the rest.", f.Outside, s.Frames[k].Len(), when)
+	note(slices.ContainsFunc(result.Frames, func(f validation.Frame) bool { return f.Views == nil }), "A frame without a distance has too few survivors to compare, and is judged by their share alone.")
 	note(f.Rounding > 0, "The samples are rounded to steps of %.2g, which is allowed for. More digits would make a sharper test.", f.Rounding)
 	note(result.SlowChain, "The built-in chain mixes too slowly here to stand for a right sampler. Independent draws are a far weaker test of a gas.")
 	note(result.Consistent && f.MeshError > f.NoiseFloor, "The mesh's error is above the sampling noise, so a smaller tolerance would make a sharper test.")
@@ -123,13 +136,26 @@ func frameTable(result *validation.Result) output.Table {
 		if !f.Consistent {
 			verdict = "FAILS " + strings.Join(failed, ", ")
 		}
-		table.Rows = append(table.Rows, []string{fmt.Sprintf("%.6g", f.Time), fmt.Sprintf("%.3g", f.Distance), fmt.Sprintf("%.3g", f.NoiseFloor),
-			fmt.Sprintf("%.3g", f.DistanceThreshold), fmt.Sprintf("%.1g", f.MeshError), pValue(f.PValue), verdict})
+		distances := []string{fmt.Sprintf("%.3g", f.Distance), fmt.Sprintf("%.3g", f.NoiseFloor), fmt.Sprintf("%.3g", f.DistanceThreshold), fmt.Sprintf("%.1g", f.MeshError)}
+		if f.Views == nil {
+			distances = slices.Repeat([]string{"–"}, len(distances))
+		}
+		table.Rows = append(table.Rows, slices.Concat([]string{fmt.Sprintf("%.6g", f.Time)}, distances, []string{pValue(f.PValue), verdict}))
 	}
 	return table
 }
 
-func observableTable(result *validation.Result) output.Table {
+// shares returns those that survive and that have taken each exit, by their paths.
+func shares(f validation.Frame) map[string]validation.Observable {
+	all := map[string]validation.Observable{"survival": *f.Survival}
+	for name, share := range f.Exited {
+		all["exited."+name] = share
+	}
+	return all
+}
+
+// observableTable returns the means that of picks from each frame, under a heading.
+func observableTable(result *validation.Result, heading string, of func(validation.Frame) map[string]validation.Observable) output.Table {
 	const mostFrames = 5
 	plusMinus := func(value, err output.Number) string {
 		if math.IsNaN(float64(err)) {
@@ -137,14 +163,17 @@ func observableTable(result *validation.Result) output.Table {
 		}
 		return output.PlusMinus(float64(value), float64(err))
 	}
-	table := output.Table{Header: []string{"observable", "time", "sample ± noise", "mesh ± error", "allowance", "deviation"}}
+	table := output.Table{Header: []string{heading, "time", "sample ± noise", "mesh ± error", "allowance", "deviation"}}
 	shown := append(output.Spread(len(result.Frames), mostFrames), worst(result))
 	slices.Sort(shown)
-	shown = slices.Compact(shown)
-	for _, name := range slices.Sorted(maps.Keys(result.Frames[0].Observables)) {
+	shown = slices.DeleteFunc(slices.Compact(shown), func(k int) bool { return of(result.Frames[k]) == nil })
+	if len(shown) == 0 {
+		return table
+	}
+	for _, name := range slices.Sorted(maps.Keys(of(result.Frames[shown[0]]))) {
 		for _, k := range shown {
 			f := result.Frames[k]
-			o := f.Observables[name]
+			o := of(f)[name]
 			table.Rows = append(table.Rows, []string{name, fmt.Sprintf("%.6g", f.Time), plusMinus(o.Sample, o.Noise), plusMinus(o.Mesh, o.Error),
 				fmt.Sprintf("%.1g", o.Allowance), fmt.Sprintf("%+.1f σ", o.Deviation)})
 		}

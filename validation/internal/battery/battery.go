@@ -16,6 +16,7 @@ import (
 
 	"github.com/fempde/fempde/pde"
 	"github.com/fempde/fempde/validation/internal/law"
+	"github.com/fempde/fempde/validation/internal/torus"
 )
 
 // slice is the partition along one direction.
@@ -50,6 +51,8 @@ type Options struct {
 	Draws int
 	// Levels adds the partition by the level of the density.
 	Levels bool
+	// Chart is that of a periodic domain, in which all points are then taken.
+	Chart torus.Chart
 }
 
 // New returns the battery of the law that the rules integrate. Two independent
@@ -57,8 +60,8 @@ type Options struct {
 func New(rules [2]*law.Rule, o Options, rng *rand.Rand) *Battery {
 	const knotPoints, typicalPoints = 1 << 13, 1 << 15
 	picked := rules[0].Thin(knotPoints, rng)
-	x, density := law.Pick(rules[0].X, picked), law.Pick(pde.Points{rules[0].Density}, picked)[0]
-	b := &Battery{frame: newFrame(x)}
+	x, density := o.Chart.Unroll(law.Pick(rules[0].X, picked)), law.Pick(pde.Points{rules[0].Density}, picked)[0]
+	b := &Battery{frame: newFrame(x, o.Chart)}
 	for _, d := range b.frame.directions() {
 		b.slices = append(b.slices, slice{direction: d, knots: newKnots(b.frame.project(make([]float64, x.Len()), d, x))})
 	}

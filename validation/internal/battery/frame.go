@@ -10,6 +10,7 @@ import (
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/fempde/fempde/pde"
+	"github.com/fempde/fempde/validation/internal/torus"
 )
 
 // direction is the linear function a·(x − center), scaled to unit spread.
@@ -18,6 +19,7 @@ type direction []float64
 // frame holds the coordinates in which the bulk of a law is round, so that no
 // statistic depends on the units or on how thin the law is.
 type frame struct {
+	chart  torus.Chart
 	center []float64
 	// spread is that of each coordinate.
 	spread []float64
@@ -27,7 +29,7 @@ type frame struct {
 
 // newFrame takes the mean and covariance of x without its outermost points, which
 // keeps both finite under heavy tails.
-func newFrame(x pde.Points) frame {
+func newFrame(x pde.Points, chart torus.Chart) frame {
 	const trimmed = 0.001
 	dim, weights := len(x), slices.Repeat([]float64{1}, x.Len())
 	for _, coordinate := range x {
@@ -39,7 +41,7 @@ func newFrame(x pde.Points) frame {
 			}
 		}
 	}
-	f, correlation := frame{}, mat.NewSymDense(dim, nil)
+	f, correlation := frame{chart: chart}, mat.NewSymDense(dim, nil)
 	for k := range x {
 		mean, spread := stat.MeanStdDev(x[k], weights)
 		f.center, f.spread = append(f.center, mean), append(f.spread, max(spread, 1e-12*math.Abs(mean), 1e-150))
@@ -110,7 +112,7 @@ func (f frame) project(out []float64, d direction, x pde.Points) []float64 {
 
 // round returns x in the round frame.
 func (f frame) round(x pde.Points) pde.Points {
-	z := pde.NewPoints(len(x), x.Len())
+	x, z := f.chart.Unroll(x), pde.NewPoints(len(x), x.Len())
 	for k, axis := range f.axes {
 		f.project(z[k], axis, x)
 	}

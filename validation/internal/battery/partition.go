@@ -103,7 +103,7 @@ func (b *Battery) Sort(x pde.Points, density []float64) Sorted {
 		sorted[p] = make([]uint8, x.Len())
 	}
 	par.For(x.Len(), 2048, func(_, lo, hi int) {
-		part, along := x.Slice(lo, hi), make([]float64, hi-lo)
+		part, along := b.frame.chart.Unroll(x.Slice(lo, hi)), make([]float64, hi-lo)
 		for p, s := range b.slices {
 			s.knots.sort(sorted[p][lo:hi], b.frame.project(along, s.direction, part))
 		}

@@ -11,6 +11,7 @@ import (
 	"errors"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"sort"
 
 	"gonum.org/v1/gonum/floats"
@@ -41,9 +42,17 @@ type Law struct {
 	charged []float64
 }
 
-// OfFrame returns the law of frame k of a solution with the given fields.
+// Survival returns the mass of frame k of a solution, which is below one only if there are exits.
+func Survival(solution pde.Solution, k int) float64 {
+	if q, ok := solution.Report().Frames[k].Find("survival"); ok {
+		return q.Value
+	}
+	return 1
+}
+
+// OfFrame returns the law of frame k of a solution with the given fields. With exits it is the survivors'.
 func OfFrame(solution pde.Solution, fields *pde.Fields, k int) (*Law, error) {
-	l := &Law{Dim: fields.Dim, charged: []float64{0}}
+	l, survival := &Law{Dim: fields.Dim, charged: []float64{0}}, Survival(solution, k)
 	l.density = func(ctx context.Context, x pde.Points) ([]float64, error) {
 		const atOnce = 1 << 18 // the other fields come too, and take many times the room
 		density := make([]float64, 0, x.Len())
@@ -54,9 +63,11 @@ func OfFrame(solution pde.Solution, fields *pde.Fields, k int) (*Law, error) {
 			}
 			density = append(density, values.Field("density")...)
 		}
+		floats.Scale(1/survival, density)
 		return density, nil
 	}
-	if density := fields.Field(k, "density"); fields.Dim <= 2 {
+	density := slices.Clone(fields.Field(k, "density"))
+	if floats.Scale(1/survival, density); fields.Dim <= 2 {
 		l.envelope = newSimplices(fields.Dim, fields.Points, fields.Cells, density)
 	} else {
 		l.envelope = boxesOfNodes(fields.Dim, fields.Points, density)
