@@ -110,7 +110,9 @@ func (f *Flow) carve(m *mesh.Mesh) (*mesh.Mesh, error) {
 		length := math.Hypot(normal[0], normal[1])
 		step := (beyond*min(m.Measure(side.Cell)/length, m.Diameter(side.Cell)) + 1e-14*math.Hypot(p[0], p[1])) / length
 		outside := [2]float64{p[0] + step*normal[0], p[1] + step*normal[1]}
-		exit, failure := f.exitAt(outside, p)
+		// Beyond a seam that has lost its other side, the exit lies a period away.
+		image := append(f.Domain.Wrapped(pde.PointsOf(outside[:m.Dim])).At(0), 0)
+		exit, failure := f.exitAt([2]float64(image), p)
 		if failure != nil {
 			err = failure
 		}

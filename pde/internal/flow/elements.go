@@ -29,8 +29,8 @@ type elements struct {
 	normalised func() error
 	// rules holds each observable's, by their keys.
 	rules sync.Map
-	// regular says that the solution is smooth.
-	regular bool
+	// regular says that the solution is smooth, and poles that it may be infinite at a wall.
+	regular, poles bool
 	// domain is that of a [galerkin.Problem]. If it is only a part of the flow's, that reaches so many times as far as the start.
 	domain *mesh.Mesh
 	reach  float64
@@ -216,6 +216,7 @@ func (e *elements) attemptWithin(p precision) (*attempt, error) {
 	if err != nil {
 		return nil, err
 	}
+	e.poles = problem.SingularWalls
 	problem.Start.Exited, problem.Start.Width, problem.Corners = e.start.exited, e.start.modes[0].Width, cornersOf(problem.Domain, e.start.box, p)
 	if problem.Fixed {
 		problem.MostWork = math.Inf(1)
@@ -270,7 +271,7 @@ func cornersOf(m *mesh.Mesh, box mesh.Box, p precision) (corners []galerkin.Corn
 	for _, v := range slices.Sorted(maps.Keys(angles)) {
 		// At a corner of angle ω, cells of size h leave the integrals an error of h^(2π/ω).
 		// All that leaves by a narrow exit feels that, and so it is kept the smaller.
-		if angle, accuracy := angles[v]*float64(1+absorbs[v]%2), [2]float64{p.accuracy, p.inTime}[min(1, absorbs[v])]; angle > math.Pi {
+		if angle, accuracy := angles[v]*float64(1+absorbs[v]%2), [2]float64{p.accuracy, p.inTime / 10}[min(1, absorbs[v])]; angle > math.Pi {
 			corners = append(corners, galerkin.Corner{At: [2]float64(m.Point(v)), Size: length * math.Pow(accuracy, min(angle/(2*math.Pi), 1.5))})
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/stat"
 
 	"github.com/fempde/fempde/fem"
 	"github.com/fempde/fempde/internal/par"
@@ -228,7 +229,7 @@ func (e *elements) read(views []view, vacuum float64) ([]pde.Quantities, error) 
 	}
 	for k, v := range views {
 		numbers[k] = slices.Concat(numbers[k], e.energyNumbers(v), e.discrepancyOf(v))
-		density, peak := make([]float64, e.Probes.Len()), slices.Max(v.Peaks())
+		density, peak := make([]float64, e.Probes.Len()), e.peakOf(v)
 		if len(density) > 0 {
 			v.State.Density(density, e.Probes, 0)
 		}
@@ -241,6 +242,19 @@ func (e *elements) read(views []view, vacuum float64) ([]pde.Quantities, error) 
 		}
 	}
 	return numbers, nil
+}
+
+// peakOf returns the largest density or, if there may be a pole, the largest outside the densest tenth of the mass.
+func (e *elements) peakOf(v view) float64 {
+	if !e.poles {
+		return slices.Max(v.Peaks())
+	}
+	density, masses := slices.Clone(v.Samples.Density), make([]float64, len(v.W))
+	for i, rho := range density {
+		masses[i] = v.W[i] * math.Abs(rho)
+	}
+	stat.SortWeighted(density, masses)
+	return stat.Quantile(0.9, stat.Empirical, density, masses)
 }
 
 // least returns the smallest density at a node. It is zero if the mesh has left out a part of the domain.

@@ -56,7 +56,7 @@ func (r *run) assess(s *system, u []float64, t, lenience float64) *snapshot {
 		floor = 1
 	}
 	var atWall map[int32]bool
-	if r.SingularWalls || s.rim != nil {
+	if r.SingularWalls || s.rim != nil && m.Dim == 2 {
 		atWall = map[int32]bool{}
 		for _, side := range m.Sides() {
 			atWall[side.From], atWall[side.To] = true, true
@@ -84,7 +84,9 @@ func (r *run) assess(s *system, u []float64, t, lenience float64) *snapshot {
 		}
 		if atWall != nil && slices.ContainsFunc(m.Cell(c), func(v int32) bool { return atWall[v] }) {
 			// No polynomial follows a pole, or the place where a drift grazes an exit, so the cell has only to hold a negligible mass. Its error is about its share of that.
-			most := math.Abs(tail.Mean) * m.Measure(c) / (r.mass * r.InTime)
+			// It also serves once it is so thin that rounding would spoil a thinner one.
+			const thinnest = 1e-11
+			most := min(math.Abs(tail.Mean)*m.Measure(c)/(r.mass*r.InTime), math.Pow(thickness(m, c, place)/(thinnest*r.Start.Width), 8))
 			f := min(1, math.Pow(most/(excess+1e-300), 2))
 			e, excess = mesh.Metric{f * e[0], f * e[1], f * e[2]}, min(excess, most)
 		}
