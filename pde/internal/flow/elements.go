@@ -92,7 +92,7 @@ func (s *solver) byElements(ctx context.Context) (*solution, error) {
 	if err := e.widen(); err != nil {
 		return nil, err
 	}
-	if e.Exits != nil && e.Point == nil && e.meetsExit(e.domain) {
+	if e.Exits != nil && e.Point == nil && e.diffusivity[1] > 0 && e.meetsExit(e.domain) {
 		e.start.texture = broken
 	}
 	e.regular = e.start.texture == smooth && e.Exits == nil && s.Response == nil &&
