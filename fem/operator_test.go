@@ -2,6 +2,7 @@ package fem
 
 import (
 	"math"
+	"slices"
 	"testing"
 
 	"gonum.org/v1/gonum/floats"
@@ -100,5 +101,42 @@ func TestProductRuleIntegratesAPolynomialOverADisc(t *testing.T) {
 	V.Sampling(rule.R, rule.S).Add(values, valuesOf(V, func(x, y float64) float64 { return x * y * y }))
 	if got, want := floats.Dot(values, rule.Weights), math.Pi*radius*radius*cx*(cy*cy+radius*radius/4); math.Abs(got-want) > 1e-8 {
 		t.Errorf("got %.12g, want %.12g", got, want)
+	}
+}
+
+// u = y·cos(x + 1) is periodic in x and zero at y = 0, has u + ∂u/∂y = 2cos(x + 1) at y = 1, and solves u − Δu = 2u.
+func TestPeriodicSidesFixedUnknownsAndARim(t *testing.T) {
+	m := mesh.Rectangle{Max: [2]float64{2 * math.Pi, 1}}.Grid(7, 2).Periodic([2]float64{2 * math.Pi, 0})
+	V, err := NewLagrange(m, 8)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var walls [2][]mesh.Side
+	for _, side := range m.Sides() {
+		if y := int(m.Point(side.From)[1]); !side.Seam {
+			walls[y] = append(walls[y], side)
+		}
+	}
+	o, exact, load := V.Operator(18), valuesOf(V, func(x, y float64) float64 { return y * math.Cos(x+1) }), V.NewVector()
+	factors, floor, top := o.NewFactors(), V.Rim(walls[0]), V.Rim(walls[1])
+	for k := range walls[0] {
+		factors.Fixed = append(factors.Fixed, floor.Unknowns(k)...)
+	}
+	slices.Sort(factors.Fixed)
+	factors.Fixed, factors.Rim, factors.RimMass = slices.Compact(factors.Fixed), top, top.Normal[1]
+	err = factors.Factor(t.Context(), func(_ int, form *Form) {
+		for i := range form.Mass {
+			form.Mass[i], form.Diffusion[0][i], form.Diffusion[1][i], form.Diffusion[2][i], form.Advection[0][i], form.Advection[1][i] = 1, 1, 0, 1, 0, 0
+		}
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	o.Mass(load, nil, exact)
+	floats.Scale(2, load)
+	top.Add(load, 2, floats.MulTo(make([]float64, len(top.Normal[1])), top.Normal[1], top.Values(exact)))
+	u := V.NewVector()
+	if factors.Solve(u, load); !floats.EqualApprox(u, exact, 1e-7) {
+		t.Errorf("the solution is off by %.1g", floats.Distance(u, exact, math.Inf(1)))
 	}
 }

@@ -2,7 +2,7 @@
 //
 //	∂ₜρ = div( m(ρ) K ∇μ − ρb ) + rρ,   μ = U′(ρ) + V,
 //
-// on the line, the plane or a bounded shape through whose walls nothing flows.
+// on the line, the plane or a shape whose sides are periodic, or walls through which nothing flows.
 //
 // The weak form is ∫∂ₜρ η = −∫(m K ∇μ − ρb)·∇η + ∫rρη for every η. It is discretised by
 // continuous elements of high degree on meshes that follow the density, and each number's
@@ -73,6 +73,9 @@ func (p *Problem) flow() (f engine.Flow, err error) {
 	}
 	coefficients := slices.Concat([]pde.Func{p.Potential, p.Reaction}, f.Drift, p.Diffusion.Components(2*dim-1))
 	f.Autonomous = !slices.ContainsFunc(coefficients, func(c pde.Func) bool { return c.Uses(pde.TimeAxis) })
+	if err := p.CheckRepeats(equation, coefficients...); err != nil {
+		return f, err
+	}
 	if p.Diffusion != nil {
 		f.Check = p.checkDiffusion
 	}
