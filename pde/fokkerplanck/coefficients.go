@@ -2,6 +2,7 @@ package fokkerplanck
 
 import (
 	"context"
+	"errors"
 	"math"
 	"slices"
 
@@ -266,8 +267,8 @@ func (p *Problem) checkRepeats() error {
 	if err := p.CheckRepeats(key, slices.Concat(matrix...)...); err != nil {
 		return err
 	}
-	if err := p.CheckRepeats(equation+".potential", p.Potential); err != nil {
-		return pde.Refuse(equation+".potential", "%s; for a tilted potential, give the drift", err.(*pde.InputError).Cause)
+	if refusal, ok := errors.AsType[*pde.InputError](p.CheckRepeats(equation+".potential", p.Potential)); ok {
+		return pde.Refuse(refusal.Key, "%s; for a tilted potential, give the drift", refusal.Cause)
 	}
 	return p.CheckRepeats(equation+".drift", p.Drift.Components(p.Domain.Dim)...)
 }

@@ -21,7 +21,7 @@ func line(format string, args ...any) pde.Func {
 	return pde.MustFormula(fmt.Sprintf(format, args...), "x")
 }
 
-func interval(lo, hi float64) pde.Domain { return pde.Within(mesh.Interval{Min: lo, Max: hi}) }
+func fromZero(hi float64) pde.Domain { return pde.Within(mesh.Interval{Max: hi}) }
 
 // on returns settings with frames at the given times, and observables that are named by their texts.
 func on(domain pde.Domain, tolerance float64, times []float64, observables ...string) pde.Settings {
@@ -83,10 +83,10 @@ func TestNoiseIsItos(t *testing.T) {
 		drift, noise string
 		want         [2]float64
 	}{
-		"geometric":        {interval(0, inf), "0.1*x", "0.4*x", [2]float64{0.5 * math.Exp(0.1*time), 0.25 * math.Exp(0.36*time)}},
-		"Feller":           {interval(0, inf), "1 - x", "sqrt(x)", root(1)},
-		"a pole at a wall": {interval(0, inf), "0.2 - x", "sqrt(x)", root(0.2)},
-		"Wright–Fisher":    {interval(0, 1), "1 - 2*x", "sqrt(x*(1 - x))", [2]float64{0.5, 0.3 - 0.05*math.Exp(-5*time)}},
+		"geometric":        {fromZero(inf), "0.1*x", "0.4*x", [2]float64{0.5 * math.Exp(0.1*time), 0.25 * math.Exp(0.36*time)}},
+		"Feller":           {fromZero(inf), "1 - x", "sqrt(x)", root(1)},
+		"a pole at a wall": {fromZero(inf), "0.2 - x", "sqrt(x)", root(0.2)},
+		"Wright–Fisher":    {fromZero(1), "1 - 2*x", "sqrt(x*(1 - x))", [2]float64{0.5, 0.3 - 0.05*math.Exp(-5*time)}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			p := fokkerplanck.Problem{Settings: on(c.domain, 1e-5, []float64{time}, "x", "x^2"), Drift: pde.Stack(line("%s", c.drift)), Noise: [][]pde.Func{{line("%s", c.noise)}}, Point: []float64{0.5}}
@@ -153,7 +153,7 @@ func TestReversingWithTheScoreReturnsTheStart(t *testing.T) {
 
 // Brownian motion with drift 0.3 meets the bound 1 − t/2 at a time that has Wald's density.
 func TestMovingBoundHasWaldsDensity(t *testing.T) {
-	wald := func(t float64) float64 { return math.Exp(-math.Pow(1-0.8*t, 2)/(2*t)) / math.Sqrt(2*math.Pi*t*t*t) }
+	wald := func(t float64) float64 { return math.Exp(-(1-0.8*t)*(1-0.8*t)/(2*t)) / math.Sqrt(2*math.Pi*t*t*t) }
 	p := fokkerplanck.Problem{Settings: on(pde.Line(), 1e-6, []float64{0.3, 1, 2.5}), Drift: pde.Stack(line("0.3")), Noise: [][]pde.Func{{line("1")}}, Point: []float64{0},
 		Exits: []fokkerplanck.Exit{{Name: "bound", Set: line("x >= 1 - t/2")}}}
 	for _, frame := range framesOf(t, p) {
@@ -189,7 +189,7 @@ func TestExitTakesWhatStartsInItAndWhatDriftsThere(t *testing.T) {
 
 // On a ring, an exit that ends at the seam absorbs from both sides.
 func TestExitAtASeam(t *testing.T) {
-	ring := interval(0, 6)
+	ring := fromZero(6)
 	ring.Periodic[0] = true
 	p := fokkerplanck.Problem{Settings: on(ring, 1e-6, []float64{2}), Potential: line("0"), Point: []float64{1}, Exits: []fokkerplanck.Exit{{Name: "r", Set: line("x >= 5")}}}
 	survival := 0.0

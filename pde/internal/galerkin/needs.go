@@ -87,8 +87,8 @@ func (r *run) assess(s *system, u []float64, t, lenience float64) *snapshot {
 			// It also serves once it is so thin that rounding would spoil a thinner one.
 			const thinnest = 1e-11
 			most := min(math.Abs(tail.Mean)*m.Measure(c)/(r.mass*r.InTime), math.Pow(thickness(m, c, place)/(thinnest*r.Start.Width), 8))
-			f := min(1, math.Pow(most/(excess+1e-300), 2))
-			e, excess = mesh.Metric{f * e[0], f * e[1], f * e[2]}, min(excess, most)
+			f := min(1, most/(excess+1e-300))
+			e, excess = mesh.Metric{f * f * e[0], f * f * e[1], f * f * e[2]}, min(excess, most)
 		}
 		if s.blind != nil && s.blind[c] {
 			shot.strains[c].share = 1
