@@ -19,14 +19,14 @@ const TimeAxis = -1
 // named coordinates, one for each of the domain's, and t. Write a density as "log(…)",
 // which does not underflow.
 func Formula(text string, coordinates ...string) (Func, error) {
+	return FormulaWithMeans(text, nil, coordinates...)
+}
+
+func checkCoordinates(coordinates []string) error {
 	if len(coordinates) == 0 || len(coordinates) > taylor.MaxAxes || slices.Contains(coordinates, timeName) {
-		return nil, Refuse("", "a formula needs the names of 1 to %d coordinates other than t", taylor.MaxAxes)
+		return Refuse("", "a formula needs the names of 1 to %d coordinates other than t", taylor.MaxAxes)
 	}
-	e, err := formula.NewScope(append(slices.Clone(coordinates), timeName)...).Parse(text)
-	if err != nil {
-		return nil, Refuse("", "%v", err)
-	}
-	return Compile(slices.Clone(coordinates), e), nil
+	return nil
 }
 
 // MustFormula is [Formula] for a text that is known to be right. It panics on any other.

@@ -30,7 +30,7 @@ func equations() []equation {
 			results: "energy excess_energy multipliers robin_constant", measures: "singular_mass"},
 		{name: "projected-langevin", read: readLangevin, variables: always(langevinVariables()...),
 			results: "optimal_cost optimal_energy", measures: "cost energy kl projected_fisher decay_rate drift_error"},
-		{name: "fokker-planck", read: readFokkerPlanck, variables: withKernelVariables(), measures: "kl decay_rate ksd"},
+		{name: "fokker-planck", read: readFokkerPlanck, variables: diffusionVariables, measures: "free_energy dissipation kl decay_rate ksd"},
 		{name: "svgd", read: readSVGD, variables: withKernelVariables(median), measures: "free_energy dissipation kl decay_rate ksd"},
 	}
 }
@@ -46,6 +46,9 @@ func (p *Problem) Quantities() (results, inFrames []string) {
 		for _, exit := range diffusion.Exits {
 			inFrames = append(inFrames, pde.Exited+"."+exit.Name, pde.ExitRate+"."+exit.Name)
 		}
+	}
+	for _, name := range p.reader.means {
+		inFrames = append(inFrames, pde.MeanGroup+"."+name)
 	}
 	for _, observable := range s.Observables {
 		inFrames = append(inFrames, pde.Observables+"."+observable.Name)

@@ -8,13 +8,20 @@ import (
 )
 
 func readFokkerPlanck(r *reader) model {
-	table := r.section("potential", "drift", "temperature", "noise", "mobility", "exits", "initial", "log_initial", "ksd")
-	problem := fokkerplanck.Problem{Settings: r.settings(r.domain(), r.time()), Mobility: table.get("mobility").matrix()}
+	table := r.section("potential", "drift", "temperature", "noise", "mobility", "exits", "interaction", "birth_death", "conserve", "initial", "log_initial", "ksd")
+	problem := fokkerplanck.Problem{Settings: r.settings(r.domain(), r.time()), Mobility: table.get("mobility").matrix(), Means: r.readMeans(), BirthDeath: table.get("birth_death").numberOrZero()}
+	variables := r.withMeans(r.spaceTime()...)
+	if entry, axes := table.get("interaction"), differences()[:min(2, len(r.coordinates))]; entry.given() {
+		problem.Interaction = r.functionOf(axes, entry.expr(r.withMeans(append(axes[:len(axes):len(axes)], "t")...)...))
+	}
+	for _, e := range table.get("conserve").atMost(maxConserved, "statistics").exprs(r.coordinates...) {
+		problem.Conserve = append(problem.Conserve, r.function(e))
+	}
 	switch name, entry := table.oneOf("temperature", "noise"); name {
 	case "noise":
 		problem.Noise = entry.matrix()
 	case "temperature":
-		e := entry.expr("t")
+		e := entry.expr(r.withMeans("t")...)
 		if constant, ok := e.Constant(); ok && constant != 0 {
 			problem.Temperature = constant
 		} else {
@@ -28,9 +35,9 @@ func readFokkerPlanck(r *reader) model {
 	}
 	switch name, entry := table.oneOf("potential", "drift"); name {
 	case "drift":
-		problem.Drift = r.vectorFunc(entry.vector(r.spaceTime()...)...)
+		problem.Drift = r.vectorFunc(entry.vector(variables...)...)
 	case "potential":
-		problem.Potential = r.function(entry.levelled(entry.expr(r.spaceTime()...), use{exponent: -1 / problem.Diffusivity()}))
+		problem.Potential = r.function(entry.levelled(entry.expr(variables...), use{exponent: -1 / problem.Diffusivity(), shifts: []string{"free_energy"}}))
 	default:
 		entry.refuse("this key is missing: give a potential or a drift")
 	}

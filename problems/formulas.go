@@ -71,7 +71,7 @@ func (v value) matrix() (rows [][]pde.Func) {
 			v.refuse(`the matrix has the wrong shape: give one formula, or a list of rows such as [["1", "0"], ["0", "2"]]`)
 		}
 		rows = append(rows, nil)
-		for _, e := range row.exprs(v.r.spaceTime()...) {
+		for _, e := range row.exprs(v.r.withMeans(v.r.spaceTime()...)...) {
 			rows[len(rows)-1] = append(rows[len(rows)-1], v.r.function(e))
 		}
 	}

@@ -51,7 +51,7 @@ type noise struct {
 // level returns e without its large constant, if it has one, and that constant at the start.
 func (v value) level(e formula.Expr, u use) (levelled formula.Expr, constant float64) {
 	r := v.r
-	if r.err != nil || r.origin.format1 {
+	if r.err != nil || r.origin.format1 || r.usesMeans(e) {
 		return e, 0
 	}
 	varying, offset := e.Split(r.coordinates...)
@@ -165,7 +165,7 @@ func (r *reader) centres(rest formula.Expr, constant func(t float64) float64, u 
 // noteRounding keeps the noise of e, for checkRounding.
 func (v value) noteRounding(e formula.Expr, u use) {
 	r := v.r
-	if r.err != nil || r.origin.format1 {
+	if r.err != nil || r.origin.format1 || r.usesMeans(e) {
 		return
 	}
 	_, offset := e.Split(r.coordinates...)

@@ -20,6 +20,8 @@ func (r *reader) readParameters(count int) {
 		// As a variable that no key allows, it is refused only where it matters.
 		variables = append(variables, particles)
 	}
+	r.nameMeans(append(variables, particles))
+	variables = r.withMeans(variables...)
 	r.scope = formula.NewScope(variables...)
 	r.scope.Format1 = r.origin.format1
 	if count > 0 {

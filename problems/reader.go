@@ -35,6 +35,8 @@ type reader struct {
 	scope    *formula.Scope
 	// coordinates names the axes. Reading the domain sets it.
 	coordinates []string
+	// means names the parameters that are means.
+	means []string
 	// readings says what was taken from each table.
 	readings []Reading
 	// shape and span are the domain and the time, once they are read.

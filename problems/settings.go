@@ -181,7 +181,7 @@ func (r *reader) settings(domain pde.Domain, span pde.Time) pde.Settings {
 	}
 	entries := r.root.get("observables").atMost(maxObservables, "observables").entries()
 	for _, entry := range entries {
-		s.Observables = append(s.Observables, pde.Observable{Name: entry.node.name, Func: r.function(entry.expr(r.spaceTime()...))})
+		s.Observables = append(s.Observables, pde.Observable{Name: entry.node.name, Func: r.function(entry.expr(r.withMeans(r.spaceTime()...)...))})
 	}
 	if readings := len(span.Frames()) * (s.Probes.Len() + len(entries)); readings > maxReadings {
 		r.root.get("probes").refuse("%d probes and observables over all frames are past the limit of %d: use fempde eval for many points", readings, maxReadings)

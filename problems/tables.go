@@ -31,7 +31,7 @@ func (r *reader) defineTables(entries []value) {
 	for _, entry := range entries {
 		var err error
 		switch {
-		case !entry.isTable():
+		case !entry.isTable() || entry.isMean():
 		case entry.get("grid").given():
 			err = r.defineGrid(entry)
 		default:
@@ -44,7 +44,7 @@ func (r *reader) defineTables(entries []value) {
 }
 
 func (r *reader) defineSum(entry value) error {
-	entry.table("sum", "over", "columns", "grid")
+	entry.table("sum", "over", "columns", "grid", "mean")
 	summand := entry.get("sum")
 	summand.expect("the formula to sum, in quotes", textKind, numberKind)
 	data := readData(entry.get("over"), entry.get("columns"))

@@ -59,10 +59,7 @@ func (k Profile) Spacing(width, accuracy float64) float64 {
 		}
 		d := k.at(r...)
 		peak := d[order/2]
-		for range order {
-			d = floats.SubTo(make([]float64, len(d)-1), d[1:], d[:len(d)-1])
-		}
-		if errorPerDifference*floats.Norm(d, math.Inf(1)) < accuracy*peak*share*share {
+		if errorPerDifference*roughness(d) < accuracy*peak*share*share {
 			return share * width
 		}
 	}

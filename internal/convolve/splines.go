@@ -80,20 +80,31 @@ func (s *splines) fit(x [][]float64, spacing float64) bool {
 		}
 		low[k], s.size[k] = least, int(count)
 	}
+	s.place(x, low, [2]float64{spacing, spacing})
+	return true
+}
+
+// place puts the points on a grid whose first cell begins at low. One beyond it is taken to its edge.
+func (s *splines) place(x [][]float64, low, spacing [2]float64) {
+	n := len(x[0])
 	s.first, s.stride = resized(s.first, n), (len(x)-1)*s.size[0]
 	s.places = [2][]float64{resized(s.places[0], n), resized(s.places[1], n)}
 	par.For(n, 8*grain, func(_, lo, hi int) {
 		first := s.first[lo:hi]
 		clear(first)
 		for k, coordinate := range x {
-			stride, places, scale := [2]int{1, s.stride}[k], s.places[k][lo:hi], 1/spacing
+			stride, places, scale, last := [2]int{1, s.stride}[k], s.places[k][lo:hi], 1/spacing[k], float64(s.size[k]-order)+0.5
 			for i, c := range coordinate[lo:hi] {
 				place := (c - low[k]) * scale
+				if !(place >= 0) {
+					place = 0
+				} else if place > last {
+					place = last
+				}
 				first[i], places[i] = first[i]+stride*int(place), place-float64(int(place))
 			}
 		}
 	})
-	return true
 }
 
 func resized[T int | float64](values []T, n int) []T { return slices.Grow(values[:0], n)[:n] }

@@ -52,6 +52,16 @@ type Problem struct {
 	Mobility, Noise [][]pde.Func
 	// Exits absorb. Each frame then reports survival, and exited and exit_rate by their names.
 	Exits []Exit
+	// The next four make a mean field. Any formula but a start, an exit or a conserved statistic may use
+	// the Means: see [pde.FormulaWithMeans]. Each frame reports them.
+	Means pde.Means
+	// Interaction is an even formula W, whose coordinates are the difference of two points. It adds W∗ρ to the
+	// potential, or −∇W∗ρ to the drift. At zero it may have a kink, or be as singular as a logarithm.
+	Interaction pde.Func
+	// BirthDeath is the rate α of the term −αρ(μ − Eμ), where μ = T ln ρ + V + W∗ρ.
+	BirthDeath float64
+	// Conserve holds formulas f whose expectations keep their first values, by a term −λf in the potential that moves the density.
+	Conserve []pde.Func
 	// Give one of LogInitial, the logarithm of a density that need not be
 	// normalised, and Point, where all the mass starts. With a point, the frames
 	// begin after the start.
@@ -72,7 +82,10 @@ func (p *Problem) Complete() {
 		p.PotentialRate = p.Potential.Derivative(pde.TimeAxis)
 	}
 	moves := func(f pde.Func) bool { return f.Uses(pde.TimeAxis) }
-	functions := slices.Concat(p.Drift.Components(p.Domain.Dim), slices.Concat(p.Mobility...), slices.Concat(p.Noise...), []pde.Func{p.Potential, p.Schedule})
+	functions := slices.Concat(p.Drift.Components(p.Domain.Dim), slices.Concat(p.Mobility...), slices.Concat(p.Noise...), []pde.Func{p.Potential, p.Schedule, p.Interaction})
+	for _, mean := range p.Means {
+		functions = append(functions, mean.Func)
+	}
 	p.Autonomous = p.Autonomous || !slices.ContainsFunc(functions, moves)
 }
 
