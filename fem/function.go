@@ -7,6 +7,7 @@ import (
 	"github.com/fempde/fempde/internal/dense"
 	"github.com/fempde/fempde/internal/par"
 	"github.com/fempde/fempde/mesh"
+	"github.com/fempde/fempde/solvers"
 )
 
 // Function is a member of a space. It must not change once it has been
@@ -105,6 +106,25 @@ func (u *Function) Evaluate(value []float64, gradient, x [][]float64) {
 			}
 		}
 	})
+}
+
+// Sampler returns the matrix that takes nodal values to those at the points x, which are zero beyond the mesh.
+func (V *Space) Sampler(x [][]float64) *solvers.CSR {
+	e, locator := V.element, mesh.NewLocator(V.Mesh).Walker()
+	a := &solvers.CSR{Rows: len(x[0]), Cols: V.Len(), Start: make([]int32, len(x[0])+1)}
+	var modes []float64
+	for i := range x[0] {
+		if c, r, s := locator.Locate(x[0][i], x[len(x)-1][i]); c >= 0 {
+			var value, dr, ds [maxNodes]float64
+			e.eval(value[:], dr[:], ds[:], r, s)
+			a.Col, modes = V.CellUnknowns(a.Col, int(c)), append(modes, value[:e.n]...)
+		}
+		a.Start[i+1] = int32(len(a.Col))
+	}
+	if a.Val = make([]float64, len(modes)); len(modes) > 0 {
+		dense.GemmNT(len(modes)/e.n, e.n, e.n, 1, modes, e.n, e.modal, e.n, a.Val, e.n)
+	}
+	return a
 }
 
 // Reader evaluates a function at points whose cell is known. It is not safe for

@@ -174,11 +174,11 @@ func (o *Operator) Mass(load, c, u []float64) {
 	o.scatter(load)
 }
 
-// Form is ∫ c u v + (D∇u + a u)·∇v, by its coefficients at a run of an operator's points.
+// Form is ∫ (c u + b·∇u) v + (D∇u + a u)·∇v, by its coefficients at a run of an operator's points.
 type Form struct {
-	// Mass is c, and Advection holds a by coordinate.
-	Mass      []float64
-	Advection [2][]float64
+	// Mass is c. Advection holds a by coordinate, and Convection b.
+	Mass                  []float64
+	Advection, Convection [2][]float64
 	// Diffusion holds D by its entries xx, xy and yy.
 	Diffusion [3][]float64
 }
@@ -217,7 +217,7 @@ func (f *Factors) Factor(ctx context.Context, body func(first int, form *Form)) 
 	complements := make([]float64, len(o.inverse)*skeleton*skeleton)
 	o.each(operatorCells, func(b *Batch) {
 		form := Form{Mass: b.zeros(b.Cells * nq)}
-		for _, arrays := range [][][]float64{form.Advection[:], form.Diffusion[:]} {
+		for _, arrays := range [][][]float64{form.Advection[:], form.Convection[:], form.Diffusion[:]} {
 			for i := range arrays {
 				arrays[i] = b.zeros(b.Cells * nq)
 			}
@@ -270,8 +270,8 @@ func (o *Operator) cellMatrix(matrix, trials []float64, c int, form *Form, at in
 		xx, xy, yy := w*form.Diffusion[0][at+i], w*form.Diffusion[1][at+i], w*form.Diffusion[2][at+i]
 		x, y := w*form.Advection[0][at+i], w*form.Advection[1][at+i]
 		rx, ry, sx, sy := m[0]*xx+m[1]*xy, m[0]*xy+m[1]*yy, m[2]*xx+m[3]*xy, m[2]*xy+m[3]*yy
-		rs := rx*m[2] + ry*m[3]
-		pulled := [9]float64{rx*m[0] + ry*m[1], rs, m[0]*x + m[1]*y, rs, sx*m[2] + sy*m[3], m[2]*x + m[3]*y, 0, 0, w * form.Mass[at+i]}
+		rs, bx, by := rx*m[2]+ry*m[3], w*form.Convection[0][at+i], w*form.Convection[1][at+i]
+		pulled := [9]float64{rx*m[0] + ry*m[1], rs, m[0]*x + m[1]*y, rs, sx*m[2] + sy*m[3], m[2]*x + m[3]*y, m[0]*bx + m[1]*by, m[2]*bx + m[3]*by, w * form.Mass[at+i]}
 		dense.Gemm(3, n, 3, 1, pulled[:], 3, o.jets.byPoint[3*i*n:], n, trials[3*i*n:], n)
 	}
 	clear(matrix)

@@ -1,6 +1,7 @@
 package fokkerplanck
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math"
@@ -155,8 +156,14 @@ func (p *Problem) keepsWarm() bool {
 	return !audit.Within(p.Domain.Dim, audit.Box{}).MayVanish(context.Background(), []pde.Func{p.Schedule}, 0, p.Time.Start, p.Time.End)
 }
 
-// Check returns a [*pde.InputError] for a completed problem whose coefficients have no meaning. [Solve] calls it.
+// Check returns a [*pde.InputError] for a completed problem whose coefficients have no meaning. [Solve] does so too.
 func (p *Problem) Check() error {
+	_, err := p.begin(context.Background())
+	return err
+}
+
+// checkKeys refuses keys that have no meaning beside each other.
+func (p *Problem) checkKeys() error {
 	switch t := p.Diffusivity(); {
 	case (p.Potential == nil) == (p.Drift == nil):
 		return pde.Refuse(equation, "give either a potential or a drift")
@@ -176,6 +183,16 @@ func (p *Problem) Check() error {
 	if err := p.Validate(); err != nil {
 		return err
 	}
+	if err := cmp.Or(p.checkShape(noiseKey, p.Noise, len(slices.Concat(p.Noise...))/max(1, len(p.Noise)), "of one length"), p.checkShape(mobilityKey, p.Mobility, p.Domain.Dim, "of as many entries")); err != nil {
+		return err
+	}
+	return p.checkTerms()
+}
+
+const noiseKey, mobilityKey = equation + ".noise", equation + ".mobility"
+
+// checkCoefficients refuses values that have no meaning, in a problem without means.
+func (p *Problem) checkCoefficients() error {
 	for _, check := range []func() error{p.checkSchedule, p.checkNoise, p.checkMobility, p.checkRepeats, p.checkExits} {
 		if err := check(); err != nil {
 			return err
@@ -207,6 +224,9 @@ func (p *Problem) checkSchedule() error {
 
 // checkShape refuses a matrix that has not a row for each coordinate, each of the given length, or whose entries are no formulas.
 func (p *Problem) checkShape(key string, matrix [][]pde.Func, length int, wanted string) error {
+	if matrix == nil {
+		return nil
+	}
 	entries := slices.Concat(matrix...)
 	ragged := slices.ContainsFunc(matrix, func(row []pde.Func) bool { return len(row) != length || len(row) == 0 })
 	if (len(matrix) != 1 || len(entries) != 1) && (len(matrix) != p.Domain.Dim || ragged) {
@@ -219,12 +239,9 @@ func (p *Problem) checkShape(key string, matrix [][]pde.Func, length int, wanted
 }
 
 func (p *Problem) checkNoise() error {
-	const key = equation + ".noise"
+	const key = noiseKey
 	if p.Noise == nil {
 		return nil
-	}
-	if err := p.checkShape(key, p.Noise, len(slices.Concat(p.Noise...))/max(1, len(p.Noise)), "of one length"); err != nil {
-		return err
 	}
 	// A root has been multiplied out, and shows as a negative variance where it has no value.
 	if at, t, found := flow.Indefinite(&p.Settings, upper(p.Diffusion())); found {
@@ -234,12 +251,9 @@ func (p *Problem) checkNoise() error {
 }
 
 func (p *Problem) checkMobility() error {
-	const key = equation + ".mobility"
+	const key = mobilityKey
 	if p.Mobility == nil {
 		return nil
-	}
-	if err := p.checkShape(key, p.Mobility, p.Domain.Dim, "of as many entries"); err != nil {
-		return err
 	}
 	m := p.full(p.Mobility)
 	if len(m) == 2 {
@@ -274,6 +288,6 @@ func (p *Problem) checkRepeats() error {
 }
 
 func (p *Problem) checkExits() error {
-	f := p.flow()
+	f := p.bare()
 	return f.CheckExits()
 }

@@ -1,6 +1,8 @@
 package fokkerplanck
 
 import (
+	"cmp"
+	"context"
 	"math"
 	"slices"
 
@@ -9,6 +11,8 @@ import (
 	"github.com/fempde/fempde/internal/audit"
 	"github.com/fempde/fempde/internal/scalar"
 	"github.com/fempde/fempde/pde"
+	"github.com/fempde/fempde/pde/internal/flow"
+	"github.com/fempde/fempde/pde/internal/galerkin"
 )
 
 // IsMeanField reports whether the coefficients depend on the density, so that the particles of a sampler interact.
@@ -58,8 +62,10 @@ func (p *Problem) checkTerms() error {
 		return pde.Refuse(conserveKey, "a statistic must be a formula in the coordinates alone")
 	case p.Interaction != nil && slices.ContainsFunc(p.Exits, moves):
 		return pde.Refuse(equation+".interaction", "it is not summed beside exits that move: hold them still")
-	case p.Potential != nil && !p.Potential.IsFormula():
-		return pde.Refuse(equation+".potential", "in a mean field it must be made with pde.Formula")
+	case p.IsMeanField() && slices.ContainsFunc(append([]pde.Func{p.Potential}, p.Conserve...), func(f pde.Func) bool { return f != nil && !f.IsFormula() }):
+		return pde.Refuse(equation, "the potential and the statistics of a mean field must be made with pde.Formula")
+	case p.KSD != nil && (p.Interaction != nil || p.Potential.Means() != nil || p.Schedule.Means() != nil):
+		return pde.Refuse(equation+".ksd", "it is a discrepancy from the target, and there is none while the potential depends on the density")
 	}
 	return p.CheckRepeats(conserveKey, p.Conserve...)
 }
@@ -119,4 +125,44 @@ func (p *Problem) checkInteraction() error {
 		}
 	}
 	return pde.Refuse(key, "at %s it is more singular than the logarithm: soften its core", audit.Format(make([]float64, dim)))
+}
+
+// meanField returns the terms of a checked problem that depend on the density.
+func (p *Problem) meanField() *flow.MeanField {
+	m := &flow.MeanField{MeanField: galerkin.MeanField{Means: p.Means, Interaction: p.Interaction, BirthDeath: p.BirthDeath, Conserved: p.Conserve, Domain: p.Domain},
+		Linear:   func(means []float64) flow.Flow { return p.Given(means).flow() },
+		Targeted: p.Interaction == nil && p.Potential.Means() == nil && p.Schedule.Means() == nil}
+	for _, o := range p.Observables {
+		m.Varying = append(m.Varying, o.Func.Means() != nil)
+	}
+	if p.Potential == nil {
+		m.Diffusion, m.Drift = pde.Stack(upper(p.Diffusion())...), pde.Stack(p.carrying()...)
+		return m
+	}
+	if m.Potential, m.Gradient, m.Heat = p.Potential, p.Gradient, p.Schedule; m.Heat == nil {
+		m.Heat = p.constant(p.Diffusivity())
+	}
+	if p.Mobility != nil {
+		m.Diffusion = pde.Stack(upper(p.full(p.Mobility))...)
+	}
+	return m
+}
+
+// begin checks a completed problem, and returns its flow.
+func (p *Problem) begin(ctx context.Context) (f flow.Flow, err error) {
+	if err := p.checkKeys(); err != nil {
+		return f, err
+	} else if !p.IsMeanField() {
+		return p.flow(), p.checkCoefficients()
+	}
+	if p.Means, err = p.Means.Ordered(); err != nil {
+		return f, err
+	}
+	m := p.meanField()
+	means, err := m.Begin(ctx, p.bare())
+	if err != nil {
+		return f, err
+	}
+	linear := p.Given(means)
+	return m.Flow(means), cmp.Or(linear.checkCoefficients(), linear.checkInteraction())
 }

@@ -17,28 +17,41 @@ const equation = "fokker-planck"
 // [*pde.ToleranceError].
 func Solve(ctx context.Context, p Problem) (pde.Solution, error) {
 	p.Complete()
-	if err := p.Check(); err != nil {
+	f, err := p.begin(ctx)
+	if err != nil {
 		return nil, err
 	}
-	return flow.Solve(ctx, p.flow())
+	return flow.Solve(ctx, f)
 }
 
 // Restore rebuilds a solution of p from its report and state, without solving.
 func Restore(p Problem, report *pde.Report, state pde.State) (pde.Solution, error) {
-	return flow.Restore(p.flow(), report, state)
+	if p.Complete(); !p.IsMeanField() {
+		return flow.Restore(p.flow(), report, state)
+	}
+	f, err := p.begin(context.Background())
+	if err != nil {
+		return nil, err
+	}
+	return flow.Restore(f, report, state)
 }
 
-func (p *Problem) flow() flow.Flow {
-	p.Complete()
-	f := flow.Flow{
-		Settings: p.Settings, Equation: equation, Autonomous: p.Autonomous, Model: p.newModel,
-		LogInitial: p.LogInitial, Point: p.Point, Potential: p.Potential, Gradient: p.Gradient, PotentialRate: p.PotentialRate, Temperature: p.Diffusivity(), KSD: p.KSD,
-	}
-	if f.Drift = p.Drift.Components(p.Domain.Dim); p.Schedule != nil || p.Mobility != nil || p.Noise != nil {
-		p.generalise(&f)
-	}
+// bare returns the flow without its coefficients.
+func (p *Problem) bare() flow.Flow {
+	f := flow.Flow{Settings: p.Settings, Equation: equation, LogInitial: p.LogInitial, Point: p.Point}
 	for _, exit := range p.Exits {
 		f.Exits = append(f.Exits, pde.Observable{Name: exit.Name, Func: exit.Set})
+	}
+	return f
+}
+
+// flow returns that of a completed problem without means.
+func (p *Problem) flow() flow.Flow {
+	f := p.bare()
+	f.Autonomous, f.Model, f.KSD = p.Autonomous, p.newModel, p.KSD
+	f.Potential, f.Gradient, f.PotentialRate, f.Temperature = p.Potential, p.Gradient, p.PotentialRate, p.Diffusivity()
+	if f.Drift = p.Drift.Components(p.Domain.Dim); p.Schedule != nil || p.Mobility != nil || p.Noise != nil {
+		p.generalise(&f)
 	}
 	return f
 }

@@ -159,6 +159,11 @@ func (f *Flow) gradedAbout(core mesh.Box, reach float64) *mesh.Mesh {
 		axes[k] = slices.Concat(side(-1, lo), []float64{centre}, side(1, hi))
 		slices.Sort(axes[k])
 	}
+	return f.gridOf(axes)
+}
+
+// gridOf returns the mesh with some nodes along each axis, and the domain's periods.
+func (f *Flow) gridOf(axes [2][]float64) *mesh.Mesh {
 	if f.Domain.Dim == 1 {
 		return mesh.NewInterval(axes[0])
 	}

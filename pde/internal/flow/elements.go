@@ -21,6 +21,8 @@ import (
 type elements struct {
 	*solver
 	ctx context.Context
+	// current is the solver with the latest means.
+	current *solver
 	// audited is the latest box in which the coefficients were audited, with the outcome.
 	audited    *mesh.Box
 	audit      galerkin.Survey
@@ -88,14 +90,14 @@ func (s *solver) byElements(ctx context.Context) (*solution, error) {
 	// On the line, tails that are heavy cost little.
 	mostRounds, leastVacuum := [2]int{6, 4}[s.Domain.Dim-1], [2]float64{1e-24, 1e-14}[s.Domain.Dim-1]
 	e := &elements{solver: s.fresh(), ctx: ctx}
-	e.normalised = sync.OnceValue(e.normalise)
+	e.current, e.normalised = e.solver, sync.OnceValue(e.normalise)
 	if err := e.widen(); err != nil {
 		return nil, err
 	}
 	if e.Exits != nil && e.Point == nil && e.diffusivity[1] > 0 && e.meetsExit(e.domain) {
 		e.start.texture = broken
 	}
-	e.regular = e.start.texture == smooth && e.Exits == nil && s.Response == nil &&
+	e.regular = e.start.texture == smooth && e.Exits == nil && s.Response == nil && s.MeanField == nil &&
 		!slices.ContainsFunc(s.coefficients(), func(f pde.Func) bool {
 			return !s.polynomial(f, tameDegree) && s.lattice().texture(f, s.end()) != smooth
 		})
@@ -168,9 +170,10 @@ func (e *elements) carrySupport(p precision) *attempt {
 // A mesh has at most mostCells cells, and a run of mostWork takes about a minute.
 const mostCells, mostWork, bytesPerCell = 40_000, 8e8, 120_000
 
+const firstReach = 30
+
 // widen sets the domain, and makes it reach farther than before.
 func (e *elements) widen() (err error) {
-	const firstReach = 30
 	e.reach = max(firstReach, e.reach*e.reach)
 	e.domain, err = e.root(e.Time.Start)
 	return err
@@ -215,6 +218,12 @@ func (e *elements) attemptWithin(p precision) (*attempt, error) {
 	}
 	if err != nil {
 		return nil, err
+	}
+	if e.MeanField != nil {
+		problem.MeanField = &e.MeanField.MeanField
+	}
+	if e.current = e.solver; len(e.means) > 0 {
+		problem.Refresh = func(means []float64) { e.current, e.audited = e.given(means), nil }
 	}
 	e.poles = problem.SingularWalls
 	problem.Start.Exited, problem.Start.Width, problem.Corners = e.start.exited, e.start.modes[0].Width, cornersOf(problem.Domain, e.start.box, p)
@@ -323,6 +332,8 @@ func (f *Flow) driver() string {
 // wells returns all the places at which mass may stay, or nil if they are not known.
 func (s *solver) wells() (wells [][2]float64) {
 	switch {
+	case s.MeanField != nil && (!s.MeanField.Targeted || s.Potential == nil):
+		return nil
 	case s.Degenerate || s.Potential == nil && s.Reaction == nil && !slices.ContainsFunc(s.Drift, func(b pde.Func) bool { return !s.polynomial(b, 1) }):
 		return make([][2]float64, 1) // the tails have no mobility, or a linear drift keeps them as they are
 	case s.Exits != nil:
@@ -358,7 +369,7 @@ func longestOf(sizes *audit.Sizes) func(mesh.Box) [2]float64 {
 func (e *elements) surveyBox(box mesh.Box) (galerkin.Survey, error) {
 	// The mass moves on, and the box is padded for that.
 	const pad = 0.25
-	if e.Autonomous && !slices.ContainsFunc(e.coefficients(), func(f pde.Func) bool { return !e.polynomial(f, tameDegree) }) {
+	if e.Autonomous && !slices.ContainsFunc(e.current.coefficients(), func(f pde.Func) bool { return !e.polynomial(f, tameDegree) }) {
 		return galerkin.Survey{}, nil
 	}
 	if e.audited != nil {
@@ -368,20 +379,21 @@ func (e *elements) surveyBox(box mesh.Box) (galerkin.Survey, error) {
 			return e.audit, nil
 		}
 	}
-	e.bulk = box
+	s := e.current
+	s.bulk = box
 	axes := e.axesAbout(box, nil, pad)
 	if e.Domain.Bounded() {
 		axes = e.axesAbout(e.Domain.Shape.Bounds(), nil, 0)
 	}
-	sizes, err := e.within(boxOf(axes)).Features(e.ctx, e.coefficientQuery(axes))
+	sizes, err := e.within(boxOf(axes)).Features(e.ctx, s.coefficientQuery(axes))
 	if err == nil {
-		err = e.auditTime(e.ctx, axes, sizes)
+		err = s.auditTime(e.ctx, axes, sizes)
 	}
 	if err != nil {
 		return galerkin.Survey{}, err
 	}
 	e.audited, e.unresolved = new(boxOf(axes)), max(e.unresolved, sizes.Unresolved)
-	e.audit = galerkin.Survey{Longest: longestOf(sizes), Timeline: e.timeline}
+	e.audit = galerkin.Survey{Longest: longestOf(sizes), Timeline: s.timeline}
 	return e.audit, nil
 }
 
@@ -394,7 +406,7 @@ func (e *elements) beginning(p precision) (start galerkin.Start, smallest float6
 		start, err = e.spreadPoint(p.inTime)
 		return start, 0, err
 	}
-	start = galerkin.Start{Time: e.Time.Start, Density: e.initial, Box: e.start.box, Rough: e.start.texture != smooth}
+	start = galerkin.Start{Time: e.Time.Start, Density: e.initial, Log: e.LogInitial, Box: e.start.box, Rough: e.start.texture != smooth}
 	for _, mode := range e.start.modes {
 		start.Modes = append(start.Modes, galerkin.Mode{At: mode.At, Metric: e.curvatureAt(mode.At, mode.Width)})
 	}

@@ -43,6 +43,8 @@ func (e *elements) root(t float64) (m *mesh.Mesh, err error) {
 		if m, err = e.fixedElements(); err != nil {
 			return nil, err
 		}
+	} else if e.MeanField != nil && e.MeanField.BirthDeath > 0 && !e.Domain.Bounded() {
+		m = e.nursery()
 	} else if e.Domain.Shape == nil && e.Exits == nil && e.kinks() == nil {
 		return nil, nil
 	}
@@ -83,7 +85,11 @@ func (e *elements) root(t float64) (m *mesh.Mesh, err error) {
 // kinks returns the functions at whose zeros a coefficient has a kink or a jump that the cells should follow.
 func (e *elements) kinks() []pde.Func {
 	const most = 12
-	kinks := slices.DeleteFunc(spaceSwitches(e.coefficients()...), func(f pde.Func) bool {
+	kinks := spaceSwitches(e.coefficients()...)
+	if e.MeanField != nil {
+		kinks = e.MeanField.switches()
+	}
+	kinks = slices.DeleteFunc(kinks, func(f pde.Func) bool {
 		return moves(f) || !e.space.MayVanish(e.ctx, []pde.Func{f}, 0, e.Time.Start, e.Time.Start)
 	})
 	if len(kinks) == 0 || len(kinks) > most || e.Mesh.Fixed() || slices.ContainsFunc(e.exitSets(), moves) {

@@ -12,6 +12,7 @@ import (
 	"errors"
 	"math"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -64,6 +65,8 @@ type Flow struct {
 	// internal energy as a function of the density, in place of ρ ln ρ.
 	Response, Diffusion pde.VectorFunc
 	Reaction, Energy    pde.Func
+	// MeanField, if set, holds the terms that depend on the density.
+	MeanField *MeanField
 	// Exits holds the indicators of the sets that absorb.
 	Exits []pde.Observable
 	// ReportsEnergy adds free_energy and dissipation to the frames.
@@ -71,6 +74,8 @@ type Flow struct {
 	// KSD, if set, is the kernel, as a function of the distance, in which the frames report ksd.
 	KSD pde.Func
 
+	// means holds those that the coefficients have.
+	means []float64
 	// kinked is set once the potential is found not to be smooth.
 	kinked bool
 }
@@ -192,7 +197,12 @@ var runScaled = []string{"kl", "free_energy", "dissipation", "ksd"}
 var errSpilled = errors.New("mass reaches the edge of the region")
 
 // Solve evolves the density. See [pde] for its errors.
-func Solve(ctx context.Context, f Flow) (pde.Solution, error) {
+func Solve(ctx context.Context, f Flow) (_ pde.Solution, err error) {
+	defer func() {
+		if refusal, ok := errors.AsType[*pde.InputError](err); ok {
+			refusal.Key = strings.Replace(refusal.Key, pde.Observables+"."+meanPrefix, pde.MeanGroup+".", 1)
+		}
+	}()
 	began := time.Now()
 	s, err := newSolver(ctx, f)
 	if err != nil {

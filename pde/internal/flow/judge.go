@@ -81,8 +81,10 @@ func (e *elements) judge(result *galerkin.Result, p precision, finished bool) (*
 	a.report.Frames = frames[reported]
 	var start pde.Quantities
 	if result.First != nil && e.Point == nil {
-		first := view{result.First, result.First.Sample()}
-		start = append(e.energyNumbers(first), e.discrepancyOf(first)...)
+		first := view{State: result.First, Samples: result.First.Sample()}
+		if e.close(&first) == nil {
+			start = append(e.energyNumbers(first), e.discrepancyOf(first)...)
+		}
 	}
 	e.scaleRates(a.report.Frames)
 	if evolve.ScaleByRun(a.report.Frames, start, runScaled); count > 0 {
@@ -204,6 +206,9 @@ func (e *elements) mayStayAway(state *galerkin.State) bool {
 func (e *elements) read(views []view, vacuum float64) ([]pde.Quantities, error) {
 	numbers := make([]pde.Quantities, len(views))
 	for k, v := range views {
+		if err := e.close(&views[k]); err != nil {
+			return nil, err
+		}
 		if e.Check != nil {
 			if err := e.Check(v.heavy(), v.Time); err != nil {
 				return nil, err
@@ -274,9 +279,9 @@ func (e *elements) least(state *galerkin.State) float64 {
 // viewOf samples a state. At a front its logarithm is singular, and gets a better rule.
 func (f *Flow) viewOf(state *galerkin.State) view {
 	if f.Degenerate {
-		return view{state, state.SampleBy(min(fem.MaxOrder, 4*state.U.Space.Degree+4))}
+		return view{State: state, Samples: state.SampleBy(min(fem.MaxOrder, 4*state.U.Space.Degree+4))}
 	}
-	return view{state, state.Sample()}
+	return view{State: state, Samples: state.Sample()}
 }
 
 // heavy returns the points that hold mass.
@@ -304,11 +309,15 @@ func (e *elements) discrepancyOf(v view) pde.Quantities {
 // energyNumbers returns a frame's free energy and kl, with their rates.
 func (e *elements) energyNumbers(v view) (qs pde.Quantities) {
 	target := e.targetAt(v.Time)
-	if target == nil && !e.ReportsEnergy {
+	if target == nil && !e.ReportsEnergy && !e.MeanField.reportsFreeEnergy() {
 		return nil
 	}
-	r, roughStart := e.energiesOf(v.State, v.Samples, 1e-3*e.Target()), v.Time == e.Time.Start && e.start.texture != smooth
-	if e.ReportsEnergy {
+	share := 1e-3 * e.Target()
+	r, roughStart := e.energiesOf(v.State, v.Samples, share), v.Time == e.Time.Start && e.start.texture != smooth
+	if e.MeanField.reportsFreeEnergy() {
+		free, dissipation := e.meanFieldEnergies(v, share)
+		qs, r.dissipation = append(qs, pde.Quantity{Name: "free_energy", Value: free}, pde.Quantity{Name: "dissipation", Value: dissipation}), dissipation/v.closure.Linear.Temperature
+	} else if e.ReportsEnergy {
 		qs = append(qs, pde.Quantity{Name: "free_energy", Value: r.free}, pde.Quantity{Name: "dissipation", Value: r.dissipation})
 	}
 	if target == nil {
@@ -392,6 +401,7 @@ func (e *elements) conclude(a *attempt) *solution {
 		e.integrateStart(e.ctx, solution, frame)
 		e.observeStart(e.ctx, frame)
 	}
+	nameMeans(a.report.Frames)
 	e.annotate(solution)
 	return solution
 }

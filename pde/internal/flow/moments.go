@@ -1,6 +1,7 @@
 package flow
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
@@ -19,12 +20,22 @@ import (
 type view struct {
 	*galerkin.State
 	*galerkin.Samples
+	// closure is nil without a mean field.
+	closure *galerkin.Closure
 }
 
 // observe returns an observable's mean under each of some states, which have one time and one mesh.
 // The last is the most accurate, and vacuum is the density that they do not follow.
 func (e *elements) observe(k int, views []view, vacuum float64) ([]pde.Quantity, error) {
 	o, best := e.Observables[k], views[len(views)-1]
+	if e.MeanField.varies(k) && len(views) > 1 {
+		// Each state has a function of its own.
+		first, err := e.observe(k, views[:1], vacuum)
+		second, failure := e.observe(k, views[1:], vacuum)
+		return append(first, second...), cmp.Or(err, failure)
+	} else if e.MeanField.varies(k) {
+		o = e.seenBy(best).Observables[k]
+	}
 	means := make([]pde.Quantity, len(views))
 	largest := 0.0
 	for j, v := range views {
@@ -56,7 +67,7 @@ func (e *elements) observe(k int, views []view, vacuum float64) ([]pde.Quantity,
 	if bound := e.boundOf(o.Func, best.Time); bound < math.Inf(1) && !e.Mesh.Fixed() {
 		unseen = vacuum * bound * mass
 	}
-	rule, err := e.ruleFor(k, best, peaks, max(means[len(means)-1].Scale, 1e-6*largest*mass))
+	rule, err := e.ruleFor(k, o.Func, best, peaks, max(means[len(means)-1].Scale, 1e-6*largest*mass))
 	if err != nil {
 		return nil, err
 	}
@@ -134,17 +145,20 @@ type ruleKey struct {
 	time       float64
 }
 
-// ruleFor returns the rule for observable k under a state with the given peaks, given about its mean size.
-func (e *elements) ruleFor(k int, v view, peaks []float64, scale float64) (*rule, error) {
+// ruleFor returns the rule for observable k, which is f, under a state with the given peaks, given about its mean size.
+func (e *elements) ruleFor(k int, f pde.Func, v view, peaks []float64, scale float64) (*rule, error) {
 	// About cutCells cells share the error, and a rule is made for a density that may grow by slack.
 	const cutCells, slack = 30, 4
-	f, m := e.Observables[k].Func, v.U.Space.Mesh
+	m := v.U.Space.Mesh
 	key := ruleKey{k, m, math.Inf(1)}
 	if f.Uses(pde.TimeAxis) {
 		key.time = v.Time
 	}
-	known, _ := e.rules.LoadOrStore(key, &rule{peaks: make([]float64, len(peaks)), scale: math.Inf(1)})
-	r := known.(*rule)
+	r := &rule{peaks: make([]float64, len(peaks)), scale: math.Inf(1)}
+	if !e.MeanField.varies(k) {
+		known, _ := e.rules.LoadOrStore(key, r)
+		r = known.(*rule)
+	}
 	floor, serves := 1e-6*slices.Max(peaks), r.Product != nil && scale >= r.scale
 	for c, peak := range peaks {
 		serves = serves && max(peak, floor) <= r.peaks[c]
@@ -201,7 +215,7 @@ type energies struct {
 }
 
 // energiesOf returns those of a state, whose score counts where it is above a share of its peak.
-func (e *elements) energiesOf(state *galerkin.State, s *galerkin.Samples, share float64) (r energies) {
+func (e *solver) energiesOf(state *galerkin.State, s *galerkin.Samples, share float64) (r energies) {
 	equation, n := e.equation(), len(s.W)
 	if r.divergence = math.NaN(); state.Weight != nil {
 		// u is the density over a weight, whose sum is the normaliser.

@@ -31,7 +31,7 @@ func newPiecewise(flow *Flow, states []*galerkin.State, domain *mesh.Mesh) *piec
 	p := &piecewise{flow: flow, states: states, domain: domain, inside: sync.OnceValue(func() *mesh.Locator { return mesh.NewLocator(domain) })}
 	for _, state := range states {
 		p.totals = append(p.totals, sync.OnceValues(func() (float64, float64) {
-			v := view{state, state.Sample()}
+			v := view{State: state, Samples: state.Sample()}
 			return floats.Dot(v.W, v.Samples.Density), v.kept()
 		}))
 	}

@@ -7,6 +7,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
+	"github.com/fempde/fempde/internal/simd"
 	"github.com/fempde/fempde/mesh"
 	"github.com/fempde/fempde/pde"
 	"github.com/fempde/fempde/pde/evolve"
@@ -143,7 +144,8 @@ func (e *elements) spreadPoint(accuracy float64) (start galerkin.Start, err erro
 		for i, ring := 0, e.Domain.Wrapped(ring); i < around; i++ {
 			free = free && e.ground.Contains(ring[0][i], ring[dim-1][i])
 		}
-		if !(max(g.strain*max(g.strain, math.Sqrt(tau/first)), g.skew*math.Pow(tau/first, 1.5)) <= share*accuracy) || !free && tau > share*accuracy*first || !e.clearsAll(start) {
+		// A mean field may push as hard as the noise does, however short the time.
+		if free = free && e.MeanField == nil; !(max(g.strain*max(g.strain, math.Sqrt(tau/first)), g.skew*math.Pow(tau/first, 1.5)) <= share*accuracy) || !free && tau > share*accuracy*first || !e.clearsAll(start) {
 			continue
 		}
 		survey, err := e.surveyBox(start.Box)
@@ -156,7 +158,12 @@ func (e *elements) spreadPoint(accuracy float64) (start galerkin.Start, err erro
 			continue
 		}
 		var mode galerkin.Mode
-		if start.Density, mode = g.density(e.Domain); !free {
+		start.Log, mode = g.logDensity(e.Domain)
+		start.Density = func(out []float64, x pde.Points, t float64) {
+			start.Log(out, x, t)
+			simd.Exp(out, out)
+		}
+		if !free {
 			copy(mode.At[:], e.Point)
 		}
 		start.Modes = []galerkin.Mode{mode}
@@ -207,8 +214,8 @@ func images(domain pde.Domain) [][2]float64 {
 	return shifts
 }
 
-// density returns the Gaussian's, wrapped into a domain, and its mode.
-func (g gaussian) density(domain pde.Domain) (pde.Func, galerkin.Mode) {
+// logDensity returns the Gaussian's, wrapped into a domain, and its mode.
+func (g gaussian) logDensity(domain pde.Domain) (pde.Func, galerkin.Mode) {
 	const span = 3
 	xx, xy, yy := g.covariance.At(0, 0), g.covariance.At(0, 1), g.covariance.At(1, 1)
 	if domain.Dim == 1 {
@@ -219,13 +226,12 @@ func (g gaussian) density(domain pde.Domain) (pde.Func, galerkin.Mode) {
 	mode := galerkin.Mode{Metric: mesh.Metric{precision[0] / (span * span), precision[1] / (span * span), precision[2] / (span * span)}}
 	copy(mode.At[:], domain.Wrapped(pde.PointsOf(g.centre[:domain.Dim])).At(0))
 	centre := mode.At
-	return pde.Pointwise(func(x, y, _ float64) (density float64) {
+	return pde.Pointwise(func(x, y, _ float64) float64 {
+		logs := make([]float64, 0, 9)
 		for _, shift := range shifts {
 			dx, dy := x+shift[0]-centre[0], y+shift[1]-centre[1]
-			if square := precision[0]*dx*dx + 2*precision[1]*dx*dy + precision[2]*dy*dy; square < 2*underflow {
-				density += math.Exp(-square / 2)
-			}
+			logs = append(logs, -(precision[0]*dx*dx+2*precision[1]*dx*dy+precision[2]*dy*dy)/2)
 		}
-		return density
+		return floats.LogSumExp(logs)
 	}), mode
 }

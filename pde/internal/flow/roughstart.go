@@ -118,7 +118,7 @@ func (s *solver) integrateStart(ctx context.Context, solution *solution, frame *
 		switch q := &frame.Quantities[i]; {
 		case q.Group == pde.Probes && !math.IsInf(probes[q.Index[0]], 0):
 			q.Value, q.Error, q.Role = probes[q.Index[0]], relative*probes[q.Index[0]], pde.Held
-		case q.Name == "free_energy":
+		case q.Name == "free_energy" && s.MeanField == nil:
 			q.Value, q.Error, q.Role = free.Value, free.Error+relative, pde.Held
 		case q.Name == "kl":
 			if target := s.targetAt(frame.Time); target.apart || s.integrate(ctx, target, frame.Time) == nil {

@@ -14,7 +14,7 @@ import (
 
 // relaxes reports whether the flow can be written for ρ over its equilibrium, once it is near that.
 func (e *elements) relaxes() bool {
-	return e.Response == nil && e.Autonomous && e.Time.Step == 0 && e.targetAt(e.end()) != nil
+	return e.Response == nil && e.MeanField == nil && e.Autonomous && e.Time.Step == 0 && e.targetAt(e.end()) != nil
 }
 
 // bulkShare is the density, over the peak, down to which a state is compared with the equilibrium.

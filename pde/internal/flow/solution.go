@@ -143,6 +143,13 @@ func (s *solution) velocity(f int, x pde.Points, density []float64, score pde.Po
 		floats.MulTo(flux[k], score[k], density)
 	}
 	equation := s.flow.equation()
+	if frames, ok := s.frames.(*piecewise); ok && s.flow.MeanField != nil {
+		v := view{State: frames.states[f]}
+		if s.flow.close(&v) != nil {
+			return slices.Repeat(pde.Points{slices.Repeat([]float64{math.NaN()}, x.Len())}, len(x))
+		}
+		equation = new(s.flow.frozen(v.closure)).equation()
+	}
 	if equation.Gradient == nil && s.flow.Potential != nil {
 		equation.Gradient = func(out [][]float64, x pde.Points, t float64) {
 			for k, slope := range differences(x, func(k, i int) float64 { return 1e-6 * max(1, math.Abs(x[k][i])) }, func(out []float64, x pde.Points) { s.flow.Potential(out, x, t) }) {

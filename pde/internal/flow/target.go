@@ -52,7 +52,7 @@ func (s *solver) surveyAll(ctx context.Context) error {
 }
 
 func (s *solver) surveyTarget(ctx context.Context, t float64) *target {
-	if s.Potential == nil || s.Energy != nil || s.Drift != nil || s.Reaction != nil {
+	if s.Potential == nil || s.Energy != nil || s.Drift != nil || s.Reaction != nil || s.MeanField != nil && !s.MeanField.Targeted {
 		return nil
 	}
 	if s.Domain.Bounded() {

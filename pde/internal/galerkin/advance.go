@@ -29,7 +29,7 @@ var errShape = &pde.ToleranceError{Limit: "the support changes its shape"}
 
 // byExponential reports whether a slab's equation is linear and does not change.
 func (r *run) byExponential(s *slab) bool {
-	return r.Response == nil && r.Autonomous && s.motion == nil && r.Step == 0
+	return r.Response == nil && r.MeanField == nil && r.Autonomous && s.motion == nil && r.Step == 0
 }
 
 // choose gives a slab its frame and its end. span is how long an exponential should be; if it is zero, it is guessed.
@@ -61,7 +61,7 @@ func (r *run) choose(s *slab, y *system, span *float64) error {
 	var at *Samples
 	still := r.byExponential(s)
 	// Noise from a front would travel upstream in a frame.
-	free := r.Carried || r.Domain == nil && r.Response == nil
+	free := r.Carried || r.Domain == nil && r.Response == nil && r.MeanField.local()
 	if r.state != nil && free && (r.mayMove || !still) {
 		at = r.state.Sample()
 	} else if r.state == nil {
@@ -152,14 +152,19 @@ func (r *run) advance(y *system, load []float64, s *slab, judging bool) (shots [
 	look := func(values []float64, t, lenience float64) *snapshot {
 		// The survivors keep their relative accuracy down to this share of a slab's mass.
 		const fewest = 1e-5
+		var log []float64
+		if r.logarithmic() {
+			log, values = values, read(y.Operator, values, true).nodal
+		}
 		u, left := y.parts(values)
 		if r.Reaction == nil && len(left) == y.count {
 			y.Mass(y.load, nil, u)
 			floats.Scale(r.mass/(sum(y.load)+floats.Sum(left)), values)
 		}
-		shot := &snapshot{time: t, u: u}
+		y.tilt(u)
+		shot := &snapshot{time: t, u: u, log: log}
 		if judging {
-			shot = r.assess(y, u, t, lenience)
+			r.assess(y, shot, lenience)
 		}
 		if shot.left = left; len(left) > 0 && sum(y.load) < fewest*r.mass && judging {
 			shot.excess = max(shot.excess, 2)
@@ -235,10 +240,14 @@ func (r *run) walk(y *system, load []float64, from float64, times []float64, sla
 		return nil, 0, err
 	}
 	start := look(slices.Concat(u, left), from, 1)
-	// With exits the stepper counts in units of the survivors, who may be few. The equation is then linear.
+	if r.logarithmic() {
+		y.weighByDepth(u)
+	}
+	// With exits the stepper counts in units of the survivors, who may be few.
 	unit, u := 1.0, append(floats.MulTo(u, u, y.volumes), left...)
 	if y.count > 0 {
-		unit = r.mass
+		unit, y.unit = r.mass, r.mass
+		defer func() { y.unit = 1 }()
 		floats.Scale(1/unit, u)
 	}
 	s := evolve.StepperFor(y, u, pde.Time{Start: from, End: times[len(times)-1]})
@@ -291,8 +300,8 @@ func (r *run) walk(y *system, load []float64, from float64, times []float64, sla
 			err = s.Advance(ctx, times[0]-s.Origin)
 		}
 	}
-	if undefined := y.undefined.Load(); undefined != nil {
-		return nil, 0, undefined
+	if failure := y.failure.Load(); failure != nil {
+		return nil, 0, *failure
 	}
 	if len(shots) > 0 && r.ctx.Err() == nil && (ctx.Err() != nil || good < len(shots)) {
 		err = nil
@@ -305,7 +314,9 @@ func (r *run) walk(y *system, load []float64, from float64, times []float64, sla
 
 // stateOf returns a snapshot as it lies in space.
 func (r *run) stateOf(y *system, shot *snapshot) *State {
-	if y.motion == nil {
+	if shot.log != nil {
+		return &State{Time: shot.time, U: &fem.Function{Space: y.Space, Values: shot.u}, Log: &fem.Function{Space: y.Space, Values: shot.log}}
+	} else if y.motion == nil {
 		return &State{Time: shot.time, U: &fem.Function{Space: y.Space, Values: shot.u}}
 	}
 	place, _ := y.motion.at(shot.time)

@@ -15,6 +15,8 @@ type Start struct {
 	Time float64
 	// Density need not be normalised.
 	Density pde.Func
+	// Log is its logarithm, for an equation with birth and death.
+	Log pde.Func
 	// Box holds its mass.
 	Box mesh.Box
 	// Width is about that of the density in the first frame.
@@ -65,8 +67,13 @@ func (r *run) begin() (*slab, error) {
 		u := V.Interpolate(func(out []float64, x [][]float64) { r.startAt(out, x) }).Values
 		r.mass = max(floats.Dot(u, V.Weights()), 1e-300)
 		r.contrast = r.Faintness * contrastOf(whole, V.Tails(u))
-		shot, n := r.assess(&system{Operator: &fem.Operator{Space: V}, strains: make([]strain, whole.NumCells())}, u, r.Start.Time, 1), r.newNeeds(V)
-		n.add(shot)
+		shot, n := &snapshot{time: r.Start.Time, u: u}, r.newNeeds(V)
+		if r.logarithmic() {
+			if shot.log, err = r.logAt(nil, V.Nodes()); err != nil {
+				return nil, err
+			}
+		}
+		n.add(r.assess(&system{Operator: &fem.Operator{Space: V}, strains: make([]strain, whole.NumCells())}, shot, 1))
 		r.stalls = max(0, round-patience)
 		wishes := make([]mesh.Metric, whole.NumCells())
 		for c := 0; c < len(wishes) && !math.IsNaN(shot.excess); c++ {
@@ -126,6 +133,12 @@ func (r *run) showStart(wishes []mesh.Metric, m *mesh.Mesh) (hidden bool) {
 func (r *run) loadOf(s *system, state *State, accuracy float64) ([]float64, error) {
 	load, density := s.Space.NewVector(), make([]float64, len(s.W))
 	switch {
+	case r.logarithmic():
+		h, err := r.logAt(state, s.X)
+		if err != nil {
+			return nil, err
+		}
+		density = h
 	case state != nil:
 		state.Density(density, s.X, 0)
 	case r.Start.Rough:

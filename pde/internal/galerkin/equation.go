@@ -22,6 +22,8 @@ type Equation struct {
 	// Gradient is ∇V, Drift b and Reaction r.
 	Gradient, Drift pde.VectorFunc
 	Reaction        pde.Func
+	// MeanField, if set, takes the place of a linear equation's coefficients, which are then those at its start.
+	MeanField *MeanField
 	// Exits is the number of those by which mass may leave a linear equation, through the sides that have their labels.
 	Exits int
 	// Autonomous says that none of them depends on time.

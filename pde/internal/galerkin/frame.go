@@ -85,6 +85,8 @@ type motion struct {
 	// The cloud is known by its density and gradient at points that are spread as its mass is.
 	points, gradient pde.Points
 	density          []float64
+	// weighed, in a mean field, holds the points once more, moved to have the cloud's own mean and covariance.
+	weighed pde.Points
 	// gain is by how much the frame slows the change of the density, at first.
 	gain float64
 	// pace is the rate of that change where the frame stands still.
@@ -116,12 +118,16 @@ func newMotion(e *Equation, s *Samples, t float64) *motion {
 			m.points[k][i], m.gradient[k][i] = s.X[k][at], s.Gradient[k][at]
 		}
 	}
-	m.round = roundOf(m.points)
+	m.round = roundOf(m.points, evenMasses)
 	m.round.inverse().apply(m.points, m.points)
 	for i, at := range picked {
 		a, gx, gy := m.round.matrix, m.gradient[0][i]*m.round.det(), m.gradient[1][i]*m.round.det()
 		m.density = append(m.density, s.Density[at]*m.round.det())
 		m.gradient[0][i], m.gradient[1][i] = a[0]*gx+a[2]*gy, a[1]*gx+a[3]*gy
+	}
+	if e.MeanField != nil {
+		m.weighed = pde.NewPoints(dim, cloudPoints)
+		m.round.inverse().after(roundOf(s.X, floats.MulTo(masses, s.W, s.Density))).apply(m.weighed, m.points)
 	}
 	v, fit := m.velocities(identity, t)
 	var still, moving float64
@@ -134,14 +140,16 @@ func newMotion(e *Equation, s *Samples, t float64) *motion {
 	return m
 }
 
-// roundOf returns a map from coordinates in which some points have mean 0 and covariance 1.
-func roundOf(x pde.Points) (a affine) {
-	n, last := float64(x.Len()), len(x)-1
-	a.shift = [2]float64{floats.Sum(x[0]) / n, float64(last) * floats.Sum(x[last]) / n}
+var evenMasses = slices.Repeat([]float64{1. / cloudPoints}, cloudPoints)
+
+// roundOf returns a map from coordinates in which masses at some points have mean 0 and covariance 1.
+func roundOf(x pde.Points, masses []float64) (a affine) {
+	total, last := floats.Sum(masses), len(x)-1
+	a.shift = [2]float64{floats.Dot(x[0], masses) / total, float64(last) * floats.Dot(x[last], masses) / total}
 	xx, xy, yy := 0.0, 0.0, float64(1-last)
-	for i := range x[0] {
-		dx, dy := x[0][i]-a.shift[0], float64(last)*x[last][i]-a.shift[1]
-		xx, xy, yy = xx+dx*dx/n, xy+dx*dy/n, yy+dy*dy/n
+	for i, mass := range masses {
+		dx, dy, share := x[0][i]-a.shift[0], float64(last)*x[last][i]-a.shift[1], mass/total
+		xx, xy, yy = xx+dx*dx*share, xy+dx*dy*share, yy+dy*dy*share
 	}
 	a.matrix = [4]float64{math.Sqrt(xx), 0, xy / math.Sqrt(xx), math.Sqrt(yy - xy*xy/xx)}
 	return a
@@ -151,13 +159,18 @@ func roundOf(x pde.Points) (a affine) {
 func (m *motion) velocities(state affine, t float64) (v pde.Points, fit affine) {
 	dim, place := len(m.points), m.round.after(state)
 	x, v, back, inward := pde.NewPoints(dim, cloudPoints), pde.NewPoints(2, cloudPoints), m.round.inverse(), place.inverse().matrix
+	equation := m.equation
+	if field := equation.MeanField; field != nil {
+		place.apply(x, m.weighed)
+		equation = new(field.given(field.Means.Of(x, evenMasses, t), t))
+	}
 	place.apply(x, m.points)
-	m.equation.sample(m.field, x, t, func(int) {})
+	equation.sample(m.field, x, t, func(int) {})
 	for i := range cloudPoints {
 		gx, gy := m.gradient[0][i], m.gradient[1][i]
 		v[0][i], v[1][i] = inward[0]*gx+inward[2]*gy, inward[1]*gx+inward[3]*gy
 	}
-	m.equation.flux(m.field, 0, m.density, v[:dim], place.det(), nil)
+	equation.flux(m.field, 0, m.density, v[:dim], place.det(), nil)
 	for i, rho := range m.density {
 		v[0][i], v[1][i] = back.turn(v[0][i]/rho, v[1][i]/rho)
 	}

@@ -70,6 +70,14 @@ func (r *run) lead(s *slab, done chan<- slab) error {
 				return err
 			}
 		}
+		if good > 0 && r.logarithmic() {
+			if level, at := spilled(y.Space, r.state.U.Values); level > spill*r.Vacuum {
+				return &OpenError{at}
+			}
+		}
+		if good > 0 && r.Refresh != nil {
+			r.Refresh(y.closure.Values)
+		}
 		if settled || len(r.frames) == len(r.Frames) || r.extinct() {
 			return nil
 		}

@@ -5,6 +5,8 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/fempde/fempde/fem"
 	"github.com/fempde/fempde/mesh"
 )
@@ -12,7 +14,8 @@ import (
 // snapshot is a solution within a slab, with what it says of the mesh.
 type snapshot struct {
 	time float64
-	u    []float64
+	// u holds the density's nodal values, and log any of its logarithm.
+	u, log []float64
 	// left holds what has gone by each exit since the slab began.
 	left []float64
 	// unit is 1 over the peak. levels holds each cell's density over that of the bulk, and errors its tail over what is allowed.
@@ -40,10 +43,13 @@ const (
 	finest, coarsest = 0.4, 2.0
 )
 
-// assess judges a solution on a system's mesh, whose errors may be lenience times as large as usual.
-func (r *run) assess(s *system, u []float64, t, lenience float64) *snapshot {
-	m, tails := s.Space.Mesh, s.Space.Tails(u)
-	shot := &snapshot{time: t, u: u, tails: tails, strains: slices.Clone(s.strains), levels: make([]float64, len(tails)), errors: make([]mesh.Metric, len(tails))}
+// assess completes a snapshot on a system's mesh, whose errors may be lenience times as large as usual.
+func (r *run) assess(s *system, shot *snapshot, lenience float64) *snapshot {
+	m, t, tails := s.Space.Mesh, shot.time, s.Space.Tails(shot.u)
+	shot.tails, shot.strains, shot.levels, shot.errors = tails, slices.Clone(s.strains), make([]float64, len(tails)), make([]mesh.Metric, len(tails))
+	if shot.log != nil {
+		shot.errors = logErrors(s.Space, shot.log, lenience*r.Accuracy)
+	}
 	peak := 0.0
 	for _, tail := range tails {
 		peak = max(peak, tail.Peak)
@@ -65,7 +71,10 @@ func (r *run) assess(s *system, u []float64, t, lenience float64) *snapshot {
 	for c, tail := range tails {
 		level := weight * tail.Peak
 		f := weight / (lenience * r.Accuracy * max(level, math.Pow(max(level, floor), tailPower)))
-		e := mesh.Metric{f * f * tail.Error[0], f * f * tail.Error[1], f * f * tail.Error[2]}
+		e := shot.errors[c]
+		if floats.AddScaled(e[:], f*f, tail.Error[:]); shot.log != nil {
+			level = max(level, spill*r.Vacuum) // no cell is left out
+		}
 		smallest := r.Smallest
 		if r.Diffusivity*(t-r.Start.Time) > smallest*smallest {
 			smallest = 0 // the start's detail has gone

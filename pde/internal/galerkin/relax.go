@@ -180,7 +180,7 @@ const (
 
 // fastest returns about the rate at which diffusion evens out the cell that has most weight.
 func (s *system) fastest() float64 {
-	s.setTime(0)
+	s.setTime(nil, 0)
 	at := floats.MaxIdx(s.weight)
 	unit := s.Space.Mesh.Unit(at / s.PerCell())
 	return s.Temperature * (s.field.diffusion[0][at] + s.field.diffusion[2][at]) * math.Pow(floats.Norm(unit[:], 2)*float64(s.Space.Degree), 2)

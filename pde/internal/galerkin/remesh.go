@@ -5,6 +5,8 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/fempde/fempde/fem"
 	"github.com/fempde/fempde/mesh"
 	"github.com/fempde/fempde/pde"
@@ -117,7 +119,9 @@ func (r *run) trim(whole *mesh.Mesh, level func(out []float64, x pde.Points)) (*
 		x[i%whole.Dim] = append(x[i%whole.Dim], coordinate)
 	}
 	levels := make([]float64, x.Len())
-	level(levels, x)
+	if level(levels, x); r.logarithmic() {
+		floats.AddConst(spill*r.Vacuum, levels)
+	}
 	atVertex, keep, near := levels[whole.NumCells():], make([]bool, whole.NumCells()), make([]bool, whole.NumVertices())
 	for c := range keep {
 		for _, v := range whole.Cell(c) {
@@ -143,7 +147,7 @@ func (r *run) trim(whole *mesh.Mesh, level func(out []float64, x pde.Points)) (*
 	s.mesh, s.kept = whole.Subset(keep)
 	clear(near)
 	for _, side := range sides {
-		if side.Label == Open && levels[side.Cell] > r.Vacuum {
+		if side.Label == Open && levels[side.Cell] > r.Vacuum && !r.logarithmic() {
 			return nil, &OpenError{whole.Centroid(side.Cell)}
 		}
 		near[cell(side.Cell)[0]] = near[cell(side.Cell)[0]] || side.Label == Open

@@ -50,6 +50,8 @@ type Problem struct {
 	SingularWalls bool
 	// Survey audits the coefficients in a box.
 	Survey func(mesh.Box) (Survey, error)
+	// Refresh, if set, is told the means after each slab, so that the Survey can follow them.
+	Refresh func(means []float64)
 	// Inspect, if set, may end the run with an error for what it sees in a state.
 	Inspect func(*State) error
 	// Settled, if set, reports whether the run should end at a state.
@@ -191,8 +193,7 @@ func (r *run) follow(s *slab) error {
 			} else if r.Fixed {
 				r.keep(y, s, shots[:good])
 				break
-			} else if last := r.assess(y, shots[good-1].u, shots[good-1].time, 1); last.roughness < unstable*float64(1+tries*tries) || last.time == s.from {
-				last.left, shots[good-1] = shots[good-1].left, last
+			} else if last := r.assess(y, shots[good-1], 1); last.roughness < unstable*float64(1+tries*tries) || last.time == s.from {
 				r.keep(y, s, shots[:good])
 				break
 			}
@@ -221,9 +222,13 @@ func (r *run) enter(s *slab) (*system, []float64, error) {
 	}
 	s.vacuum(y.vacuum, r.vacuum)
 	r.unknowns = max(r.unknowns, y.Space.Len())
+	if r.MeanField != nil {
+		y.closure = r.MeanField.newClosure(y.Operator, s.levels, r.inTime/10)
+	}
 	load, err := r.loadOf(y, r.state, r.inTime/10)
-	if err != nil {
-		return nil, nil, err
+	if err != nil || r.logarithmic() {
+		r.mass = 1
+		return y, load, err
 	}
 	mass := sum(load)
 	if !(mass > 0 && mass < math.Inf(1)) && r.state != nil {
@@ -253,6 +258,8 @@ func (r *run) keep(y *system, s *slab, shots []*snapshot) {
 	for k, shot := range shots {
 		if r.Carried {
 			shot.cut = rimOf(y.Space, shot.u)
+		} else if shot.log != nil {
+			shot.cut, _ = spilled(y.Space, shot.u)
 		}
 		if cut = max(cut, unit*shot.cut); open {
 			leak += unit * shot.leak * (shot.time - from)

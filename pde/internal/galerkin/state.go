@@ -17,6 +17,8 @@ type State struct {
 	// U is the density or, if there is a Weight, its ratio to that.
 	U      *fem.Function
 	Weight *Weight
+	// Log, unless nil, is the density's logarithm but for a constant, from which U is interpolated.
+	Log *fem.Function
 	// Cut is the share of the mass that has felt the end of the mesh
 	// or the artificial diffusion so far. Leak is what may have gone on from there, if it could stay away.
 	Cut, Leak float64

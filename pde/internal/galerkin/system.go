@@ -17,7 +17,7 @@ import (
 // system is an equation on one slab's mesh, in the coordinates of its frame. As an
 // [evolve.System] its state is each node's density times its share of the volume, and then what has left by each exit.
 type system struct {
-	*Equation
+	Equation
 	*fem.Operator
 	exits
 	ctx    context.Context
@@ -42,7 +42,13 @@ type system struct {
 	from, to float64
 	// stableDegree is that for which it is stabilised.
 	stableDegree int
-	undefined    atomic.Pointer[UndefinedError]
+	// failure is the first, such as an [UndefinedError].
+	failure atomic.Pointer[error]
+
+	// closure is nil without a mean field. reading is the density that it was last given, which was unit times the unknown.
+	closure *Closure
+	reading reading
+	unit    float64
 
 	factors *fem.Factors
 	// shift is that of the factors, which have served uses times since the last step began.
@@ -62,7 +68,7 @@ func newSystem(ctx context.Context, e *Equation, s *slab, degree, order int) (*s
 		return nil, err
 	}
 	o := V.Operator(min(order, fem.MaxOrder))
-	y := &system{Equation: e, Operator: o, ctx: ctx, motion: s.motion, vacuum: make([]float64, s.mesh.NumCells()), time: math.NaN(), shift: math.NaN(),
+	y := &system{Equation: *e, unit: 1, Operator: o, ctx: ctx, motion: s.motion, vacuum: make([]float64, s.mesh.NumCells()), time: math.NaN(), shift: math.NaN(),
 		field: newField(len(o.W)), viscosity: [3][]float64(pde.NewPoints(3, len(o.W))), span: s.span, from: math.Inf(-1), to: math.Inf(1), atCut: s.atCut, strains: make([]strain, s.mesh.NumCells()),
 		factors: o.NewFactors(), volumes: V.NewVector(), nodal: V.NewVector(), load: V.NewVector()}
 	if e.Response != nil {
@@ -82,38 +88,56 @@ func newSystem(ctx context.Context, e *Equation, s *slab, degree, order int) (*s
 	return y, nil
 }
 
-// setTime finds the coefficients in the frame's coordinates.
-func (s *system) setTime(t float64) {
-	if t == s.time || s.Autonomous && s.motion == nil && !math.IsNaN(s.time) {
+// setTime finds the coefficients in the frame's coordinates. Only a mean field reads the nodal values u, and is left as it is without them.
+func (s *system) setTime(u []float64, t float64) {
+	const cellsAtOnce = 64
+	known := t == s.time || s.Autonomous && s.motion == nil && s.closure == nil && !math.IsNaN(s.time)
+	if known && s.closure == nil || s.closure != nil && u == nil {
 		return
 	}
-	const cellsAtOnce = 64
 	place, rate := s.motion.at(t)
-	if s.time, s.volume = t, place.det(); s.rim != nil {
-		s.setOutflow(within(t, s.from, s.to), place, rate)
+	inside := within(t, s.from, s.to)
+	if s.time, s.volume = t, place.det(); s.closure != nil {
+		s.couple(u, inside, place, rate)
 	}
-	nq := s.PerCell()
+	if s.rim != nil {
+		s.setOutflow(inside, place, rate)
+	}
+	if known || s.logarithmic() {
+		return // the artificial diffusion stays the same through a stage
+	}
 	par.For(len(s.vacuum), cellsAtOnce, func(_, lo, hi int) {
-		f, x := s.field.slice(lo*nq, hi*nq), pde.Points(s.X).Slice(lo*nq, hi*nq)
-		work, at := borrow(x.Len()), x
-		defer work.release()
-		if s.motion != nil {
-			at = work.arrays[:len(x)]
-			place.apply(at, x)
-		}
-		s.sample(f, at, within(t, s.from, s.to), func(i int) {
-			if s.vacuum[lo+i/nq] < 1 {
-				s.undefined.CompareAndSwap(nil, &UndefinedError{at.At(i), t})
-			}
-		})
-		if s.motion != nil {
-			f.pullBack(x, place.inverse(), rate)
+		if s.closure == nil {
+			s.sampleCells(lo, hi, inside, place, rate)
 		}
 		for c := lo; c < hi && s.span > 0; c++ {
 			s.stabilise(c)
 		}
 	})
 }
+
+func (s *system) sampleCells(lo, hi int, t float64, place, rate affine) {
+	nq := s.PerCell()
+	f, x := s.field.slice(lo*nq, hi*nq), pde.Points(s.X).Slice(lo*nq, hi*nq)
+	work, at := borrow(x.Len()), x
+	defer work.release()
+	if s.motion != nil {
+		at = work.arrays[:len(x)]
+		place.apply(at, x)
+	}
+	if s.sample(f, at, t, func(i int) { s.undefinedAt(lo*nq+i, at.At(i), t) }); s.motion != nil {
+		f.pullBack(x, place.inverse(), rate)
+	}
+}
+
+// undefinedAt fails the system for a coefficient at point number i, unless that lies in the vacuum.
+func (s *system) undefinedAt(i int, x []float64, t float64) {
+	if s.vacuum[i/s.PerCell()] < 1 {
+		s.fail(&UndefinedError{x, t})
+	}
+}
+
+func (s *system) fail(err error) { s.failure.CompareAndSwap(nil, &err) }
 
 // pullBack takes the coefficients at the points ξ into a frame, given its inverse and its rate of change.
 func (f *field) pullBack(xi pde.Points, back, rate affine) {
@@ -130,8 +154,12 @@ func (f *field) pullBack(xi pde.Points, back, rate affine) {
 
 // gain sets load to the right side of the weak form, for the nodal values u. It adds to left what the drift carries into each exit.
 func (s *system) gain(load, left, u []float64, t float64) {
-	s.setTime(t)
+	s.setTime(u, t)
 	s.Apply(load, u, func(first int, value []float64, gradient [][]float64) {
+		if s.logarithmic() {
+			s.logGain(first, value, gradient)
+			return
+		}
 		s.flux(s.field, first, value, gradient, s.volume, &s.viscosity)
 		floats.Mul(value, s.field.reaction[first:][:len(value)])
 	})
@@ -140,7 +168,7 @@ func (s *system) gain(load, left, u []float64, t float64) {
 
 // factor factors M − shift·J, where J is the derivative of the gain at u, which a linear equation does not read.
 func (s *system) factor(u []float64, t, shift float64) error {
-	s.setTime(t)
+	s.setTime(u, t)
 	s.shift = math.NaN()
 	floats.ScaleTo(s.factors.RimMass, shift, s.outflow)
 	var at *Samples
@@ -148,6 +176,10 @@ func (s *system) factor(u []float64, t, shift float64) error {
 		at = sampleOf(s.Operator, u)
 	}
 	err := s.factors.Factor(s.ctx, func(first int, form *fem.Form) {
+		if s.logarithmic() {
+			s.logForm(first, form, shift)
+			return
+		}
 		n := len(form.Mass)
 		f := s.field.slice(first, first+n)
 		simd.OpNegMulAdd.Apply(form.Mass, f.reaction, []float64{shift}, []float64{1})
@@ -179,8 +211,8 @@ func (s *system) factor(u []float64, t, shift float64) error {
 			floats.Scale(shift, diffusion)
 		}
 	})
-	if undefined := s.undefined.Load(); undefined != nil {
-		return undefined
+	if failure := s.failure.Load(); failure != nil {
+		return *failure
 	} else if err == nil {
 		s.shift = shift
 	}
