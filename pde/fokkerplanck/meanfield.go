@@ -62,8 +62,8 @@ func (p *Problem) checkTerms() error {
 		return pde.Refuse(conserveKey, "a statistic must be a formula in the coordinates alone")
 	case p.Interaction != nil && slices.ContainsFunc(p.Exits, moves):
 		return pde.Refuse(equation+".interaction", "it is not summed beside exits that move: hold them still")
-	case p.IsMeanField() && slices.ContainsFunc(append([]pde.Func{p.Potential}, p.Conserve...), func(f pde.Func) bool { return f != nil && !f.IsFormula() }):
-		return pde.Refuse(equation, "the potential and the statistics of a mean field must be made with pde.Formula")
+	case p.IsMeanField() && slices.ContainsFunc(append([]pde.Func{p.Potential, p.Interaction}, p.Conserve...), func(f pde.Func) bool { return f != nil && !f.IsFormula() }):
+		return pde.Refuse(equation, "the potential, the interaction and the statistics of a mean field must be made with pde.Formula")
 	case p.KSD != nil && (p.Interaction != nil || p.Potential.Means() != nil || p.Schedule.Means() != nil):
 		return pde.Refuse(equation+".ksd", "it is a discrepancy from the target, and there is none while the potential depends on the density")
 	}
@@ -129,7 +129,7 @@ func (p *Problem) checkInteraction() error {
 
 // meanField returns the terms of a checked problem that depend on the density.
 func (p *Problem) meanField() *flow.MeanField {
-	m := &flow.MeanField{MeanField: galerkin.MeanField{Means: p.Means, Interaction: p.Interaction, BirthDeath: p.BirthDeath, Conserved: p.Conserve, Domain: p.Domain},
+	m := &flow.MeanField{MeanField: galerkin.MeanField{Means: p.Means, Interaction: p.Interaction, Pull: p.Interaction.Gradient(), BirthDeath: p.BirthDeath, Conserved: p.Conserve, Domain: p.Domain},
 		Linear:   func(means []float64) flow.Flow { return p.Given(means).flow() },
 		Targeted: p.Interaction == nil && p.Potential.Means() == nil && p.Schedule.Means() == nil}
 	for _, o := range p.Observables {

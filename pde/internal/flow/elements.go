@@ -97,7 +97,7 @@ func (s *solver) byElements(ctx context.Context) (*solution, error) {
 	if e.Exits != nil && e.Point == nil && e.diffusivity[1] > 0 && e.meetsExit(e.domain) {
 		e.start.texture = broken
 	}
-	e.regular = e.start.texture == smooth && e.Exits == nil && s.Response == nil && s.MeanField == nil &&
+	e.regular = e.start.texture == smooth && e.Exits == nil && s.Response == nil && s.MeanField.smooth() &&
 		!slices.ContainsFunc(s.coefficients(), func(f pde.Func) bool {
 			return !s.polynomial(f, tameDegree) && s.lattice().texture(f, s.end()) != smooth
 		})

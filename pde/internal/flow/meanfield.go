@@ -227,6 +227,11 @@ func (m *MeanField) switches() []pde.Func {
 	return slices.DeleteFunc(spaceSwitches(all...), func(f pde.Func) bool { return f.Means() != nil })
 }
 
+// smooth reports whether none of the terms has a kink or a jump.
+func (m *MeanField) smooth() bool {
+	return m == nil || len(m.switches())+len(spaceSwitches(m.Interaction)) == 0
+}
+
 // nursery returns a mesh of all the places where birth and death may put mass: a box about the start and each frame's exp(−V/T).
 func (e *elements) nursery() *mesh.Mesh {
 	const cells, margin = 4, 1.3

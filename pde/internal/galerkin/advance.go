@@ -33,9 +33,9 @@ func (r *run) byExponential(s *slab) bool {
 }
 
 // choose gives a slab its frame and its end. span is how long an exponential should be; if it is zero, it is guessed.
-func (r *run) choose(s *slab, y *system, span *float64) error {
+func (r *run) choose(s *slab, y *system, load []float64, span *float64) error {
 	// A moving frame must slow the density's change by leastGain. In place of an exponential,
-	// which costs a tenth of the steps, it must do so by bigGain over a travel of farTravel widths.
+	// which costs a tenth of the steps, or of sums that stand still, it must do so by bigGain over a travel of farTravel widths.
 	const leastGain, bigGain, farTravel = 1.5, 15.0, 6.0
 	end := r.Frames[len(r.Frames)-1]
 	s.to, s.motion = end, nil
@@ -61,7 +61,7 @@ func (r *run) choose(s *slab, y *system, span *float64) error {
 	var at *Samples
 	still := r.byExponential(s)
 	// Noise from a front would travel upstream in a frame.
-	free := r.Carried || r.Domain == nil && r.Response == nil && r.MeanField.local()
+	free := r.Carried || r.Domain == nil && r.Response == nil && y.movable(load, s.from)
 	if r.state != nil && free && (r.mayMove || !still) {
 		at = r.state.Sample()
 	} else if r.state == nil {
@@ -82,7 +82,7 @@ func (r *run) choose(s *slab, y *system, span *float64) error {
 		if r.Carried && !(m.gain > selfSimilar) {
 			return errShape
 		}
-		if free && (m.gain > bigGain || m.gain > leastGain && !still) {
+		if free && (m.gain > bigGain || m.gain > leastGain && !still && (r.MeanField == nil || r.MeanField.Interaction == nil)) {
 			// A frame is smooth only between the breaks.
 			if i := slices.IndexFunc(survey.Timeline.Breaks, func(t float64) bool { return t > s.from+1e-12*(end-s.from) }); i >= 0 {
 				end = min(end, survey.Timeline.Breaks[i])

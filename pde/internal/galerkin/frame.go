@@ -159,13 +159,15 @@ func roundOf(x pde.Points, masses []float64) (a affine) {
 func (m *motion) velocities(state affine, t float64) (v pde.Points, fit affine) {
 	dim, place := len(m.points), m.round.after(state)
 	x, v, back, inward := pde.NewPoints(dim, cloudPoints), pde.NewPoints(2, cloudPoints), m.round.inverse(), place.inverse().matrix
-	equation := m.equation
-	if field := equation.MeanField; field != nil {
-		place.apply(x, m.weighed)
-		equation = new(field.given(field.Means.Of(x, evenMasses, t), t))
-	}
 	place.apply(x, m.points)
-	equation.sample(m.field, x, t, func(int) {})
+	equation := m.equation
+	if equation.MeanField == nil {
+		equation.sample(m.field, x, t, func(int) {})
+	} else {
+		sources := pde.NewPoints(dim, cloudPoints)
+		place.apply(sources, m.weighed)
+		equation = equation.MeanField.sampleAmong(m.field, x, sources, t)
+	}
 	for i := range cloudPoints {
 		gx, gy := m.gradient[0][i], m.gradient[1][i]
 		v[0][i], v[1][i] = inward[0]*gx+inward[2]*gy, inward[1]*gx+inward[3]*gy

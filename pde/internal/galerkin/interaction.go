@@ -29,6 +29,12 @@ type sums struct {
 	// sampler, unless nil, takes nodal values to the density at the lattice's centres.
 	sampler *solvers.CSR
 	density []float64
+	// frame is that for which the lattice was laid.
+	frame affine
+	// logarithm is the multiple of ln|d| that is left to newton, whose latest solution is psi.
+	logarithm float64
+	newton    *newtonian
+	psi       *fem.Function
 }
 
 // mostLatticeCells bounds a lattice.
@@ -36,34 +42,80 @@ const mostLatticeCells = 1 << 17
 
 var errLattice = &pde.ToleranceError{Limit: "the density has details too fine, beside its whole width, for the even grid on which the interaction is summed"}
 
-// sum makes the pairs hold the convolution of a density, which has the given masses at the points.
-func (s *sums) sum(k convolve.Kernel, at reading, masses []float64) error {
-	fresh := s.pairs == nil
-	if fresh {
-		if err := s.lay(k, masses); err != nil {
+// sum sets the convolution of a density, which has the given masses at the points, and its gradient there.
+func (s *sums) sum(values []float64, gradient pde.Points, k convolve.Kernel, at reading, masses []float64) (err error) {
+	whole, dim := k, len(s.X)
+	if s.logarithm = 0; dim == 2 && s.domain.Shape == nil && at.frame == identity {
+		s.logarithm = logarithmIn(k)
+	}
+	if s.logarithm != 0 {
+		k = withoutLogarithm(k, s.logarithm)
+	} else if at.frame != identity {
+		// The lattice lies in the frame.
+		k = func(out []float64, d [][]float64) {
+			turned := pde.NewPoints(dim, len(out))
+			affine{matrix: at.frame.matrix}.apply(turned, d)
+			whole(out, turned)
+		}
+	}
+	// A kernel is taken to keep its scales through a slab, as long as the frame does.
+	fresh := s.pairs == nil || at.frame != s.frame
+	if s.frame = at.frame; fresh {
+		if err := s.lay(k, s.accuracy*s.forceOf(k, masses)); err != nil {
 			return err
 		}
 	}
-	if s.sampler == nil {
-		if fresh || s.changes {
-			s.pairs.SetForPoints(k)
+	if s.sumOnLattice(k, fresh || s.changes, at.nodal, masses); s.newton == nil && s.logarithm != 0 {
+		if s.newton, err = newNewtonian(s.Operator); err != nil {
+			return err
 		}
-		s.pairs.SumPoints(s.places, masses)
-		return nil
 	}
-	if fresh || s.changes {
-		s.pairs.SetForDensity(k)
+	if s.pairs.Read(values, gradient[:dim], s.places); s.logarithm != 0 {
+		s.psi = s.newton.solve(at.Density, masses)
+		s.Apply(nil, s.psi.Values, func(first int, value []float64, slopes [][]float64) {
+			for k, part := range append(slopes[:dim:dim], value) {
+				floats.AddScaled([][]float64{gradient[0], gradient[1], values}[k][first:][:len(part)], s.logarithm, part)
+			}
+		})
+	} else if at.frame != identity {
+		affine{matrix: transposed(at.frame.inverse().matrix)}.apply(gradient[:dim], gradient[:dim])
 	}
-	s.sampler.MulVec(s.density, at.nodal)
-	s.pairs.SumDensity(s.density)
 	return nil
 }
 
+func (s *sums) sumOnLattice(k convolve.Kernel, changed bool, nodal, masses []float64) {
+	if s.sampler == nil {
+		if changed {
+			s.pairs.SetForPoints(k)
+		}
+		s.pairs.SumPoints(s.places, masses)
+		return
+	}
+	if changed {
+		s.pairs.SetForDensity(k)
+	}
+	s.sampler.MulVec(s.density, nodal)
+	s.pairs.SumDensity(s.density)
+}
+
+// at sets the latest sum and its gradient at any points of a mesh that stands still.
+func (s *sums) at(values []float64, gradient, x pde.Points) {
+	if s.pairs.Read(values, gradient, s.pairs.Place(x)); s.logarithm == 0 {
+		return
+	}
+	psi := pde.NewPoints(3, len(values))
+	s.psi.Evaluate(psi[2], psi[:2], x)
+	for k, sum := range [][]float64{gradient[0], gradient[1], values} {
+		floats.AddScaled(sum, s.logarithm, psi[k])
+	}
+}
+
 // survey returns the box of the cells that hold mass, the spacing along each axis that resolves
-// the density in them, and the widest spacing of the operator's points in the bulk.
+// the density in them, and the least that a kernel may need for the operator's points to resolve it.
 func (s *sums) survey() (box mesh.Box, fine [2]float64, coarse float64) {
 	// A cell of degree p spans p/degreesPerSpacing spacings, and fewer by this root of its level.
-	const degreesPerSpacing, root, bulk = 2.4, 8, 1e-3
+	// Its rule integrates a kernel that needs spacingsPerDegree·p of them.
+	const degreesPerSpacing, root, spacingsPerDegree = 2.4, 8, 3
 	m, p := s.Space.Mesh, float64(s.Space.Degree)
 	box, fine = mesh.Box{Min: [2]float64{math.Inf(1), math.Inf(1)}, Max: [2]float64{math.Inf(-1), math.Inf(-1)}}, [2]float64{math.Inf(1), math.Inf(1)}
 	for c := range m.NumCells() {
@@ -71,7 +123,7 @@ func (s *sums) survey() (box mesh.Box, fine [2]float64, coarse float64) {
 		if s.levels != nil {
 			level = min(1, s.levels[c])
 		}
-		if level < s.accuracy/1000 {
+		if level < s.accuracy/300 {
 			continue
 		}
 		own := boxOf(m, c, identity)
@@ -80,24 +132,21 @@ func (s *sums) survey() (box mesh.Box, fine [2]float64, coarse float64) {
 		for k := range m.Dim {
 			fine[k] = min(fine[k], degreesPerSpacing/(p*math.Hypot(unit[k], unit[2+k])*math.Pow(level, 1./root)))
 		}
-		if level > bulk {
-			coarse = max(coarse, m.Diameter(c)/(2.5*p))
-		}
+		coarse = max(coarse, m.Diameter(c)*math.Pow(level, 1./root)/(spacingsPerDegree*p))
 	}
 	return box, fine, coarse
 }
 
-// lay chooses the lattice.
-func (s *sums) lay(k convolve.Kernel, masses []float64) error {
-	m, dim := s.Space.Mesh, s.Space.Mesh.Dim
+// lay chooses the lattice, given the error that the force may have.
+func (s *sums) lay(k convolve.Kernel, allowed float64) error {
+	dim := s.Space.Mesh.Dim
 	live, fine, coarse := s.survey()
-	whole := m.Bounds()
-	reach, smooth := [2]float64{whole.Max[0] - whole.Min[0], whole.Max[1] - whole.Min[1]}, [2]float64{}
+	reach, smooth := [2]float64{live.Max[0] - live.Min[0], live.Max[1] - live.Min[1]}, [2]float64{}
 	for axis := range dim {
 		// The two runs have lattices of their own, so that their difference shows the error.
-		smooth[axis] = k.Spacing(dim, axis, reach, min(fine[axis], coarse), s.accuracy*s.forceOf(k, masses)) * min(1, 4/math.Sqrt(float64(s.Space.Degree+12)))
+		smooth[axis] = k.Spacing(dim, axis, reach, min(fine[axis], coarse), allowed) * min(1, 4/math.Sqrt(float64(s.Space.Degree+12)))
 	}
-	forPoints, fits := s.lattice(whole, smooth, false)
+	forPoints, fits := s.lattice(live, smooth, false)
 	// Where the density jumps at a wall, or the kernel has a kink, the order is low. On the line many nodes cost little.
 	if dim == 1 {
 		fine[0] = min(fine[0]/2, (live.Max[0]-live.Min[0])/float64(50*s.Space.Degree))
@@ -105,7 +154,9 @@ func (s *sums) lay(k convolve.Kernel, masses []float64) error {
 	forDensity, fallback := s.lattice(live, fine, true)
 	switch {
 	case fits && (slices.Min(smooth[:dim]) >= coarse || !fallback || s.domain.Bounded() && s.domain.Periods() == nil && dim == 2):
-		s.pairs = convolve.NewPairs(forPoints)
+		s.pairs, s.sampler = convolve.NewPairs(forPoints), nil
+	case s.sampler != nil:
+		return nil
 	case !s.domain.IsBox() && s.domain.Periods() != nil:
 		return &pde.ToleranceError{Limit: "on a periodic mesh, only a smooth interaction is summed: use a rectangle"}
 	case fallback:
@@ -129,6 +180,7 @@ func (s *sums) forceOf(k convolve.Kernel, masses []float64) (force float64) {
 		d, values := pde.NewPoints(len(s.X), distances), make([]float64, distances)
 		floats.LogSpan(d[axis], math.Sqrt(variance)/10, 2*math.Sqrt(variance))
 		k(values, d)
+		force = max(force, math.Abs(s.logarithm)/math.Sqrt(variance))
 		for i := 1; i < distances; i++ {
 			force = math.Max(force, math.Abs(values[i]-values[i-1])/(d[axis][i]-d[axis][i-1]))
 		}

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"math"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/fempde/fempde/pde/evolve"
 )
 
@@ -32,7 +34,7 @@ func (r *run) lead(s *slab, done chan<- slab) error {
 		if err != nil {
 			return err
 		}
-		if err := r.choose(s, y, &span); err != nil {
+		if err := r.choose(s, y, load, &span); err != nil {
 			return err
 		}
 		if y.motion, y.time = s.motion, math.NaN(); !r.Fixed {
@@ -65,18 +67,8 @@ func (r *run) lead(s *slab, done chan<- slab) error {
 			done <- *s
 			r.Tell((s.to - r.Start.Time) / (r.Frames[len(r.Frames)-1] - r.Start.Time))
 		}
-		if good > 0 && r.Inspect != nil {
-			if err := r.Inspect(r.state); err != nil {
-				return err
-			}
-		}
-		if good > 0 && r.logarithmic() {
-			if level, at := spilled(y.Space, r.state.U.Values); level > spill*r.Vacuum {
-				return &OpenError{at}
-			}
-		}
-		if good > 0 && r.Refresh != nil {
-			r.Refresh(y.closure.Values)
+		if err := r.inspect(y, shots[:good]); err != nil {
+			return err
 		}
 		if settled || len(r.frames) == len(r.Frames) || r.extinct() {
 			return nil
@@ -111,6 +103,34 @@ func (r *run) lead(s *slab, done chan<- slab) error {
 		} else if s, err = r.remesh(s, n, y.Space, place, s.to); err != nil {
 			return err
 		}
+	}
+	return nil
+}
+
+// inspect returns any reason to end the run after the good snapshots of a slab.
+func (r *run) inspect(y *system, good []*snapshot) error {
+	// A peak that has grown so many times, ever faster, is taken to go on.
+	const conclusive = 300
+	if len(good) == 0 {
+		return nil
+	}
+	if r.Refresh != nil {
+		r.Refresh(y.closure.Values)
+	}
+	if r.logarithmic() {
+		if level, at := spilled(y.Space, r.state.U.Values); level > spill*r.Vacuum {
+			return &OpenError{at}
+		}
+	}
+	for k := 0; k < len(good) && r.MeanField != nil; k++ {
+		place, _ := y.motion.at(good[k].time)
+		r.summits = append(r.summits, summit{good[k].time, floats.Max(good[k].u) / place.det()})
+	}
+	// Nothing need stop a collapse under a kernel that attracts without bound.
+	if err := r.collapse(conclusive); err != nil && math.IsInf(r.MeanField.core(y.closure.Values, r.state.Time), -1) {
+		return err
+	} else if r.Inspect != nil {
+		return r.Inspect(r.state)
 	}
 	return nil
 }

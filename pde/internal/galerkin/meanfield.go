@@ -23,8 +23,9 @@ type MeanField struct {
 	// Potential is V, and Heat is T as a function of time. Both are nil beside a Drift.
 	Potential, Heat            pde.Func
 	Diffusion, Gradient, Drift pde.VectorFunc
-	// Interaction is W, and BirthDeath α.
+	// Interaction is W, Pull its gradient, and BirthDeath α.
 	Interaction pde.Func
+	Pull        pde.VectorFunc
 	BirthDeath  float64
 	// Conserved holds the statistics f, and Targets the values that the multipliers λ keep their means at.
 	Conserved []pde.Func
@@ -32,9 +33,13 @@ type MeanField struct {
 	Domain    pde.Domain
 }
 
-// local reports whether the coefficients depend on the density by the means alone, if at all.
-func (m *MeanField) local() bool {
-	return m == nil || m.Interaction == nil && m.BirthDeath == 0 && len(m.Conserved) == 0
+// core returns the interaction's value at zero, if there is one, for some means.
+func (m *MeanField) core(means []float64, t float64) float64 {
+	var value [1]float64
+	if m.Interaction != nil {
+		m.Interaction.Given(m.Means, means)(value[:], pde.NewPoints(m.Domain.Dim, 1), t)
+	}
+	return value[0]
 }
 
 // given returns the linear equation for some means at a time, without the other terms.
@@ -99,6 +104,8 @@ func (m *MeanField) At(s *State, accuracy float64) (*Closure, error) {
 type reading struct {
 	*Samples
 	nodal []float64
+	// frame takes the operator's points to those of the samples.
+	frame affine
 	// log, if the unknown is the density's logarithm, holds that at the points, and score its gradient.
 	log   []float64
 	score pde.Points
@@ -108,9 +115,9 @@ type reading struct {
 func read(o *fem.Operator, u []float64, logarithmic bool) reading {
 	s := sampleOf(o, u)
 	if !logarithmic {
-		return reading{Samples: s, nodal: u}
+		return reading{Samples: s, nodal: u, frame: identity}
 	}
-	r := reading{&Samples{X: s.X, W: s.W, Density: make([]float64, len(s.W)), Gradient: pde.NewPoints(len(s.X), len(s.W))}, make([]float64, len(u)), s.Density, s.Gradient}
+	r := reading{&Samples{X: s.X, W: s.W, Density: make([]float64, len(s.W)), Gradient: pde.NewPoints(len(s.X), len(s.W))}, make([]float64, len(u)), identity, s.Density, s.Gradient}
 	top := floats.Max(r.log)
 	floats.AddConst(-top, r.log)
 	simd.Exp(r.Density, r.log)
@@ -135,10 +142,9 @@ func (c *Closure) update(f *field, at reading, t float64, undefined func(i int))
 	})
 	if c.sums != nil {
 		kernel := c.Interaction.Given(c.Means, c.Values)
-		if err := c.sums.sum(func(out []float64, d [][]float64) { kernel(out, d, t) }, at, c.masses); err != nil {
+		if err := c.sums.sum(c.potential, c.force, func(out []float64, d [][]float64) { kernel(out, d, t) }, at, c.masses); err != nil {
 			return err
 		}
-		c.sums.pairs.Read(c.potential, c.force[:len(at.X)], c.sums.places)
 		c.push(f, -1, c.force)
 		c.Surplus = floats.Dot(c.masses, c.potential) / 2
 	}
@@ -149,10 +155,35 @@ func (c *Closure) update(f *field, at reading, t float64, undefined func(i int))
 	return nil
 }
 
+// sampleAmong sets f to the coefficients at x that a frame's cloud causes, and returns the linear equation.
+func (m *MeanField) sampleAmong(f *field, x, cloud pde.Points, t float64) *Equation {
+	means, n := m.Means.Of(cloud, evenMasses, t), x.Len()
+	linear := m.given(means, t)
+	if linear.sample(f, x, t, func(int) {}); m.Interaction == nil {
+		return &linear
+	}
+	d, slopes, force := pde.NewPoints(len(x), n*cloudPoints), pde.NewPoints(len(x), n*cloudPoints), pde.NewPoints(2, n)
+	for k := range d {
+		for j, source := range cloud[k] {
+			simd.OpSub.Apply(d[k][j*n:][:n], x[k], []float64{source}, nil)
+		}
+	}
+	m.Pull.Given(m.Means, means)(slopes, d, t)
+	for k := range slopes {
+		for i, slope := range slopes[k] {
+			if scalar.Finite(slope) {
+				force[k][i%n] += slope / cloudPoints
+			}
+		}
+	}
+	m.push(f, -1, force)
+	return &linear
+}
+
 // push adds a multiple of a force to the drift. Beside a potential it acts through K.
-func (c *Closure) push(f *field, factor float64, force pde.Points) {
-	for k, drift := range f.drift[:c.Domain.Dim] {
-		if c.Potential == nil {
+func (m *MeanField) push(f *field, factor float64, force pde.Points) {
+	for k, drift := range f.drift[:m.Domain.Dim] {
+		if m.Potential == nil {
 			floats.AddScaled(drift, factor, force[k])
 			continue
 		}
@@ -195,7 +226,7 @@ func (c *Closure) Energy() (pde.Func, pde.VectorFunc) {
 	summed := func(x pde.Points) ([]float64, pde.Points) {
 		values, gradient := make([]float64, x.Len()), pde.NewPoints(len(x), x.Len())
 		if c.sums != nil {
-			c.sums.pairs.Read(values, gradient, c.sums.pairs.Place(x))
+			c.sums.at(values, gradient, x)
 		}
 		return values, gradient
 	}
@@ -220,6 +251,22 @@ func (c *Closure) Energy() (pde.Func, pde.VectorFunc) {
 	}
 }
 
+// movable reports whether a frame may carry a system's mesh, which has the given load. The sums of a rough kernel would cost too much there.
+func (s *system) movable(load []float64, t float64) bool {
+	c := s.closure
+	if c != nil && (c.BirthDeath > 0 || len(c.Conserved) > 0) {
+		return false
+	} else if c == nil || c.sums == nil {
+		return true
+	}
+	u, err := s.project(load, make([]float64, s.count), t)
+	if err != nil {
+		return false
+	}
+	s.couple(u, t, identity, affine{})
+	return c.sums.sampler == nil && c.sums.logarithm == 0
+}
+
 // couple finds a system's coefficients for the nodal values u, in its frame.
 func (s *system) couple(u []float64, t float64, place, rate affine) {
 	at := read(s.Operator, u, s.logarithmic())
@@ -228,7 +275,7 @@ func (s *system) couple(u []float64, t float64, place, rate affine) {
 		floats.Scale(s.unit, at.Density)
 	}
 	if s.motion != nil {
-		at.X = pde.NewPoints(len(s.X), len(s.W))
+		at.X, at.frame = pde.NewPoints(len(s.X), len(s.W)), place
 		place.apply(at.X, s.X)
 	}
 	s.reading = at

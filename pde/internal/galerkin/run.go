@@ -1,6 +1,7 @@
 package galerkin
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -111,6 +112,8 @@ type run struct {
 	mayMove bool
 	// hazard is the highest rate at which the survivors have dwindled, and felt the largest share of them that has felt the cut.
 	hazard, felt float64
+	// summits holds the peaks of a mean field's density so far.
+	summits []summit
 	// track is the latest frame of exits that move.
 	track *motion
 }
@@ -153,6 +156,10 @@ func Run(ctx context.Context, p Problem) (*Result, error) {
 		}
 		return nil
 	})
+	if limit := (*pde.ToleranceError)(nil); errors.As(err, &limit) && ctx.Err() == nil {
+		const suspicious = 8
+		err = cmp.Or(lead.collapse(suspicious), err)
+	}
 	if err == nil && lead.extinct() {
 		for _, r := range []*run{lead, second}[:min(2, 1+second.degree)] {
 			r.outlive()
@@ -223,7 +230,7 @@ func (r *run) enter(s *slab) (*system, []float64, error) {
 	s.vacuum(y.vacuum, r.vacuum)
 	r.unknowns = max(r.unknowns, y.Space.Len())
 	if r.MeanField != nil {
-		y.closure = r.MeanField.newClosure(y.Operator, s.levels, r.inTime/10)
+		y.closure = r.MeanField.newClosure(y.Operator, s.levels, r.inTime/2)
 	}
 	load, err := r.loadOf(y, r.state, r.inTime/10)
 	if err != nil || r.logarithmic() {
