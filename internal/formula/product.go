@@ -12,8 +12,8 @@ func (e Expr) Product(f Expr) Expr {
 	return e.scope.build(func(g *graph) *node {
 		product, others := g.number(1), multiplicands(e.peer(f))
 		for _, n := range multiplicands(e.node) {
-			if i := slices.Index(others, n); i >= 0 && n.op == simd.OpSqrt {
-				n, others = n.a, slices.Delete(others, i, i+1)
+			if i := slices.Index(others, n); i >= 0 && g.radicand(n) != nil {
+				n, others = g.radicand(n), slices.Delete(others, i, i+1)
 			}
 			product = g.mul(product, n)
 		}
@@ -22,6 +22,19 @@ func (e Expr) Product(f Expr) Expr {
 		}
 		return product
 	})
+}
+
+// radicand returns the square of a root, a length or an absolute value, and nil for any other node.
+func (g *graph) radicand(n *node) *node {
+	switch n.op {
+	case simd.OpSqrt:
+		return n.a
+	case simd.OpAbs:
+		return g.mul(n.a, n.a)
+	case simd.OpHypot:
+		return g.add(g.mul(n.a, n.a), g.mul(n.b, n.b))
+	}
+	return nil
 }
 
 func multiplicands(n *node) []*node {

@@ -63,6 +63,8 @@ type attempt struct {
 	states []*galerkin.State
 	// excess is that of the report, or of the fields if they matter, and cutExcess that of the cut alone.
 	excess, cutExcess float64
+	// parted says that the two runs were once far apart.
+	parted bool
 }
 
 func (a *attempt) Excess() float64 { return a.excess }
@@ -118,10 +120,12 @@ func (s *solver) byElements(ctx context.Context) (*solution, error) {
 		best, limit, err = pde.Converge(ctx, best, func(a *attempt) (*attempt, error) {
 			gain := min(max(0.4/a.excess, 0.02), 0.4)
 			next := precision{a.accuracy * math.Pow(gain, 0.8), a.vacuum * min(gain, 0.2/a.cutExcess), a.inTime * gain, a.round + 1, nil}
-			if a.cutExcess > a.excess/2 {
+			if a.parted && a.round > 0 {
+				return nil, &pde.ToleranceError{Limit: "the density passes an unstable state, such as a symmetric one, and the least error decides how it leaves that: perturb the start, or end the run sooner"}
+			} else if a.cutExcess > a.excess/2 && !a.parted {
 				next.accuracy, next.inTime = a.accuracy*math.Pow(next.vacuum/a.vacuum, 0.3), a.inTime*math.Sqrt(next.vacuum/a.vacuum)
 			}
-			if next.round == mostRounds || a.cutExcess > hopeless && s.Model != nil && s.Mesh.Degree == 0 || !(next.vacuum > leastVacuum) {
+			if next.round == mostRounds || a.cutExcess > hopeless && (s.Model != nil || s.MeanField.breeds() && !a.parted) && s.Mesh.Degree == 0 || !(next.vacuum > leastVacuum) {
 				return nil, &pde.ToleranceError{Limit: "it is made too far out in the tails, or too near a singularity, for elements of high degree: ask for a looser tolerance"}
 			}
 			return e.attempt(next)
@@ -200,6 +204,9 @@ func (e *elements) attemptWithin(p precision) (*attempt, error) {
 	problem := galerkin.Problem{Equation: e.equation(), Dim: e.Domain.Dim, Domain: e.domain, Fixed: e.Mesh.Fixed(), Frames: e.frames, Step: e.Time.Step, Degrees: e.degrees(),
 		Accuracy: p.accuracy, Vacuum: p.vacuum, InTime: p.inTime, Survey: e.surveyBox, Wells: e.wells(),
 		Faintness: e.start.faintness, MostCells: mostCells, MostWork: mostWork, Tell: func(done float64) { e.Tell("following the density", done) }}
+	if e.logarithmic {
+		problem.MostCells /= 16 // beyond that, the density itself may be the better unknown
+	}
 	for problem.MostCells > 1000 && huge.Check(float64(problem.MostCells)*bytesPerCell) != nil {
 		problem.MostCells /= 2
 	}
@@ -220,10 +227,10 @@ func (e *elements) attemptWithin(p precision) (*attempt, error) {
 		return nil, err
 	}
 	if e.MeanField != nil {
-		problem.MeanField = &e.MeanField.MeanField
+		problem.MeanField, problem.Logarithmic = &e.MeanField.MeanField, e.logarithmic
 	}
 	if e.current = e.solver; len(e.means) > 0 {
-		problem.Refresh = func(means []float64) { e.current, e.audited = e.given(means), nil }
+		problem.Refresh = e.refresh
 	}
 	e.poles = problem.SingularWalls
 	problem.Start.Exited, problem.Start.Width, problem.Corners = e.start.exited, e.start.modes[0].Width, cornersOf(problem.Domain, e.start.box, p)

@@ -43,7 +43,7 @@ func (e *elements) root(t float64) (m *mesh.Mesh, err error) {
 		if m, err = e.fixedElements(); err != nil {
 			return nil, err
 		}
-	} else if e.MeanField != nil && e.MeanField.BirthDeath > 0 && !e.Domain.Bounded() {
+	} else if e.logarithmic && !e.Domain.Bounded() {
 		m = e.nursery()
 	} else if e.Domain.Shape == nil && e.Exits == nil && e.kinks() == nil {
 		return nil, nil

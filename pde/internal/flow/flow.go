@@ -138,6 +138,8 @@ type solver struct {
 	basins []region.Mode
 	// diffusivity is about the diffusion's least and largest eigenvalue where the mass begins.
 	diffusivity [2]float64
+	// logarithmic says that the elements' unknown is the logarithm of the density.
+	logarithmic bool
 	// madeFar says that the start makes an observable's expectation beyond its own box.
 	madeFar bool
 	// madeDepth is, in the plane, how far below its peak the start's logarithm still adds to an observable, or the free energy.

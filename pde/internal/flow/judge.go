@@ -125,17 +125,26 @@ func (e *elements) judge(result *galerkin.Result, p precision, finished bool) (*
 
 // addCut adds to each number's error what the ends of the meshes may have done to it.
 func (e *elements) addCut(a *attempt, result *galerkin.Result) {
+	const amplified = 0.05
 	frames, tolerance := a.report.Frames, e.Target()
 	last := result.Frames[0][len(frames)-1]
-	mayLeak := last.Leak > tolerance/10 && e.mayStayAway(last)
+	mayLeak := (last.Leak > tolerance/10 || e.MeanField.breeds()) && e.mayStayAway(last)
 	var handover func(pde.Func, float64) float64
 	if result.Last[1] != nil {
 		handover = e.handoverError(result.Last[1], a.vacuum*e.start.faintness)
 	}
 	for f, frame := range frames {
 		cut, leak := result.Frames[1][f].Cut, result.Frames[0][f].Leak
-		if !mayLeak && leak > tolerance/10 {
+		if !mayLeak && (leak > tolerance/10 || e.MeanField.breeds()) {
 			leak = 0
+		}
+		if e.MeanField.breeds() && leak > 0 {
+			// Births shrink the logarithm of what has leaked.
+			leak = math.Pow(min(leak, 1), math.Exp(-e.MeanField.BirthDeath*e.diffusivity[1]*(frame.Time-e.Time.Start)))
+		}
+		// Runs that have once parted may agree again by chance, as two do that have left an unstable state on the same side.
+		if parted := result.Frames[1][f].Parted; parted > amplified {
+			cut, a.parted = cut+parted, true
 		}
 		observables := e.Observables
 		for i := range frame.Quantities {

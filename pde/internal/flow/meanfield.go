@@ -205,6 +205,23 @@ func (s *solver) given(means []float64) *solver {
 	return &own
 }
 
+// refresh takes the latest means for the audit. It refuses those that make the diffusion negative where the mass is.
+func (e *elements) refresh(state *galerkin.State) error {
+	v := e.viewOf(state)
+	if err := e.close(&v); err != nil {
+		return err
+	}
+	e.current, e.audited = e.given(v.closure.Values), nil
+	x, linear := v.heavy(), Flow{Settings: e.Settings, Diffusion: v.closure.Linear.Diffusion, Temperature: v.closure.Linear.Temperature}
+	for i := 0; i < x.Len(); i += 1 + x.Len()/32 {
+		d := linear.localAt([2]float64{x[0][i], x[len(x)-1][i]}, state.Time, 0).diffusion
+		if trace := mat.Trace(d); trace < 0 || mat.Det(d) < -1e-6*trace*trace {
+			return pde.Refuse(e.Equation, "by t = %.6g the means have made the temperature, the mobility or the variance of the noise negative at %s", state.Time, audit.Format(x.At(i)))
+		}
+	}
+	return nil
+}
+
 // meanFieldEnergies returns the free energy of a view and its fall, in the units of the potential.
 func (s *solver) meanFieldEnergies(v view, share float64) (free, dissipation float64) {
 	own := solver{Flow: s.frozen(v.closure)}
@@ -230,6 +247,29 @@ func (m *MeanField) switches() []pde.Func {
 // smooth reports whether none of the terms has a kink or a jump.
 func (m *MeanField) smooth() bool {
 	return m == nil || len(m.switches())+len(spaceSwitches(m.Interaction)) == 0
+}
+
+// negligibleTime returns the share of a span in which the terms change a point's spread by less than an accuracy.
+func (m *MeanField) negligibleTime(means []float64, t, accuracy float64) float64 {
+	if m == nil {
+		return math.Inf(1)
+	} else if math.IsInf(m.Core(means, t), 0) {
+		return accuracy // a logarithm pushes as hard as the noise does, however short the time
+	}
+	return math.Sqrt(accuracy)
+}
+
+func (m *MeanField) breeds() bool { return m != nil && m.BirthDeath > 0 }
+
+// breeding returns the methods for birth and death. The logarithm keeps any tail to relative accuracy. The density itself
+// needs no mesh where there is no mass, and is the first choice in the plane if there is only one well to be born in.
+func (s *solver) breeding() []method {
+	logarithmic := s.fresh()
+	logarithmic.logarithmic = true
+	if s.Domain.Dim == 2 && len(s.wells()) == 1 {
+		return []method{s.byElements, logarithmic.byElements}
+	}
+	return []method{logarithmic.byElements, s.byElements}
 }
 
 // nursery returns a mesh of all the places where birth and death may put mass: a box about the start and each frame's exp(−V/T).

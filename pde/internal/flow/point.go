@@ -144,8 +144,7 @@ func (e *elements) spreadPoint(accuracy float64) (start galerkin.Start, err erro
 		for i, ring := 0, e.Domain.Wrapped(ring); i < around; i++ {
 			free = free && e.ground.Contains(ring[0][i], ring[dim-1][i])
 		}
-		// A mean field may push as hard as the noise does, however short the time.
-		if free = free && e.MeanField == nil; !(max(g.strain*max(g.strain, math.Sqrt(tau/first)), g.skew*math.Pow(tau/first, 1.5)) <= share*accuracy) || !free && tau > share*accuracy*first || !e.clearsAll(start) {
+		if tau > e.MeanField.negligibleTime(e.means, e.Time.Start, accuracy)*share*first || !(max(g.strain*max(g.strain, math.Sqrt(tau/first)), g.skew*math.Pow(tau/first, 1.5)) <= share*accuracy) || !free && tau > share*accuracy*first || !e.clearsAll(start) {
 			continue
 		}
 		survey, err := e.surveyBox(start.Box)

@@ -153,8 +153,8 @@ func (r *run) advance(y *system, load []float64, s *slab, judging bool) (shots [
 		// The survivors keep their relative accuracy down to this share of a slab's mass.
 		const fewest = 1e-5
 		var log []float64
-		if r.logarithmic() {
-			log, values = values, read(y.Operator, values, true).nodal
+		if r.Logarithmic {
+			log, values = values, y.densityOf(values)
 		}
 		u, left := y.parts(values)
 		if r.Reaction == nil && len(left) == y.count {
@@ -240,7 +240,7 @@ func (r *run) walk(y *system, load []float64, from float64, times []float64, sla
 		return nil, 0, err
 	}
 	start := look(slices.Concat(u, left), from, 1)
-	if r.logarithmic() {
+	if r.Logarithmic {
 		y.weighByDepth(u)
 	}
 	// With exits the stepper counts in units of the survivors, who may be few.
@@ -263,6 +263,9 @@ func (r *run) walk(y *system, load []float64, from float64, times []float64, sla
 			s.Tolerance = r.inTime * min(1, floats.Norm(nodes, 1))
 			s.Residual = 0.05 * s.Tolerance
 		}
+		if first := slab.outlines[t]; first != nil {
+			r.parted = max(r.parted, floats.Distance(first, outline(y.Space, y.densityOf(y.valuesOf(state))), 1))
+		}
 		if s.T == times[0]-s.Origin {
 			t = times[0]
 		} else if start.levels == nil && !r.Carried {
@@ -271,6 +274,7 @@ func (r *run) walk(y *system, load []float64, from float64, times []float64, sla
 		values := slices.Concat(y.valuesOf(state), left)
 		floats.Scale(unit, values)
 		shot := look(values, t, 1)
+		shot.parted = r.parted
 		if shots = append(shots, shot); good == len(shots)-1 && shot.excess <= 1 {
 			if good, r.step = good+1, s.Next; good >= mostShots && start.levels != nil {
 				stop()

@@ -68,7 +68,7 @@ func (r *run) begin() (*slab, error) {
 		r.mass = max(floats.Dot(u, V.Weights()), 1e-300)
 		r.contrast = r.Faintness * contrastOf(whole, V.Tails(u))
 		shot, n := &snapshot{time: r.Start.Time, u: u}, r.newNeeds(V)
-		if r.logarithmic() {
+		if r.Logarithmic {
 			if shot.log, err = r.logAt(nil, V.Nodes()); err != nil {
 				return nil, err
 			}
@@ -133,7 +133,7 @@ func (r *run) showStart(wishes []mesh.Metric, m *mesh.Mesh) (hidden bool) {
 func (r *run) loadOf(s *system, state *State, accuracy float64) ([]float64, error) {
 	load, density := s.Space.NewVector(), make([]float64, len(s.W))
 	switch {
-	case r.logarithmic():
+	case r.Logarithmic:
 		h, err := r.logAt(state, s.X)
 		if err != nil {
 			return nil, err

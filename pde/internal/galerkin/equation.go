@@ -24,6 +24,8 @@ type Equation struct {
 	Reaction        pde.Func
 	// MeanField, if set, takes the place of a linear equation's coefficients, which are then those at its start.
 	MeanField *MeanField
+	// Logarithmic makes the unknown the logarithm of the density, in a mean field.
+	Logarithmic bool
 	// Exits is the number of those by which mass may leave a linear equation, through the sides that have their labels.
 	Exits int
 	// Autonomous says that none of them depends on time.

@@ -6,6 +6,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"github.com/fempde/fempde/pde"
 	"github.com/fempde/fempde/pde/evolve"
 )
 
@@ -63,12 +64,18 @@ func (r *run) lead(s *slab, done chan<- slab) error {
 					s.steps = append(s.steps, shot.time)
 				}
 			}
+			s.outlines = map[float64][]float64{}
+			for k := 0; k < good && r.MeanField != nil; k++ {
+				s.outlines[shots[k].time] = outline(y.Space, shots[k].u)
+			}
 			s.contrast = r.contrast
-			done <- *s
+			if err = r.inspect(y, shots[:good]); !pde.IsRefusal(err) {
+				done <- *s
+			}
+			if err != nil {
+				return err
+			}
 			r.Tell((s.to - r.Start.Time) / (r.Frames[len(r.Frames)-1] - r.Start.Time))
-		}
-		if err := r.inspect(y, shots[:good]); err != nil {
-			return err
 		}
 		if settled || len(r.frames) == len(r.Frames) || r.extinct() {
 			return nil
@@ -111,13 +118,12 @@ func (r *run) lead(s *slab, done chan<- slab) error {
 func (r *run) inspect(y *system, good []*snapshot) error {
 	// A peak that has grown so many times, ever faster, is taken to go on.
 	const conclusive = 300
-	if len(good) == 0 {
-		return nil
-	}
 	if r.Refresh != nil {
-		r.Refresh(y.closure.Values)
+		if err := r.Refresh(r.state); err != nil {
+			return err
+		}
 	}
-	if r.logarithmic() {
+	if r.Logarithmic {
 		if level, at := spilled(y.Space, r.state.U.Values); level > spill*r.Vacuum {
 			return &OpenError{at}
 		}
@@ -127,7 +133,7 @@ func (r *run) inspect(y *system, good []*snapshot) error {
 		r.summits = append(r.summits, summit{good[k].time, floats.Max(good[k].u) / place.det()})
 	}
 	// Nothing need stop a collapse under a kernel that attracts without bound.
-	if err := r.collapse(conclusive); err != nil && math.IsInf(r.MeanField.core(y.closure.Values, r.state.Time), -1) {
+	if err := r.collapse(conclusive); err != nil && math.IsInf(r.MeanField.Core(y.closure.Values, r.state.Time), -1) {
 		return err
 	} else if r.Inspect != nil {
 		return r.Inspect(r.state)

@@ -1,7 +1,9 @@
 package galerkin
 
 import (
+	"fmt"
 	"math"
+	"slices"
 
 	"gonum.org/v1/gonum/floats"
 
@@ -15,7 +17,55 @@ import (
 // Birth and death make a tail at e⁻³⁰ grow into the bulk. So the unknown is then h = ln ρ, on a mesh that leaves nothing out.
 // With the velocity v = F/ρ, the weak form is ∫∂ₜh η = ∫v·∇η + (r − v·∇h)η. The mesh resolves both h and ρ.
 
-func (e *Equation) logarithmic() bool { return e.MeanField != nil && e.MeanField.BirthDeath > 0 }
+// opening is the [Open] sides of a mesh for h. A wall there would begin with a thin layer. So the
+// start's own velocity crosses them at first, and fades in the time in which it would cross a part of the mesh.
+type opening struct {
+	rim            *fem.Rim
+	outflow, rates []float64
+	start          float64
+}
+
+func (r *run) openingOf(V *fem.Space) *opening {
+	const parts, step = 4, 1e-6
+	box, sides := V.Mesh.Bounds(), slices.DeleteFunc(V.Mesh.Sides(), func(side mesh.Side) bool { return side.Label != Open })
+	if len(sides) == 0 {
+		return nil
+	}
+	o := &opening{rim: V.Rim(sides), start: r.Start.Time}
+	x := pde.Points(o.rim.X)
+	v, behind := pde.NewPoints(len(x), x.Len()), make([]float64, x.Len())
+	for k := range x {
+		moved, h := slices.Clone(x), step*(box.Max[k]-box.Min[k])
+		moved[k] = slices.Clone(x[k])
+		floats.AddConst(-h, moved[k])
+		r.Start.Log(behind, moved, o.start)
+		r.Start.Log(v[k], x, o.start)
+		floats.Scale(1/h, floats.SubTo(v[k], v[k], behind))
+	}
+	r.Flux(x, o.start, slices.Repeat([]float64{1}, x.Len()), v)
+	for i := range x.Len() {
+		outflow, rate := 0.0, r.MeanField.BirthDeath*r.Diffusivity
+		for k, normal := range o.rim.Normal {
+			if normal[i] != 0 && scalar.Finite(v[k][i]) {
+				outflow, rate = v[k][i]*normal[i], rate+parts*math.Abs(v[k][i])/(box.Max[k]-box.Min[k])
+			}
+		}
+		o.outflow, o.rates = append(o.outflow, outflow), append(o.rates, rate)
+	}
+	return o
+}
+
+// add adds the opening's term to a load.
+func (o *opening) add(load []float64, t float64) {
+	if o == nil {
+		return
+	}
+	outflow := make([]float64, len(o.outflow))
+	for i, rate := range o.rates {
+		outflow[i] = o.outflow[i] * math.Exp(-rate*(t-o.start))
+	}
+	o.rim.Add(load, -1, outflow)
+}
 
 // logGain overwrites h and its gradient, at the points from number first on, with the terms of the weak form.
 func (s *system) logGain(first int, value []float64, gradient [][]float64) {
@@ -62,17 +112,17 @@ func (s *system) weighByDepth(h []float64) {
 
 // logErrors returns the tail of h in each cell, over what is allowed for an accuracy.
 func logErrors(V *fem.Space, h []float64, accuracy float64) []mesh.Metric {
-	// No error may be so large that the square of its slope matters.
-	const most = 0.1
+	// No error may be so large that its slope matters beside that of h.
+	const most, ofFall = 0.1, 1e-3
 	top, errors := floats.Max(h), make([]mesh.Metric, V.Mesh.NumCells())
 	var unknowns []int32
 	for c, tail := range V.Tails(h) {
-		depth := math.Inf(1)
+		depth, deepest := math.Inf(1), 0.0
 		unknowns = V.CellUnknowns(unknowns[:0], c)
 		for _, i := range unknowns {
-			depth = min(depth, top-h[i])
+			depth, deepest = min(depth, top-h[i]), max(deepest, top-h[i])
 		}
-		f := 1 / min(most, accuracy*(1+depth))
+		f := 1 / min(most+ofFall*(deepest-depth), accuracy*(1+depth))
 		errors[c] = mesh.Metric{f * f * tail.Error[0], f * f * tail.Error[1], f * f * tail.Error[2]}
 	}
 	return errors
@@ -88,7 +138,7 @@ func (r *run) logAt(state *State, x pde.Points) ([]float64, error) {
 	r.Start.Log(h, x, r.Start.Time)
 	for i, value := range h {
 		if !scalar.Finite(value) {
-			return nil, pde.Refuse("fokker-planck.log_initial", "birth and death act on the density's logarithm, which is %g at %s: start from one that is positive everywhere", value, audit.Format(x.At(i)))
+			return nil, &pde.ToleranceError{Limit: fmt.Sprintf("birth and death act on the density's logarithm, which is %g at %s: start from one that is positive everywhere", value, audit.Format(x.At(i)))}
 		}
 	}
 	return h, nil

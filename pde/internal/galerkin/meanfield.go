@@ -33,8 +33,8 @@ type MeanField struct {
 	Domain    pde.Domain
 }
 
-// core returns the interaction's value at zero, if there is one, for some means.
-func (m *MeanField) core(means []float64, t float64) float64 {
+// Core returns the interaction's value at zero, if there is one, for some means.
+func (m *MeanField) Core(means []float64, t float64) float64 {
 	var value [1]float64
 	if m.Interaction != nil {
 		m.Interaction.Given(m.Means, means)(value[:], pde.NewPoints(m.Domain.Dim, 1), t)
@@ -64,6 +64,8 @@ type Closure struct {
 	Surplus, Births float64
 
 	sums *sums
+	// noise is the share of the peak below which a density has no logarithm of its own.
+	noise float64
 	// statistics holds the values of each at the points, and then its gradient.
 	statistics  []pde.Points
 	multipliers []float64
@@ -76,7 +78,7 @@ type Closure struct {
 // their share of the peak in each cell, or nil, and accuracy is that of the sums.
 func (m *MeanField) newClosure(o *fem.Operator, levels []float64, accuracy float64) *Closure {
 	n := len(o.W)
-	c := &Closure{MeanField: m, masses: make([]float64, n), potential: make([]float64, n), force: pde.NewPoints(2, n)}
+	c := &Closure{MeanField: m, noise: accuracy / 1000, masses: make([]float64, n), potential: make([]float64, n), force: pde.NewPoints(2, n)}
 	if m.Interaction != nil {
 		c.sums = &sums{Operator: o, changes: m.Interaction.Uses(pde.TimeAxis) || m.Interaction.Means() != nil, domain: m.Domain, levels: levels, accuracy: accuracy}
 	}
@@ -125,6 +127,7 @@ func read(o *fem.Operator, u []float64, logarithmic bool) reading {
 	floats.Scale(1/mass, r.Density)
 	floats.AddConst(-math.Log(mass), r.log)
 	simd.OpSub.Apply(r.nodal, u, []float64{top + math.Log(mass)}, nil)
+	simd.OpMin.Apply(r.nodal, r.nodal, []float64{100 - math.Log(mass)}, nil) // lest one that has gone wrong overflow
 	simd.Exp(r.nodal, r.nodal)
 	for k, score := range r.score {
 		floats.MulTo(r.Gradient[k], score, r.Density)
@@ -201,8 +204,8 @@ func (c *Closure) breed(f *field, at reading, t float64) {
 	if floats.Add(mu, c.potential); at.log != nil {
 		floats.AddScaled(mu, c.Linear.Temperature, at.log)
 	}
-	for i := 0; i < len(mu) && at.log == nil; i++ {
-		mu[i] += c.Linear.Temperature * math.Log(max(math.Abs(at.Density[i]), 1e-300))
+	for i, floor := 0, c.noise*floats.Max(at.Density); i < len(mu) && at.log == nil; i++ {
+		mu[i] += c.Linear.Temperature * math.Log(at.Density[i]*at.Density[i]+floor*floor) / 2
 	}
 	floats.AddConst(-floats.Dot(c.masses, mu), mu)
 	for i, excess := range mu {
@@ -251,6 +254,23 @@ func (c *Closure) Energy() (pde.Func, pde.VectorFunc) {
 	}
 }
 
+// densityOf returns the nodal values of the density, given those of the unknown.
+func (s *system) densityOf(u []float64) []float64 {
+	if s.Logarithmic {
+		return read(s.Operator, u, true).nodal
+	}
+	return u
+}
+
+// outline returns about each cell's share of a density's mass, in a way that does not depend on the degree.
+func outline(V *fem.Space, u []float64) (shares []float64) {
+	for c, tail := range V.Tails(u) {
+		shares = append(shares, tail.Mean*V.Mesh.Measure(c))
+	}
+	floats.Scale(1/floats.Sum(shares), shares)
+	return shares
+}
+
 // movable reports whether a frame may carry a system's mesh, which has the given load. The sums of a rough kernel would cost too much there.
 func (s *system) movable(load []float64, t float64) bool {
 	c := s.closure
@@ -269,7 +289,7 @@ func (s *system) movable(load []float64, t float64) bool {
 
 // couple finds a system's coefficients for the nodal values u, in its frame.
 func (s *system) couple(u []float64, t float64, place, rate affine) {
-	at := read(s.Operator, u, s.logarithmic())
+	at := read(s.Operator, u, s.Logarithmic)
 	if s.unit != 1 {
 		at.nodal = floats.ScaleTo(make([]float64, len(u)), s.unit, u)
 		floats.Scale(s.unit, at.Density)

@@ -26,6 +26,8 @@ type snapshot struct {
 	strains []strain
 	// excess is above 1 if the mesh does not serve. cut and leak are those of [State], the second as a rate.
 	excess, cut, leak float64
+	// parted is that of [State].
+	parted float64
 	// roughness is the part of excess that the tails give.
 	roughness float64
 	// start, in a slab's first snapshot, is one from before it.
@@ -76,8 +78,8 @@ func (r *run) assess(s *system, shot *snapshot, lenience float64) *snapshot {
 			level = max(level, spill*r.Vacuum) // no cell is left out
 		}
 		smallest := r.Smallest
-		if r.Diffusivity*(t-r.Start.Time) > smallest*smallest {
-			smallest = 0 // the start's detail has gone
+		if r.Diffusivity*(t-r.Start.Time) > smallest*smallest || shot.log != nil && weight*tail.Peak < r.Vacuum {
+			smallest = 0 // the start's detail has gone, or nothing there smooths an error of the logarithm
 		}
 		for _, corner := range r.Corners {
 			if slices.ContainsFunc(m.Cell(c), func(v int32) bool { return [2]float64(m.Point(v)) == corner.At }) {

@@ -32,6 +32,8 @@ type slab struct {
 	timeline evolve.Timeline
 	// steps holds the ends of the first run's steps, if it took any.
 	steps []float64
+	// outlines holds, in a mean field, the [outline] of its density after each of those.
+	outlines map[float64][]float64
 }
 
 // vacuum sets each cell's share of the artificial diffusion, such that it acts on about the given density.
@@ -119,7 +121,7 @@ func (r *run) trim(whole *mesh.Mesh, level func(out []float64, x pde.Points)) (*
 		x[i%whole.Dim] = append(x[i%whole.Dim], coordinate)
 	}
 	levels := make([]float64, x.Len())
-	if level(levels, x); r.logarithmic() {
+	if level(levels, x); r.Logarithmic {
 		floats.AddConst(spill*r.Vacuum, levels)
 	}
 	atVertex, keep, near := levels[whole.NumCells():], make([]bool, whole.NumCells()), make([]bool, whole.NumVertices())
@@ -147,7 +149,7 @@ func (r *run) trim(whole *mesh.Mesh, level func(out []float64, x pde.Points)) (*
 	s.mesh, s.kept = whole.Subset(keep)
 	clear(near)
 	for _, side := range sides {
-		if side.Label == Open && levels[side.Cell] > r.Vacuum && !r.logarithmic() {
+		if side.Label == Open && levels[side.Cell] > r.Vacuum && !r.Logarithmic {
 			return nil, &OpenError{whole.Centroid(side.Cell)}
 		}
 		near[cell(side.Cell)[0]] = near[cell(side.Cell)[0]] || side.Label == Open

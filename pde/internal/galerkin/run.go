@@ -51,8 +51,8 @@ type Problem struct {
 	SingularWalls bool
 	// Survey audits the coefficients in a box.
 	Survey func(mesh.Box) (Survey, error)
-	// Refresh, if set, is told the means after each slab, so that the Survey can follow them.
-	Refresh func(means []float64)
+	// Refresh, if set, is told the state after each slab, so that the Survey can follow its means. It may end the run.
+	Refresh func(*State) error
 	// Inspect, if set, may end the run with an error for what it sees in a state.
 	Inspect func(*State) error
 	// Settled, if set, reports whether the run should end at a state.
@@ -112,6 +112,8 @@ type run struct {
 	mayMove bool
 	// hazard is the highest rate at which the survivors have dwindled, and felt the largest share of them that has felt the cut.
 	hazard, felt float64
+	// parted is the most that it has differed from the run that it follows.
+	parted float64
 	// summits holds the peaks of a mean field's density so far.
 	summits []summit
 	// track is the latest frame of exits that move.
@@ -233,9 +235,11 @@ func (r *run) enter(s *slab) (*system, []float64, error) {
 		y.closure = r.MeanField.newClosure(y.Operator, s.levels, r.inTime/2)
 	}
 	load, err := r.loadOf(y, r.state, r.inTime/10)
-	if err != nil || r.logarithmic() {
-		r.mass = 1
-		return y, load, err
+	if err != nil {
+		return nil, nil, err
+	} else if r.Logarithmic {
+		r.mass, y.opening = 1, r.openingOf(y.Space)
+		return y, load, nil
 	}
 	mass := sum(load)
 	if !(mass > 0 && mass < math.Inf(1)) && r.state != nil {
@@ -278,7 +282,7 @@ func (r *run) keep(y *system, s *slab, shots []*snapshot) {
 			for _, strain := range y.strains {
 				r.state.Vacuum = append(r.state.Vacuum, strain.share)
 			}
-			r.state.Exited, r.state.Bias = floats.AddTo(make([]float64, r.Exits), exited, shot.left), bias
+			r.state.Exited, r.state.Bias, r.state.Parted = floats.AddTo(make([]float64, r.Exits), exited, shot.left), bias, shot.parted
 			if r.state.Cut, r.state.Leak = cut, leak; isFrame {
 				r.frames = append(r.frames, r.state)
 			}

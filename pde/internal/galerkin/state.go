@@ -26,6 +26,8 @@ type State struct {
 	Exited, Rates []float64
 	// With exits, Cut and Leak are shares of the mass at the start, and Bias is the survivors' relative error from the first.
 	Bias float64
+	// Parted is, in a mean field, about the largest L¹ distance so far between the second run and the first.
+	Parted float64
 	// Vacuum, unless nil, holds how far each cell is such a place.
 	Vacuum []float64
 }

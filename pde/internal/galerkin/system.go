@@ -49,6 +49,7 @@ type system struct {
 	closure *Closure
 	reading reading
 	unit    float64
+	opening *opening
 
 	factors *fem.Factors
 	// shift is that of the factors, which have served uses times since the last step began.
@@ -103,7 +104,7 @@ func (s *system) setTime(u []float64, t float64) {
 	if s.rim != nil {
 		s.setOutflow(inside, place, rate)
 	}
-	if known || s.logarithmic() {
+	if known || s.Logarithmic {
 		return // the artificial diffusion stays the same through a stage
 	}
 	par.For(len(s.vacuum), cellsAtOnce, func(_, lo, hi int) {
@@ -156,7 +157,7 @@ func (f *field) pullBack(xi pde.Points, back, rate affine) {
 func (s *system) gain(load, left, u []float64, t float64) {
 	s.setTime(u, t)
 	s.Apply(load, u, func(first int, value []float64, gradient [][]float64) {
-		if s.logarithmic() {
+		if s.Logarithmic {
 			s.logGain(first, value, gradient)
 			return
 		}
@@ -164,6 +165,7 @@ func (s *system) gain(load, left, u []float64, t float64) {
 		floats.Mul(value, s.field.reaction[first:][:len(value)])
 	})
 	s.carryOut(left, load, u, 1)
+	s.opening.add(load, t)
 }
 
 // factor factors M − shift·J, where J is the derivative of the gain at u, which a linear equation does not read.
@@ -176,13 +178,16 @@ func (s *system) factor(u []float64, t, shift float64) error {
 		at = sampleOf(s.Operator, u)
 	}
 	err := s.factors.Factor(s.ctx, func(first int, form *fem.Form) {
-		if s.logarithmic() {
+		if s.Logarithmic {
 			s.logForm(first, form, shift)
 			return
 		}
 		n := len(form.Mass)
 		f := s.field.slice(first, first+n)
 		simd.OpNegMulAdd.Apply(form.Mass, f.reaction, []float64{shift}, []float64{1})
+		if s.closure != nil {
+			floats.AddConst(shift*s.closure.BirthDeath*s.Temperature, form.Mass)
+		}
 		if s.weight != nil {
 			copy(form.Mass, s.weight[first:])
 			for k, diffusion := range form.Diffusion {
