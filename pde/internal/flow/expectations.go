@@ -15,13 +15,13 @@ import (
 // The evolving density is no formula, so an observable is audited under densities that
 // stand in for it: the start, the target, and envelopes that are fitted to a trial run.
 
-// polynomial reports whether f is a formula that is a polynomial in space of at most that degree.
-func (s *solver) polynomial(f pde.Func, degree int) bool {
-	if !f.IsFormula() || len(spaceSwitches(f)) > 0 {
+// polynomial reports whether g is a formula that is a polynomial in space of at most that degree.
+func (f *Flow) polynomial(g pde.Func, degree int) bool {
+	if !g.IsFormula() || len(spaceSwitches(g)) > 0 {
 		return false
 	}
-	for k := range s.Domain.Dim {
-		if f.Uses(k) && (degree == 0 || !s.polynomial(f.Derivative(k), degree-1)) {
+	for k := range f.Domain.Dim {
+		if g.Uses(k) && (degree == 0 || !f.polynomial(g.Derivative(k), degree-1)) {
 			return false
 		}
 	}

@@ -74,7 +74,7 @@ type Flow struct {
 	// KSD, if set, is the kernel, as a function of the distance, in which the frames report ksd.
 	KSD pde.Func
 
-	// means holds those that the coefficients have.
+	// means holds the values that the coefficients have for those of a mean field.
 	means []float64
 	// kinked is set once the potential is found not to be smooth.
 	kinked bool

@@ -166,7 +166,7 @@ func (r *run) advance(y *system, load []float64, s *slab, judging bool) (shots [
 		if judging {
 			r.assess(y, shot, lenience)
 		}
-		if shot.left = left; len(left) > 0 && sum(y.load) < fewest*r.mass && judging {
+		if shot.left = left; judging && (len(left) > 0 && sum(y.load) < fewest*r.mass || log != nil && y.hasRisen(log)) {
 			shot.excess = max(shot.excess, 2)
 		}
 		return shot

@@ -105,9 +105,16 @@ func (s *system) logForm(first int, form *fem.Form, shift float64) {
 func (s *system) weighByDepth(h []float64) {
 	const margin = 3
 	top := floats.Max(h)
+	s.depth = top - floats.Min(h)
 	for i, value := range h {
-		s.volumes[i] = margin / (float64(len(h)) * (1 + top - value))
+		s.volumes[i] = margin / (float64(len(h)) * math.Sqrt(1+top-value))
 	}
+}
+
+// hasRisen reports whether h is so much shallower than it was weighed at that the slab must end.
+func (s *system) hasRisen(h []float64) bool {
+	const most = 10
+	return s.depth > most*(1+floats.Max(h)-floats.Min(h))
 }
 
 // logErrors returns the tail of h in each cell, over what is allowed for an accuracy.

@@ -49,7 +49,9 @@ type system struct {
 	closure *Closure
 	reading reading
 	unit    float64
+	// opening and depth are for a logarithm, whose range the last is when a slab begins.
 	opening *opening
+	depth   float64
 
 	factors *fem.Factors
 	// shift is that of the factors, which have served uses times since the last step began.
