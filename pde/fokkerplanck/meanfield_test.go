@@ -176,6 +176,21 @@ func TestLeavingAnUnstableStateIsNoAnswer(t *testing.T) {
 	}
 }
 
+// Kuramoto's oscillators end with the order r = I₁(5r)/I₀(5r), from however faint a start.
+func TestLongStepsDoNotDampAnInstability(t *testing.T) {
+	ring := fromZero(2 * math.Pi)
+	ring.Periodic[0] = true
+	order := 1.0
+	for range 50 {
+		moment := func(k float64) float64 {
+			return quad.Fixed(func(x float64) float64 { return math.Cos(k*x) * math.Exp(5*order*math.Cos(x)) }, 0, math.Pi, 40, nil, 0)
+		}
+		order = moment(1) / moment(0)
+	}
+	p := fokkerplanck.Problem{Settings: on(ring, 1e-4, []float64{200}, "cos(x)"), Temperature: 0.4, Potential: line("0"), Interaction: line("-2*cos(x)"), LogInitial: line("1e-7*cos(x)")}
+	flowtest.Honest(t, framesOf(t, p)[0], "observables.cos(x)", order, 1e-4)
+}
+
 func TestMeanFieldsAreRefused(t *testing.T) {
 	type problem = fokkerplanck.Problem
 	means := func(m, v string) func(*problem) {

@@ -35,6 +35,9 @@ func (r *run) lead(s *slab, done chan<- slab) error {
 		if err != nil {
 			return err
 		}
+		if r.MeanField != nil && r.Step == 0 {
+			y.vetted = &r.vetted
+		}
 		if err := r.choose(s, y, load, &span); err != nil {
 			return err
 		}

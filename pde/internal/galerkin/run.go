@@ -114,6 +114,7 @@ type run struct {
 	hazard, felt float64
 	// parted is the most that it has differed from the run that it follows.
 	parted float64
+	vetted vetting
 	// summits holds the peaks of a mean field's density so far.
 	summits []summit
 	// track is the latest frame of exits that move.

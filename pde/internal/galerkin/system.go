@@ -49,6 +49,8 @@ type system struct {
 	closure *Closure
 	reading reading
 	unit    float64
+	// vetted is nil unless the steps are tested for instabilities.
+	vetted *vetting
 	// opening and depth are for a logarithm, whose range the last is when a slab begins.
 	opening *opening
 	depth   float64
@@ -283,10 +285,12 @@ func (s *system) MulMass(dst, y []float64) {
 func (s *system) Prepare(y []float64, t, shift float64) error {
 	const sameShift, servesWell = 0.25, 16
 	uses := s.uses
-	if s.uses = 0; uses <= servesWell && math.Abs(shift/s.shift-1) <= sameShift {
-		return nil
+	if s.uses = 0; uses > servesWell || !(math.Abs(shift/s.shift-1) <= sameShift) {
+		if err := s.factor(s.valuesOf(y), t, shift); err != nil {
+			return err
+		}
 	}
-	return s.factor(s.valuesOf(y), t, shift)
+	return s.vet(y, t, shift)
 }
 
 func (s *system) Strengthen(int) { s.shift = math.NaN() }
