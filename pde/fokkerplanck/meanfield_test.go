@@ -191,6 +191,13 @@ func TestLongStepsDoNotDampAnInstability(t *testing.T) {
 	flowtest.Honest(t, framesOf(t, p)[0], "observables.cos(x)", order, 1e-4)
 }
 
+func TestAStartAtRestStaysThere(t *testing.T) {
+	p := fokkerplanck.Problem{Settings: on(pde.Line(), 1e-4, []float64{3}, "x^2"), Potential: line("x^2/2"), BirthDeath: 1, LogInitial: line("-x^2/2")}
+	frame := framesOf(t, p)[0]
+	flowtest.Honest(t, frame, "observables.x^2", 1, 1e-4)
+	flowtest.Honest(t, frame, "kl", 0, 1e-4)
+}
+
 func TestMeanFieldsAreRefused(t *testing.T) {
 	type problem = fokkerplanck.Problem
 	means := func(m, v string) func(*problem) {

@@ -112,7 +112,10 @@ func (e *elements) judge(result *galerkin.Result, p precision, finished bool) (*
 	for _, frame := range a.report.Frames {
 		boundDecayRate(frame)
 		for i := range frame.Quantities {
-			estimate.ForgiveRoundOff(&frame.Quantities[i], tolerance)
+			q := &frame.Quantities[i]
+			if estimate.ForgiveRoundOff(q, tolerance); e.MeanField != nil && q.Group == "" && slices.Contains(runScaled, q.Name) && q.Scale < 3*q.Error && q.Error < tolerance {
+				q.Role = pde.Estimated // it is zero throughout, as from a start at rest
+			}
 		}
 	}
 	// What is rare is worth two more attempts, unless it is lost in the noise.
