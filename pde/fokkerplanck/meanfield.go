@@ -131,7 +131,7 @@ func (p *Problem) checkInteraction() error {
 func (p *Problem) meanField() *flow.MeanField {
 	m := &flow.MeanField{MeanField: galerkin.MeanField{Means: p.Means, Interaction: p.Interaction, Pull: p.Interaction.Gradient(), BirthDeath: p.BirthDeath, Conserved: p.Conserve, Domain: p.Domain},
 		Linear:   func(means []float64) flow.Flow { return p.Given(means).flow() },
-		Targeted: p.Interaction == nil && p.Potential.Means() == nil && p.Schedule.Means() == nil}
+		Targeted: p.Interaction == nil && p.Potential.Means() == nil && p.Schedule.Means() == nil, Absorbed: p.Exits != nil}
 	for _, o := range p.Observables {
 		m.Varying = append(m.Varying, o.Func.Means() != nil)
 	}

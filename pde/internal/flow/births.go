@@ -1,7 +1,9 @@
 package flow
 
 import (
+	"context"
 	"math"
+	"slices"
 
 	"gonum.org/v1/gonum/floats"
 
@@ -14,38 +16,46 @@ import (
 func (m *MeanField) breeds() bool { return m != nil && m.BirthDeath > 0 }
 
 // breeding returns the methods for birth and death. The logarithm keeps any tail to relative accuracy. The density itself
-// needs no mesh where there is no mass, and is the first choice in the plane if there is only one well to be born in.
-func (s *solver) breeding() []method {
+// needs no mesh where there is no mass, and is the first choice in the plane if no well is still to be found.
+func (s *solver) breeding(ctx context.Context) []method {
+	const faint = 1e-4
+	s.cradle, s.seeded = emptyBox(), s.MeanField.Potential.Means() == nil
+	for _, t := range append([]float64{s.Time.Start}, s.frames...) {
+		heat := max(valueAt(s.MeanField.Heat.Given(s.MeanField.Means, s.means), pde.NewPoints(s.Domain.Dim, 1), t), 1e-3)
+		density := region.Density{Log: s.MeanField.Potential.Given(s.MeanField.Means, s.means).Scaled(-1 / heat), Time: t}
+		if box, survey, err := region.Extent(ctx, s.Domain, density, -math.Log(s.tail)); err == nil {
+			s.cradle.Include(box.Min)
+			s.cradle.Include(box.Max)
+			s.seeded = s.seeded && (len(survey.Modes) == 1 && s.Autonomous || s.Point == nil && !slices.ContainsFunc(survey.Modes, func(m region.Mode) bool {
+				return !(valueAt(s.LogInitial, pde.PointsOf(m.At[:s.Domain.Dim]), s.Time.Start) > s.start.top+math.Log(faint))
+			}))
+		}
+		if s.Autonomous {
+			break
+		}
+	}
 	logarithmic := s.fresh()
-	logarithmic.logarithmic = true
-	if s.Domain.Dim == 2 && len(s.wells()) == 1 {
+	if logarithmic.logarithmic = true; s.Domain.Dim == 2 && s.seeded {
 		return []method{s.byElements, logarithmic.byElements}
 	}
 	return []method{logarithmic.byElements, s.byElements}
 }
 
-// nursery returns a mesh of all the places where birth and death may put mass: a box about the start and each frame's exp(−V/T).
+// nursery returns a mesh of all the places where birth and death may put mass: a box about the start and the cradle.
 func (e *elements) nursery() *mesh.Mesh {
-	const cells, margin = 4, 1.3
-	box := e.start.box
-	for _, t := range append([]float64{e.Time.Start}, e.frames...) {
-		heat := max(valueAt(e.MeanField.Heat.Given(e.MeanField.Means, e.means), pde.NewPoints(e.Domain.Dim, 1), t), 1e-3)
-		density := region.Density{Log: e.MeanField.Potential.Given(e.MeanField.Means, e.means).Scaled(-1 / heat), Time: t}
-		if target, _, err := region.Extent(e.ctx, e.Domain, density, -math.Log(e.tail)); err == nil {
-			box.Include(target.Min)
-			box.Include(target.Max)
-		}
-		if e.Autonomous {
-			break
-		}
-	}
+	const cells = 4
 	var axes [2][]float64
 	for k, own := 0, e.Domain.Box(); k < e.Domain.Dim; k++ {
-		middle, half := box.Min[k]/2+box.Max[k]/2, margin*math.Pow(e.reach/firstReach, 0.25)*(box.Max[k]-box.Min[k])/2
-		if scalar.Finite(own.Max[k] - own.Min[k]) {
-			half = math.Inf(1)
+		lo, hi := math.Inf(1), math.Inf(-1)
+		for margin, box := range map[float64]mesh.Box{1.05: e.start.box, 1.2: e.cradle} {
+			if middle, half := box.Min[k]/2+box.Max[k]/2, margin*math.Pow(e.reach/firstReach, 0.25)*(box.Max[k]-box.Min[k])/2; half > 0 {
+				lo, hi = min(lo, middle-half), max(hi, middle+half)
+			}
 		}
-		axes[k] = floats.Span(make([]float64, cells+1), max(middle-half, own.Min[k]), min(middle+half, own.Max[k]))
+		if scalar.Finite(own.Max[k] - own.Min[k]) {
+			lo, hi = own.Min[k], own.Max[k]
+		}
+		axes[k] = floats.Span(make([]float64, cells+1), max(lo, own.Min[k]), min(hi, own.Max[k]))
 	}
 	return e.gridOf(axes)
 }

@@ -40,7 +40,7 @@ func (s *solver) methods(ctx context.Context) ([]method, error) {
 	local := obstacle == ""
 	switch {
 	case local && s.MeanField.breeds():
-		return s.breeding(), nil
+		return s.breeding(ctx), nil
 	case local && s.Velocity != nil && s.Mesh.Degree == 0:
 		return []method{s.fresh().carry, s.byElements}, nil
 	case local && (s.Model == nil || s.Mesh.Degree > 1):

@@ -339,6 +339,8 @@ func (f *Flow) driver() string {
 // wells returns all the places at which mass may stay, or nil if they are not known.
 func (s *solver) wells() (wells [][2]float64) {
 	switch {
+	case s.seeded:
+		return make([][2]float64, 1)
 	case s.MeanField != nil && (!s.MeanField.Targeted || s.Potential == nil):
 		return nil
 	case s.Degenerate || s.Potential == nil && s.Reaction == nil && !slices.ContainsFunc(s.Drift, func(b pde.Func) bool { return !s.polynomial(b, 1) }):

@@ -140,6 +140,9 @@ type solver struct {
 	diffusivity [2]float64
 	// logarithmic says that the elements' unknown is the logarithm of the density.
 	logarithmic bool
+	// With birth and death, cradle holds each frame's exp(−V/T), and seeded says that no well of that needs a far tail to fill it.
+	cradle mesh.Box
+	seeded bool
 	// madeFar says that the start makes an observable's expectation beyond its own box.
 	madeFar bool
 	// madeDepth is, in the plane, how far below its peak the start's logarithm still adds to an observable, or the free energy.

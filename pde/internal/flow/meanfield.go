@@ -20,8 +20,8 @@ type MeanField struct {
 	Linear func(means []float64) Flow
 	// Varying marks the observables that use means.
 	Varying []bool
-	// Targeted says that exp(−V/T) does not depend on the density.
-	Targeted bool
+	// Targeted says that exp(−V/T) does not depend on the density, and Absorbed that there are exits.
+	Targeted, Absorbed bool
 }
 
 // meanPrefix begins the name of a mean, for as long as it is measured among the observables.
@@ -122,7 +122,7 @@ func (s *solver) meanFieldEnergies(v view, share float64) (free, dissipation flo
 
 // reportsFreeEnergy reports whether the flow descends one.
 func (m *MeanField) reportsFreeEnergy() bool {
-	return m != nil && m.Potential != nil && (m.Potential.Means() == nil && m.Heat.Means() == nil || m.Interaction != nil || m.Conserved != nil)
+	return m != nil && !m.Absorbed && m.Potential != nil && (m.Potential.Means() == nil && m.Heat.Means() == nil || m.Interaction != nil || m.Conserved != nil)
 }
 
 // switches returns those of the means and statistics, and those of the coefficients that no mean moves.

@@ -3,7 +3,6 @@ package galerkin
 import (
 	"fmt"
 	"math"
-	"slices"
 
 	"gonum.org/v1/gonum/floats"
 
@@ -16,56 +15,6 @@ import (
 
 // Birth and death make a tail at e⁻³⁰ grow into the bulk. So the unknown is then h = ln ρ, on a mesh that leaves nothing out.
 // With the velocity v = F/ρ, the weak form is ∫∂ₜh η = ∫v·∇η + (r − v·∇h)η. The mesh resolves both h and ρ.
-
-// opening is the [Open] sides of a mesh for h. A wall there would begin with a thin layer. So the
-// start's own velocity crosses them at first, and fades in the time in which it would cross a part of the mesh.
-type opening struct {
-	rim            *fem.Rim
-	outflow, rates []float64
-	start          float64
-}
-
-func (r *run) openingOf(V *fem.Space) *opening {
-	const parts, step = 4, 1e-6
-	box, sides := V.Mesh.Bounds(), slices.DeleteFunc(V.Mesh.Sides(), func(side mesh.Side) bool { return side.Label != Open })
-	if len(sides) == 0 {
-		return nil
-	}
-	o := &opening{rim: V.Rim(sides), start: r.Start.Time}
-	x := pde.Points(o.rim.X)
-	v, behind := pde.NewPoints(len(x), x.Len()), make([]float64, x.Len())
-	for k := range x {
-		moved, h := slices.Clone(x), step*(box.Max[k]-box.Min[k])
-		moved[k] = slices.Clone(x[k])
-		floats.AddConst(-h, moved[k])
-		r.Start.Log(behind, moved, o.start)
-		r.Start.Log(v[k], x, o.start)
-		floats.Scale(1/h, floats.SubTo(v[k], v[k], behind))
-	}
-	r.Flux(x, o.start, slices.Repeat([]float64{1}, x.Len()), v)
-	for i := range x.Len() {
-		outflow, rate := 0.0, r.MeanField.BirthDeath*r.Diffusivity
-		for k, normal := range o.rim.Normal {
-			if normal[i] != 0 && scalar.Finite(v[k][i]) {
-				outflow, rate = v[k][i]*normal[i], rate+parts*math.Abs(v[k][i])/(box.Max[k]-box.Min[k])
-			}
-		}
-		o.outflow, o.rates = append(o.outflow, outflow), append(o.rates, rate)
-	}
-	return o
-}
-
-// add adds the opening's term to a load.
-func (o *opening) add(load []float64, t float64) {
-	if o == nil {
-		return
-	}
-	outflow := make([]float64, len(o.outflow))
-	for i, rate := range o.rates {
-		outflow[i] = o.outflow[i] * math.Exp(-rate*(t-o.start))
-	}
-	o.rim.Add(load, -1, outflow)
-}
 
 // logGain overwrites h and its gradient, at the points from number first on, with the terms of the weak form.
 func (s *system) logGain(first int, value []float64, gradient [][]float64) {
