@@ -41,11 +41,25 @@ type observable struct {
 	ruled, reach float64
 	// allowance is how far from mean a right sampler's may lie.
 	allowance float64
+	// means is nil unless it uses some. They are sums over a cloud whose whole mass is survival.
+	means    pde.Means
+	survival float64
 }
 
-func (o observable) values(x pde.Points) []float64 {
+// values returns those at the points x, which have some shares. Each of the systems, by default all the points, has its own means.
+func (o observable) values(x pde.Points, shares []float64, systems ...span) []float64 {
 	values := make([]float64, x.Len())
-	par.For(len(values), 4096, func(_, lo, hi int) { o.Func(values[lo:hi], x.Slice(lo, hi), o.time) })
+	if o.means == nil {
+		par.For(len(values), 4096, func(_, lo, hi int) { o.Func(values[lo:hi], x.Slice(lo, hi), o.time) })
+		return values
+	}
+	if systems == nil {
+		systems = []span{{0, x.Len()}}
+	}
+	par.For(len(systems), 1, func(_, j, _ int) {
+		lo, hi := systems[j][0], systems[j][1]
+		o.withOwnMeans(values[lo:hi], x.Slice(lo, hi), shares[lo:hi])
+	})
 	return values
 }
 
@@ -83,10 +97,13 @@ func (r *Reference) observables(frame int, rules [2]*law.Rule) (all []observable
 		}
 	}
 	for _, named := range listed {
-		o := observable{Observable: named, time: report.Frames[frame].Time}
-		values := o.values(rules[0].X)
+		o := observable{Observable: named, time: report.Frames[frame].Time, survival: r.survival(frame)}
+		if named.Func.Means() != nil {
+			o.means = meanFieldOf(r.problem).Means
+		}
+		values := o.values(rules[0].X, rules[0].Weights)
 		o.ruled = average(values, rules[0].Weights)
-		second := average(o.values(rules[1].X), rules[1].Weights)
+		second := average(o.values(rules[1].X, rules[1].Weights), rules[1].Weights)
 		o.mean = (o.ruled + second) / 2
 		o.variance, _ = moments(values, rules[0].Weights)
 		o.error = math.Abs(o.ruled-second) + r.problem.Settings().Target()*math.Sqrt(o.variance+o.mean*o.mean)
@@ -117,7 +134,7 @@ func (t *target) allowForOthers(others ...*law.Rule) {
 	for k := range t.observables {
 		o, worst := &t.observables[k], 0.0
 		for _, rule := range others {
-			if change := math.Abs(average(o.values(rule.X), rule.Weights) - o.ruled); scalar.Finite(change) {
+			if change := math.Abs(average(o.values(rule.X, rule.Weights), rule.Weights) - o.ruled); scalar.Finite(change) {
 				worst = max(worst, change)
 			}
 		}
@@ -131,7 +148,7 @@ func (j judge) checkObservables(c *cloud) (Check, map[string]Observable) {
 	share := observablesShare / float64(len(j.observables))
 	critical := level * share / (2 * j.parts)
 	for k, o := range j.observables {
-		values := o.values(c.x)
+		values := o.values(c.x, c.shares, c.systems...)
 		got := average(values, c.shares)
 		s, expected := j.noise.observable(k, values)
 		// A mean that is made by events too rare for the rule is as uncertain as they are large.

@@ -57,7 +57,7 @@ func newReplicas(t *target, c, simulated *cloud) *replicas {
 	floats.Scale(unbiased, r.variances)
 	r.count /= memory
 	for _, o := range t.observables {
-		all := o.values(simulated.x)
+		all := o.values(simulated.x, simulated.shares, simulated.systems...)
 		for j := range values {
 			values[j] = stat.Mean(all[j*n:(j+1)*n], nil)
 		}

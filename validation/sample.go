@@ -88,13 +88,7 @@ func Sample(ctx context.Context, p *problems.Problem, o SampleOptions) (*Samples
 		return nil, nil, p.Locate(err)
 	}
 	s := &Samples{Times: result.Times, Frames: result.Frames, Systems: result.Systems, LogJacobian: result.LogJacobian}
-	if s.ExitTimes = result.ExitTime; result.Exit != nil {
-		exits := make([]float64, len(result.Exit))
-		for i, exit := range result.Exit {
-			exits[i] = float64(exit)
-		}
-		s.Exits = slices.Repeat([][]float64{exits}, len(s.Frames))
-	}
+	s.Exits, s.ExitTimes = exitsIn(result, len(s.Frames)), result.ExitTime
 	if o.From == nil {
 		s.maker = maker
 	} else if o.From.Weights != nil {
@@ -105,6 +99,18 @@ func Sample(ctx context.Context, p *problems.Problem, o SampleOptions) (*Samples
 	return s, &Run{Format: output.Format, Equation: p.Equation, Method: cmp.Or(o.Method, Builtin), Seed: o.Seed,
 		Converged: converged,
 		Particles: j.Particles, Systems: s.systems(), Work: result.Work, Seconds: time.Since(began).Seconds()}, nil
+}
+
+// exitsIn returns the [Samples.Exits] of a result, for so many frames.
+func exitsIn(result *particles.Result, frames int) [][]float64 {
+	if result.Exit == nil {
+		return nil
+	}
+	exits := make([]float64, len(result.Exit))
+	for i, exit := range result.Exit {
+		exits[i] = float64(exit)
+	}
+	return slices.Repeat([][]float64{exits}, frames)
 }
 
 // job is one run of a method.
@@ -176,6 +182,9 @@ func (j *job) checkSize(method Method) error {
 	}
 	// These are the fewest bytes that each method works with, for each particle of a system.
 	scratch := map[string]float64{"svgd": 130, "projected-langevin": 100, "transport": 150, "inverse": 150}[p.Equation]
+	if meanFieldOf(p) != nil {
+		scratch = 90
+	}
 	return cmp.Or(limit.Steps(j.Steps, j.Step, times[len(times)-1]-p.Settings().Time.Start), limit.Memory(8*values+scratch*float64(j.Particles)))
 }
 
@@ -216,7 +225,7 @@ var simulate = func(ctx context.Context, r *Reference, like *Samples, frames []i
 	if err != nil {
 		return nil, p.Locate(err)
 	}
-	s := &Samples{Systems: result.Systems}
+	s := &Samples{Systems: result.Systems, Exits: exitsIn(result, len(frames))}
 	for _, frame := range frames {
 		s.Frames = append(s.Frames, result.Frames[slices.Index(j.Times, times[frame])])
 	}

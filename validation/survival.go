@@ -5,9 +5,11 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"slices"
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mathext"
+	"gonum.org/v1/gonum/stat"
 	"gonum.org/v1/gonum/stat/distuv"
 
 	"github.com/fempde/fempde/internal/audit"
@@ -43,11 +45,19 @@ func (r *Reference) known(frame int) bool {
 
 // compareAbsorbed is [Reference.compareFrame] for a problem with exits. The survivors are
 // compared with their own law, if they are enough, and their share with the solution's.
-func (r *Reference) compareAbsorbed(ctx context.Context, s *Samples, k, frame int, o Options, rng *rand.Rand) (f Frame, err error) {
+func (r *Reference) compareAbsorbed(ctx context.Context, s, simulated *Samples, k, frame int, o Options, rng *rand.Rand) (f Frame, err error) {
 	tests := float64(len(s.Frames))
 	tally := newTally(s, k, o.Chain)
-	if alive := s.Survivors(k); alive.Frames[0].Len() >= MinSamples && r.known(frame) {
-		if f, err = r.compareCloud(ctx, alive, nil, 0, frame, tests/(1-survivalShare), o, rng); err != nil {
+	alive, others := s.Survivors(k), (*Samples)(nil)
+	if tally.simulated = simulated; simulated != nil {
+		// Replicas must be of one size. If that leaves too few, the survivors are taken to be independent.
+		own := evenSurvivors(s, k, s.Particles(), rng)
+		if even := evenSurvivors(simulated, k, own.Particles(), rng); even.Particles() >= MinSamples {
+			alive, others = own, even
+		}
+	}
+	if alive.Frames[0].Len() >= MinSamples && r.known(frame) {
+		if f, err = r.compareCloud(ctx, alive, others, 0, frame, tests/(1-survivalShare), o, rng); err != nil {
 			return f, err
 		}
 		// A chain that has yet to show how slowly it leaves is taken to be as slow as its survivors.
@@ -78,7 +88,7 @@ func (r *Reference) checkSurvival(ctx context.Context, f *Frame, s *Samples, k, 
 	if s.Exits != nil && len(exits) > 1 {
 		tests *= float64(1 + len(exits))
 	}
-	compare := func(path, what string, counts func(i int) bool) Observable {
+	compare := func(path, what string, counts func(s *Samples, i int) bool) Observable {
 		q := r.quantity(frame, path)
 		if !r.solution.Report().HasErrors {
 			q.Error = math.NaN()
@@ -90,11 +100,13 @@ func (r *Reference) checkSurvival(ctx context.Context, f *Frame, s *Samples, k, 
 		}
 		return o
 	}
-	survival := compare("survival", "survive", func(i int) bool { return !absorbed(x, i) })
+	survival := compare("survival", "survive", func(s *Samples, i int) bool { return !absorbed(s.Frames[k], i) })
 	f.Survival, f.Exited = &survival, map[string]Observable{}
 	for e := 0; e < len(exits) && s.Exits != nil; e++ {
 		name := exits[e].Name
-		f.Exited[name] = compare(pde.Exited+"."+name, "have left by "+output.Printable(name), func(i int) bool { return absorbed(x, i) && s.Exits[k][i] == float64(e) })
+		f.Exited[name] = compare(pde.Exited+"."+name, "have left by "+output.Printable(name), func(s *Samples, i int) bool {
+			return absorbed(s.Frames[k], i) && s.Exits[k][i] == float64(e)
+		})
 	}
 	if rows := r.trespassers(x, tally.shares, r.times()[frame]); rows != nil {
 		check.PValue = 0
@@ -143,7 +155,9 @@ func (r *Reference) trespassers(x pde.Points, shares []float64, t float64) (rows
 
 // tally judges what share of a frame's rows, the absorbed included, are of some kind.
 type tally struct {
-	shares []float64
+	// simulated is nil but under the null Particles.
+	samples, simulated *Samples
+	shares             []float64
 	// draws is the most that they are worth.
 	draws  float64
 	series []*batches
@@ -151,7 +165,7 @@ type tally struct {
 
 func newTally(s *Samples, k int, chain bool) *tally {
 	c := &cloud{systems: s.spans(), shares: s.shares(k)}
-	t := &tally{shares: c.shares, draws: 1 / floats.Dot(c.shares, c.shares)}
+	t := &tally{samples: s, shares: c.shares, draws: 1 / floats.Dot(c.shares, c.shares)}
 	if chain || len(c.systems) > 1 {
 		t.series = append(t.series, batchRows(c))
 	}
@@ -163,15 +177,21 @@ func newTally(s *Samples, k int, chain bool) *tally {
 
 // compare returns the share of the rows that count beside the solution's, and its two-sided p-value. That is
 // a binomial tail, for as many draws as the weights and the correlation of those rows leave.
-func (t *tally) compare(counts func(i int) bool, mesh pde.Quantity, allowance float64) (Observable, float64) {
+func (t *tally) compare(counts func(s *Samples, i int) bool, mesh pde.Quantity, allowance float64) (Observable, float64) {
 	values, squares := make([]float64, len(t.shares)), 0.0
 	for i := range values {
-		if counts(i) {
+		if counts(t.samples, i) {
 			values[i] = 1
 		}
 	}
 	got := min(1, floats.Dot(values, t.shares))
-	want := min(max(got, mesh.Value-allowance), mesh.Value+allowance)
+	lo, hi, together := mesh.Value-allowance, mesh.Value+allowance, scatter{}
+	if t.simulated != nil {
+		var mean float64
+		mean, together = t.overReplicas(counts)
+		lo, hi = min(lo, mean), max(hi, mean)
+	}
+	want := min(max(got, lo), hi)
 	for i, share := range t.shares {
 		squares += share * share * (values[i] - want) * (values[i] - want)
 	}
@@ -186,9 +206,45 @@ func (t *tally) compare(counts func(i int) bool, mesh pde.Quantity, allowance fl
 			s = wider(s, scatter{own.variance / (got * (1 - got)), own.freedom})
 		}
 	}
+	if t.simulated != nil {
+		s, allowance = wider(s, together), max(allowance, math.Abs(want-mesh.Value))
+	}
 	z := binomialDeviate(got, want, 1/s.variance)
 	return Observable{output.Number(got), output.Number(math.Sqrt(unit * s.variance)), output.Number(mesh.Value), output.Number(mesh.Error), output.Number(allowance), output.Number(z)},
 		2 * deviate(s.freedom).CDF(-math.Abs(z))
+}
+
+// overReplicas returns the share of the simulated rows that count, and the variance of the samples' share over that for one draw.
+func (t *tally) overReplicas(counts func(s *Samples, i int) bool) (mean float64, s scatter) {
+	n, shares := t.simulated.Particles(), make([]float64, t.simulated.systems())
+	for i := range n * len(shares) {
+		if counts(t.simulated, i) {
+			shares[i/n] += 1 / float64(n)
+		}
+	}
+	mean, variance := stat.MeanVariance(shares, nil)
+	count := float64(len(shares))
+	return mean, scatter{variance * (1/float64(t.samples.systems()) + 1/count) / max(mean*(1-mean), 1/float64(n)), count - 1}
+}
+
+// evenSurvivors returns as many survivors from each system of frame k, picked at random, and no more than most.
+func evenSurvivors(s *Samples, k, most int, rng *rand.Rand) *Samples {
+	each := make([][]int, s.systems())
+	for j, system := range s.spans() {
+		for i := system[0]; i < system[1]; i++ {
+			if !absorbed(s.Frames[k], i) {
+				each[j] = append(each[j], i)
+			}
+		}
+		most = min(most, len(each[j]))
+	}
+	var rows []int
+	for _, alive := range each {
+		rng.Shuffle(len(alive), func(i, j int) { alive[i], alive[j] = alive[j], alive[i] })
+		rows = append(rows, alive[:most]...)
+	}
+	slices.Sort(rows)
+	return &Samples{Frames: []pde.Points{law.Pick(s.Frames[k], rows)}, Systems: s.Systems, rows: rows}
 }
 
 // binomialDeviate returns the normal deviate whose tail is that of a share got, in n draws with the chance want.

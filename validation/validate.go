@@ -44,6 +44,7 @@ const MinSamples = table.Enough
 type Options struct {
 	// Null is by default Particles for a nonlocal SVGD or a Coulomb gas, and otherwise
 	// Independent, as it is for weighted samples and for those that [Sample] has made.
+	// In a mean field it is Particles for those too, unless they are exact draws.
 	// Projected Langevin particles pass by default if they pass under either.
 	Null Null
 	// Chain says that the rows are successive states of a Markov chain.
@@ -128,7 +129,7 @@ type Frame struct {
 
 // interacts reports whether the particles of p's method depend on each other.
 func interacts(p *problems.Problem) bool {
-	return slices.Contains([]string{"svgd", "projected-langevin", "coulomb"}, p.Equation)
+	return slices.Contains([]string{"svgd", "projected-langevin", "coulomb"}, p.Equation) || meanFieldOf(p) != nil
 }
 
 // made reports whether [Sample] has made s, for this very problem or as exact draws.
@@ -152,11 +153,11 @@ func (r *Reference) chooseNull(s *Samples, o Options) (Null, error) {
 			slices.Min(s.Lengths), slices.Max(s.Lengths))
 	case o.Null == Particles && !likeBuiltin(s, o.Chain):
 		return "", pde.Refuse("null", "the built-in method has no weights, and its rows are no chain: use the null %q", Independent)
-	case o.Null == Particles && exitsOf(r.problem) != nil:
+	case o.Null == Particles && exitsOf(r.problem) != nil && meanFieldOf(r.problem) == nil:
 		return "", pde.Refuse("null", "absorbed particles are independent, and their replicas differ in size: use the null %q", Independent)
 	case o.Null != "":
 		return o.Null, o.Null.Check()
-	case rigid && !r.made(s) && likeBuiltin(s, o.Chain):
+	case (rigid && !r.made(s) || meanFieldOf(r.problem) != nil && s.maker != exactDraws) && likeBuiltin(s, o.Chain):
 		return Particles, nil
 	}
 	return Independent, nil
@@ -273,7 +274,7 @@ func tooFew(points int, effective float64) error {
 // is nil under the null Independent.
 func (r *Reference) compareFrame(ctx context.Context, s, simulated *Samples, k, frame int, o Options, rng *rand.Rand) (f Frame, err error) {
 	if exitsOf(r.problem) != nil {
-		f, err = r.compareAbsorbed(ctx, s, k, frame, o, rng)
+		f, err = r.compareAbsorbed(ctx, s, simulated, k, frame, o, rng)
 	} else if f, err = r.compareCloud(ctx, s, simulated, k, frame, float64(len(s.Frames)), o, rng); err == nil && !f.decided(o.Chain) {
 		err = tooFew(s.Frames[k].Len(), f.Effective)
 	}

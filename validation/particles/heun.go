@@ -3,6 +3,7 @@ package particles
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"math"
 
 	"gonum.org/v1/gonum/spatial/r2"
@@ -24,18 +25,24 @@ type heun struct {
 	// kicks, unless nil, takes the place of the temperature. absorber is nil without exits.
 	kicks    *kicks
 	absorber *absorber
+	// field is nil for independent particles, and births and projection unless it has those terms.
+	field      *meanField
+	births     *births
+	projection *projection
 	// x is the state. The rest is scratch, with the drift before and after a step. kick is for
 	// kicks, and free, which is next before any reflection, for an absorber.
 	x, next, noise, before, after, kick, free pde.Points
 	// narrowest is the least variance of a coordinate of x, when last there were enough particles to tell.
 	step, narrowest float64
+	// latest is the length of the last step, and longest the most that a mean field allows the next.
+	latest, longest float64
 	done            Work
 }
 
 func newHeun(p *plan, x pde.Points, drift func(out, x pde.Points, t float64), temperature float64, shake func(noise, x pde.Points)) *heun {
 	scratch := func() pde.Points { return pde.NewPoints(len(x), x.Len()) }
 	return &heun{plan: p, drift: drift, temperature: temperature, shake: shake, x: x,
-		next: scratch(), noise: scratch(), before: scratch(), after: scratch(), step: math.Inf(1)}
+		next: scratch(), noise: scratch(), before: scratch(), after: scratch(), step: math.Inf(1), longest: math.Inf(1)}
 }
 
 func (s *heun) work() Work { return s.done }
@@ -50,6 +57,9 @@ func (s *heun) advance(ctx context.Context, l leg) error {
 	for t, taken := l.from, 0; s.x.Len() > 0; taken++ {
 		if err := ctx.Err(); err != nil {
 			return err
+		}
+		if s.field != nil && !s.react(t, min(t+s.latest/2, l.to), l) {
+			return diverged(t, l)
 		}
 		s.prepare(t)
 		left := float64(l.steps - taken)
@@ -66,11 +76,14 @@ func (s *heun) advance(ctx context.Context, l leg) error {
 			s.predict(t, h)
 		}
 		addScaled(s.before, s.before, 1, s.after)
-		s.move(h, h/2)
-		if !s.accept(t, t+h) {
-			return diverged(t+h, l)
+		if s.projection != nil {
+			addScaled(s.projection.along, s.projection.along, 1, s.projection.slopes)
 		}
-		t += h
+		s.move(h, h/2)
+		if err := s.complete(t, t+h, h/2, l); err != nil {
+			return err
+		}
+		t, s.latest = t+h, h
 		if s.done.Steps++; left == 1 {
 			return s.finish(t, l)
 		}
@@ -83,9 +96,35 @@ func (s *heun) finish(t float64, l leg) error {
 	if s.x.Len() == 0 {
 		return nil
 	}
-	s.prepare(t)
-	if s.euler(t, l.to-t); !s.accept(t, l.to) {
+	if s.births != nil && !s.births.catchUp(s.x, l.to) {
 		return diverged(t, l)
+	}
+	s.prepare(t)
+	s.euler(t, l.to-t)
+	return s.complete(t, l.to, l.to-t, l)
+}
+
+// react lets particles be born until a time, and sets the longest step from t. It reports whether it could.
+func (s *heun) react(t, until float64, l leg) bool {
+	if s.births != nil && !s.births.catchUp(s.x, until) {
+		return false
+	}
+	if l.steps == 0 {
+		if s.longest = s.field.pace(s.x, t); s.births != nil {
+			s.longest = min(s.longest, s.births.longest)
+		}
+	}
+	return true
+}
+
+// complete projects and accepts a step, in which the drift before has acted for the given time.
+func (s *heun) complete(from, to, acting float64, l leg) error {
+	const mostRounds = 60
+	if s.projection != nil && finite(s.next) && !s.project(to-from, acting, mostRounds) {
+		return fmt.Errorf("the particles cannot keep the conserved statistics at t = %.6g: they are too few, the step is too long, or the statistics have no slope where they are", to)
+	}
+	if !s.accept(from, to) {
+		return diverged(to, l)
 	}
 	return nil
 }
@@ -121,7 +160,13 @@ func (s *heun) narrow(x pde.Points) {
 func (s *heun) prepare(t float64) {
 	s.shake(s.noise, s.x)
 	s.drift(s.before, s.x, t)
-	s.done.ForceEvaluations++
+	if s.done.ForceEvaluations++; s.projection != nil {
+		assign(s.projection.free, s.before)
+		s.projection.aim(s.projection.along, s.x, t)
+	}
+	if s.field != nil {
+		s.field.begin()
+	}
 }
 
 // move sets next to the end of a step h, in which the drift before acts for the given time.
@@ -153,9 +198,19 @@ func (s *heun) euler(t, h float64) {
 
 // predict takes an Euler step, and sets after to the drift at its end.
 func (s *heun) predict(t, h float64) {
-	s.euler(t, h)
-	s.drift(s.after, s.next, t+h)
-	s.done.ForceEvaluations++
+	if s.field != nil {
+		s.field.rewind()
+	}
+	if s.projection != nil {
+		s.predictProjected(t, h)
+	} else {
+		s.euler(t, h)
+		s.drift(s.after, s.next, t+h)
+	}
+	if s.done.ForceEvaluations++; s.kicks != nil && s.kicks.follows {
+		// Now the means are known throughout the step.
+		s.kicks.draw(s.kick, s.x, s.before, s.noise, t, h)
+	}
 }
 
 // choose predicts with a step that is short enough, and returns how many of those
@@ -200,11 +255,14 @@ func (s *heun) ideal(h, span float64) float64 {
 		resolved = cmp.Or(resolved+noise*n*s.narrowest, moved)
 	}
 	typical, stiffest := math.Sqrt(ratio(changed, min(moved, resolved))), math.Sqrt(ratio(worst*n, moved))
-	step := min(0.7*math.Sqrt(noise)/typical, 1/stiffest)
+	step := min(0.7*math.Sqrt(noise)/typical, 1/stiffest, s.longest)
 	if s.kicks != nil {
-		// Where the noise or the motion sets in from zero, no step is short beside its change.
+		step = min(step, s.kicks.ideal(h, noise))
+	}
+	if s.kicks != nil || s.field != nil {
+		// Where the noise or the motion sets in from zero, or a pole from a point, no step is short beside its change.
 		const shortest = 1e-4
-		step = max(min(step, s.kicks.ideal(h, noise)), shortest*noise*span)
+		step = max(step, shortest*noise*span)
 	}
 	return min(step, s.atEdges(strength, noise, span))
 }

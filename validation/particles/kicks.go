@@ -23,6 +23,8 @@ type kicks struct {
 	variance *probe
 	// uniform says that σ is the same everywhere, and steady that it is at all times.
 	uniform, steady bool
+	// follows says that it depends on a mean.
+	follows bool
 	// temperature is the mean of D over the particles and the axes, in the latest step. In that step,
 	// rough is the relative mean square change of σ along the paths, and aged that with time alone.
 	temperature, rough, aged float64
@@ -45,6 +47,14 @@ func newKicks(p *plan, variance []pde.Func, n int, rng *rand.Rand) *kicks {
 		uniform: !uses(0) && !uses(1), steady: !uses(pde.TimeAxis),
 		here: make([]symmetric, n), ahead: make([]symmetric, n), behind: make([]symmetric, n), sharp: make([]bool, n),
 		areas: make([]float64, n), support: pde.NewPoints(p.dim, n), values: pde.NewPoints(entries, n)}
+}
+
+// follow gives σ the means of a field, if it uses any.
+func (k *kicks) follow(variance []pde.Func, f *meanField) *kicks {
+	if k.follows = slices.ContainsFunc(variance, func(entry pde.Func) bool { return entry.Means() != nil }); k.follows {
+		k.variance.f, k.steady = k.wrapping(f.following(pde.Stack(variance...))), false
+	}
+	return k
 }
 
 // roots sets σ at the points x, and returns the sum of its squares.

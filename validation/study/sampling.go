@@ -17,6 +17,7 @@ import (
 
 	"github.com/fempde/fempde/internal/output"
 	"github.com/fempde/fempde/pde"
+	"github.com/fempde/fempde/pde/fokkerplanck"
 	"github.com/fempde/fempde/problems"
 	"github.com/fempde/fempde/validation"
 	"github.com/fempde/fempde/validation/particles"
@@ -188,7 +189,11 @@ func (s *Study) performSampling(ctx context.Context, j *job, limit *solvedLimit,
 	// Of the study's own replicas, the first gets a verdict and all get a distance.
 	judged, options := samples, validation.Options{Null: o.Null, Chain: o.Chain, Seed: o.Seed}
 	if j.files == nil {
-		judged, options.Null = samples.System(0), cmp.Or(o.Null, validation.Independent)
+		// The clouds of a mean field fluctuate together, so they keep their default.
+		judged = samples.System(0)
+		if p, ok := problems.As[fokkerplanck.Problem](j.limit.problem); !ok || !p.IsMeanField() {
+			options.Null = cmp.Or(o.Null, validation.Independent)
+		}
 	}
 	verdict, err := limit.reference.Validate(ctx, judged, options)
 	if err != nil {
