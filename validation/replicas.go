@@ -28,8 +28,9 @@ type replicas struct {
 	law      distanceLaw
 }
 
-// newReplicas measures the systems of simulated, which have as many particles as c's.
-func newReplicas(t *target, c, simulated *cloud) *replicas {
+// newReplicas measures the systems of simulated, which have as many particles as c's. apart says that they are known
+// to be independent, which their series cannot show if one motion of the whole cloud makes most of the noise.
+func newReplicas(t *target, c, simulated *cloud, apart bool) *replicas {
 	r := &replicas{target: t, cloud: c, simulated: simulated, count: float64(len(simulated.systems)), share: 1}
 	n, each := simulated.particles(), make([]battery.Histogram, len(simulated.systems))
 	for j := range each {
@@ -47,7 +48,7 @@ func newReplicas(t *target, c, simulated *cloud) *replicas {
 		}
 		mean, variance := stat.MeanVariance(values, nil)
 		r.means, r.variances = append(r.means, mean), append(r.variances, variance)
-		if floats.AddConst(-mean, values); f.Broad && variance > 0 {
+		if floats.AddConst(-mean, values); f.Broad && variance > 0 && !apart {
 			memories = append(memories, scatter{variance: correlatedScatter(values).variance / (variance * r.count)})
 		}
 	}

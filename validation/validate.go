@@ -312,7 +312,7 @@ func (r *Reference) compareCloud(ctx context.Context, s, simulated *Samples, k, 
 			return Frame{}, err
 		}
 		const leastReplicas = 8
-		replicas := newReplicas(t, c, others)
+		replicas := newReplicas(t, c, others, meanFieldOf(r.problem) != nil)
 		if j.noise = replicas; replicas.count < leastReplicas && r.problem.Equation == "coulomb" {
 			return Frame{}, errSlowChain
 		}
