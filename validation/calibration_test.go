@@ -138,13 +138,19 @@ func count(b *testing.B, trials []trial) {
 	}
 }
 
-func BenchmarkFalseAlarms(b *testing.B) { count(b, slices.Concat(right, rightDiffusions)) }
-func BenchmarkDetections(b *testing.B)  { count(b, slices.Concat(wrong, wrongDiffusions)) }
+func BenchmarkFalseAlarms(b *testing.B) {
+	count(b, slices.Concat(right, rightDiffusions, rightMeanFields))
+}
+func BenchmarkDetections(b *testing.B) {
+	count(b, slices.Concat(wrong, wrongDiffusions, wrongMeanFields))
+}
 
 // Each trial is run once here, and the benchmarks measure the rates.
 func TestVerdicts(t *testing.T) { checkVerdicts(t, right, wrong) }
 
 func TestVerdictsOnDiffusions(t *testing.T) { checkVerdicts(t, rightDiffusions, wrongDiffusions) }
+
+func TestVerdictsOnMeanFields(t *testing.T) { checkVerdicts(t, rightMeanFields, wrongMeanFields) }
 
 func checkVerdicts(t *testing.T, right, wrong []trial) {
 	for want, trials := range map[bool][]trial{true: right, false: wrong} {

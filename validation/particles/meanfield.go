@@ -137,7 +137,7 @@ func (f *meanField) mobilise(x pde.Points, t float64, vectors ...pde.Points) {
 
 // pace returns the longest step that resolves how the cloud moves as a whole. The paths do not show that
 // rate while such a motion is still small, as where a symmetry is about to break. So it is taken, now and then,
-// from the drift's response to a slight wave in the cloud.
+// from the drift's response to a slight shift of the cloud, and to slight waves in it.
 func (f *meanField) pace(x pde.Points, t float64) float64 {
 	const often, slight, waveSize = 16, 0.05, 0.0745
 	if f.age++; f.age < often && f.longest > 0 && !math.IsInf(f.longest, 1) {
@@ -146,15 +146,17 @@ func (f *meanField) pace(x pde.Points, t float64) float64 {
 	rest, moved, response := pde.NewPoints(f.dim, x.Len()), law.Clone(x), pde.NewPoints(f.dim, x.Len())
 	f.drift(rest, x, t)
 	box, rate := f.problem.Domain.Box(), 0.0
-	for _, phase := range []float64{0, 0.25} {
+	parabola := func(u float64) float64 {
+		u -= math.Floor(u)
+		return (u*(1-u) - 1.0/6) / waveSize
+	}
+	for _, wave := range []func(u float64) float64{func(float64) float64 { return 1 }, parabola, func(u float64) float64 { return parabola(u + 0.25) }} {
 		size := 0.0
 		for k, coordinate := range x {
 			mean, deviation := stat.PopMeanStdDev(coordinate, nil)
 			length := min(4*deviation, box.Max[k]-box.Min[k])
 			for i := 0; i < len(coordinate) && length > 0; i++ {
-				u := (coordinate[i]-mean)/length + phase
-				u -= math.Floor(u)
-				moved[k][i] = coordinate[i] + slight*deviation/waveSize*(u*(1-u)-1.0/6)
+				moved[k][i] = coordinate[i] + slight*deviation*wave((coordinate[i]-mean)/length)
 			}
 			size = math.Hypot(size, slight*deviation)
 		}

@@ -37,8 +37,7 @@ func LogDensity(out []float64, x pde.Points, domain pde.Domain, inside func(out 
 	narrow := smoothed(bins.density(x, masses), bins.Lattice, cellsPerBandwidth)
 	wide := smoothed(narrow, bins.Lattice, cellsPerBandwidth)
 	if inside != nil {
-		share := make([]float64, len(narrow))
-		inside(share, bins.Centres())
+		share := shareInside(&bins, inside)
 		for _, estimate := range [][]float64{narrow, wide} {
 			share = smoothed(share, bins.Lattice, cellsPerBandwidth)
 			for i := range estimate {
@@ -46,19 +45,34 @@ func LogDensity(out []float64, x pde.Points, domain pde.Domain, inside func(out 
 			}
 		}
 	}
-	alone := math.Pow(math.Sqrt(2*math.Pi)*cellsPerBandwidth, -float64(dim))
 	for i, rho := range narrow {
 		if rho > 0 {
 			narrow[i] = rho * min(rho/wide[i], 2)
 		}
 	}
 	bins.interpolate(out, narrow, x)
+	// A point's own term raises the logarithm, and the noise of the others lowers it. excess is what is left, to first order.
+	alone, ratio := math.Pow(math.Sqrt(2*math.Pi)*cellsPerBandwidth, -float64(dim)), math.Exp2(-float64(dim)/2)
+	excess := alone * (2 - ratio) * (1 - ratio/2)
 	for i, rho := range out {
-		if masses[i] == 0 || !(rho > alone) {
-			out[i] = alone
+		if out[i] = rho - excess; masses[i] == 0 || !(out[i] > alone/2) {
+			out[i] = alone / 2
 		}
 	}
 	simd.Log(out, out)
+}
+
+// shareInside returns the density that a unit density inside has at the centres. It is taken on a finer lattice.
+func shareInside(bins *haloed, inside func(out []float64, x pde.Points)) []float64 {
+	fine, parts := bins.Lattice, [2]int{16, 2}[bins.Dim-1]
+	for k := range fine.Dim {
+		fine.Cells[k], fine.Spacing[k] = parts*fine.Cells[k], fine.Spacing[k]/float64(parts)
+	}
+	x := pde.Points(fine.Centres())
+	masses := make([]float64, x.Len())
+	inside(masses, x)
+	floats.Scale(floats.Prod(fine.Spacing[:fine.Dim]), masses)
+	return bins.density(x, masses)
 }
 
 // smoothed returns values at the centres of a lattice, convolved with a Gaussian whose deviation is so many cells.
