@@ -10,6 +10,8 @@ import (
 	"github.com/fempde/fempde/pde"
 	"github.com/fempde/fempde/pde/fokkerplanck"
 	"github.com/fempde/fempde/problems"
+	"github.com/fempde/fempde/validation/internal/field"
+	"github.com/fempde/fempde/validation/internal/law"
 )
 
 // meanFieldOf returns p's diffusion if that is a mean field, and else nil.
@@ -52,5 +54,28 @@ func (o observable) withOwnMeans(values []float64, x pde.Points, shares []float6
 			floats.AddConst(-average(influence, shares), influence)
 			floats.AddScaled(values, slope*o.survival, influence)
 		}
+	}
+}
+
+// boundedAtZero reports whether p has an interaction with no pole. The energy of a pole would depend on how it is mollified.
+func boundedAtZero(p *fokkerplanck.Problem, rule *law.Rule, t float64) bool {
+	if p.Interaction == nil {
+		return false
+	}
+	core := []float64{0}
+	p.Interaction.Given(p.Means, p.Means.Of(rule.X, rule.Weights, t))(core, pde.NewPoints(p.Domain.Dim, 1), t)
+	return scalar.Finite(core[0])
+}
+
+// energies sets W∗ρ at the points of each system. Its mean shows a wrong strength, and no shift of the whole cloud hides that.
+func (o observable) energies(values []float64, x pde.Points, shares []float64, systems []span) {
+	p := o.pairs
+	sums, gradient := field.NewInteraction(p.Domain), p.Interaction.Gradient()
+	for _, system := range systems {
+		lo, hi := system[0], system[1]
+		own := p.Domain.Wrapped(x.Slice(lo, hi))
+		masses := floats.ScaleTo(make([]float64, hi-lo), o.survival/floats.Sum(shares[lo:hi]), shares[lo:hi])
+		means := p.Means.Of(own, masses, o.time)
+		sums.Sum(values[lo:hi], pde.NewPoints(len(x), hi-lo), own, masses, field.Kernel{Value: p.Interaction.Given(p.Means, means), Gradient: gradient.Given(p.Means, means), Time: o.time})
 	}
 }

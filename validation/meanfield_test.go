@@ -45,6 +45,14 @@ var wrongMeanFields = []trial{
 	{"mean-field-exits", cascading, builtin(cascading, particles(5000), "parameters.k=1.2"), plain},
 }
 
+func TestAWrongStrengthShowsThoughThePhaseWanders(t *testing.T) {
+	source := coupled(circle, "8", "potential = 0, interaction = '-2*k*cos(dx)', temperature = 0.4, log_initial = '0.1*cos(x)'")
+	checks := must(trial{problem: source, sampler: builtin(source, particles(3000), "parameters.k=1.2")}.run(1)).Frames[0].Checks
+	if finding := checks[len(checks)-1].Finding; !strings.Contains(finding, "interaction") {
+		t.Errorf("got %+v", checks)
+	}
+}
+
 func TestAMeanFieldIsJudgedByItsOwnParticles(t *testing.T) {
 	for method, want := range map[validation.Method]validation.Null{validation.Builtin: validation.Particles, validation.Exact: validation.Independent} {
 		s, _ := sample(parse(leaning), validation.SampleOptions{Particles: 100, Method: method, Reference: solved(leaning)})

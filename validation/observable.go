@@ -3,6 +3,7 @@ package validation
 import (
 	"fmt"
 	"math"
+	"slices"
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat/distuv"
@@ -11,6 +12,7 @@ import (
 	"github.com/fempde/fempde/internal/par"
 	"github.com/fempde/fempde/internal/scalar"
 	"github.com/fempde/fempde/pde"
+	"github.com/fempde/fempde/pde/fokkerplanck"
 	"github.com/fempde/fempde/validation/internal/law"
 )
 
@@ -44,17 +46,23 @@ type observable struct {
 	// means is nil unless it uses some. They are sums over a cloud whose whole mass is survival.
 	means    pde.Means
 	survival float64
+	// pairs, unless nil, says that it is the energy of that problem's interaction, which no table lists.
+	pairs *fokkerplanck.Problem
 }
 
 // values returns those at the points x, which have some shares. Each of the systems, by default all the points, has its own means.
 func (o observable) values(x pde.Points, shares []float64, systems ...span) []float64 {
 	values := make([]float64, x.Len())
-	if o.means == nil {
+	if o.means == nil && o.pairs == nil {
 		par.For(len(values), 4096, func(_, lo, hi int) { o.Func(values[lo:hi], x.Slice(lo, hi), o.time) })
 		return values
 	}
 	if systems == nil {
 		systems = []span{{0, x.Len()}}
+	}
+	if o.pairs != nil {
+		o.energies(values, x, shares, systems)
+		return values
 	}
 	par.For(len(systems), 1, func(_, j, _ int) {
 		lo, hi := systems[j][0], systems[j][1]
@@ -86,8 +94,8 @@ func moments(values, shares []float64) (variance, ofMean float64) {
 }
 
 // observables returns the problem's observables or, if it has none, the first two
-// moments of each coordinate.
-func (r *Reference) observables(frame int, rules [2]*law.Rule) (all []observable) {
+// moments of each coordinate. Replicas also judge the energy of an interaction.
+func (r *Reference) observables(frame int, rules [2]*law.Rule, null Null) (all []observable) {
 	report, listed := r.solution.Report(), r.problem.Settings().Observables
 	if len(listed) == 0 {
 		for k, name := range r.problem.Coordinates {
@@ -96,10 +104,16 @@ func (r *Reference) observables(frame int, rules [2]*law.Rule) (all []observable
 				pde.Observable{Name: name + "^2", Func: func(out []float64, x pde.Points, _ float64) { floats.MulTo(out, x[k], x[k]) }})
 		}
 	}
-	for _, named := range listed {
+	diffusion, tabled := meanFieldOf(r.problem), len(listed)
+	if null == Particles && diffusion != nil && boundedAtZero(diffusion, rules[0], report.Frames[frame].Time) {
+		listed = append(slices.Clip(listed), pde.Observable{Name: "the interaction over all pairs"})
+	}
+	for k, named := range listed {
 		o := observable{Observable: named, time: report.Frames[frame].Time, survival: r.survival(frame)}
-		if named.Func.Means() != nil {
-			o.means = meanFieldOf(r.problem).Means
+		if k == tabled {
+			o.pairs = diffusion
+		} else if named.Func.Means() != nil {
+			o.means = diffusion.Means
 		}
 		values := o.values(rules[0].X, rules[0].Weights)
 		o.ruled = average(values, rules[0].Weights)
@@ -160,7 +174,9 @@ func (j judge) checkObservables(c *cloud) (Check, map[string]Observable) {
 		if got < o.mean {
 			allowance = o.mean - lo
 		}
-		table[o.Name] = Observable{output.Number(got), output.Number(noise), output.Number(o.mean), output.Number(o.error), output.Number(allowance), output.Number(z)}
+		if o.pairs == nil {
+			table[o.Name] = Observable{output.Number(got), output.Number(noise), output.Number(o.mean), output.Number(o.error), output.Number(allowance), output.Number(z)}
+		}
 		if p := j.adjust(2*distuv.UnitNormal.CDF(-math.Abs(z)), share); p < check.PValue {
 			check.PValue = p
 			check.Finding = fmt.Sprintf("the mean of %s is %.4g against %.4g, off by %.3g times its noise", o.Name, got, o.mean, math.Abs(z))

@@ -20,6 +20,8 @@ type replicas struct {
 	count float64
 	// means and variances hold those of each feature over the replicas.
 	means, variances []float64
+	// skews holds each one's skewness, less its standard error, for a mean field. Otherwise it is zero.
+	skews []float64
 	// share is the variance of the mean over the cloud's systems, as a share of that for one.
 	share   float64
 	systems *batches
@@ -28,9 +30,9 @@ type replicas struct {
 	law      distanceLaw
 }
 
-// newReplicas measures the systems of simulated, which have as many particles as c's. apart says that they are known
-// to be independent, which their series cannot show if one motion of the whole cloud makes most of the noise.
-func newReplicas(t *target, c, simulated *cloud, apart bool) *replicas {
+// newReplicas measures the systems of simulated, which have as many particles as c's. collective says that they are those of
+// a mean field, where one motion of the whole cloud may make most of the noise. That may be skewed, and their series cannot then show that they are independent.
+func newReplicas(t *target, c, simulated *cloud, collective bool) *replicas {
 	r := &replicas{target: t, cloud: c, simulated: simulated, count: float64(len(simulated.systems)), share: 1}
 	n, each := simulated.particles(), make([]battery.Histogram, len(simulated.systems))
 	for j := range each {
@@ -48,7 +50,13 @@ func newReplicas(t *target, c, simulated *cloud, apart bool) *replicas {
 		}
 		mean, variance := stat.MeanVariance(values, nil)
 		r.means, r.variances = append(r.means, mean), append(r.variances, variance)
-		if floats.AddConst(-mean, values); f.Broad && variance > 0 && !apart {
+		skew := 0.0
+		if collective && variance > 0 {
+			skew = stat.Skew(values, nil)
+			skew = math.Copysign(max(0, math.Abs(skew)-math.Sqrt(6/r.count)), skew)
+		}
+		r.skews = append(r.skews, skew)
+		if floats.AddConst(-mean, values); f.Broad && variance > 0 && !collective {
 			memories = append(memories, scatter{variance: correlatedScatter(values).variance / (variance * r.count)})
 		}
 	}
@@ -133,6 +141,8 @@ func (r *replicas) chance(j int, got float64) float64 {
 	f := r.Features[j]
 	deviation := beyond(got, min(f.Mean-f.Error, r.means[j]), max(f.Mean+f.Error, r.means[j]))
 	s := r.scatter(r.floored(j), deviation, max(f.High-f.Mean, f.Mean-f.Low), func() []float64 { return r.systems.ofFeature(f) })
+	// The longer tail is that of Cornish and Fisher's expansion.
+	s.variance += max(0, (got-r.means[j])*r.skews[j]) * math.Sqrt(r.variances[j]) * r.share / 3
 	return 2 * deviate(s.freedom).CDF(-math.Abs(deviation)/math.Sqrt(s.variance))
 }
 

@@ -79,7 +79,7 @@ func (r *Reference) newTarget(ctx context.Context, q request) (t *target, err er
 	t.chart = torus.New(t.domain, rules[0].X, rules[0].Weights)
 	t.Battery = battery.New(rules, battery.Options{Names: r.problem.Coordinates, Draws: q.total, Levels: !gas, Chart: t.chart}, rng)
 	t.outskirts = t.Outskirts(rules, rng)
-	t.observables = r.observables(q.frame, rules)
+	t.observables = r.observables(q.frame, rules, q.null)
 	t.views = t.newViews(rules, q.total)
 	if err := r.allowForMesh(ctx, t, rules, size); err != nil {
 		return nil, err

@@ -58,8 +58,8 @@ func (s *heun) advance(ctx context.Context, l leg) error {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		if s.field != nil && !s.react(t, min(t+s.latest/2, l.to), l) {
-			return diverged(t, l)
+		if err := s.react(t, l); err != nil {
+			return err
 		}
 		s.prepare(t)
 		left := float64(l.steps - taken)
@@ -104,17 +104,20 @@ func (s *heun) finish(t float64, l leg) error {
 	return s.complete(t, l.to, l.to-t, l)
 }
 
-// react lets particles be born until a time, and sets the longest step from t. It reports whether it could.
-func (s *heun) react(t, until float64, l leg) bool {
-	if s.births != nil && !s.births.catchUp(s.x, until) {
-		return false
-	}
-	if l.steps == 0 {
+// react lets any particles be born until about the middle of the step from t, and sets the longest that a mean field allows.
+func (s *heun) react(t float64, l leg) error {
+	switch {
+	case s.field == nil:
+	case s.field.interaction.Collapsed():
+		return fmt.Errorf("the particles collapse at about t = %.3g: they gather too tightly to follow, as they do where the density blows up", t)
+	case s.births != nil && !s.births.catchUp(s.x, min(t+s.latest/2, l.to)):
+		return diverged(t, l)
+	case l.steps == 0:
 		if s.longest = s.field.pace(s.x, t); s.births != nil {
 			s.longest = min(s.longest, s.births.longest)
 		}
 	}
-	return true
+	return nil
 }
 
 // complete projects and accepts a step, in which the drift before has acted for the given time.

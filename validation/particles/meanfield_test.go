@@ -105,6 +105,11 @@ func TestLogarithmsObeyTheirVirialLaws(t *testing.T) {
 	keller := fokkerplanck.Problem{Settings: pde.Settings{Domain: pde.Plane(), Time: pde.Time{End: 1, Outputs: []float64{1}}},
 		Potential: f[0], Interaction: f[1], LogInitial: formulas(2, "-x^2 - y^2")[0]}
 	wantOverSystems(t, "Keller and Segel's second moment", keller, Options{}, 1+4-2.5, meanSquare)
+	// That leaves nothing after t = ¼ for χ = 8.
+	keller.Interaction = formulas(2, "8*log(hypot(x, y))")[0]
+	if _, err := Diffusion(t.Context(), keller, Options{Particles: 2000}); err == nil || !strings.Contains(err.Error(), "collapse at about t = 0.1") {
+		t.Errorf("past the critical mass: %v", err)
+	}
 }
 
 func TestBirthAndDeathFollowAGaussian(t *testing.T) {

@@ -58,6 +58,11 @@ func entries() []entry {
 			" --vary particles=100,400,1600,6400 --against svgd.kernel=local",
 		picture: "convergence.png", judge: falls,
 	}, {
+		name: "chaos", title: "Mean fields: propagation of chaos",
+		about:   "N Kuramoto oscillators lie within N^(−1/2) of the McKean–Vlasov density, as independent draws of it would, though they all interact.\nEach point is a mean over replicas, with its 95% band.",
+		command: "study kuramoto --set 'time.outputs=[2]' --set sampler.replicas=100 --vary particles=100,400,1600,6400,25600",
+		picture: "convergence.png", judge: orders("distance", 0.1, 0.5),
+	}, {
 		name: "bias", title: "The bias of someone else's sampler",
 		about: "Each file holds a million points of the unadjusted Langevin algorithm, x ← x − hx + √(2h)·N(0, 1), run from N(2, ¼) to t = 1.\n" +
 			"The gallery's script writes them.",

@@ -34,6 +34,7 @@ type Interaction struct {
 	// fitted is the outline that the lattice was laid for, age the number of sums since, and strays that of the points then beyond it.
 	fitted      outline
 	age, strays int
+	collapsed   bool
 	// known holds the kernel's values at the differences probes, when it was set.
 	probes pde.Points
 	known  []float64
@@ -41,6 +42,9 @@ type Interaction struct {
 
 // NewInteraction returns the sums for a cloud in a domain.
 func NewInteraction(domain pde.Domain) *Interaction { return &Interaction{domain: domain} }
+
+// Collapsed reports whether a pole attracts, and the cloud's denser parts were last narrower than a cell of the finest lattice.
+func (s *Interaction) Collapsed() bool { return s.collapsed }
 
 // Sum sets values to Σⱼ mⱼ W(xᵢ − xⱼ), and gradient to its gradient in xᵢ. The points must be finite and within any periods.
 func (s *Interaction) Sum(values []float64, gradient, x pde.Points, masses []float64, w Kernel) {
@@ -182,7 +186,7 @@ func (s *Interaction) fit(x pde.Points, w Kernel) {
 	// A cell holds many points, and yet the bias falls faster than the sampling noise.
 	fineness := min(0.4, math.Pow(float64(x.Len()), -1/float64(4+dim)))
 	o := survey(x, fineness)
-	if s.pairs, s.fitted, s.age = nil, o, 0; o.empty() {
+	if s.pairs, s.fitted, s.age, s.collapsed = nil, o, 0, false; o.empty() {
 		return
 	}
 	var reach, spacing, resolving [2]float64
@@ -205,6 +209,9 @@ func (s *Interaction) fit(x pde.Points, w Kernel) {
 	s.bins = newHaloed(cover(s.domain, o, spacing, halo, most))
 	s.pairs = convolve.NewPairs(s.bins.Lattice)
 	s.pairs.SetForDensity(w.values)
+	core := []float64{0}
+	w.values(core, pde.NewPoints(dim, 1))
+	s.collapsed = math.IsInf(core[0], -1) && (o.width[0] < s.bins.Spacing[0] || o.width[1] < s.bins.Spacing[1])
 }
 
 // probe notes the kernel's values at differences of all sizes and directions within reach. It returns its typical force over the cloud.

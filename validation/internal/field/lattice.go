@@ -79,10 +79,17 @@ func mostCells(dim, n int) float64 {
 // survey returns the outline of the points x, without a few strays if those would call for too many cells.
 // fineness is the spacing that is wanted, over the width.
 func survey(x pde.Points, fineness float64) outline {
+	const mostStrays, worthwhile = 256, 1.5
+	cells := func(o outline) (most float64) {
+		for k := range x {
+			most = max(most, (o.high[k]-o.low[k])/(fineness*o.width[k]))
+		}
+		return most
+	}
 	o := outlineOf(x, 0)
-	for k := range x {
-		if o.high[k]-o.low[k] > mostCells(len(x), x.Len())*fineness*o.width[k] {
-			return outlineOf(x, min(32, x.Len()/16))
+	for strays := 1; strays <= min(mostStrays, x.Len()/16) && cells(o) > mostCells(len(x), x.Len()); strays *= 4 {
+		if bulk := outlineOf(x, strays); worthwhile*cells(bulk) < cells(o) {
+			o = bulk
 		}
 	}
 	return o
