@@ -74,7 +74,7 @@ type Flow struct {
 	// KSD, if set, is the kernel, as a function of the distance, in which the frames report ksd.
 	KSD pde.Func
 
-	// means holds those that the coefficients have.
+	// means holds the values that the coefficients have for those of a mean field.
 	means []float64
 	// kinked is set once the potential is found not to be smooth.
 	kinked bool
@@ -138,6 +138,8 @@ type solver struct {
 	basins []region.Mode
 	// diffusivity is about the diffusion's least and largest eigenvalue where the mass begins.
 	diffusivity [2]float64
+	// logarithmic says that the elements' unknown is the logarithm of the density.
+	logarithmic bool
 	// madeFar says that the start makes an observable's expectation beyond its own box.
 	madeFar bool
 	// madeDepth is, in the plane, how far below its peak the start's logarithm still adds to an observable, or the free energy.

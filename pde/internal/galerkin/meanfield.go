@@ -33,8 +33,8 @@ type MeanField struct {
 	Domain    pde.Domain
 }
 
-// core returns the interaction's value at zero, if there is one, for some means.
-func (m *MeanField) core(means []float64, t float64) float64 {
+// Core returns the interaction's value at zero, if there is one, for some means.
+func (m *MeanField) Core(means []float64, t float64) float64 {
 	var value [1]float64
 	if m.Interaction != nil {
 		m.Interaction.Given(m.Means, means)(value[:], pde.NewPoints(m.Domain.Dim, 1), t)
@@ -64,6 +64,8 @@ type Closure struct {
 	Surplus, Births float64
 
 	sums *sums
+	// noise is the share of the peak below which a density has no logarithm of its own.
+	noise float64
 	// statistics holds the values of each at the points, and then its gradient.
 	statistics  []pde.Points
 	multipliers []float64
@@ -76,7 +78,7 @@ type Closure struct {
 // their share of the peak in each cell, or nil, and accuracy is that of the sums.
 func (m *MeanField) newClosure(o *fem.Operator, levels []float64, accuracy float64) *Closure {
 	n := len(o.W)
-	c := &Closure{MeanField: m, masses: make([]float64, n), potential: make([]float64, n), force: pde.NewPoints(2, n)}
+	c := &Closure{MeanField: m, noise: accuracy / 1000, masses: make([]float64, n), potential: make([]float64, n), force: pde.NewPoints(2, n)}
 	if m.Interaction != nil {
 		c.sums = &sums{Operator: o, changes: m.Interaction.Uses(pde.TimeAxis) || m.Interaction.Means() != nil, domain: m.Domain, levels: levels, accuracy: accuracy}
 	}
@@ -125,6 +127,7 @@ func read(o *fem.Operator, u []float64, logarithmic bool) reading {
 	floats.Scale(1/mass, r.Density)
 	floats.AddConst(-math.Log(mass), r.log)
 	simd.OpSub.Apply(r.nodal, u, []float64{top + math.Log(mass)}, nil)
+	simd.OpMin.Apply(r.nodal, r.nodal, []float64{100 - math.Log(mass)}, nil) // lest one that has gone wrong overflow
 	simd.Exp(r.nodal, r.nodal)
 	for k, score := range r.score {
 		floats.MulTo(r.Gradient[k], score, r.Density)
@@ -201,8 +204,8 @@ func (c *Closure) breed(f *field, at reading, t float64) {
 	if floats.Add(mu, c.potential); at.log != nil {
 		floats.AddScaled(mu, c.Linear.Temperature, at.log)
 	}
-	for i := 0; i < len(mu) && at.log == nil; i++ {
-		mu[i] += c.Linear.Temperature * math.Log(max(math.Abs(at.Density[i]), 1e-300))
+	for i, floor := 0, c.noise*floats.Max(at.Density); i < len(mu) && at.log == nil; i++ {
+		mu[i] += c.Linear.Temperature * math.Log(at.Density[i]*at.Density[i]+floor*floor) / 2
 	}
 	floats.AddConst(-floats.Dot(c.masses, mu), mu)
 	for i, excess := range mu {
@@ -248,42 +251,5 @@ func (c *Closure) Energy() (pde.Func, pde.VectorFunc) {
 			}
 			floats.Add(out[k], gradient[k])
 		}
-	}
-}
-
-// movable reports whether a frame may carry a system's mesh, which has the given load. The sums of a rough kernel would cost too much there.
-func (s *system) movable(load []float64, t float64) bool {
-	c := s.closure
-	if c != nil && (c.BirthDeath > 0 || len(c.Conserved) > 0) {
-		return false
-	} else if c == nil || c.sums == nil {
-		return true
-	}
-	u, err := s.project(load, make([]float64, s.count), t)
-	if err != nil {
-		return false
-	}
-	s.couple(u, t, identity, affine{})
-	return c.sums.sampler == nil && c.sums.logarithm == 0
-}
-
-// couple finds a system's coefficients for the nodal values u, in its frame.
-func (s *system) couple(u []float64, t float64, place, rate affine) {
-	at := read(s.Operator, u, s.logarithmic())
-	if s.unit != 1 {
-		at.nodal = floats.ScaleTo(make([]float64, len(u)), s.unit, u)
-		floats.Scale(s.unit, at.Density)
-	}
-	if s.motion != nil {
-		at.X, at.frame = pde.NewPoints(len(s.X), len(s.W)), place
-		place.apply(at.X, s.X)
-	}
-	s.reading = at
-	if err := s.closure.update(s.field, at, t, func(i int) { s.undefinedAt(i, at.X.At(i), t) }); err != nil {
-		s.fail(err)
-	}
-	linear := s.closure.Linear
-	if s.Temperature, s.Diffusion, s.Gradient, s.Drift = linear.Temperature, linear.Diffusion, linear.Gradient, linear.Drift; s.motion != nil {
-		s.field.pullBack(s.X, place.inverse(), rate)
 	}
 }
