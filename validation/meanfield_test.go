@@ -46,8 +46,8 @@ var wrongMeanFields = []trial{
 }
 
 func TestAWrongStrengthShowsThoughThePhaseWanders(t *testing.T) {
-	source := coupled(circle, "8", "potential = 0, interaction = '-2*k*cos(dx)', temperature = 0.4, log_initial = '0.1*cos(x)'")
-	checks := must(trial{problem: source, sampler: builtin(source, particles(3000), "parameters.k=1.2")}.run(1)).Frames[0].Checks
+	source := coupled(circle, "14", "potential = 0, interaction = '-2*k*cos(dx)', temperature = 0.4, log_initial = '0.1*cos(x)'")
+	checks := must(trial{problem: source, sampler: builtin(source, particles(2000), "parameters.k=1.2")}.run(1)).Frames[0].Checks
 	if finding := checks[len(checks)-1].Finding; !strings.Contains(finding, "interaction") {
 		t.Errorf("got %+v", checks)
 	}

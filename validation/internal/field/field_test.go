@@ -24,8 +24,11 @@ func sum(s *Interaction, x pde.Points, w Kernel) (values []float64, gradient pde
 	return values, gradient
 }
 
+// n is the number of points in a test against a density.
+const n = 10_000
+
 // evenly returns n points of the line at even steps of a quantile function.
-func evenly(n int, quantile func(u float64) float64) pde.Points {
+func evenly(quantile func(u float64) float64) pde.Points {
 	x := pde.NewPoints(1, n)
 	for i := range n {
 		x[0][i] = quantile((float64(i) + 0.5) / float64(n))
@@ -73,9 +76,8 @@ func TestSmoothKernelsAreSummedOverThePairs(t *testing.T) {
 }
 
 func TestSingularKernelsActOnTheDensity(t *testing.T) {
-	const n = 10_000
-	normal, spiral := evenly(n, distuv.UnitNormal.Quantile), pde.NewPoints(2, n)
-	for i, u := range evenly(n, func(u float64) float64 { return math.Sqrt(-2 * math.Log(u)) })[0] {
+	normal, spiral := evenly(distuv.UnitNormal.Quantile), pde.NewPoints(2, n)
+	for i, u := range evenly(func(u float64) float64 { return math.Sqrt(-2 * math.Log(u)) })[0] {
 		spiral[0][i], spiral[1][i] = u*math.Cos(2*math.Pi*math.Phi*float64(i)), u*math.Sin(2*math.Pi*math.Phi*float64(i))
 	}
 	dawson := func(x, _ float64) (sum float64) {
@@ -92,7 +94,7 @@ func TestSingularKernelsActOnTheDensity(t *testing.T) {
 	}{
 		{"abs(x)", pde.Line(), normal, func(x, _ float64) float64 { return math.Erf(x / math.Sqrt2) }},
 		{"log(abs(x))", pde.Line(), normal, dawson},
-		{"log(abs(sin(x/2)))", circle(), evenly(n, cardioid), func(x, _ float64) float64 { return math.Sin(x) / 4 }},
+		{"log(abs(sin(x/2)))", circle(), evenly(cardioid), func(x, _ float64) float64 { return math.Sin(x) / 4 }},
 		{"log(hypot(x, y))", pde.Plane(), spiral, func(x, y float64) float64 { return -x * math.Expm1(-(x*x+y*y)/2) / (x*x + y*y) }},
 	} {
 		_, gradient := sum(NewInteraction(c.domain), c.x, kernel(c.kernel, c.domain.Dim, 0))
@@ -106,7 +108,6 @@ func TestSingularKernelsActOnTheDensity(t *testing.T) {
 }
 
 func TestLogDensityHasLittleBias(t *testing.T) {
-	const n = 10_000
 	unit := func(out []float64, x pde.Points) {
 		for i, c := range x[0] {
 			out[i] = math.Floor(1 - math.Min(1, math.Abs(math.Floor(c))))
@@ -118,9 +119,9 @@ func TestLogDensityHasLittleBias(t *testing.T) {
 		inside func(out []float64, x pde.Points)
 		log    func(x float64) float64
 	}{
-		"normal": {pde.Line(), evenly(n, distuv.UnitNormal.Quantile), nil, func(x float64) float64 { return -x * x / 2 }},
-		"circle": {circle(), evenly(n, cardioid), nil, func(x float64) float64 { return math.Log(2 + math.Cos(x)) }},
-		"walls":  {pde.Line(), evenly(n, func(u float64) float64 { return u }), unit, func(float64) float64 { return 0 }},
+		"normal": {pde.Line(), evenly(distuv.UnitNormal.Quantile), nil, func(x float64) float64 { return -x * x / 2 }},
+		"circle": {circle(), evenly(cardioid), nil, func(x float64) float64 { return math.Log(2 + math.Cos(x)) }},
+		"walls":  {pde.Line(), evenly(func(u float64) float64 { return u }), unit, func(float64) float64 { return 0 }},
 	} {
 		errors := make([]float64, n)
 		LogDensity(errors, c.x, c.domain, c.inside)

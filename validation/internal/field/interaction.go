@@ -34,7 +34,9 @@ type Interaction struct {
 	// fitted is the outline that the lattice was laid for, age the number of sums since, and strays that of the points then beyond it.
 	fitted      outline
 	age, strays int
-	collapsed   bool
+	// widest is the greatest width that the cloud has had.
+	widest    float64
+	collapsed bool
 	// known holds the kernel's values at the differences probes, when it was set.
 	probes pde.Points
 	known  []float64
@@ -43,7 +45,7 @@ type Interaction struct {
 // NewInteraction returns the sums for a cloud in a domain.
 func NewInteraction(domain pde.Domain) *Interaction { return &Interaction{domain: domain} }
 
-// Collapsed reports whether a pole attracts, and the cloud's denser parts were last narrower than a cell of the finest lattice.
+// Collapsed reports whether an attracting pole has drawn the cloud's denser parts too close together for a lattice.
 func (s *Interaction) Collapsed() bool { return s.collapsed }
 
 // Sum sets values to Σⱼ mⱼ W(xᵢ − xⱼ), and gradient to its gradient in xᵢ. The points must be finite and within any periods.
@@ -209,9 +211,17 @@ func (s *Interaction) fit(x pde.Points, w Kernel) {
 	s.bins = newHaloed(cover(s.domain, o, spacing, halo, most))
 	s.pairs = convolve.NewPairs(s.bins.Lattice)
 	s.pairs.SetForDensity(w.values)
+	s.collapsed = s.collapses(x, w, o.width[0])
+}
+
+// collapses reports whether a pole attracts, and the width along the first axis has become small beside both its past and the whole cloud.
+func (s *Interaction) collapses(x pde.Points, w Kernel, width float64) bool {
+	const shrunk, narrow = 8, 100
 	core := []float64{0}
-	w.values(core, pde.NewPoints(dim, 1))
-	s.collapsed = math.IsInf(core[0], -1) && (o.width[0] < s.bins.Spacing[0] || o.width[1] < s.bins.Spacing[1])
+	w.values(core, pde.NewPoints(len(x), 1))
+	least, most := extremes(x[0])
+	s.widest = max(s.widest, width)
+	return math.IsInf(core[0], -1) && shrunk*width < s.widest && narrow*width < most-least
 }
 
 // probe notes the kernel's values at differences of all sizes and directions within reach. It returns its typical force over the cloud.

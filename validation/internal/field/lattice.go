@@ -87,7 +87,8 @@ func survey(x pde.Points, fineness float64) outline {
 		return most
 	}
 	o := outlineOf(x, 0)
-	for strays := 1; strays <= min(mostStrays, x.Len()/16) && cells(o) > mostCells(len(x), x.Len()); strays *= 4 {
+	// Each stray costs a pass over the points, so the more it takes, the wider the cells may first become.
+	for strays := 1; strays <= min(mostStrays, x.Len()/16) && cells(o) > (1+float64(strays)/64)*mostCells(len(x), x.Len()); strays *= 4 {
 		if bulk := outlineOf(x, strays); worthwhile*cells(bulk) < cells(o) {
 			o = bulk
 		}
