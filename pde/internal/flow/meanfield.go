@@ -116,6 +116,9 @@ func (e *elements) refresh(state *galerkin.State) error {
 // meanFieldEnergies returns the free energy of a view and its fall, in the units of the potential.
 func (s *solver) meanFieldEnergies(v view, share float64) (free, dissipation float64) {
 	own := solver{Flow: s.frozen(v.closure)}
+	if v.Log != nil {
+		v.Samples = v.SampleLog()
+	}
 	r := own.energiesOf(v.State, v.Samples, share)
 	return own.Temperature*r.free - v.closure.Surplus, own.Temperature*r.dissipation + v.closure.Births
 }

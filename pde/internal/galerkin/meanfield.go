@@ -119,7 +119,7 @@ func read(o *fem.Operator, u []float64, logarithmic bool) reading {
 	if !logarithmic {
 		return reading{Samples: s, nodal: u, frame: identity}
 	}
-	r := reading{&Samples{X: s.X, W: s.W, Density: make([]float64, len(s.W)), Gradient: pde.NewPoints(len(s.X), len(s.W))}, make([]float64, len(u)), identity, s.Density, s.Gradient}
+	r := reading{&Samples{X: s.X, W: s.W, Density: make([]float64, len(s.W)), Gradient: pde.NewPoints(len(s.X), len(s.W)), PerCell: s.PerCell}, make([]float64, len(u)), identity, s.Density, s.Gradient}
 	top := floats.Max(r.log)
 	floats.AddConst(-top, r.log)
 	simd.Exp(r.Density, r.log)

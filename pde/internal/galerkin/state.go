@@ -87,6 +87,11 @@ func (s *State) SampleBy(order int) *Samples {
 	return samples
 }
 
+// SampleLog is [State.Sample] from the state's Log, whose score is right in the tails too.
+func (s *State) SampleLog() *Samples {
+	return read(s.Log.Space.Operator(2*s.Log.Space.Degree+2), s.Log.Values, true).Samples
+}
+
 // Density sets out to the density at x, which is zero beyond the mesh.
 func (s *State) Density(out []float64, x pde.Points, _ float64) {
 	if s.U.Evaluate(out, nil, x); s.Weight != nil {
