@@ -65,9 +65,10 @@ const interpolated = 12
 
 // weights returns those of a trapezoidal rule for the kernel, over the area of a cell. Far from zero they are its values. Near it
 // they are restricted from a grid of half the spacing, so many times over, which integrates the kernel against the
-// interpolant of Deslauriers and Dubuc (Constr. Approx. 5, 1989). If whole, that is done everywhere while it is cheap.
-func (k Kernel) weights(dim int, extent [2]int, spacing [2]float64, halvings int, whole bool) table {
-	const near, farthest, cheap = 12, 200, 1 << 14
+// interpolant of Deslauriers and Dubuc (Constr. Approx. 5, 1989). If detail is positive, that is done
+// everywhere while it is cheap, or the spacing is wider than that.
+func (k Kernel) weights(dim int, extent [2]int, spacing [2]float64, halvings int, detail float64) table {
+	const near, farthest, cheap, dear = 12, 200, 1 << 14, 1 << 20
 	t := newTable(extent)
 	d := [][]float64{make([]float64, len(t.values)), make([]float64, len(t.values))}
 	for i := range t.values {
@@ -83,14 +84,16 @@ func (k Kernel) weights(dim int, extent [2]int, spacing [2]float64, halvings int
 		return t
 	}
 	inner, outer := extent, extent
-	whole = whole && len(t.values) <= cheap
+	if len(t.values) > dear>>dim || len(t.values) > cheap && floats.Max(spacing[:dim]) < detail {
+		detail = 0
+	}
 	for axis := range dim {
-		if !whole {
+		if detail == 0 {
 			inner[axis] = min(extent[axis], int(min(farthest, near*floats.Max(spacing[:dim])/spacing[axis])))
 		}
 		outer[axis] = 2*inner[axis] + interpolated - 1
 	}
-	fine := k.weights(dim, outer, [2]float64{spacing[0] / 2, spacing[1] / 2}, halvings-1, whole)
+	fine := k.weights(dim, outer, [2]float64{spacing[0] / 2, spacing[1] / 2}, halvings-1, detail)
 	for axis := range dim {
 		fine = fine.restricted(axis)
 	}

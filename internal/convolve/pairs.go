@@ -66,16 +66,17 @@ func (p *Pairs) Place(x [][]float64) *Places {
 }
 
 // SetForPoints sets the kernel for [Pairs.SumPoints]. No axis may wrap.
-func (p *Pairs) SetForPoints(k Kernel) { p.setTable(k, 0, 1, 2*order) }
+func (p *Pairs) SetForPoints(k Kernel) { p.setTable(k, 0, 0, 1, 2*order) }
 
 // SetForDensity sets the kernel for [Pairs.SumDensity]. It may have a kink or an integrable pole at zero.
-func (p *Pairs) SetForDensity(k Kernel) {
+// Elsewhere it is integrated at least with the spacing detail, if that can be afforded.
+func (p *Pairs) SetForDensity(k Kernel, detail float64) {
 	// Halved so often, a cell holds a negligible share of a logarithm's integral.
-	p.setTable(k, [2]int{36, 14}[p.Dim-1], floats.Prod(p.Spacing[:p.Dim]), order)
+	p.setTable(k, [2]int{36, 14}[p.Dim-1], detail, floats.Prod(p.Spacing[:p.Dim]), order)
 }
 
 // setTable gives the grid a multiple of the kernel's weights, and undoes the damping of splines of so many orders in all.
-func (p *Pairs) setTable(k Kernel, halvings int, factor float64, orders int) {
+func (p *Pairs) setTable(k Kernel, halvings int, detail, factor float64, orders int) {
 	padded := p.grid.size
 	for axis, n := range padded[:p.Dim] {
 		if !p.Wraps[axis] {
@@ -83,7 +84,7 @@ func (p *Pairs) setTable(k Kernel, halvings int, factor float64, orders int) {
 		}
 	}
 	px, py := padded[0], padded[1]
-	weights, samples := k.weights(p.Dim, [2]int{px / 2, py / 2}, p.Spacing, halvings, true), make([]float64, px*py)
+	weights, samples := k.weights(p.Dim, [2]int{px / 2, py / 2}, p.Spacing, halvings, detail), make([]float64, px*py)
 	for j := range py {
 		for i := range px {
 			samples[(j+py-py/2)%py*px+(i+px-px/2)%px] = factor * weights.at(i-px/2, j-py/2)

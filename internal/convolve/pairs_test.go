@@ -65,7 +65,7 @@ func TestPairsSumADensityUnderASingularKernel(t *testing.T) {
 		p, centres := NewPairs(c.Lattice), c.Centres()
 		density := make([]float64, len(centres[0]))
 		kernelOf(c.density)(density, centres)
-		p.SetForDensity(kernelOf(c.kernel))
+		p.SetForDensity(kernelOf(c.kernel), math.Inf(1))
 		if p.SumDensity(density); !(math.Abs(slopeAt(p, at, 0)-c.want) < 3e-7) {
 			t.Errorf("%s: the slope is off by %.1g", name, slopeAt(p, at, 0)-c.want)
 		}

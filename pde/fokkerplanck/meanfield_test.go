@@ -191,6 +191,13 @@ func TestLongStepsDoNotDampAnInstability(t *testing.T) {
 	flowtest.Honest(t, framesOf(t, p)[0], "observables.cos(x)", order, 1e-4)
 }
 
+// Thin shells at ±1 add ∫W∗ρ ρ/2 = ∫W·(ρ∗ρ)(1)/2 to the free energy, and ρ∗ρ is N(0, 2).
+func TestAThinShellOfAKernelIsFound(t *testing.T) {
+	p := fokkerplanck.Problem{Settings: on(pde.Line(), 1e-4, []float64{0, 0.01}), Potential: line("0"), LogInitial: line("-x^2/2"),
+		Interaction: line("1000*(exp(-((x - 1)/0.0002)^2) + exp(-((x + 1)/0.0002)^2))")}
+	flowtest.Honest(t, framesOf(t, p)[0], "free_energy", 0.1*math.Exp(-0.25)-math.Log(2*math.Pi*math.E)/2, 1e-4)
+}
+
 func TestAStartAtRestStaysThere(t *testing.T) {
 	p := fokkerplanck.Problem{Settings: on(pde.Line(), 1e-4, []float64{3}, "x^2"), Potential: line("x^2/2"), BirthDeath: 1, LogInitial: line("-x^2/2")}
 	frame := framesOf(t, p)[0]

@@ -125,7 +125,9 @@ func (s *solver) byElements(ctx context.Context) (*solution, error) {
 			} else if a.cutExcess > a.excess/2 && !a.parted {
 				next.accuracy, next.inTime = a.accuracy*math.Pow(next.vacuum/a.vacuum, 0.3), a.inTime*math.Sqrt(next.vacuum/a.vacuum)
 			}
-			if next.round == mostRounds || a.cutExcess > hopeless && (s.Model != nil || s.MeanField.breeds() && !a.parted) && s.Mesh.Degree == 0 || !(next.vacuum > leastVacuum) {
+			if a.cutExcess > hopeless && s.MeanField.breeds() && !a.parted {
+				return nil, &pde.ToleranceError{Limit: "births fill a well from a tail that is too faint to follow: start from a wider density that is positive everywhere"}
+			} else if next.round == mostRounds || a.cutExcess > hopeless && s.Model != nil && s.Mesh.Degree == 0 || !(next.vacuum > leastVacuum) {
 				return nil, &pde.ToleranceError{Limit: "it is made too far out in the tails, or too near a singularity, for elements of high degree: ask for a looser tolerance"}
 			}
 			return e.attempt(next)

@@ -213,7 +213,7 @@ func Solve(ctx context.Context, f Flow) (_ pde.Solution, err error) {
 	if err != nil {
 		return nil, early(ctx, err)
 	}
-	if err := cmp.Or(s.checkStart(ctx), s.checkPoles(ctx), s.shareStart(ctx)); err != nil {
+	if err := cmp.Or(s.checkStart(ctx), s.checkPoles(ctx), s.shareStart(ctx), s.auditKernel(ctx)); err != nil {
 		return nil, early(ctx, err)
 	}
 	s.checkTails(ctx)

@@ -1,6 +1,7 @@
 package flow
 
 import (
+	"context"
 	"math"
 	"slices"
 	"strings"
@@ -8,6 +9,8 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/fempde/fempde/internal/audit"
+	"github.com/fempde/fempde/internal/scalar"
+	"github.com/fempde/fempde/mesh"
 	"github.com/fempde/fempde/pde"
 	"github.com/fempde/fempde/pde/internal/galerkin"
 )
@@ -136,6 +139,30 @@ func (m *MeanField) switches() []pde.Func {
 		all = append(all, mean.Func)
 	}
 	return slices.DeleteFunc(spaceSwitches(all...), func(f pde.Func) bool { return f.Means() != nil })
+}
+
+// auditKernel sets the detail of the interaction, for differences several times the start's width.
+func (s *solver) auditKernel(ctx context.Context) error {
+	const widths = 4
+	m := s.MeanField
+	if m == nil || m.Interaction == nil || !scalar.Finite(m.Core(s.means, s.Time.Start)) {
+		return nil
+	}
+	kernel, box := m.Interaction.Given(m.Means, s.means), mesh.Box{}
+	if s.polynomial(kernel, tameDegree) || spaceSwitches(kernel) != nil {
+		return nil
+	}
+	for k, own := 0, s.Domain.Box(); k < s.Domain.Dim; k++ {
+		box.Max[k] = min(widths*(s.bulk.Max[k]-s.bulk.Min[k]), own.Max[k]-own.Min[k])
+		box.Min[k] = -box.Max[k]
+	}
+	scale := max(s.diffusivity[1], s.diffusivityAcross(0))
+	sizes, err := audit.Within(s.Domain.Dim, audit.BoxOf(box)).Features(ctx, audit.Query{Terms: []audit.Term{{Func: kernel, Scale: scale}}, Start: s.Time.Start, End: s.Time.Start, Tolerance: s.Target()})
+	if err == nil && sizes.Any() {
+		in := sizes.In(audit.BoxOf(box))
+		m.Detail = slices.Min(in[:s.Domain.Dim])
+	}
+	return err
 }
 
 // smooth reports whether none of the terms has a kink or a jump.

@@ -19,8 +19,9 @@ type sums struct {
 	*fem.Operator
 	domain pde.Domain
 	// levels is about the density's share of its peak in each cell, or nil.
-	levels   []float64
-	accuracy float64
+	levels []float64
+	// accuracy is that of the force, and detail a spacing that shows every feature of the kernel.
+	accuracy, detail float64
 	// changes says that the kernel does from one sum to the next.
 	changes bool
 
@@ -92,7 +93,7 @@ func (s *sums) sumOnLattice(k convolve.Kernel, changed bool, nodal, masses []flo
 		return
 	}
 	if changed {
-		s.pairs.SetForDensity(k)
+		s.pairs.SetForDensity(k, s.detail/4)
 	}
 	s.sampler.MulVec(s.density, nodal)
 	s.pairs.SumDensity(s.density)
@@ -145,6 +146,7 @@ func (s *sums) lay(k convolve.Kernel, allowed float64) error {
 	for axis := range dim {
 		// The two runs have lattices of their own, so that their difference shows the error.
 		smooth[axis] = k.Spacing(dim, axis, reach, min(fine[axis], coarse), allowed) * min(1, 4/math.Sqrt(float64(s.Space.Degree+12)))
+		smooth[axis] = min(smooth[axis], s.detail/math.Hypot(s.frame.matrix[axis], s.frame.matrix[2+axis]))
 	}
 	forPoints, fits := s.lattice(live, smooth, false)
 	// Where the density jumps at a wall, or the kernel has a kink, the order is low. On the line many nodes cost little.

@@ -1,6 +1,7 @@
 package galerkin
 
 import (
+	"cmp"
 	"math"
 
 	"gonum.org/v1/gonum/floats"
@@ -27,6 +28,8 @@ type MeanField struct {
 	Interaction pde.Func
 	Pull        pde.VectorFunc
 	BirthDeath  float64
+	// Detail, if positive, is a spacing that shows every feature of W.
+	Detail float64
 	// Conserved holds the statistics f, and Targets the values that the multipliers λ keep their means at.
 	Conserved []pde.Func
 	Targets   []float64
@@ -80,7 +83,7 @@ func (m *MeanField) newClosure(o *fem.Operator, levels []float64, accuracy float
 	n := len(o.W)
 	c := &Closure{MeanField: m, noise: accuracy / 1000, masses: make([]float64, n), potential: make([]float64, n), force: pde.NewPoints(2, n)}
 	if m.Interaction != nil {
-		c.sums = &sums{Operator: o, changes: m.Interaction.Uses(pde.TimeAxis) || m.Interaction.Means() != nil, domain: m.Domain, levels: levels, accuracy: accuracy}
+		c.sums = &sums{Operator: o, detail: cmp.Or(m.Detail, math.Inf(1)), changes: m.Interaction.Uses(pde.TimeAxis) || m.Interaction.Means() != nil, domain: m.Domain, levels: levels, accuracy: accuracy}
 	}
 	for _, f := range m.Conserved {
 		jets := pde.NewPoints(3, n)

@@ -210,7 +210,7 @@ func (s *Interaction) fit(x pde.Points, w Kernel) {
 	}
 	s.bins = newHaloed(cover(s.domain, o, spacing, halo, most))
 	s.pairs = convolve.NewPairs(s.bins.Lattice)
-	s.pairs.SetForDensity(w.values)
+	s.pairs.SetForDensity(w.values, math.Inf(1))
 	s.collapsed = s.collapses(x, w, o.width[0])
 }
 
