@@ -23,7 +23,7 @@ type equation struct {
 func equations() []equation {
 	return []equation{
 		{name: "transport", read: readTransport,
-			results: "action flow_matching_loss", measures: "kinetic_energy log_normalizer transport_form"},
+			results: "action flow_matching_loss length", measures: "arc_length kinetic_energy log_normalizer transport_form"},
 		{name: "inverse", read: readInverse,
 			results: "objective misfit action", measures: "coefficients fitted transport_form observability observability_spectrum"},
 		{name: "coulomb", read: readCoulomb, variables: always("dx", "dy"),

@@ -8,7 +8,7 @@ import (
 
 func readTransport(r *reader) model {
 	table := r.section("density", "log_density", "from", "log_from", "to", "log_to", "directions", "candidate")
-	problem := transport.Problem{Settings: r.settings(r.domain(), r.time())}
+	problem := transport.Problem{Settings: r.settings(r.domain(), r.time()), Length: table.hasDensity("from")}
 	h := table.get("log_density").levelled(readPath(table, problem.Time), use{exponent: 1, shifts: []string{"log_normalizer"}})
 	problem.LogDensity = r.function(h)
 	for _, item := range table.get("directions").atMost(maxDirections, "directions").items() {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/fempde/fempde/internal/quad"
 	"github.com/fempde/fempde/pde"
+	"gonum.org/v1/gonum/floats"
 )
 
 const (
@@ -22,7 +23,7 @@ const (
 
 // node is what the time quadrature needs of one time.
 type node struct {
-	// energies holds the kinetic energy and, with a candidate, that of β − ξ.
+	// energies holds the kinetic energy and, with a candidate, that of β − ξ. For the length, the speed comes last.
 	energies, errors []float64
 	// means and rates are the features'. Each has an error.
 	means, rates, meanErrors, rateErrors [featureCount]float64
@@ -63,6 +64,8 @@ type panel struct {
 	// unseen is the change in each feature's mean that its rate does not explain,
 	// and blur how much of that the error of the rate explains.
 	unseen, blur [featureCount]float64
+	// speeds holds the last of the energies at the rule's points, for each unit of the rule's own variable.
+	speeds []float64
 	// before is the excess of the panel with half the points.
 	before float64
 }
@@ -74,13 +77,18 @@ type timeQuadrature struct {
 	*run
 	stretch stretch
 	nodes   map[float64]*node
+	// panels holds those of the latest sum.
+	panels []*panel
 }
 
-// action returns the results that are integrals over time.
-func (r *run) action(ctx context.Context) (results pde.Quantities, limit string, err error) {
+// action returns the results that are integrals over time. It adds any arc length to the frames.
+func (r *run) action(ctx context.Context, frames []*frame) (results pde.Quantities, limit string, err error) {
 	results = pde.Quantities{{Name: "action"}}
 	if r.Candidate != nil {
 		results = append(results, pde.Quantity{Name: "flow_matching_loss"})
+	}
+	if r.Length {
+		results = append(results, pde.Quantity{Name: "length"})
 	}
 	if r.Time.End == r.Time.Start {
 		return results, "", nil
@@ -96,9 +104,15 @@ func (r *run) action(ctx context.Context) (results pde.Quantities, limit string,
 		return nil, "", err
 	}
 	for k := range results {
-		factor := []float64{1, 0.5}[k]
+		factor := 1.0
+		if results[k].Name == "flow_matching_loss" {
+			factor = 0.5
+		}
 		results[k].Value, results[k].Scale = factor*total.values[k], factor*total.values[k]
 		results[k].Error = factor * (total.errors[k] + total.spaceErrors[k])
+	}
+	for k := 0; k < len(frames) && r.Length; k++ {
+		frames[k].numbers = slices.Insert(frames[k].numbers, 0, q.lengthUntil(frames[k].time))
 	}
 	for _, t := range slices.Sorted(maps.Keys(q.nodes)) {
 		if q.nodes[t] != nil {
@@ -120,6 +134,9 @@ func (q *timeQuadrature) visit(ctx context.Context, times []float64) error {
 			if near, failure := q.node(ctx, min(max(times[i], q.Time.Start+inward), q.Time.End-inward)); failure == nil {
 				nodes[i], err = near, nil
 			}
+		}
+		if err == nil && q.Length {
+			nodes[i].addSpeed()
 		}
 		return err
 	})
@@ -145,16 +162,20 @@ func (q *timeQuadrature) simpson(ctx context.Context) (*panel, error) {
 	if err := q.visit(ctx, slices.Clone(times)); err != nil {
 		return nil, err
 	}
-	total := newPanel(len(q.nodes[times[0]].energies))
-	for j, t := range times {
-		weight := float64(2+2*(j%2)) * span / float64(3*last)
-		if j == 0 || j == last {
-			weight /= 2
+	count := len(q.nodes[times[0]].energies)
+	total := newPanel(count)
+	for first := 0; first < last; first += 2 {
+		p := newPanel(count)
+		p.from, p.to, p.rule = times[first], times[first+2], simpsonRule
+		for j, weight := range p.rule.W {
+			n, step := q.nodes[times[first+j]], 2*span/float64(last)
+			floats.AddScaled(p.values, weight*step, n.energies)
+			floats.AddScaled(p.spaceErrors, weight*step, n.errors)
+			p.speeds = append(p.speeds, step*n.energies[count-1])
 		}
-		for k, energy := range q.nodes[t].energies {
-			total.values[k] += weight * energy
-			total.spaceErrors[k] += weight * q.nodes[t].errors[k]
-		}
+		floats.Add(total.values, p.values)
+		floats.Add(total.spaceErrors, p.spaceErrors)
+		q.panels = append(q.panels, p)
 	}
 	return total, nil
 }
@@ -245,6 +266,7 @@ func (q *timeQuadrature) sum(ctx context.Context, panels []*panel) (*panel, erro
 		return nil, err
 	}
 	total := newPanel(len(q.nodes[q.Time.Start].energies))
+	q.panels = panels
 	for _, p := range panels {
 		q.apply(p)
 		for k := range total.values {
@@ -263,10 +285,12 @@ func (q *timeQuadrature) sum(ctx context.Context, panels []*panel) (*panel, erro
 // apply applies a panel's rule.
 func (q *timeQuadrature) apply(p *panel) {
 	n := len(p.rule.X)
+	p.speeds = make([]float64, n)
 	nodes, times, slopes := make([]*node, n), make([]float64, n), make([]float64, n)
 	for j := range nodes {
 		times[j], slopes[j] = q.stretch.at(p.parameter(j))
 		nodes[j] = q.nodes[times[j]]
+		p.speeds[j] = nodes[j].energies[len(nodes[j].energies)-1] * slopes[j] * (p.to - p.from)
 	}
 	integrate := func(f func(*node) float64) (value, uncertainty float64) {
 		values := make([]float64, n)

@@ -57,6 +57,9 @@ type Problem struct {
 	// Candidate, if given, is a guess β at the rate, for which the flow-matching
 	// loss ½∫ g(β − ξ, β − ξ) dt is reported.
 	Candidate pde.Func
+	// Length adds length, the integral of the root of the kinetic energy, and to each frame arc_length, that integral
+	// so far. Of all the schedules along one path, that of least action passes the arc lengths at constant speed.
+	Length bool
 	// FramesOnly leaves out the integrals over time, and so all the results.
 	FramesOnly bool
 }

@@ -90,7 +90,7 @@ func (s *Solution) solve(ctx context.Context) (limit string, err error) {
 		r.nodeUnknowns /= 8
 	}
 	if !r.FramesOnly {
-		s.report.Results, limit, err = r.action(ctx)
+		s.report.Results, limit, err = r.action(ctx, s.frames)
 	}
 	return limit, err
 }
