@@ -14,7 +14,11 @@ func readTransport(r *reader) model {
 	for _, item := range table.get("directions").atMost(maxDirections, "directions").items() {
 		problem.Directions = append(problem.Directions, r.function(item.levelled(item.expr(r.spaceTime()...), asDirection)))
 	}
-	if candidate := table.get("candidate"); candidate.given() {
+	if candidate := table.get("candidate"); candidate.given() && candidate.node.kind == listKind {
+		for _, component := range candidate.vector(r.spaceTime()...) {
+			problem.CandidateVelocity = append(problem.CandidateVelocity, r.function(component))
+		}
+	} else if candidate.given() {
 		problem.Candidate = r.function(candidate.levelled(candidate.expr(r.spaceTime()...), asDirection))
 	}
 	return pose(&problem, &problem.Settings, transport.Solve, transport.Restore)

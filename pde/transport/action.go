@@ -23,7 +23,7 @@ const (
 
 // node is what the time quadrature needs of one time.
 type node struct {
-	// energies holds the kinetic energy and, with a candidate, that of β − ξ. For the length, the speed comes last.
+	// energies holds the kinetic energy and, with a candidate, that of β − ξ or its mismatch. For the length, the speed comes last.
 	energies, errors []float64
 	// means and rates are the features'. Each has an error.
 	means, rates, meanErrors, rateErrors [featureCount]float64
@@ -84,7 +84,7 @@ type timeQuadrature struct {
 // action returns the results that are integrals over time. It adds any arc length to the frames.
 func (r *run) action(ctx context.Context, frames []*frame) (results pde.Quantities, limit string, err error) {
 	results = pde.Quantities{{Name: "action"}}
-	if r.Candidate != nil {
+	if r.candidates() != nil {
 		results = append(results, pde.Quantity{Name: "flow_matching_loss"})
 	}
 	if r.Length {
@@ -108,7 +108,7 @@ func (r *run) action(ctx context.Context, frames []*frame) (results pde.Quantiti
 		if results[k].Name == "flow_matching_loss" {
 			factor = 0.5
 		}
-		results[k].Value, results[k].Scale = factor*total.values[k], factor*total.values[k]
+		results[k].Value, results[k].Scale = factor*total.values[k], factor*q.scale(total, k)
 		results[k].Error = factor * (total.errors[k] + total.spaceErrors[k])
 	}
 	for k := 0; k < len(frames) && r.Length; k++ {
@@ -120,6 +120,14 @@ func (r *run) action(ctx context.Context, frames []*frame) (results pde.Quantiti
 		}
 	}
 	return results, limit, nil
+}
+
+// scale returns what the tolerance of integral k is relative to.
+func (q *timeQuadrature) scale(total *panel, k int) float64 {
+	if k == 1 && q.CandidateVelocity != nil {
+		return q.lossScale(total.values[1], total.values[0])
+	}
+	return total.values[k]
 }
 
 // visit solves at those of the times that are new.
@@ -216,10 +224,10 @@ func (q *timeQuadrature) adapt(ctx context.Context) (total *panel, limit string,
 			return nil, "", err
 		}
 		excess := func(p *panel) (excess float64) {
-			for k, value := range total.values {
+			for k := range total.values {
 				// Below the noise of the solves, a finer rule shows nothing.
 				if p.errors[k] > 0 {
-					excess = max(excess, p.errors[k]/max(0.55*q.Target()*value, 0.5*total.spaceErrors[k]))
+					excess = max(excess, p.errors[k]/max(0.55*q.Target()*q.scale(total, k), 0.5*total.spaceErrors[k]))
 				}
 			}
 			return excess

@@ -1,6 +1,7 @@
 package transport
 
 import (
+	"cmp"
 	"context"
 	"math"
 
@@ -39,6 +40,8 @@ type tier struct {
 	moments []moments
 	// adjoints weigh the cells by their effect on the probes.
 	adjoints []*fem.Function
+	// mismatch is that of a candidate velocity.
+	mismatch *mismatch
 }
 
 // result returns the solve whose numbers are reported.
@@ -66,14 +69,14 @@ func (in *instant) attempt(ctx context.Context, r *region.Region, l hierarchy) (
 		if err := par.Each(3, func(i int) error { return a.solveTier(ctx, 2-i) }); err != nil {
 			return err
 		}
-		return a.probe(ctx)
+		return cmp.Or(a.probe(ctx), a.solveAdjoints(ctx))
 	})
 	if err != nil {
 		return nil, err
 	}
 	a.estimate()
 	for i := range a.tiers {
-		a.tiers[i].solver, a.tiers[i].adjoints = nil, nil
+		a.tiers[i].solver, a.tiers[i].adjoints, a.tiers[i].mismatch = nil, nil, nil
 	}
 	a.samples = coefficients{}
 	return a, nil

@@ -10,7 +10,7 @@ import (
 
 // estimates is what an attempt knows of its errors.
 type estimates struct {
-	// numbers holds the transport form on the rates, then the probed velocities.
+	// numbers holds the transport form on the rates, then the probed velocities, then any candidate's mismatch.
 	numbers pde.Quantities
 	// fieldError is the error of the velocity in L²(ρ).
 	fieldError float64
@@ -65,7 +65,9 @@ func (a *attempt) estimate() {
 			a.numbers = append(a.numbers, q)
 		}
 	}
-	a.probeErrors(d)
+	if a.probeErrors(d); a.candidate != nil {
+		a.estimateLoss(d.changes[0], massTail)
+	}
 	if a.margin > 0 {
 		a.indicatePaths(d.changes[0])
 	}

@@ -5,6 +5,8 @@ import (
 	"context"
 	"math"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/fempde/fempde/fem"
 	"github.com/fempde/fempde/internal/huge"
 	"github.com/fempde/fempde/internal/region"
@@ -137,6 +139,19 @@ func (sc *scene) solveFixed(ctx context.Context, precise bool) (*system, *weight
 	}
 	r.fixed.solver = s.solver
 	return s, w, nil
+}
+
+// fixedEnergies returns those of the rates on the fixed mesh, and then any candidate's mismatch.
+func (sc *scene) fixedEnergies(ctx context.Context) (energies []float64, err error) {
+	s, w, err := sc.solveFixed(ctx, sc.candidate != nil)
+	for k := 0; err == nil && k < len(sc.rates.keys); k++ {
+		energies = append(energies, s.energy(k))
+	}
+	if err != nil || sc.candidate == nil {
+		return energies, err
+	}
+	m, err := sc.measureMismatch(s, w, s.potentials[0], math.Inf(-1))
+	return append(energies, floats.Sum(m.cells)/s.mass), err
 }
 
 // steepness returns the most that the log-density varies over the vertices of a

@@ -25,12 +25,15 @@ const (
 func (q *timeQuadrature) firstPanels(ctx context.Context) (panels []*panel, err error) {
 	space, span := q.ground.Space(), q.Time
 	terms := []audit.Term{{Func: q.LogDensity}, {Func: q.Candidate, Scale: 1 / (span.End - span.Start)}}
+	for _, f := range q.CandidateVelocity {
+		terms = append(terms, audit.Term{Func: f, Scale: math.Sqrt(q.Target()) * q.hints[0].Width / (span.End - span.Start)})
+	}
 	steps, err := space.Features(ctx, audit.Query{Terms: terms, Start: span.Start, End: span.End, Along: audit.Steps, Integrals: true,
 		Tolerance: q.Target(), Weight: q.LogDensity, LogMass: q.leastLogMass, Frame: q.axes})
 	if err != nil {
 		return nil, err
 	}
-	breaks, err := space.Breaks(ctx, []pde.Func{q.LogDensity, q.Candidate}, span.Start, pde.TimeAxis, span.Start, span.End)
+	breaks, err := space.Breaks(ctx, append([]pde.Func{q.LogDensity}, q.candidates()...), span.Start, pde.TimeAxis, span.Start, span.End)
 	if err != nil {
 		return nil, err
 	}

@@ -57,6 +57,9 @@ type Problem struct {
 	// Candidate, if given, is a guess β at the rate, for which the flow-matching
 	// loss ½∫ g(β − ξ, β − ξ) dt is reported.
 	Candidate pde.Func
+	// CandidateVelocity, in its place, is a guess u at the velocity, with one component for each
+	// axis. Its loss is ½∫ E|u − v|² dt.
+	CandidateVelocity []pde.Func
 	// Length adds length, the integral of the root of the kinetic energy, and to each frame arc_length, that integral
 	// so far. Of all the schedules along one path, that of least action passes the arc lengths at constant speed.
 	Length bool
@@ -66,6 +69,11 @@ type Problem struct {
 
 // complete fills in what follows from the rest.
 func (p *Problem) complete() error {
+	if n := len(p.CandidateVelocity); p.CandidateVelocity != nil && (n != p.Domain.Dim || slices.ContainsFunc(p.CandidateVelocity, func(f pde.Func) bool { return f == nil })) {
+		return pde.Refuse(candidateKey, "a velocity needs one function for each of the %d axes", p.Domain.Dim)
+	} else if n > 0 && p.Candidate != nil {
+		return pde.Refuse(candidateKey, "give either a rate or a velocity, not both")
+	}
 	switch path := p.Path; {
 	case p.LogDensity.IsFormula():
 		both := pde.Stack(p.LogDensity, p.LogDensity.Derivative(pde.TimeAxis))
@@ -84,7 +92,15 @@ func (p *Problem) functions() (functions []pde.Func) {
 	for _, o := range p.Observables {
 		functions = append(functions, o.Func)
 	}
-	return slices.Concat(p.Directions, []pde.Func{p.Candidate}, functions)
+	return slices.Concat(p.Directions, p.candidates(), functions)
+}
+
+// candidates returns the candidate's functions, if there is one.
+func (p *Problem) candidates() []pde.Func {
+	if p.Candidate != nil {
+		return []pde.Func{p.Candidate}
+	}
+	return p.CandidateVelocity
 }
 
 // rates is a log-density at one time, with the rates whose potentials are wanted.
@@ -139,7 +155,7 @@ func (r *run) actionRates(s *region.Survey, t float64) rates {
 	if r.Candidate == nil {
 		return r.ratesAt(s, t, "")
 	}
-	all := r.ratesAt(s, t, "transport.candidate", r.Candidate)
+	all := r.ratesAt(s, t, candidateKey, r.Candidate)
 	both := all.eval
 	all.paired = true
 	all.eval = func(h []float64, rates [][]float64, x pde.Points) {

@@ -115,7 +115,7 @@ func newRun(p Problem) (*run, error) {
 	if steps := (p.Time.End - p.Time.Start) / p.Time.Step; p.Time.Step > 0 && steps > maxSteps+1e-9 {
 		return nil, pde.Refuse("time.step", "%.3g steps are past the limit of %d: use a longer step", steps, maxSteps)
 	}
-	if err := cmp.Or(p.CheckRepeats(key, p.LogDensity), p.CheckRepeats("transport.directions", p.Directions...), p.CheckRepeats("transport.candidate", p.Candidate)); err != nil {
+	if err := cmp.Or(p.CheckRepeats(key, p.LogDensity), p.CheckRepeats("transport.directions", p.Directions...), p.CheckRepeats(candidateKey, p.candidates()...)); err != nil {
 		return nil, err
 	}
 	p.Probes = p.Domain.Wrapped(p.Probes)
@@ -221,11 +221,12 @@ func (r *run) node(ctx context.Context, t float64) (*node, error) {
 		return nil, err
 	}
 	sc, n := &scene{run: r, time: t, survey: survey, rates: r.actionRates(survey, t), tolerance: nodeShare * r.Target()}, &node{}
+	if r.CandidateVelocity != nil {
+		sc.candidate = pde.Stack(r.CandidateVelocity...)
+	}
 	if r.fixed != nil {
-		s, _, err := sc.solveFixed(ctx, false)
-		for k := 0; err == nil && k < len(sc.rates.keys); k++ {
-			n.energies, n.errors = append(n.energies, s.energy(k)), append(n.errors, 0)
-		}
+		n.energies, err = sc.fixedEnergies(ctx)
+		n.errors = make([]float64, len(n.energies))
 		return n, err
 	}
 	in := &instant{scene: sc, features: newFeatures(r.hints), maxUnknowns: r.nodeUnknowns}
@@ -236,6 +237,9 @@ func (r *run) node(ctx context.Context, t float64) (*node, error) {
 	r.count(a.result().space.Len())
 	for k := range sc.rates.keys {
 		q := a.form(k, k)
+		n.energies, n.errors = append(n.energies, q.Value), append(n.errors, q.Error)
+	}
+	if q := a.numbers[len(a.numbers)-1]; sc.candidate != nil {
 		n.energies, n.errors = append(n.energies, q.Value), append(n.errors, q.Error)
 	}
 	n.means, n.rates = a.tiers[2].featureMeans()

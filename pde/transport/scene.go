@@ -5,6 +5,8 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/fempde/fempde/internal/audit"
 	"github.com/fempde/fempde/internal/region"
 	"github.com/fempde/fempde/pde"
@@ -22,6 +24,8 @@ type scene struct {
 	probes    pde.Points
 	// field is true if the whole velocity is to meet the tolerance, in L²(ρ).
 	field bool
+	// candidate, unless nil, is a velocity whose mismatch is wanted.
+	candidate pde.VectorFunc
 }
 
 // frameScene returns the scene of a frame.
@@ -99,6 +103,14 @@ func (sc *scene) resolving(r *region.Region) (*region.Region, error) {
 			scale = max(scale, slices.Max(values)-slices.Min(values))
 		}
 		terms = append(terms, audit.Term{Func: f, Scale: scale})
+	}
+	for k := 0; sc.candidate != nil && k < len(sc.CandidateVelocity); k++ {
+		// The loss may be far below the speed's square, so a feature counts against the speed's error.
+		f, speed := sc.CandidateVelocity[k], sc.survey.Modes[0].Width/cmp.Or(sc.Time.End-sc.Time.Start, 1)
+		if size := floats.Norm(aboutModes(f, sc.survey, sc.time), math.Inf(1)); size > 0 {
+			speed = size
+		}
+		terms = append(terms, audit.Term{Func: f, Scale: speed * math.Sqrt(sc.tolerance)})
 	}
 	return r.Resolving(sc.tolerance, terms...)
 }

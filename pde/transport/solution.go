@@ -73,7 +73,7 @@ func (s *Solution) frameAt(ctx context.Context, t float64) (*frame, error) {
 func (s *Solution) solveAt(ctx context.Context, t float64) (*frame, error) {
 	old := s.run
 	r := &run{Problem: old.Problem, ground: old.ground, rate: old.rate, rateRounding: old.rateRounding, hints: slices.Clip(old.hints), margin: old.margin, surveys: map[float64]*region.Survey{}}
-	r.NumbersOnly, r.Observables, r.Directions, r.Exact = false, nil, nil, pde.Exact{}
+	r.NumbersOnly, r.Observables, r.Directions, r.CandidateVelocity, r.Exact = false, nil, nil, nil, pde.Exact{}
 	if r.Mesh.Fixed() {
 		if err := r.refix(ctx, s.frames[0]); err != nil {
 			return nil, err

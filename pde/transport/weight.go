@@ -93,12 +93,12 @@ func (w *weighting) on(b *fem.Batch) (c coefficients, err error) {
 	simd.OpSub.Apply(h, h, []float64{w.shift}, nil)
 	simd.Exp(c.rho, h)
 	if !scalar.Finite(simd.Sum(c.rho)) {
-		err = w.mend(b, 0, c.rho, nil)
+		err = w.mend(b, key, c.rho, nil)
 	}
 	for k, rate := range c.rates {
 		simd.OpSub.Apply(rate, rate, w.typical[k:k+1], nil)
 		if !scalar.Finite(simd.Sum(rate)) && err == nil {
-			err = w.mend(b, k, rate, c.rho)
+			err = w.mend(b, w.keys[k], rate, c.rho)
 		}
 	}
 	n := len(h) / b.Cells
@@ -125,8 +125,8 @@ func (w *weighting) on(b *fem.Batch) (c coefficients, err error) {
 
 // mend zeroes the values that are not finite, which is right at isolated
 // singularities and where overflow has struck far from the mass. rho is nil
-// when the values are the weight itself.
-func (w *weighting) mend(b *fem.Batch, k int, values, rho []float64) error {
+// when the values are the weight itself. name is their key in a refusal.
+func (w *weighting) mend(b *fem.Batch, name string, values, rho []float64) error {
 	n := len(values) / b.Cells
 	for lo := 0; lo < len(values); lo += n {
 		bad, last, heaviest, infinite := 0, 0, 0.0, false
@@ -146,15 +146,17 @@ func (w *weighting) mend(b *fem.Batch, k int, values, rho []float64) error {
 				values[i] = 0
 			}
 		}
-		if bad > 1 && heaviest > 1e-100 && infinite && k == 0 {
-			return pde.Refuse(w.keys[k], "at t = %g, the density's rate of change is infinite, and so is the speed, as at the start of the schedule √t: "+
+		if bad > 1 && heaviest > 1e-100 && infinite && name == key {
+			return pde.Refuse(name, "at t = %g, the density's rate of change is infinite, and so is the speed, as at the start of the schedule √t: "+
 				"change the schedule, or start the run later", w.time)
 		} else if bad > 1 && heaviest > 1e-100 {
 			what := "the density is negative or undefined"
-			if rho != nil {
-				what = []string{"the density's rate of change is undefined", "it is undefined"}[min(k, 1)]
+			if name != key {
+				what = "it is undefined"
+			} else if rho != nil {
+				what = "the density's rate of change is undefined"
 			}
-			return pde.Refuse(w.keys[k], "at t = %g, %s on a region around %s: change the formula, or restrict the domain",
+			return pde.Refuse(name, "at t = %g, %s on a region around %s: change the formula, or restrict the domain",
 				w.time, what, audit.Format(pde.Points(b.X).At(last)))
 		}
 	}
