@@ -18,7 +18,8 @@ type Batch struct {
 	q *Quadrature
 	// inverse holds ∂(r, s)/∂(x, y) as r_x, r_y, s_x, s_y: once for a straight
 	// cell, at every point of a curved one.
-	inverse [][]float64
+	inverse  [][]float64
+	softened []softenedPoint
 	// matrices holds the packed element matrices during Assemble.
 	matrices []float64
 	hasMass  bool
@@ -66,7 +67,7 @@ func (b *Batch) reset(q *Quadrature, first, cells int) {
 	m, rule := q.space.Mesh, q.rule
 	nq := len(rule.w)
 	b.q, b.First, b.Cells, b.used = q, first, cells, 0
-	b.matrices, b.hasMass, b.inverse, b.unknowns = nil, false, b.inverse[:0], b.unknowns[:0]
+	b.matrices, b.hasMass, b.inverse, b.softened, b.unknowns = nil, false, b.inverse[:0], b.softened[:0], b.unknowns[:0]
 	b.coordinates = [2][]float64{b.scratch(cells * nq), b.scratch(cells * nq)}
 	b.X, b.W = b.coordinates[:m.Dim], b.scratch(cells*nq)
 	for k := range cells {
@@ -78,6 +79,7 @@ func (b *Batch) reset(q *Quadrature, first, cells int) {
 				var jacobian [4]float64
 				x[i], y[i], jacobian = m.Map(c, rule.r[i], rule.s[i])
 				w[i] = rule.w[i] * invert(inverse[4*i:], jacobian, 2)
+				b.softenAt(inverse[4*i:], k*nq+i, k*nq+i+1)
 			}
 			b.inverse = append(b.inverse, inverse)
 			continue
@@ -85,6 +87,7 @@ func (b *Batch) reset(q *Quadrature, first, cells int) {
 		x0, y0, j := m.Map(c, 0, 0)
 		inverse := b.scratch(4)
 		det := invert(inverse, j, m.Dim)
+		b.softenAt(inverse, k*nq, (k+1)*nq)
 		rs, ss := rule.r[:nq], rule.s[:nq]
 		for i, weight := range rule.w {
 			r, s := rs[i], ss[i]

@@ -157,13 +157,14 @@ func (e *Reader) At(c int, r, s float64) (value float64, gradient [2]float64) {
 	for i, a := range e.coefficients {
 		value, dr, ds = value+a*e.value[i], dr+a*e.dr[i], ds+a*e.ds[i]
 	}
-	m := inverseAt(e.u.Space.Mesh, c, r, s)
+	m := e.u.Space.inverseAt(c, r, s)
 	return value + e.level, [2]float64{m[0]*dr + m[2]*ds, m[1]*dr + m[3]*ds}
 }
 
-func inverseAt(m *mesh.Mesh, c int, r, s float64) (inverse [4]float64) {
-	_, _, jacobian := m.Map(c, r, s)
-	invert(inverse[:], jacobian, m.Dim)
+func (V *Space) inverseAt(c int, r, s float64) (inverse [4]float64) {
+	_, _, jacobian := V.Mesh.Map(c, r, s)
+	invert(inverse[:], jacobian, V.Mesh.Dim)
+	V.soften(inverse[:], 2)
 	return inverse
 }
 
@@ -171,7 +172,7 @@ func inverseAt(m *mesh.Mesh, c int, r, s float64) (inverse [4]float64) {
 // for each basis function v. It is the load whose solution measures how errors
 // elsewhere reach a gradient at that point.
 func (V *Space) AddDipole(load []float64, c int, r, s float64, direction [2]float64) {
-	e, m := V.element, inverseAt(V.Mesh, c, r, s)
+	e, m := V.element, V.inverseAt(c, r, s)
 	var value, dr, ds [maxNodes]float64
 	e.eval(value[:], dr[:], ds[:], r, s)
 	alongR, alongS := m[0]*direction[0]+m[1]*direction[1], m[2]*direction[0]+m[3]*direction[1]

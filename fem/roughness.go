@@ -7,9 +7,9 @@ import (
 	"github.com/fempde/fempde/internal/dense"
 )
 
-// rimNudge keeps the points of the rim just inside their cell, so that a jump
-// which follows an edge is not taken for one that crosses it.
-const rimNudge = 1e-11
+// rimNudges keep the points of the rim just inside their cell, in each dimension, so that a jump
+// which follows an edge is not taken for one that crosses it. An arc follows its curve less closely than a vertex.
+var rimNudges = [...]float64{1: 1e-11, 2: 1e-7}
 
 var closedRules memo[*rule, *rule]
 
@@ -22,6 +22,7 @@ func (V *Space) ClosedQuadrature(order int) *Quadrature {
 		q := &rule{slices.Clone(open.r), slices.Clone(open.s), slices.Clone(open.w)}
 		rim := [][2]float64{{0, 0}, {1, 0}, {0, 1}, {0.5, 0}, {0, 0.5}, {0.5, 0.5}}[:4*V.Mesh.Dim-2]
 		centre := [2]float64{1 / float64(V.Mesh.Dim+1), float64(V.Mesh.Dim-1) / 3}
+		rimNudge := rimNudges[V.Mesh.Dim]
 		for _, p := range rim {
 			q.r, q.s, q.w = append(q.r, p[0]+rimNudge*(centre[0]-p[0])), append(q.s, p[1]+rimNudge*(centre[1]-p[1])), append(q.w, 0)
 		}

@@ -67,7 +67,7 @@ func (V *Space) slopeMatrices(atNodes *table, c int) (slopes [2][]float64) {
 	e := V.element
 	slopes = [2][]float64{make([]float64, e.n*e.n), make([]float64, e.n*e.n)}
 	for node := range e.n {
-		m := inverseAt(V.Mesh, c, e.r[node], e.s[node])
+		m := V.inverseAt(c, e.r[node], e.s[node])
 		for i := node; i < e.n*e.n; i += e.n {
 			slopes[0][i] = m[0]*atNodes.dr[i] + m[2]*atNodes.ds[i]
 			slopes[1][i] = m[1]*atNodes.dr[i] + m[3]*atNodes.ds[i]

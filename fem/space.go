@@ -15,6 +15,9 @@ import (
 type Space struct {
 	Mesh   *mesh.Mesh
 	Degree int
+	// MostStretch, unless zero, softens the derivatives across cells that are over so many times longer
+	// than wide: see [Batch.Soften]. Gradients at single points are then fluxes. Set it before any use.
+	MostStretch float64
 
 	element *element
 	// joined has no edges when those carry no unknowns.

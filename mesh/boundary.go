@@ -33,7 +33,6 @@ func (s Side) Reference(share float64) (r, t float64) {
 	if s.From == s.To {
 		return float64(s.Local), 0
 	}
-	corners := [3]vec{{0, 0}, {1, 0}, {0, 1}}
 	from, to := corners[(s.Local+1)%3], corners[(s.Local+2)%3]
 	return from.x + share*(to.x-from.x), from.y + share*(to.y-from.y)
 }
@@ -53,6 +52,11 @@ func (m *Mesh) Along(s Side, share float64) (point, normal [2]float64) {
 		}
 		p, tangent = arc.at(sign * (2*share - 1))
 		tangent = tangent.scale(2 * sign)
+	} else if m.Embedding != nil {
+		var jacobian [4]float64
+		r, t := s.Reference(share)
+		p.x, p.y, jacobian = m.Map(s.Cell, r, t)
+		tangent = corners[(s.Local+2)%3].sub(corners[(s.Local+1)%3]).times(jacobian)
 	}
 	return [2]float64{p.x, p.y}, [2]float64{tangent.y, -tangent.x}
 }

@@ -95,10 +95,16 @@ func (m *Mesh) arcOn(h int32) *Arc {
 	return nil
 }
 
-// Curved reports whether a side of cell c follows an arc that is not straight.
-func (m *Mesh) Curved(c int) bool { return len(m.Arcs) > 0 && m.Dim == 2 && m.hasArc(c) }
+// Curved reports whether the map of cell c is not affine: a side follows an arc that is not
+// straight, or the cell lies in a curved patch.
+func (m *Mesh) Curved(c int) bool { return (len(m.Arcs) > 0 || m.Embedding != nil) && m.curved(c) }
 
-func (m *Mesh) hasArc(c int) bool {
+func (m *Mesh) curved(c int) bool {
+	if m.Embedding != nil {
+		return m.Embedding.curved(c)
+	} else if m.Dim == 1 {
+		return false
+	}
 	arcs, sides := m.arcs(), m.Edges().OfCell[3*c:3*c+3]
 	return arcs[sides[0]] >= 0 || arcs[sides[1]] >= 0 || arcs[sides[2]] >= 0
 }
@@ -119,6 +125,9 @@ func (m *Mesh) Map(c int, r, s float64) (x, y float64, jacobian [4]float64) {
 	dr, ds := p1.sub(p0), p2.sub(p0)
 	offset := dr.scale(r).add(ds.scale(s))
 	if m.Curved(c) {
+		if m.Embedding != nil {
+			return m.Embedding.at(c, r, s)
+		}
 		if q, ok := m.quadratic(c); ok {
 			return q.at(r, s)
 		}

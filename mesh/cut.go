@@ -21,8 +21,13 @@ type Level interface {
 // [*GeometryError] for zeros that touch a wall or an arc without crossing it, or that have a corner of their own.
 func (m *Mesh) Cut(level Level) (*Mesh, error) {
 	const mostRounds, mostAdded = 80, 20_000
+	return m.CutWithin(level, mostRounds, 4*m.NumCells()+mostAdded)
+}
+
+// CutWithin is [Mesh.Cut] that gives up after so many rounds of bisection, or at so many cells.
+func (m *Mesh) CutWithin(level Level, mostRounds, mostCells int) (*Mesh, error) {
 	var place vec
-	for round, most := 0, 4*m.NumCells()+mostAdded; round < mostRounds && m.NumCells() < most; round++ {
+	for round := 0; round < mostRounds && m.NumCells() < mostCells; round++ {
 		cut, faults := m.tryCut(level)
 		if len(faults) == 0 {
 			return cut, nil

@@ -20,6 +20,8 @@ type Locator struct {
 	box   Box
 	// slack is how far outside the mesh a point may lie and count as on its wall.
 	slack float64
+	// embedded takes the place of all this for a mesh with an embedding.
+	embedded func(x, y float64) (cell int32, r, s float64)
 }
 
 // treeNode says how far its low and high cells reach along an axis.
@@ -33,7 +35,14 @@ const leafCells = 4
 
 // NewLocator prepares m for searching.
 func NewLocator(m *Mesh) *Locator {
-	sites := m.centroids()
+	if m.Embedding != nil {
+		return &Locator{mesh: m, embedded: m.Embedding.locator()}
+	}
+	return locatorOf(m, m.centroids())
+}
+
+// locatorOf searches only the cells that have sites.
+func locatorOf(m *Mesh, sites []site) *Locator {
 	l := &Locator{mesh: m, cells: make([]int32, len(sites)), nodes: make([]treeNode, len(sites))}
 	l.root, l.box = l.build(sites, 0, boxOfSites(sites))
 	l.slack = l.box.slack()
@@ -100,7 +109,9 @@ type search struct {
 // there, as Map takes them. The cell is −1 if the point is outside the mesh by
 // more than 10⁻¹¹ of its extent. An interval mesh ignores y.
 func (l *Locator) Locate(x, y float64) (cell int32, r, s float64) {
-	if l.mesh.Dim == 1 {
+	if l.embedded != nil {
+		return l.embedded(x, y)
+	} else if l.mesh.Dim == 1 {
 		y = 0
 	}
 	if !l.box.reaches(vec{x, y}.box(), l.slack) {

@@ -12,6 +12,7 @@
 // A [Shape] meshes itself to a size. [Generate] adds a size function and curves
 // inside the region, and [FromTriangles] takes a mesh made elsewhere. A [Mesh] that
 // is filled in directly is not checked. [Mesh.Cut] lays edges along the zeros of a function, and [Mesh.Periodic] joins opposite sides.
+// [Mesh.Layered] and [Ribbon.Grid] make thin cells along curves.
 package mesh
 
 import "sync"
@@ -29,6 +30,8 @@ type Mesh struct {
 	// Periods holds translations. Two straight sides of the boundary are joined, as on a torus, if one
 	// of these takes the first to the second. Each side keeps its own vertices: see [Mesh.Topology].
 	Periods [][2]float64
+	// Embedding, unless nil, gives the cells their shapes.
+	Embedding *Embedding
 
 	seamsOnce sync.Once
 	across    map[int32]int32

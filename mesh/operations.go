@@ -297,14 +297,18 @@ func (m *Mesh) Mapped(origin [2]float64, a [4]float64) *Mesh {
 				continue
 			}
 		case Bow:
-			for k, term := range c.Offset {
-				c.Offset[k] = [2]float64{a[0]*term[0] + a[1]*term[1], a[2]*term[0] + a[3]*term[1]}
+			arc.Curve = c.mapped(origin, a)
+		case Circle:
+			if arc.Curve = (Circle{place(vecOf(c.Center)).array(), c.Radius}); a != [4]float64{1, 0, 0, 1} {
+				arc.Curve = mappedCurve{c, origin, a}
 			}
-			arc.Curve = Bow{place(vecOf(c.A)).array(), place(vecOf(c.B)).array(), c.Offset}
 		default:
 			arc.Curve = mappedCurve{c, origin, a}
 		}
 		image.Arcs = append(image.Arcs, arc)
+	}
+	if e := m.Embedding; e != nil {
+		image.Embedding = &Embedding{e.Chart.mapped(origin, a), e.Local, e.Patches}
 	}
 	return image
 }

@@ -12,7 +12,7 @@ func (m *Mesh) Periodic(periods ...[2]float64) *Mesh {
 	if len(periods)+len(m.Periods) == 0 {
 		return m
 	}
-	return &Mesh{Dim: m.Dim, Points: m.Points, Cells: m.Cells, Arcs: m.Arcs, Periods: periods}
+	return &Mesh{Dim: m.Dim, Points: m.Points, Cells: m.Cells, Arcs: m.Arcs, Periods: periods, Embedding: m.Embedding}
 }
 
 // outerSides returns the positions in Cells of the sides that have no cell across them, seams included.

@@ -62,7 +62,6 @@ func (q *quadratic) alone(a vec) bool {
 		_, _, j := q.at(middle.x, middle.y)
 		return j[0]*j[3] - j[1]*j[2]
 	}
-	corners := [3]vec{{0, 0}, {1, 0}, {0, 1}}
 	dets := [3]float64{det(corners[0]), det(corners[1]), det(corners[2])}
 	for k := range int32(3) {
 		if !(dets[k] > 0 && 4*det(corners[k].mid(corners[next(k)])) > dets[k]+dets[next(k)]) {

@@ -30,7 +30,10 @@ func (m *Mesh) Refine() (fine *Mesh, parent []int32) {
 			*(*[4]int32)(parent[4*c:]) = [4]int32{int32(c), int32(c), int32(c), int32(c)}
 		}
 	})
-	m.bendCuts(fine, parent, middle)
+	if m.bendCuts(fine, parent, middle); m.Embedding != nil {
+		local, _ := m.Embedding.Local.Refine()
+		fine.embed(m.Embedding.with(local, parent), m.NumVertices())
+	}
 	return fine, parent
 }
 
@@ -70,12 +73,19 @@ func (m *Mesh) withMiddles(middle []int32, count int) *Mesh {
 //
 // A triangle is always cut through its longest edge first (Rivara), so however
 // often this is repeated, no angle falls below half the smallest of the first mesh.
+// An [Embedding] has its own rule.
 func (m *Mesh) Bisect(marked []bool) (fine *Mesh, parent []int32) {
 	if m.Dim == 1 {
 		return m.bisectIntervals(marked)
+	} else if m.Embedding != nil {
+		return m.bisectEmbedded(marked)
 	}
+	return m.cutEdges(m.edgesToCut(marked, m.longestSide), m.longestSide)
+}
+
+// cutEdges halves the edges that are flagged in middle, in each cell the side first before the others.
+func (m *Mesh) cutEdges(middle []int32, first func(c int32) int32) (fine *Mesh, parent []int32) {
 	edges := m.Edges()
-	middle := m.edgesToCut(marked)
 	vertices, cells := m.NumVertices(), m.NumCells()
 	for e, cut := range middle {
 		if cut != 0 {
@@ -92,7 +102,7 @@ func (m *Mesh) Bisect(marked []bool) (fine *Mesh, parent []int32) {
 			fine.Cells, parent = append(fine.Cells, v[0], v[1], v[2]), append(parent, c)
 			continue
 		}
-		k := m.longestSide(c) - 3*c
+		k := first(c) - 3*c
 		base := middle[sides[k]]
 		fine.Cells = appendHalves(fine.Cells, base, v[k], v[next(k)], middle[sides[prev(k)]])
 		fine.Cells = appendHalves(fine.Cells, base, v[prev(k)], v[k], middle[sides[next(k)]])
@@ -154,14 +164,14 @@ func appendHalves(cells []int32, apex, a, b, middle int32) []int32 {
 	return append(cells, middle, apex, a, middle, b, apex)
 }
 
-// edgesToCut flags the longest edge of each marked cell, and of each cell beside
+// edgesToCut flags the first side of each marked cell, and of each cell beside
 // a flagged edge.
-func (m *Mesh) edgesToCut(marked []bool) []int32 {
+func (m *Mesh) edgesToCut(marked []bool, first func(c int32) int32) []int32 {
 	edges := m.Edges()
 	cut := make([]int32, edges.Len())
 	for start, isMarked := range marked {
 		for c := int32(start); isMarked && c >= 0; {
-			h := m.longestSide(c)
+			h := first(c)
 			e := edges.OfCell[h]
 			if cut[e] != 0 {
 				break

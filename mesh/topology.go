@@ -111,7 +111,11 @@ func (m *Mesh) Subset(keep []bool) (sub *Mesh, cells []int32) {
 			sub.Arcs = append(sub.Arcs, arc)
 		}
 	}
-	return sub.separateFans(), cells
+	if sub = sub.separateFans(); m.Embedding != nil {
+		local, _ := m.Embedding.Local.Subset(keep)
+		sub.Embedding = m.Embedding.with(local, cells)
+	}
+	return sub, cells
 }
 
 // separateFans gives each fan of triangles round a boundary vertex its own copy

@@ -27,6 +27,9 @@ func (a vec) String() string      { return fmt.Sprintf("(%g, %g)", a.x, a.y) }
 // its reciprocal, as the least extent, from underflowing.
 const maxCoordinate = 1e50
 
+// times returns the product with a matrix on the left, which is given by rows.
+func (a vec) times(m [4]float64) vec { return vec{m[0]*a.x + m[1]*a.y, m[2]*a.x + m[3]*a.y} }
+
 // inRange reports whether both coordinates are numbers of a usable size.
 func (a vec) inRange() bool { return math.Abs(a.x) <= maxCoordinate && math.Abs(a.y) <= maxCoordinate }
 

@@ -107,16 +107,44 @@ func (f Func) Switches() (switches []Func) {
 }
 
 // Switches returns the [Func.Switches] of several functions, each once.
-func Switches(functions ...Func) (switches []Func) {
+func Switches(functions ...Func) []Func { return partsOf(functions, formula.Expr.Seams) }
+
+// Arguments returns, each once, the formulas in space along whose zeros some functions may have a thin
+// ridge, barrier or front: the factors of what their powers, elementary functions and switches are applied to.
+// Those that others are built on come first.
+func Arguments(functions ...Func) []Func {
+	return slices.DeleteFunc(partsOf(functions, formula.Expr.Arguments), func(f Func) bool { return !f.Uses(0) && !f.Uses(1) })
+}
+
+func partsOf(functions []Func, of func(formula.Expr) []formula.Expr) (parts []Func) {
 	seen := map[formula.Expr]bool{}
 	for _, f := range functions {
-		for _, s := range f.Switches() {
-			if e := s.compiled().exprs[0]; !seen[e] {
-				seen[e], switches = true, append(switches, s)
+		if c := f.compiled(); c != nil {
+			for _, e := range of(c.exprs[0]) {
+				if !seen[e] {
+					seen[e], parts = true, append(parts, Compile(c.coordinates, e))
+				}
 			}
 		}
 	}
-	return switches
+	return parts
+}
+
+// Stripped returns a formula without the constants that are last added to it, or that multiply it.
+func (f Func) Stripped() Func {
+	return f.derived(func(_ *compiled, e formula.Expr) formula.Expr { return e.Stripped() })
+}
+
+// Lifted returns f as a formula with one more coordinate for each of some others, which stands
+// for that formula wherever it is a part of f. It is nil unless all are formulas.
+func (f Func) Lifted(parts ...Func) Func {
+	exprs, coordinates := together(append([]Func{f}, parts...)...)
+	if exprs == nil {
+		return nil
+	}
+	dim, names := len(coordinates), []string{"x1", "x2", "x3", "x4"}[:len(coordinates)+len(parts)]
+	scope := formula.NewScope(append(slices.Clone(names), timeName)...)
+	return Compile(names, exprs[0].Lifted(scope, append(slices.Clone(coordinates), timeName), slices.Insert(slices.Clone(names), dim, timeName), exprs[1:]...))
 }
 
 // Bounds returns numbers between which f lies, wherever it is defined, in the box with the

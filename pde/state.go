@@ -62,6 +62,57 @@ func (s State) PutMesh(prefix string, m *mesh.Mesh) {
 	put("arcs", arcs, arcColumns)
 	put("bows", bows, 2*mesh.BowTerms)
 	put("periods", periods, 2)
+	if m.Embedding != nil {
+		s.putEmbedding(prefix, m.Embedding)
+	}
+}
+
+// spineColumns is the width of a stored piece of a ribbon: the ribbon's direction, the piece's ends, and its coefficients.
+const spineColumns = 6 + 2*mesh.BowTerms
+
+func (s State) putEmbedding(prefix string, e *mesh.Embedding) {
+	s.PutMesh(prefix+"local_", e.Local)
+	s[prefix+"patches"] = Array{Shape: []int{len(e.Patches), 1}, Ints: e.Patches}
+	switch chart := e.Chart.(type) {
+	case *mesh.Mesh:
+		s.PutMesh(prefix+"chart_", chart)
+	case mesh.Ribbon:
+		var rows []float64
+		for _, piece := range chart.Spine {
+			for _, pair := range append([][2]float64{chart.Across, piece.A, piece.B}, piece.Offset[:]...) {
+				rows = append(rows, pair[:]...)
+			}
+		}
+		s.PutFloats(prefix+"spine", rows, spineColumns)
+	}
+}
+
+// embedding returns that of a stored mesh of so many triangles.
+func (s State) embedding(prefix string, cells int) (*mesh.Embedding, error) {
+	local, err := s.Mesh(prefix + "local_")
+	if err != nil {
+		return nil, err
+	}
+	var ribbon mesh.Ribbon
+	for rows := s[prefix+"spine"].Floats; len(rows) >= spineColumns; rows = rows[spineColumns:] {
+		piece := mesh.Bow{A: [2]float64(rows[2:]), B: [2]float64(rows[4:])}
+		for k := range piece.Offset {
+			piece.Offset[k] = [2]float64(rows[6+2*k:])
+		}
+		ribbon.Across, ribbon.Spine = [2]float64(rows), append(ribbon.Spine, piece)
+	}
+	e, patches := &mesh.Embedding{Chart: ribbon, Local: local, Patches: s[prefix+"patches"].Ints}, len(ribbon.Spine)
+	if patches == 0 {
+		chart, err := s.Mesh(prefix + "chart_")
+		if err != nil {
+			return nil, err
+		}
+		e.Chart, patches = chart, chart.NumCells()*(chart.Dim-1)
+	}
+	if local.Dim != 2 || local.NumCells() != cells || len(e.Patches) != cells || !below(e.Patches, patches) {
+		return nil, Damaged(prefix + "patches")
+	}
+	return e, nil
 }
 
 // Damaged returns the refusal of a state whose named array is missing or wrong.
@@ -105,7 +156,11 @@ func (s State) Mesh(prefix string) (*mesh.Mesh, error) {
 		}
 		m.Arcs = append(m.Arcs, arc)
 	}
-	return m, nil
+	var err error
+	if _, embedded := s[prefix+"patches"]; embedded && m.Dim == 2 {
+		m.Embedding, err = s.embedding(prefix, m.NumCells())
+	}
+	return m, err
 }
 
 func below(numbers []int32, limit int) bool {
@@ -126,6 +181,9 @@ func (s State) PutFunction(prefix string, u *fem.Function) {
 	unknowns := cellUnknowns(V)
 	shape := []int{V.Mesh.NumCells(), len(unknowns) / V.Mesh.NumCells()}
 	s[prefix+"values"] = Array{Shape: shape, Floats: pick(u.Values, unknowns)}
+	if V.MostStretch > 0 {
+		s.PutFloats(prefix+"stretch", []float64{V.MostStretch}, 1)
+	}
 	if u.Basin != nil {
 		s[prefix+"basins"] = Array{Shape: shape, Ints: pick(u.Basin, unknowns)}
 		s.PutFloats(prefix+"offsets", u.Offset, 1)
@@ -170,6 +228,9 @@ func (s State) Function(prefix string) (*fem.Function, error) {
 	V, err := fem.NewLagrange(m, degree)
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", Damaged(prefix+"values"), err)
+	}
+	if stretch := s[prefix+"stretch"].Floats; len(stretch) == 1 {
+		V.MostStretch = stretch[0]
 	}
 	unknowns := cellUnknowns(V)
 	if len(values) != len(unknowns) {

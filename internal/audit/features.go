@@ -57,12 +57,18 @@ type Query struct {
 	Within *Box
 	// Frame, unless nil, gives the coordinates that the space, the boxes and the sizes are in.
 	Frame *Frame
+	// Lift allows an audit in the plane to take the argument of a thin feature as one more coordinate.
+	Lift bool
 }
 
 // features is one call of [Space.Features].
 type features struct {
 	*bounder
 	Query
+	// given holds the terms before any lifts, and plain counts the coordinates before those.
+	given  []Term
+	plain  int
+	lifts  []lift
 	terms  []bounded
 	weight bounded
 	// weighed is the weight's last model.
@@ -104,14 +110,28 @@ func (s *Space) Features(ctx context.Context, q Query) (*Sizes, error) {
 // errTooDeep ends the search for faint modes, where the far tails are too intricate for it.
 var errTooDeep = errors.New("audit: too many boxes in the tails")
 
+// features audits with as many lifts as turn out to be needed.
 func (s *Space) features(ctx context.Context, q Query, faint bool) (*Sizes, error) {
-	f := &features{bounder: s.bounder(ctx, q.Start, "that no narrow feature is missed"), Query: q, weight: boundedOf(q.Weight)}
+	for lifts := []lift(nil); ; {
+		z, err := s.featuresWith(ctx, q, faint, lifts)
+		more, ok := errors.AsType[*lift](err)
+		if !ok {
+			return z, err
+		}
+		lifts = append(lifts, *more)
+	}
+}
+
+func (s *Space) featuresWith(ctx context.Context, q Query, faint bool, lifts []lift) (*Sizes, error) {
+	f := &features{given: q.Terms, plain: s.Dim, lifts: lifts}
+	s, q = s.lifted(q, lifts)
+	f.bounder, f.Query, f.weight = s.bounder(ctx, q.Start, "that no narrow feature is missed"), q, boundedOf(q.Weight)
 	f.frame, f.faint = q.Frame, faint
-	z := &Sizes{root: &node[Point]{Box: s.Box}, dim: s.Dim, timed: q.End > q.Start && s.Dim < taylor.MaxAxes}
+	z := &Sizes{Lifted: partsOf(lifts), root: &node[Point]{Box: s.Box}, dim: s.Dim, timed: q.End > q.Start && s.Dim < taylor.MaxAxes}
 	if q.Within != nil {
 		z.root.Box = *q.Within
 	}
-	if f.region = z.root.Box; q.Along == Steps {
+	if q.Along == Steps {
 		f.Algebra.Along = 0
 	}
 	if z.timed {
@@ -120,6 +140,8 @@ func (s *Space) features(ctx context.Context, q Query, faint bool) (*Sizes, erro
 			f.Algebra.Along |= 1 << s.Dim
 		}
 	}
+	f.contract(&z.root.Box)
+	f.region = z.root.Box
 	var open []int
 	for k, term := range q.Terms {
 		if f.terms = append(f.terms, boundedOf(term.Func)); term.Func != nil && (q.Along != Steps || z.timed && term.Func.Uses(pde.TimeAxis)) {
@@ -137,13 +159,13 @@ var unsized = Point{math.Inf(1), math.Inf(1), math.Inf(1), math.Inf(1)}
 // ancestors call for, and feared is the effect for which its parent was cut.
 func (f *features) visit(n *node[Point], sizes Point, feared float64, open []int) error {
 	n.data = unsized
-	remote := n.distance(f.Dim) > horizon && f.whole
+	remote := n.distance(f.plain) > horizon && f.whole
 	if remote {
 		if f.remote++; f.remote > mostRemote {
 			return nil
 		}
 	}
-	if len(open) == 0 || f.overlap(f.swept(n.Box)) == outside || f.Undiluted && f.share(n.Box, false) == 0 {
+	if len(open) == 0 || !f.contract(&n.Box) || f.overlap(f.swept(n.Box)) == outside || f.Undiluted && f.share(n.Box, false) == 0 {
 		return nil
 	}
 	var still []int
@@ -187,6 +209,10 @@ func (f *features) visit(n *node[Point], sizes Point, feared float64, open []int
 		return errTooDeep
 	} else if err := f.spend(n.Box); err != nil {
 		return err
+	} else if f.boxes%liftPatience == 0 {
+		if more := f.findLift(n.Box, still); more != nil {
+			return more
+		}
 	}
 	for _, half := range n.halves {
 		own := sizes

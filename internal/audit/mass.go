@@ -45,6 +45,8 @@ type Mass struct {
 	Peaks []Peak
 	// Log is the logarithm of the mass, to within a few units. That of a Go function is too low along a thin slanted ridge.
 	Log float64
+	// Ridges holds points all along any thin ridge.
+	Ridges []Peak
 	// Undefined holds some points at which the density is NaN.
 	Undefined []Point
 
@@ -56,7 +58,8 @@ type Mass struct {
 	waiting    queue
 	settled    []*region
 	// seeds are the peaks that a search of a Go function has found.
-	seeds []Peak
+	seeds  []Peak
+	guides []guide
 	// remote counts the boxes that were bounded beyond the horizon, and poles those probed.
 	remote, poles int
 }
@@ -72,8 +75,8 @@ type massBound struct {
 	sampled, pole, unprobed bool
 	lies                    overlap
 	peak                    Peak
-	// summit says that the peak is a maximum of the model, and not at a face of the box.
-	summit bool
+	// summit says that the peak is a maximum of the model, and not at a face of the box. ridge says that it lies on a thin one.
+	summit, ridge bool
 }
 
 const (
@@ -241,8 +244,24 @@ func (m *Mass) turn(r *region) bool {
 		return false
 	}
 	*m = Mass{Log: math.Inf(-1), density: m.density, alone: m.alone, sum: m.sum, bounder: m.bounder, root: &region{Box: m.Box}}
-	m.frame = frameAlong(origin, r.centre(), m.Dim)
+	m.frame = frameAlong(origin, m.straightened(origin, r.centre()), m.Dim)
 	return true
+}
+
+// straightened returns a point in about the same direction from origin as another: exactly along the level
+// sets of a linear form in the formula, if there is one that near.
+func (m *Mass) straightened(origin, to Point) Point {
+	const near = 0.03
+	if m.Dim != 2 {
+		return to
+	}
+	dx, dy := to[0]-origin[0], to[1]-origin[1]
+	for _, d := range Directions(m.time, m.sum.Func) {
+		if across := d[0]*dx + d[1]*dy; math.Abs(across) < near*math.Hypot(dx, dy) {
+			return Point{to[0] - across*d[0], to[1] - across*d[1]}
+		}
+	}
+	return to
 }
 
 // assess bounds the density on a box.
@@ -384,10 +403,16 @@ func (m *Mass) settle(r *region) (mass float64, axes taylor.Axes) {
 	// A box that falls far may hide a lower hill, and mass may have to cross the gap before it.
 	fallen := func(v float64) bool { return v < b.top-2*allowed && v > math.Inf(-1) }
 	falls := b.model.Hidden > allowed && !b.sampled && (fallen(b.bottom) || slices.ContainsFunc(values[:n], fallen))
+	level := b.top-mean <= 2*allowed && typical(values[:n]) > b.top-4*allowed
+	if !level || falls {
+		if ridge, settled := m.followRidge(r, allowed, level); settled {
+			return max(mass, ridge), 0
+		}
+	}
 	switch {
 	case m.vastAxes(r.Box) != 0 && (b.sampled || b.top-mean <= 2*allowed):
 		return mass, m.vastAxes(r.Box)
-	case b.top-mean <= 2*allowed && typical(values[:n]) > b.top-4*allowed && !falls, b.lies == grazing,
+	case level && !falls, b.lies == grazing,
 		b.sampled && (m.sum.enclosure != nil || m.boxes > mostRemote):
 		return mass, 0
 	case b.sampled:
@@ -433,9 +458,10 @@ func (m *Mass) placed(p Peak) Peak {
 
 // findPeaks keeps the peaks of the settled boxes that no neighbour outdoes.
 func (m *Mass) findPeaks() {
+	m.Peaks = m.ridgePeaks()
 	for _, r := range m.settled {
 		own := r.data.peak
-		highest := own.Log > math.Inf(-1) && (r.data.summit || m.root.leaves(r.Box, func(other *region) bool {
+		highest := own.Log > math.Inf(-1) && !r.data.ridge && (r.data.summit || m.root.leaves(r.Box, func(other *region) bool {
 			return other.data.peak.Width[0] == 0 || other.data.peak.Log <= own.Log
 		}))
 		if highest {

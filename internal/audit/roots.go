@@ -41,7 +41,7 @@ func (s *Space) Roots(ctx context.Context, f pde.Func, through Point, t float64,
 		plain := math.Abs(m.Slope[axis]) > 4*(math.Abs(m.Curve[axis][axis])+m.Remainder) && m.Hidden+m.Kinked == 0 || m.Size() < 1e-100
 		if plain || !cut(b, n, 1<<axis) {
 			if lo, hi := n.Min[axis], n.Max[axis]; positive(lo) != positive(hi) {
-				roots = append(roots, bisect(lo, hi, positive))
+				roots = append(roots, Bisect(lo, hi, positive))
 			}
 			return nil
 		}
@@ -56,8 +56,8 @@ func (s *Space) Roots(ctx context.Context, f pde.Func, through Point, t float64,
 	return roots, visit(line)
 }
 
-// bisect returns the first float after lo at which a test no longer gives what it does at lo.
-func bisect(lo, hi float64, test func(float64) bool) float64 {
+// Bisect returns the first float after lo at which a test no longer gives what it does at lo.
+func Bisect(lo, hi float64, test func(float64) bool) float64 {
 	first := test(lo)
 	if lo < 0 && hi > 0 { // or it would take a thousand steps to find zero
 		if test(-1e-200) == first && test(1e-200) != first {

@@ -57,7 +57,7 @@ func (f *features) weightOn(box Box) *taylor.Model {
 // share bounds the part of the whole that a box stands for, or else estimates it by samples.
 func (f *features) share(box Box, sampled bool) float64 {
 	if f.Weight == nil {
-		return math.Exp(box.logVolume(f.Dim) - f.Box.logVolume(f.Dim))
+		return math.Exp(box.logVolume(f.plain) - f.Box.logVolume(f.plain))
 	}
 	from, to := f.timesOf(box)
 	top := math.Inf(-1)
@@ -93,10 +93,10 @@ func (f *features) shareAt(box Box, top float64) float64 {
 	if f.faint && height < 0 {
 		height /= faintness
 	}
-	share := math.Exp(min(height+box.logVolume(f.Dim), 0))
+	share := math.Exp(min(height+box.logVolume(f.plain), 0))
 	if core := f.Core; core != nil && top > math.Inf(-1) {
 		part := 1.0
-		for k := range f.Dim {
+		for k := range f.plain {
 			part *= max(0, min(box.Max[k], core.Max[k])-max(box.Min[k], core.Min[k])) / core.width(k)
 		}
 		if part > share {

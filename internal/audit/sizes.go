@@ -14,6 +14,8 @@ import (
 type Sizes struct {
 	// Unresolved is the relative error to allow for the features that were too slight to get a size.
 	Unresolved float64
+	// Lifted holds the formulas whose values follow the space's own coordinates, if [Query.Lift] has added any.
+	Lifted []pde.Func
 
 	root *node[Point]
 	dim  int

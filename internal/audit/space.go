@@ -181,7 +181,7 @@ func (s *Space) overlap(b Box) overlap {
 	for _, w := range s.walls {
 		// Liang and Barsky's clipping.
 		enter, leave := 0.0, 1.0
-		for k := range s.Dim {
+		for k := range min(s.Dim, 2) {
 			lo, hi, step := b.Min[k]-w.slack-w.from[k], b.Max[k]+w.slack-w.from[k], w.to[k]-w.from[k]
 			if step != 0 {
 				enter, leave = max(enter, min(lo/step, hi/step)), min(leave, max(lo/step, hi/step))
@@ -195,7 +195,7 @@ func (s *Space) overlap(b Box) overlap {
 			return across
 		}
 	}
-	if c := b.centre(); s.Contains(Point{c[0], c[s.Dim-1] * float64(s.Dim-1)}) {
+	if c := b.centre(); s.Contains(Point{c[0], c[1] * float64(min(s.Dim-1, 1))}) {
 		return inside
 	}
 	return outside

@@ -62,7 +62,7 @@ func (f *features) follow(n *node[Point], culprit *taylor.Model) bool {
 	// The feature must cross a fair part of the box, and not many times over.
 	const slowest, fastest, cutsBetween = 0.25, 2, 3
 	t, depth := f.Dim, n.cuts[0]+n.cuts[1]+n.cuts[2]+n.cuts[3]
-	if !f.Integrals || f.N == t || depth < f.motion.depth+cutsBetween || f.vastAxes(n.Box) != 0 {
+	if !f.Integrals || f.lifts != nil || f.N == t || depth < f.motion.depth+cutsBetween || f.vastAxes(n.Box) != 0 {
 		return false
 	}
 	v := opticalFlow(culprit, t)

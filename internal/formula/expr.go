@@ -105,11 +105,19 @@ func (e Expr) In(s *Scope, from, to []string) Expr {
 	if s == e.scope && slices.Equal(from, to) {
 		return e
 	}
+	return e.Lifted(s, from, to)
+}
+
+// Lifted is [Expr.In], and also replaces some parts of the formula by the variables that follow in to.
+func (e Expr) Lifted(s *Scope, from, to []string, parts ...Expr) Expr {
 	done := map[*node]*node{}
 	for k, name := range from {
 		if v := e.scope.variables[name]; v != nil {
 			done[v] = s.Variable(to[k]).node
 		}
+	}
+	for k, part := range parts {
+		done[e.peer(part)] = s.Variable(to[len(from)+k]).node
 	}
 	return s.build(func(g *graph) *node {
 		return g.rewrite(e.node, done, func(_ *node, r recipe) *node { return g.intern(r) })

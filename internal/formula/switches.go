@@ -1,6 +1,10 @@
 package formula
 
-import "github.com/fempde/fempde/internal/simd"
+import (
+	"slices"
+
+	"github.com/fempde/fempde/internal/simd"
+)
 
 // Seams returns formulas whose changes of sign hold the kinks and jumps that come from
 // abs, sign, min, max and comparisons. Those that others are built on come first. It leaves
@@ -15,6 +19,55 @@ func (e Expr) Seams() []Expr {
 		}
 		return nil
 	})
+}
+
+// Arguments returns formulas along whose zeros e may be far narrower than they are: the factors of what its
+// powers, elementary functions and switches are applied to. Those that others are built on come first.
+func (e Expr) Arguments() []Expr {
+	return e.parts(func(g *graph, n *node) []*node {
+		switch n.op {
+		case simd.OpAdd, simd.OpSub, simd.OpNeg, simd.OpDiv, simd.OpLog, simd.OpSqrt, simd.OpMulZero, opMixture, opList:
+			return nil
+		case simd.OpMul:
+			return slices.DeleteFunc(numerators(n.a), func(factor *node) bool { return !slices.Contains(numerators(n.b), factor) })
+		case simd.OpMin, simd.OpMax, simd.OpLess, simd.OpLessEqual, opLogAddExp:
+			return numerators(g.sub(n.a, n.b))
+		case simd.OpHypot:
+			return append(numerators(n.a), numerators(n.b)...)
+		}
+		if n.a == nil {
+			return nil
+		}
+		return numerators(n.a)
+	})
+}
+
+// numerators is factors, without what they are divided by or raised to.
+func numerators(n *node) (found []*node) {
+	for _, factor := range factors(n) {
+		if factor.op == simd.OpDiv || factor.op == simd.OpPow {
+			found = append(found, numerators(factor.a)...)
+		} else {
+			found = append(found, factor)
+		}
+	}
+	return found
+}
+
+// Stripped returns e without the constants that are last added to it, or that multiply it.
+func (e Expr) Stripped() Expr {
+	for {
+		switch n := e.node; {
+		case n.op != simd.OpAdd && n.op != simd.OpSub && n.op != simd.OpMul && n.op != simd.OpDiv && n.op != simd.OpNeg:
+			return e
+		case n.b == nil || n.b.variables == 0:
+			e.node = n.a
+		case n.a.variables == 0 && n.op != simd.OpDiv:
+			e.node = n.b
+		default:
+			return e
+		}
+	}
 }
 
 // IsIndicator reports whether a formula is built from comparisons so that it is always 0 or 1.

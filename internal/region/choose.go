@@ -6,15 +6,14 @@ import (
 
 	"github.com/fempde/fempde/fem"
 	"github.com/fempde/fempde/internal/audit"
-	"github.com/fempde/fempde/mesh"
 	"github.com/fempde/fempde/pde"
 )
 
-// manyCells is the size of a straight mesh from which a bent one is tried.
+// manyCells is the size of a mesh of plain cells from which one of thin cells is tried.
 const manyCells = 1200
 
-// CoverBent is [Survey.Cover], but on the plane its cells may be bent along a ridge
-// if that takes far fewer of them.
+// CoverBent is [Survey.Cover], but in the plane its cells follow kinks along any curve. They may also
+// be thin and bent along ridges and barriers, if that takes far fewer of them.
 func (s *Survey) CoverBent(level float64) (*Region, error) { return s.coverBent(level, ample) }
 
 // CoverForPicture is [Survey.CoverBent], but where the density needs too many cells,
@@ -23,50 +22,55 @@ func (s *Survey) CoverForPicture(level float64) (*Region, error) {
 	return s.coverBent(level, budget{cells: 12_000, lenient: true})
 }
 
-func (s *Survey) coverBent(level float64, straight budget) (*Region, error) {
-	if s.ground.walled() || s.ground.Dim == 1 {
-		return s.coverStraight(level, straight)
+func (s *Survey) coverBent(level float64, last budget) (*Region, error) {
+	if s.ground.Dim == 1 {
+		return s.coverStraight(level, last)
 	}
-	if r, err := s.coverSpace(level, budget{cells: manyCells}); err == nil {
-		return r, nil
+	// Kinks that nearly coincide need layers from the start.
+	few := budget{cells: manyCells, curved: true, layered: len(s.switches) > 0}
+	if s.ground.Root != nil {
+		few.cells += s.ground.Root.NumCells()
 	}
-	bends := s.bends(level)
-	// A bent cell costs more, and approximates worse.
-	const advantage = 3
-	for most := 3 * manyCells; len(bends) > 0 && most < straight.cells/advantage; most *= 8 {
+	if r, err := s.coverStraight(level, few); err == nil || pde.IsRefusal(err) && s.ground.walled() {
+		return r, err
+	}
+	last.curved, last.layered = true, true
+	if s.ground.walled() {
+		return s.coverStraight(level, last)
+	}
+	ribbons := s.ribbons(level)
+	for most := 8 * manyCells; len(ribbons) > 0 && most < 8*last.cells; most *= 8 {
 		var best *Region
-		limit := most
-		for _, b := range bends {
-			if r, err := s.coverAlong(b, level, limit); err == nil {
+		limit := min(most, last.cells)
+		for _, b := range ribbons {
+			if r, err := s.coverRibbon(b, level, limit); err == nil {
 				best, limit = r, r.Size()
 			}
 		}
-		if r, err := s.coverSpace(level, budget{cells: advantage * limit}); err == nil {
+		if best != nil && best.Mesh.NumCells() < manyCells {
+			return best, nil
+		} else if r, err := s.coverSpace(level, budget{cells: limit, curved: true}); err == nil {
 			return r, nil
-		}
-		if best != nil {
+		} else if best != nil {
 			return best, nil
 		}
 	}
-	r, err := s.coverSpace(level, straight)
-	if err != nil && len(bends) > 0 && s.ctx.Err() == nil {
+	r, err := s.coverSpace(level, last)
+	if err != nil && len(ribbons) > 0 && s.ctx.Err() == nil {
 		// The slices have shown that the mass comes to an end.
-		err = &pde.ToleranceError{Limit: "the density's tails are too thin and long to mesh, as a steep funnel's are: change variables to even out its widths"}
+		err = &pde.ToleranceError{Limit: "the density's tails are too thin and long to mesh: change variables to even out its widths"}
 	}
 	return r, err
 }
 
-// bends returns those that straighten the density along the axes of the coordinates,
-// or along its own.
-func (s *Survey) bends(level float64) (bends []*bend) {
-	// Down to coreDepth a Gaussian slice reaches 3.5 widths, and a bend may be this far off.
+// ribbons returns those that hold the heart of the density. They run along the axes of the coordinates, along
+// the linear forms in its formula or, if none of these will do, along its principal axes.
+func (s *Survey) ribbons(level float64) (ribbons []*ribbon) {
+	// Down to coreDepth a Gaussian slice reaches 3.5 widths, and a ribbon may be this far off.
 	const coreDepth, farthest = 6, 8
-	directions := []point{{1, 0}, {0, 1}}
 	var heavy []point
-	if core, err := s.coverSpace(s.Top-coreDepth, budget{cells: 3 * manyCells}); err == nil {
-		if sin, cos := math.Sincos(core.principalAngle()); math.Abs(sin*cos) > 1e-3 {
-			directions = []point{{cos, sin}, {-sin, cos}, {1, 0}, {0, 1}}
-		}
+	core, err := s.coverSpace(s.Top-coreDepth, budget{cells: 3 * manyCells})
+	if err == nil {
 		points, h := core.samples(core.kept)
 		for i, p := range points {
 			if h[i] > core.Level {
@@ -74,13 +78,46 @@ func (s *Survey) bends(level float64) (bends []*bend) {
 			}
 		}
 	}
-	for _, d := range directions {
-		b := s.fitBend(frame{origin: s.Modes[0].At, cos: d[0], sin: d[1], scale: identity.scale}, level)
-		if b != nil && !slices.ContainsFunc(heavy, func(p point) bool { return math.Abs(b.invert(p)[1]) > farthest*b.deviation }) {
-			bends = append(bends, b)
+	var tried []point
+	try := func(d point) {
+		for _, d := range []point{d, {-d[1], d[0]}} {
+			if slices.ContainsFunc(tried, func(e point) bool { return math.Abs(d[0]*e[1]-d[1]*e[0]) < onSeam }) {
+				continue
+			}
+			tried = append(tried, d)
+			// The heart alone shows at little cost whether a direction will do.
+			axes := frame{origin: s.Modes[0].At, cos: d[0], sin: d[1], scale: identity.scale}
+			if b := s.ribbonAlong(axes, s.Top-coreDepth); b == nil || slices.ContainsFunc(heavy, func(p point) bool { return b.widthsOff(p) > farthest }) {
+				continue
+			}
+			if b := s.ribbonAlong(axes, level); b != nil {
+				ribbons = append(ribbons, b)
+			}
 		}
 	}
-	return bends
+	for _, d := range audit.Directions(s.density.Time, append([]pde.Func{s.density.Log}, s.density.Others...)...) {
+		try(point(d[:2]))
+	}
+	if len(ribbons) == 0 {
+		try(point{1, 0})
+	}
+	if len(ribbons) == 0 && err == nil {
+		sin, cos := math.Sincos(core.principalAngle())
+		try(point{cos, sin})
+	}
+	return ribbons
+}
+
+// widthsOff returns how far a point lies from the spine, in widths of the wider slice beside it.
+func (b *ribbon) widthsOff(p point) float64 {
+	p = b.axes.invert(p)
+	k := slices.IndexFunc(b.slices, func(c slice) bool { return c.u > p[0] })
+	if k <= 0 {
+		return 0
+	}
+	from, to := b.slices[k-1], b.slices[k]
+	_, v, _, _ := b.chart.Spine[k-1].At((p[0] - from.u) / (to.u - from.u))
+	return math.Abs(p[1]-v) / max(from.width, to.width)
 }
 
 // principalAngle returns the angle of a principal axis of the density above the
@@ -101,22 +138,4 @@ func (r *Region) principalAngle() float64 {
 	}
 	mean := func(k int) float64 { return moments[k].Value / moments[0].Value }
 	return math.Atan2(2*(mean(3)-mean(1)*mean(2)), mean(4)-mean(1)*mean(1)+mean(2)*mean(2)) / 2
-}
-
-// coverAlong covers the density in the coordinates that a bend straightens.
-func (s *Survey) coverAlong(b *bend, level float64, most int) (*Region, error) {
-	straightened := *s
-	straightened.bend, straightened.straight, straightened.density.Log, straightened.switches = b, s, b.pull(s.density.Log), nil
-	for _, seam := range s.switches {
-		straightened.switches = append(straightened.switches, b.pull(seam))
-	}
-	straightened.Modes = slices.Clone(s.Modes)
-	reach := math.Sqrt(2*(s.Top-level)) * 1.25 * b.deviation
-	box := mesh.Box{Min: point{b.centre.from, -reach}, Max: point{b.centre.to, reach}}
-	for i, mode := range s.Modes {
-		if straightened.Modes[i].At = b.invert(mode.At); mode.Peak > level {
-			box.Include(straightened.Modes[i].At)
-		}
-	}
-	return straightened.coverFrom(box, level, budget{cells: most})
 }

@@ -1,53 +1,62 @@
 package region
 
 import (
-	"math"
 	"slices"
 
 	"github.com/fempde/fempde/internal/audit"
+	"github.com/fempde/fempde/pde"
 )
 
 // sizesPerCell is how many of the audit's sizes a cell may span. The rules that integrate
 // over it have more points than that across.
 const sizesPerCell = 10
 
+// sizing is the sizes that an audit has found, in the coordinates of a frame.
+type sizing struct {
+	*audit.Sizes
+	frame frame
+}
+
 // Resolving returns the region with cells so small that no feature of the terms, which
 // could move a result by the tolerance, falls between their quadrature points.
 func (r *Region) Resolving(tolerance float64, terms ...audit.Term) (*Region, error) {
-	s := r.survey
-	if s.straight != nil {
-		s = s.straight
-	}
-	q := audit.Query{Terms: terms, Start: s.density.Time, Tolerance: tolerance, Weight: s.density.Log,
+	s, z := r.survey, sizing{frame: r.frame}
+	q := audit.Query{Terms: terms, Start: s.density.Time, Tolerance: tolerance, Weight: s.density.Log, Lift: true,
 		LogMass: func(_, _ float64) float64 { return s.LogMass }}
-	fine := *r
-	if fine.audited = r.frame; r.bend() != nil {
-		fine.audited = r.bend().axes
-	}
-	if f := fine.audited; f.rigid() {
-		fine.audited = identity
+	if f := r.frame; f.rigid() {
+		z.frame = identity
 	} else {
 		q.Frame = &audit.Frame{Origin: widened(f.origin), Axes: [4]audit.Point{{f.cos * f.scale[0], f.sin * f.scale[0]}, {-f.sin * f.scale[1], f.cos * f.scale[1]}}}
 	}
-	if q.Core = s.core(fine.audited, r.Level); s.ground.Root == nil {
-		q.Within = new(fine.boxOf(r.points(r.kept)))
+	if q.Core = s.core(z.frame, r.Level); s.ground.Root == nil {
+		q.Within = new(z.boxOf(r.points(r.kept), nil))
 	}
 	var err error
-	if fine.sizes, err = s.ground.space.Features(s.ctx, q); err != nil {
+	if z.Sizes, err = s.ground.space.Features(s.ctx, q); err != nil {
 		return nil, err
 	}
-	if fine.Unresolved = max(r.Unresolved, fine.sizes.Unresolved); !fine.sizes.Any() {
-		fine.sizes = nil
+	fine := *r
+	if fine.Unresolved = max(r.Unresolved, z.Unresolved); !z.Any() {
 		return &fine, nil
 	}
-	fine.cells = slices.Clone(r.cells)
+	fine.cells, fine.sizes = slices.Clone(r.cells), append(slices.Clip(r.sizes), z)
 	all := make([]int32, len(r.cells))
 	for c := range all {
 		all[c] = int32(c)
 	}
-	fine.checkSizes(all, r.points(all))
+	fine.checkSizes(z, all, r.points(all))
 	if !slices.ContainsFunc(fine.cells, func(c cell) bool { return c.coarse }) {
 		return &fine, nil
+	}
+	if r.budget.curved && !r.budget.layered {
+		few := fine
+		few.cells, few.budget.cells = slices.Clone(fine.cells), len(r.cells)+manyCells
+		if few.settle() == nil {
+			few.budget = r.budget
+			return &few, nil
+		}
+		fine.budget.layered = true
+		return &fine, fine.restart()
 	}
 	return &fine, fine.settle()
 }
@@ -71,24 +80,30 @@ func (s *Survey) core(f frame, level float64) *audit.Box {
 	return box
 }
 
-// checkSizes marks those of the cells that are too large for the audit's sizes, given their lattices' points.
-func (r *Region) checkSizes(cells []int32, points []point) {
-	n := len(lattices[r.whole.Dim]().points)
-	for k, c := range cells {
-		box := r.boxOf(points[k*n:][:n])
-		sizes := r.sizes.In(box)
-		r.cells[c].coarse = box.Max[0]-box.Min[0] > sizesPerCell*sizes[0] || box.Max[1]-box.Min[1] > sizesPerCell*sizes[1]
+// checkSizes marks those of the cells that are too large for some sizes, given their lattices' points.
+func (r *Region) checkSizes(z sizing, cells []int32, points []point) {
+	n, lifted := len(lattices[r.whole.Dim]().points), make([][]float64, len(z.Lifted))
+	for k, f := range z.Lifted {
+		lifted[k] = r.survey.alone(f).raw(points)
+	}
+	for i, c := range cells {
+		box := z.boxOf(points[i*n:][:n], pde.Points(lifted).Slice(i*n, (i+1)*n))
+		for k, size := range z.In(box) {
+			r.cells[c].coarse = r.cells[c].coarse || box.Max[k]-box.Min[k] > sizesPerCell*size
+		}
 	}
 }
 
-// boxOf returns the box about some points of the unbent mesh, in the audit's coordinates.
-func (r *Region) boxOf(points []point) audit.Box {
-	box := audit.Box{Min: audit.Point{math.Inf(1), math.Inf(1)}, Max: audit.Point{math.Inf(-1), math.Inf(-1)}}
-	for _, p := range points {
-		if r.bend() != nil {
-			p = r.bend().apply(p)
+// boxOf returns the box about some points in the audit's coordinates, given any that it has lifted.
+func (z sizing) boxOf(points []point, lifted pde.Points) (box audit.Box) {
+	for i, p := range points {
+		at := widened(z.frame.invert(p))
+		for k := range lifted {
+			at[2+k] = lifted[k][i]
 		}
-		box.Include(widened(r.audited.invert(p)))
+		if box.Include(at); i == 0 {
+			box = audit.Box{Min: at, Max: at}
+		}
 	}
 	return box
 }

@@ -38,21 +38,7 @@ func (f frame) place(m *mesh.Mesh) *mesh.Mesh {
 	if f == identity {
 		return m
 	}
-	points := make([]float64, len(m.Points))
-	for i := 0; i < len(points); i += m.Dim {
-		var p point
-		copy(p[:], m.Points[i:i+m.Dim])
-		p = f.apply(p)
-		copy(points[i:], p[:m.Dim])
-	}
-	placed := &mesh.Mesh{Dim: m.Dim, Points: points, Cells: m.Cells}
-	for _, arc := range m.Arcs {
-		if circle, ok := arc.Curve.(mesh.Circle); ok {
-			arc.Curve = mesh.Circle{Center: f.apply(circle.Center), Radius: circle.Radius}
-			placed.Arcs = append(placed.Arcs, arc)
-		}
-	}
-	return placed
+	return m.Mapped(f.origin, [4]float64{f.cos * f.scale[0], -f.sin * f.scale[1], f.sin * f.scale[0], f.cos * f.scale[1]})
 }
 
 func isCircular(arc mesh.Arc) bool {
@@ -64,12 +50,7 @@ func isCircular(arc mesh.Arc) bool {
 // set is clear of its open sides. On the whole space it also turns and stretches it to suit the density, so
 // that a thin ridge costs no more than a round blob.
 func (s *Survey) coverSpace(level float64, b budget) (*Region, error) {
-	return s.coverFrom(s.extent(level, 1.3), level, b)
-}
-
-// coverFrom is coverSpace with the first box given.
-func (s *Survey) coverFrom(first mesh.Box, level float64, b budget) (*Region, error) {
-	f := identity
+	f, first := identity, s.extent(level, 1.3)
 	if !s.ground.walled() { // rounding would move a wall
 		f.origin = s.Modes[0].At
 	}
@@ -82,7 +63,7 @@ func (s *Survey) coverFrom(first mesh.Box, level float64, b budget) (*Region, er
 	var escape point
 	for attempt, refits := 0, 0; attempt < 17; attempt++ {
 		box = s.ground.fit(box)
-		r, err := s.cover(level, s.root(box, f), f, b)
+		r, err := s.cover(level, s.root(box), f, b)
 		if errors.As(err, new(*pde.ToleranceError)) && attempt > refits {
 			break
 		}
@@ -101,9 +82,9 @@ func (s *Survey) coverFrom(first mesh.Box, level float64, b budget) (*Region, er
 				}
 			}
 		}
-		// A stretch would turn the circles that the mesh follows into ellipses, and a bend has its own.
+		// A stretch would turn the circles that the mesh follows into ellipses, and layers have their own.
 		next, better := f, false
-		if s.bend == nil && !s.ground.walled() && !slices.ContainsFunc(r.whole.Arcs, isCircular) {
+		if r.whole.Embedding == nil && !s.ground.walled() && !slices.ContainsFunc(r.whole.Arcs, isCircular) {
 			next, better = r.fittedFrame()
 		}
 		if !touched && (!better || refits == 2) {
@@ -132,15 +113,15 @@ func (g *Ground) fit(box mesh.Box) mesh.Box {
 	return g.clip(box)
 }
 
-// root returns a coarse mesh of box: a grid of nearly square cells, unless it follows seams.
-func (s *Survey) root(box mesh.Box, f frame) *mesh.Mesh {
+// root returns a coarse mesh of box: a grid of nearly square cells.
+func (s *Survey) root(box mesh.Box) coarsest {
 	if s.ground.Dim == 1 {
 		interval := mesh.Interval{Min: box.Min[0], Max: box.Max[0]}
-		return s.aligned(interval.Grid(5), interval, f)
+		return coarsest{interval.Grid(5), interval}
 	}
 	width, height := box.Max[0]-box.Min[0], box.Max[1]-box.Min[1]
 	count := func(side float64) int { return int(min(48, math.Round(3*side/min(width, height)))) }
-	return s.aligned(mesh.Rectangle(box).Grid(count(width), count(height)).Periodic(s.ground.domain.Periods()...), mesh.Rectangle(box), f)
+	return coarsest{mesh.Rectangle(box).Grid(count(width), count(height)).Periodic(s.ground.domain.Periods()...), mesh.Rectangle(box)}
 }
 
 // fittedFrame returns the frame in which the log-density's gradient is, on

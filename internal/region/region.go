@@ -5,7 +5,6 @@ import (
 	"math"
 	"slices"
 
-	"github.com/fempde/fempde/internal/audit"
 	"github.com/fempde/fempde/internal/scalar"
 	"github.com/fempde/fempde/mesh"
 	"github.com/fempde/fempde/pde"
@@ -25,6 +24,8 @@ const (
 type budget struct {
 	cells   int
 	lenient bool
+	// curved lets the cells follow any curve, and layered has them look for thin features too.
+	curved, layered bool
 }
 
 var ample = budget{cells: 300_000}
@@ -35,6 +36,8 @@ type Region struct {
 	Unresolved float64
 	Mesh       *mesh.Mesh
 	Level      float64
+	// Tilt is added to the log-density wherever the region speaks of one.
+	Tilt Tilt
 
 	survey *Survey
 	// whole also has the cells that are left out. It is refined in the frame's
@@ -43,9 +46,12 @@ type Region struct {
 	frame  frame
 	cells  []cell
 	budget budget
-	// sizes, unless nil, are those that features call for, in the coordinates of the frame audited.
-	sizes   *audit.Sizes
-	audited frame
+	// start is what whole was first made from, unless that was a ribbon.
+	start coarsest
+	// modes holds where those of the survey lie in an embedded mesh's patches.
+	modes []patchPoint
+	// sizes holds those that features call for.
+	sizes []sizing
 	// kept lists the cells of whole that make up Mesh.
 	kept    []int32
 	keepAll bool
@@ -83,6 +89,11 @@ func (t *trend) falling(variation float64) bool {
 // Top returns the highest log-density met in cell c of the region's mesh.
 func (r *Region) Top(c int) float64 { return r.cells[r.kept[c]].top }
 
+// Height returns how far the log-density h, at point i of a batch, lies above the region's level.
+func (r *Region) Height(h float64, x [][]float64, i int) float64 {
+	return h + r.Tilt.Of(x, i) - r.Level
+}
+
 // Size returns the number of cells, counting those that are left out.
 func (r *Region) Size() int { return len(r.cells) }
 
@@ -97,24 +108,48 @@ func (s *Survey) coverStraight(level float64, b budget) (*Region, error) {
 	if s.ground.Root == nil {
 		return s.coverSpace(level, b)
 	}
-	return s.cover(level, s.aligned(s.ground.Root, s.ground.domain.Shape, identity), identity, b)
+	return s.cover(level, coarsest{s.ground.Root, s.ground.domain.Shape}, identity, b)
 }
 
-func (s *Survey) cover(level float64, root *mesh.Mesh, f frame, b budget) (*Region, error) {
-	r := &Region{Level: level, survey: s, whole: root, frame: f, budget: b, cells: make([]cell, root.NumCells())}
-	if s.ground.Root != nil {
-		for _, corner := range root.Corners() {
-			if corner.Angle > 0.505*math.Pi {
-				r.corners = append(r.corners, corner.Vertex)
-			}
+func (s *Survey) cover(level float64, start coarsest, f frame, b budget) (*Region, error) {
+	r := &Region{Level: level, survey: s, start: start, frame: f, budget: b}
+	return r, r.restart()
+}
+
+// restart makes the region's mesh from its start.
+func (r *Region) restart() error {
+	root, bare := r.survey.lay(r.start, r.frame, r.Level, r.budget)
+	if r.survey.ground.Root != nil {
+		r.corners = corners(bare)
+	}
+	if root != bare {
+		r.budget.cells += 3 * root.NumCells()
+	}
+	return r.grow(root)
+}
+
+// patchPoint is a point of a chart.
+type patchPoint struct {
+	patch int32
+	at    point
+}
+
+// grow refines root into the region's mesh.
+func (r *Region) grow(root *mesh.Mesh) error {
+	r.whole, r.cells, r.modes = root, make([]cell, root.NumCells()), nil
+	if root.Embedding != nil {
+		inverse := root.Embedding.Inverse()
+		for _, mode := range r.survey.Modes {
+			p := r.frame.invert(mode.At)
+			patch, u, v := inverse(p[0], p[1])
+			r.modes = append(r.modes, patchPoint{patch, point{u, v}})
 		}
-		slices.Sort(r.corners)
 	}
 	err := r.settle()
-	if !b.lenient {
-		r.budget = ample
+	if !r.budget.lenient {
+		r.budget.cells = ample.cells
 	}
-	return r, err
+	return err
 }
 
 // Refine returns the region with cell c of its mesh halved halvings[c] times,
@@ -182,14 +217,15 @@ func (r *Region) subset() {
 	}
 	r.Mesh, r.kept = r.whole.Subset(keep)
 	r.Mesh = r.frame.place(r.Mesh)
-	if r.bend() != nil {
-		r.Mesh = r.bend().place(r.Mesh)
-	}
 }
 
 // divisible reports whether the coordinates, and the frame's, have digits enough to halve cell c.
 func (r *Region) divisible(c int) bool {
 	a, b := r.side(c)
+	if r.whole.Embedding != nil { // the cell may be thin
+		_, _, j := r.whole.Map(c, 1./3, 1./3)
+		return j[0]*j[3]-j[1]*j[2] > 1e-14*math.Hypot(a[0], a[1])*r.whole.Diameter(c)
+	}
 	return distance(a, b) > max(1e-12*math.Hypot(a[0], a[1]), 1e-15*distance(a, r.frame.origin), 1e-30)
 }
 
@@ -223,13 +259,17 @@ func (r *Region) halve(marked []bool) {
 }
 
 // points returns the lattice points of the given cells.
-func (r *Region) points(cells []int32) []point {
-	l := lattices[r.whole.Dim]()
+func (r *Region) points(cells []int32) []point { return r.inset(cells, 0) }
+
+// inset returns them moved a share of the way to the middle of their cell.
+func (r *Region) inset(cells []int32, share float64) []point {
+	l, middle := lattices[r.whole.Dim](), point{1 / float64(r.whole.Dim+1), float64(r.whole.Dim-1) / 3}
 	points := make([]point, 0, len(cells)*len(l.points))
 	for _, c := range cells {
 		x0, y0, j := r.whole.Map(int(c), 0, 0)
 		curved := r.whole.Curved(int(c))
 		for _, p := range l.points {
+			p = between(p, middle, share)
 			x, y := x0+j[0]*p[0]+j[1]*p[1], y0+j[2]*p[0]+j[3]*p[1]
 			if curved {
 				x, y, _ = r.whole.Map(int(c), p[0], p[1])
@@ -242,11 +282,20 @@ func (r *Region) points(cells []int32) []point {
 
 // samples returns the lattice points of the given cells, and the log-density there.
 func (r *Region) samples(cells []int32) ([]point, []float64) {
-	points := r.points(cells)
 	if len(r.survey.switches) > 0 {
-		return points, r.survey.fromInside(points, len(lattices[r.whole.Dim]().points))
+		points, h := r.fromInside(cells)
+		return points, r.tilted(points, h)
 	}
-	return points, r.survey.raw(points)
+	points := r.points(cells)
+	return points, r.tilted(points, r.survey.raw(points))
+}
+
+// tilted adds the tilt to the log-densities h at some points, and returns them.
+func (r *Region) tilted(points []point, h []float64) []float64 {
+	for i := 0; i < len(h) && r.Tilt.Places != nil; i++ {
+		h[i] += r.Tilt.At(points[i][0], points[i][1])
+	}
+	return h
 }
 
 // classify samples the new cells, and decides which are active and which rough.
@@ -262,7 +311,7 @@ func (r *Region) classify() {
 	for k, c := range fresh {
 		h, cell := values[k*len(l.points):][:len(l.points)], &r.cells[c]
 		cell.bottom, cell.top, cell.bound = l.bounds(h)
-		cell.sampled, cell.active = true, cell.bound > r.Level
+		cell.sampled, cell.active, cell.coarse = true, cell.bound > r.Level, false
 		steep := cell.bound-max(cell.bottom, r.Level) > maxVariation || cell.bound-cell.top > 3
 		cell.rough = cell.variation.falling(cell.top-cell.bottom) && steep
 		if !steep || !cell.active {
@@ -270,20 +319,28 @@ func (r *Region) classify() {
 		}
 		// A jump that lies below the level throughout has only a false bound.
 		cell.active = cell.active && (cell.rough || cell.top > r.Level-3)
-		cell.rough = cell.rough || cell.active && r.bend() != nil && r.misfits(int(c))
 	}
-	if r.sizes != nil {
-		r.checkSizes(fresh, points)
+	for _, z := range r.sizes {
+		r.checkSizes(z, fresh, points)
 	}
 }
 
-// reference returns the function that takes a true point to the coordinates of cell c,
+// reference returns the function that gives the survey's mode k in the coordinates of cell c,
 // taken straight, and tells whether the cell holds it or nearly so.
-func (r *Region) reference(c int) func(p point) (at point, holds bool) {
-	x0, y0, j := r.whole.Map(c, 0, 0)
+func (r *Region) reference(c int) func(k int) (at point, holds bool) {
+	m, e := r.whole, r.whole.Embedding
+	if e != nil {
+		m = e.Local
+	}
+	x0, y0, j := m.Map(c, 0, 0)
 	det := j[0]*j[3] - j[1]*j[2]
-	return func(p point) (point, bool) {
-		p = r.frame.invert(p)
+	return func(k int) (point, bool) {
+		var p point
+		if e == nil {
+			p = r.frame.invert(r.survey.Modes[k].At)
+		} else if p = r.modes[k].at; r.modes[k].patch != e.Patches[c] || m.Curved(c) {
+			return p, false
+		}
 		u, v := (j[3]*(p[0]-x0)-j[1]*(p[1]-y0))/det, (j[0]*(p[1]-y0)-j[2]*(p[0]-x0))/det
 		return point{u, v}, u >= -0.02 && v >= -0.02 && u+v <= 1.02
 	}
@@ -292,9 +349,11 @@ func (r *Region) reference(c int) func(p point) (at point, holds bool) {
 // checkModes makes cell c rough if it holds a mode that its samples h do not show.
 func (r *Region) checkModes(c int, h []float64) {
 	reference := r.reference(c)
-	for _, mode := range r.survey.Modes {
-		at, holds := reference(mode.At)
-		if !holds || mode.Peak < r.Level {
+	for k, mode := range r.survey.Modes {
+		at, holds := reference(k)
+		if !holds {
+			continue
+		} else if mode.Peak += r.Tilt.At(mode.At[0], mode.At[1]); mode.Peak < r.Level {
 			continue
 		}
 		a, b := r.side(c)
@@ -313,7 +372,7 @@ func (r *Region) checkModes(c int, h []float64) {
 }
 
 // Box returns the smallest box about the place where the log-density is above
-// the region's level, to within a fraction of a cell. The region must not be bent.
+// the region's level, to within a fraction of a cell. It must not be one of [Survey.CoverBent].
 func (r *Region) Box() mesh.Box { return r.survey.ground.clip(r.box(identity)) }
 
 // box is Box in the coordinates of a frame.

@@ -10,8 +10,8 @@ import (
 )
 
 // A kink or a jump costs many small cells, unless edges follow it. So the coarsest
-// mesh is laid along the seams where they are points, straight lines or circles,
-// and bisection keeps them. Any other seam is left to refinement.
+// mesh is laid along the seams, and bisection keeps them. It is generated about those
+// that are points, straight lines or circles, and then cut along any others.
 
 const (
 	// maxSeamsInPlane bounds the seams that are followed there, and maxCuts the points on the line.
@@ -67,44 +67,45 @@ func (s seam) crossings(from, to []point) []point {
 	return middles
 }
 
-// aligned returns a mesh of shape, which is in the frame's coordinates, whose edges
-// follow the seams. If none can be followed it returns plain.
-func (s *Survey) aligned(plain *mesh.Mesh, shape mesh.Shape, f frame) *mesh.Mesh {
-	if len(s.switches) == 0 || plain.Dim == 2 && plain.Periods != nil {
-		return plain
+// aligned returns a mesh whose edges follow those of the seams that are circles or made of lines, and the other seams.
+func (s *Survey) aligned(c coarsest, seams []*zeros) (m *mesh.Mesh, curved []*zeros) {
+	if len(seams) == 0 || c.plain.Periods != nil {
+		return c.plain, seams
 	}
-	if plain.Dim == 1 {
-		return s.alignedLine(plain, f)
+	options := mesh.Options{MaxCells: c.plain.NumCells() + maxAlignedCells}
+	for cell := range c.plain.NumCells() {
+		options.Size = max(options.Size, c.plain.Diameter(cell))
 	}
-	options := mesh.Options{MaxCells: plain.NumCells() + maxAlignedCells}
-	for c := range plain.NumCells() {
-		options.Size = max(options.Size, plain.Diameter(c))
-	}
-	for _, function := range s.switches[:min(len(s.switches), maxSeamsInPlane)] {
-		seam := seam{s.alone(function), f, shape.Bounds()}
+	for _, seam := range seams {
 		points := seam.trace(seam.islands())
-		if circle, ok := seam.circle(points); ok && f.rigid() && s.bend == nil {
+		if circle, ok := seam.circle(points); ok && seam.frame.rigid() {
 			options.Circles = append(options.Circles, circle)
-		} else {
-			options.Polylines = append(options.Polylines, seam.lines(points)...)
+			continue
+		}
+		lines, rest := seam.lines(points)
+		if options.Polylines = append(options.Polylines, lines...); len(rest) > 2 {
+			curved = append(curved, seam)
 		}
 	}
 	if count := len(options.Circles) + len(options.Polylines); count == 0 || count > 2*maxSeamsInPlane {
-		return plain
+		return c.plain, curved
 	}
-	m, err := mesh.Generate(s.ctx, shape, options)
-	if box := shape.Bounds(); err != nil && !s.ground.walled() {
+	m, err := mesh.Generate(s.ctx, c.shape, options)
+	if box := c.shape.Bounds(); err != nil && !s.ground.walled() {
 		// A seam may graze a side, and on the whole space the sides can move.
 		m, err = mesh.Generate(s.ctx, mesh.Rectangle(enlarged(box, 1.17)), options)
 	}
 	if err != nil {
-		return plain
+		return c.plain, seams
 	}
-	return m
+	return m, curved
 }
 
 // alignedLine adds the seams' roots to the nodes of a mesh of an interval.
 func (s *Survey) alignedLine(plain *mesh.Mesh, f frame) *mesh.Mesh {
+	if len(s.switches) == 0 {
+		return plain
+	}
 	low, high := plain.Bounds().Min[0], plain.Bounds().Max[0]
 	var cuts []point
 	for _, function := range s.switches {
@@ -196,8 +197,8 @@ func (s seam) circle(points []point) (mesh.Circle, bool) {
 }
 
 // lines returns the straight pieces of the seam that pass through the points, each
-// drawn across the whole box. It returns none if the seam is mostly curved.
-func (s seam) lines(points []point) (lines [][][2]float64) {
+// drawn across the whole box. The rest of the points lie where the seam is curved.
+func (s seam) lines(points []point) (lines [][][2]float64, rest []point) {
 	const patience = 4
 	slack := onSeam * s.size()
 	for misses := 0; len(points) > 2 && misses < patience; {
@@ -219,35 +220,25 @@ func (s seam) lines(points []point) (lines [][][2]float64) {
 			}
 		}
 		if distance(a, b) < s.size()/100 {
-			points, misses = points[1:], misses+1
+			points, rest, misses = points[1:], append(rest, a), misses+1
 			continue
 		}
 		reach := 2 * s.size() / distance(a, b)
 		lines = append(lines, [][2]float64{between(a, b, -reach), between(a, b, reach)})
 		points = slices.DeleteFunc(points, func(p point) bool { return math.Abs(offLine(p, a, b)) < 10*slack })
 	}
-	return lines
+	return lines, append(rest, points...)
 }
 
-// fromInside returns the log-density at the samples of cells, n for each, as its limit
-// from inside the cell: on a seam it has two values, or is all rounding. Where there
-// is no limit, as at a zero or a pole, the value is −Inf.
-func (s *Survey) fromInside(points []point, n int) []float64 {
-	nudged := make([]point, 2*len(points))
-	for k := 0; k < len(points); k += n {
-		var centre point
-		for _, p := range points[k : k+n] {
-			centre = point{centre[0] + p[0]/float64(n), centre[1] + p[1]/float64(n)}
-		}
-		for i := k; i < k+n; i++ {
-			nudged[i], nudged[len(points)+i] = between(points[i], centre, 1e-6), between(points[i], centre, 1e-5)
-		}
-	}
-	h := s.raw(nudged)
-	for i, farther := range h[len(points):] {
+// fromInside returns the log-density at the samples of cells as its limit from inside the cell: on a seam
+// it has two values, or is all rounding. Where there is no limit, as at a zero or a pole, the value is −Inf.
+func (r *Region) fromInside(cells []int32) ([]point, []float64) {
+	s, points := r.survey, r.inset(cells, 1e-6)
+	h := s.raw(points)
+	for i, farther := range s.raw(r.inset(cells, 1e-5)) {
 		if math.Abs(h[i]-farther) > 0.1+1e-3*math.Abs(farther-s.Top) {
 			h[i] = math.Inf(-1)
 		}
 	}
-	return h[:len(points)]
+	return points, h
 }

@@ -177,6 +177,11 @@ func (s *Survey) extent(level, scale float64) mesh.Box {
 			box.Include(mode.At)
 		}
 	}
+	for _, peak := range s.ridges {
+		if peak.Log > level {
+			box.Include(point(peak.At[:2]))
+		}
+	}
 	return s.ground.clip(enlarged(box, scale))
 }
 

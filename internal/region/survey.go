@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"sync"
 
 	"github.com/fempde/fempde/internal/audit"
 	"github.com/fempde/fempde/internal/par"
@@ -85,8 +86,10 @@ type Density struct {
 	Key  string
 	Log  pde.Func
 	Time float64
-	// Others are functions along whose kinks and jumps cells are laid, as along the density's own.
+	// Others are functions along whose kinks, jumps and thin features cells are laid, as along the density's own.
 	Others []pde.Func
+	// Tilted lets a region along a funnel count each slice by its mass and its second moment, and not by its peak.
+	Tilted bool
 	// Frame is that of a like density's survey, or nil.
 	Frame *audit.Frame
 }
@@ -119,13 +122,14 @@ type Survey struct {
 	horizon float64
 	// soundings are the values met on rays from the modes.
 	soundings []sounding
+	// ridges holds points all along any thin ridge, which the rays miss.
+	ridges []audit.Peak
 	// undefined holds some points where the density is NaN.
 	undefined []point
 	// switches are the functions whose zeros cells are laid along.
 	switches []pde.Func
-	// bend, if set, takes this survey's coordinates to those of the survey straight.
-	bend     *bend
-	straight *Survey
+	// arguments returns those that may guide a thin feature.
+	arguments func() []pde.Func
 	// ctx ends the meshing.
 	ctx context.Context
 }
@@ -145,7 +149,9 @@ func (g *Ground) Follow(ctx context.Context, d Density, hints ...Mode) (*Survey,
 }
 
 func (g *Ground) survey(ctx context.Context, d Density, hints []Mode, follow bool) (*Survey, error) {
-	s := &Survey{ground: g, density: d, horizon: math.Inf(-1), ctx: ctx, switches: pde.Switches(append([]pde.Func{d.Log}, d.Others...)...)}
+	functions := append([]pde.Func{d.Log}, d.Others...)
+	s := &Survey{ground: g, density: d, horizon: math.Inf(-1), ctx: ctx, switches: pde.Switches(functions...),
+		arguments: sync.OnceValue(func() []pde.Func { return pde.Arguments(functions...) })}
 	s.switches = slices.DeleteFunc(s.switches, func(f pde.Func) bool { return !f.Uses(0) && !f.Uses(1) })
 	var near []audit.Peak
 	for _, hint := range hints {
@@ -159,7 +165,7 @@ func (g *Ground) survey(ctx context.Context, d Density, hints []Mode, follow boo
 	if err != nil {
 		return nil, err
 	}
-	s.Frame = mass.Frame()
+	s.Frame, s.ridges = mass.Frame(), mass.Ridges
 	for _, p := range mass.Undefined {
 		s.undefined = append(s.undefined, point(p[:2]))
 	}

@@ -65,6 +65,7 @@ func (a *attempt) fieldExcess() float64 {
 
 func (in *instant) attempt(ctx context.Context, r *region.Region, l hierarchy) (*attempt, error) {
 	a := &attempt{instant: in, region: r, hierarchy: l, weighting: in.weighting(r.Level)}
+	a.weighting.stretch = cmp.Or(in.stretch, firstStretch)
 	err := a.weighting.retry(func() error {
 		if err := par.Each(3, func(i int) error { return a.solveTier(ctx, 2-i) }); err != nil {
 			return err
@@ -88,6 +89,9 @@ func (a *attempt) solveTier(ctx context.Context, i int) error {
 	V, err := fem.NewLagrange(m, a.hierarchy.degrees[i])
 	if err != nil {
 		return err
+	}
+	if m.Dim == 2 {
+		V.MostStretch = a.weighting.stretch
 	}
 	q, r := V.Quadrature(2*V.Degree+4), &a.tiers[i]
 	if i == 2 {

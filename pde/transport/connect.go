@@ -27,6 +27,10 @@ func (sc *scene) connect(ctx context.Context, level float64, known *region.Regio
 				return nil, err
 			}
 		}
+		if deeper := sc.probeLevel(&r.Tilt); deeper < r.Level-cutLayer && r.Level > sc.survey.Deepest() {
+			level = max(deeper, sc.survey.Deepest())
+			continue
+		}
 		if !sc.Mesh.Fixed() {
 			var err error
 			if r, err = sc.resolving(r); err != nil {

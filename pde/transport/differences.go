@@ -16,6 +16,8 @@ type change struct {
 	shells shells
 	// floored is the part of speed that the floor on the weight adds.
 	floored float64
+	// softened is the part that softening very thin cells adds.
+	softened float64
 }
 
 // ratio returns the factor by which the error falls from degree to degree.
@@ -59,6 +61,8 @@ func (a *attempt) differences() *differences {
 	ceiling := math.Exp(a.region.Level - a.weighting.shift + innerShell + 4*shellWidth)
 	if a.region.Whole() {
 		ceiling = 0
+	} else if a.region.Tilt.Places != nil {
+		ceiling = math.Inf(1)
 	}
 	top.q.ForBatches(func(b *fem.Batch) {
 		rho, conductance, rate := a.samples.rho[b.First*nq:], a.samples.conductance[b.First*nq:], a.samples.rates[0][b.First*nq:]
@@ -70,7 +74,7 @@ func (a *attempt) differences() *differences {
 				if window == nil {
 					window = make([]shells, len(b.W))
 				}
-				window[i] = windows(math.Log(rho[i]) + a.weighting.shift - a.region.Level)
+				window[i] = windows(a.region.Height(math.Log(rho[i])+a.weighting.shift, b.X, i))
 				d.mass[c].add(window[i], w*rho[i])
 				d.source[c].add(window[i], source)
 			}
@@ -102,6 +106,14 @@ func (a *attempt) differences() *differences {
 			}
 			if k == 0 {
 				a.nearProbes(b, gradients, rho)
+			}
+			for axis, g := range gradients[2] {
+				copy(gradients[0][axis], g)
+			}
+			if b.Soften(gradients[0]) {
+				for i, w := range b.W {
+					changes[b.First+i/nq].softened += w * conductance[i] * squareApart(gradients[2], gradients[0], i)
+				}
 			}
 		}
 		for k, adjoint := range top.adjoints {

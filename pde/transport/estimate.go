@@ -18,8 +18,9 @@ type estimates struct {
 	pathExcess float64
 	// energyTail is the share of the kinetic energy that the region leaves out.
 	energyTail float64
-	// rounding is the relative error that round-off leaves.
-	rounding float64
+	// rounding is the relative error that round-off leaves. It includes noise, which is that of the
+	// matrix, and softening, which is the price of keeping that down in very thin cells.
+	rounding, noise, softening float64
 	// deepen, if positive, is how much lower the region's level must be.
 	deepen float64
 	// indicators are each cell's part of the errors that are too large, in units of
@@ -96,11 +97,11 @@ func (a *attempt) energyError(k int, changes []change, massTail float64) float64
 		return a.hiddenEnergy(k)
 	}
 	rules := a.ruleErrors(k, top.potentials[k], changes)
-	var space, step, speed float64
+	var space, step, speed, softened float64
 	var outside shells
 	for _, change := range changes {
 		space, step = space+a.cellError(change)/top.mass, step+change.second/top.mass
-		speed += change.speed / top.mass
+		speed, softened = speed+change.speed/top.mass, softened+change.softened/top.mass
 		outside.add(change.shells, 1/top.mass)
 	}
 	// With exact integrals the energy would rise by just the square of the last
@@ -141,7 +142,8 @@ func (a *attempt) energyError(k int, changes []change, massTail float64) float64
 	}
 	// The energy is also ∫ρ|∇ψ|², unless rounding has spoilt the matrix, as it
 	// does when cells are stretched a millionfold.
-	a.rounding = max(a.rounding, a.survey.RoundOff(), 2*math.Abs(speed/energy-1))
+	a.noise, a.softening = max(a.noise, 2*math.Abs(speed/energy-1)), max(a.softening, 2*softened/energy)
+	a.rounding = max(a.survey.RoundOff(), a.noise+a.softening)
 	return space + rules.total() + tail + (a.rounding+a.region.Unresolved)*energy
 }
 

@@ -190,7 +190,7 @@ func (p *Problem) addTails(e *expectations, t, roundOff float64) error {
 			if !(rho > 0) {
 				continue
 			}
-			window := windows(math.Log(rho) + e.shift - e.region.Level)
+			window := windows(e.region.Height(math.Log(rho)+e.shift, b.X, i))
 			for k, value := range values {
 				if f := b.W[i] * math.Abs(value[i]); scalar.Finite(f) {
 					sums[3*k], sums[3*k+1], sums[3*k+2] = sums[3*k]+f*window.inner, sums[3*k+1]+f*window.outer, sums[3*k+2]+f*window.below

@@ -150,7 +150,7 @@ func (sc *scene) fixedEnergies(ctx context.Context) (energies []float64, err err
 	if err != nil || sc.candidate == nil {
 		return energies, err
 	}
-	m, err := sc.measureMismatch(s, w, s.potentials[0], math.Inf(-1))
+	m, err := sc.measureMismatch(s, w, s.potentials[0], nil)
 	return append(energies, floats.Sum(m.cells)/s.mass), err
 }
 

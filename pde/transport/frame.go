@@ -15,9 +15,10 @@ import (
 type frame struct {
 	time          float64
 	logNormalizer float64
-	// potential less mean is ψ. It is known where the log-density is above floor.
+	// potential less mean is ψ. It is known where the log-density plus tilt is above floor.
 	potential   *fem.Function
 	mean, floor float64
+	tilt        region.Tilt
 	modes       []region.Mode
 
 	numbers pde.Quantities
@@ -76,7 +77,7 @@ func (r *run) fillAdaptive(ctx context.Context, f *frame, survey *region.Survey)
 		return nil, err
 	}
 	f.logNormalizer, f.limit, f.floor = e.logNormalizer(), cmp.Or(stop, limit), a.region.Level+cutLayer
-	if a.region.Whole() {
+	if f.tilt = a.region.Tilt; a.region.Whole() {
 		f.floor = math.Inf(-1)
 	}
 	n := len(in.rates.keys)

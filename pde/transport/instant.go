@@ -29,6 +29,9 @@ type instant struct {
 	maxUnknowns int
 	// features is nil unless their means are wanted.
 	features *features
+	// stretch, unless zero, is the most that cells count as stretched. rebalanced counts its changes.
+	stretch    float64
+	rebalanced int
 	// record is the last attempt that halved the error.
 	record struct {
 		excess float64
@@ -114,6 +117,12 @@ func (a fieldAttempt) Excess() float64 {
 // improve returns a better attempt than a: on a deeper region if its cut
 // matters, and otherwise of a higher degree or on a finer mesh.
 func (in *instant) improve(ctx context.Context, a *attempt, maxUnknowns int) (*attempt, error) {
+	if stretch := a.betterStretch(); stretch != a.weighting.stretch {
+		in.stretch, in.rebalanced = stretch, in.rebalanced+1
+		if a.deepen == 0 {
+			return in.attempt(ctx, a.region, a.hierarchy)
+		}
+	}
 	if a.deepen > 0 {
 		level := max(a.region.Level-a.deepen, in.survey.Deepest())
 		if in.survey.Top-level > 300 && a.energyTail > 0.01 || level == a.region.Level {
@@ -153,6 +162,17 @@ func (in *instant) improve(ctx context.Context, a *attempt, maxUnknowns int) (*a
 		return nil, err
 	}
 	return in.attempt(ctx, r, hierarchy)
+}
+
+// betterStretch returns the stretch at which the error of softening, which falls as its square, meets
+// that of rounding, which grows so. It keeps the attempt's own unless they matter and can gain much.
+func (a *attempt) betterStretch() float64 {
+	const mostChanges, leastFactor, mostFactor = 4, 2, 30
+	own, factor := a.weighting.stretch, math.Pow(a.softening/a.noise, 0.25)
+	if a.rebalanced == mostChanges || !(a.softening+a.noise > tailShare*a.tolerance/4) || factor > 1./leastFactor && factor < leastFactor || a.Domain.Dim == 1 {
+		return own
+	}
+	return min(max(own*min(max(factor, 1./mostFactor), mostFactor), leastStretch), mostStretch)
 }
 
 // checkSize returns a [*pde.ToleranceError] if the solves on r are past a limit.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/fempde/fempde/fem"
 	"github.com/fempde/fempde/internal/par"
+	"github.com/fempde/fempde/internal/region"
 	"github.com/fempde/fempde/internal/scalar"
 	"github.com/fempde/fempde/internal/simd"
 	"github.com/fempde/fempde/pde"
@@ -36,8 +37,8 @@ type mismatch struct {
 	adjoint *fem.Function
 }
 
-// measureMismatch integrates the mismatch of psi by the rule of a system. Shells lie above level.
-func (sc *scene) measureMismatch(s *system, w *weighting, psi *fem.Function, level float64) (*mismatch, error) {
+// measureMismatch integrates the mismatch of psi by the rule of a system. Shells lie above the level of r, unless it is nil.
+func (sc *scene) measureMismatch(s *system, w *weighting, psi *fem.Function, r *region.Region) (*mismatch, error) {
 	cells, nq := s.space.Mesh.NumCells(), s.q.PerCell()
 	m := &mismatch{cells: make([]float64, cells), rough: make([]float64, cells), shells: make([]shells, cells), load: s.space.NewVector()}
 	var refusal firstError
@@ -46,6 +47,7 @@ func (sc *scene) measureMismatch(s *system, w *weighting, psi *fem.Function, lev
 		u, v, square, speed := b.Vector(), b.Vector(), b.Array(), b.Array()
 		sc.candidate(u, b.X, sc.time)
 		b.Gradient(v, psi)
+		b.Soften(v)
 		for k, flux := range v {
 			if !scalar.Finite(simd.Sum(u[k])) {
 				refusal.note(b.First, w.mend(b, candidateKey, u[k], c.rho))
@@ -58,11 +60,12 @@ func (sc *scene) measureMismatch(s *system, w *weighting, psi *fem.Function, lev
 			}
 			floats.Add(m.rough[b.First:][:b.Cells], b.Roughness(u[k], sensitivity))
 		}
+		b.Soften(v)
 		b.AddFlux(m.load, v)
 		for i, weight := range b.W {
-			if m.cells[b.First+i/nq] += weight * square[i]; c.rho[i] > 0 {
+			if m.cells[b.First+i/nq] += weight * square[i]; c.rho[i] > 0 && r != nil {
 				// The cut spoils ∇ψ beside it, however good the candidate is there.
-				m.shells[b.First+i/nq].add(windows(c.h[i]+w.shift-level), weight*(square[i]+speed[i]))
+				m.shells[b.First+i/nq].add(windows(r.Height(c.h[i]+w.shift, b.X, i)), weight*(square[i]+speed[i]))
 			}
 		}
 	})
@@ -76,7 +79,7 @@ func (a *attempt) solveAdjoints(ctx context.Context) error {
 	}
 	return par.Each(2, func(j int) (err error) {
 		tier := &a.tiers[2-j]
-		if tier.mismatch, err = a.measureMismatch(tier.system, a.weighting, a.tiers[2].potentials[0], a.region.Level); err == nil {
+		if tier.mismatch, err = a.measureMismatch(tier.system, a.weighting, a.tiers[2].potentials[0], a.region); err == nil {
 			tier.mismatch.adjoint, _, err = tier.solver.Solve(ctx, tier.mismatch.load)
 		}
 		return err
@@ -102,7 +105,7 @@ func (a *attempt) adjointChanges() []change {
 			}
 			if rho > 0 {
 				source := (a.samples.rates[0][at] - top.means[0]) * (chi[i] - mean)
-				c.shells.add(windows(math.Log(rho)+a.weighting.shift-a.region.Level), 2*w*rho*math.Abs(source))
+				c.shells.add(windows(a.region.Height(math.Log(rho)+a.weighting.shift, b.X, i)), 2*w*rho*math.Abs(source))
 			}
 		}
 	})
@@ -137,7 +140,7 @@ func (a *attempt) estimateLoss(changes []change, massTail float64) {
 	}
 	q := pde.Quantity{Value: loss, Scale: a.lossScale(loss, energy)}
 	if result := a.result(); result != top.system {
-		reported, _ := a.measureMismatch(top.system, a.weighting, result.potentials[0], a.region.Level)
+		reported, _ := a.measureMismatch(top.system, a.weighting, result.potentials[0], nil)
 		if q.Value = floats.Sum(reported.cells) / top.mass; q.Value != loss {
 			floats.Scale(1+math.Abs(q.Value-loss)/floats.Sum(parts), parts)
 		}

@@ -17,7 +17,6 @@ import (
 func (r *run) expectAll(ctx context.Context, s *region.Survey, t float64, first *region.Region) (*expectations, string, error) {
 	// The shells that estimate a tail lie this far above the region's level.
 	const headroom, negligible = innerShell + 2*shellWidth, 0.01
-	level := first.Level + headroom
 	near, far := r.Problem, []int(nil)
 	near.Observables = nil
 	var terms []audit.Term
@@ -27,7 +26,7 @@ func (r *run) expectAll(ctx context.Context, s *region.Survey, t float64, first 
 		if err != nil {
 			return nil, "", err
 		}
-		if r.shareBelow(mass, t, level) > negligible*r.Target() {
+		if r.shareBelow(mass, t, first, headroom) > negligible*r.Target() {
 			far = append(far, k)
 			continue
 		}
@@ -51,8 +50,8 @@ func (r *run) expectAll(ctx context.Context, s *region.Survey, t float64, first 
 	return e, limit, nil
 }
 
-// shareBelow returns the share of an expectation that is made where the log-density is below a level.
-func (r *run) shareBelow(mass *audit.Mass, t, level float64) (share float64) {
+// shareBelow returns the share of an expectation that is made where the log-density is below a height over the level of a region.
+func (r *run) shareBelow(mass *audit.Mass, t float64, cover *region.Region, height float64) (share float64) {
 	parts := mass.Parts()
 	x := pde.NewPoints(r.Domain.Dim, len(parts))
 	for i, part := range parts {
@@ -61,7 +60,7 @@ func (r *run) shareBelow(mass *audit.Mass, t, level float64) (share float64) {
 		}
 	}
 	for i, h := range r.logDensities(x, t) {
-		if h < level && parts[i].Mass > math.Inf(-1) {
+		if cover.Height(h, x, i) < height && parts[i].Mass > math.Inf(-1) {
 			share += math.Exp(parts[i].Mass - mass.Log)
 		}
 	}
@@ -81,7 +80,7 @@ func (r *run) expectAlone(ctx context.Context, o pde.Observable, t, shift float6
 			}
 		}
 	}}}
-	s, err := r.ground.Survey(ctx, region.Density{Key: pde.Observables + "." + o.Name, Log: own.LogDensity, Time: t})
+	s, err := r.ground.Survey(ctx, region.Density{Key: pde.Observables + "." + o.Name, Log: own.LogDensity, Time: t, Tilted: true})
 	if err != nil {
 		return fem.Integral{}, "", err
 	}

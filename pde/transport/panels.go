@@ -28,7 +28,7 @@ func (q *timeQuadrature) firstPanels(ctx context.Context) (panels []*panel, err 
 	for _, f := range q.CandidateVelocity {
 		terms = append(terms, audit.Term{Func: f, Scale: math.Sqrt(q.Target()) * q.hints[0].Width / (span.End - span.Start)})
 	}
-	steps, err := space.Features(ctx, audit.Query{Terms: terms, Start: span.Start, End: span.End, Along: audit.Steps, Integrals: true,
+	steps, err := space.Features(ctx, audit.Query{Terms: terms, Start: span.Start, End: span.End, Along: audit.Steps, Integrals: true, Lift: true,
 		Tolerance: q.Target(), Weight: q.LogDensity, LogMass: q.leastLogMass, Frame: q.axes})
 	if err != nil {
 		return nil, err

@@ -173,7 +173,7 @@ func (r *run) explore(ctx context.Context, frames []float64) error {
 }
 
 func (r *run) density(t float64) region.Density {
-	return region.Density{Key: key, Log: r.LogDensity, Time: t, Others: r.functions(), Frame: r.axes}
+	return region.Density{Key: key, Log: r.LogDensity, Time: t, Others: append(r.functions(), r.rate), Tilted: true, Frame: r.axes}
 }
 
 // survey finds the mass at time t.

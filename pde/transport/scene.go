@@ -46,12 +46,18 @@ func (sc *scene) firstLevel() float64 {
 			}
 		}
 	}
-	for _, h := range sc.logDensities(sc.probes, sc.time) {
-		if h > survey.Top-region.MaxDepth+margin {
+	return max(min(level, sc.probeLevel(&region.Tilt{})), survey.Deepest())
+}
+
+// probeLevel returns the level that is well below all probes, in a region with some tilt.
+func (sc *scene) probeLevel(tilt *region.Tilt) float64 {
+	level, margin := math.Inf(1), max(marginFor(sc.tolerance), sc.margin)
+	for i, h := range sc.logDensities(sc.probes, sc.time) {
+		if h += tilt.Of(sc.probes, i); h > sc.survey.Top-region.MaxDepth+margin {
 			level = min(level, h-margin-2)
 		}
 	}
-	return max(level, survey.Deepest())
+	return level
 }
 
 // logDensities returns the log-density at any number of points.

@@ -132,7 +132,7 @@ func (r *run) evaluate(f *frame, x pde.Points, withScore bool) *pde.Values {
 			if !math.IsNaN(h[j]) {
 				logDensity[i], density[i] = h[j]-f.logNormalizer, math.Exp(h[j]-f.logNormalizer)
 			}
-			values.Inside[i] = h[j] >= f.floor && !math.IsNaN(potential[i])
+			values.Inside[i] = h[j]+f.tilt.Of(x, i) >= f.floor && !math.IsNaN(potential[i])
 			for k := range dim {
 				if values.Inside[i] {
 					velocity[i*dim+k] = gradient[k][i-lo]
@@ -169,6 +169,9 @@ func (s *Solution) State() pde.State {
 			modes = append(modes, mode.At[0], mode.At[1], mode.Width)
 		}
 		state.PutFloats(prefix+"modes", modes, modeColumns)
+		if f.tilt.Places != nil {
+			state.PutFloats(prefix+"tilt", slices.Concat(f.tilt.Axis[:1], f.tilt.Places, f.tilt.Axis[1:], f.tilt.Values), 1+len(f.tilt.Places))
+		}
 	}
 	return state
 }
@@ -193,6 +196,10 @@ func Restore(p Problem, report *pde.Report, state pde.State) (*Solution, error) 
 		f := &frame{time: constants[0], logNormalizer: constants[1], mean: constants[2], floor: constants[3], potential: potential}
 		for ; len(modes) >= modeColumns; modes = modes[modeColumns:] {
 			f.modes = append(f.modes, region.Mode{At: [2]float64(modes), Width: modes[2]})
+		}
+		if rows := state[prefix+"tilt"].Floats; len(rows) >= 6 {
+			n := len(rows) / 2
+			f.tilt = region.Tilt{Axis: [2]float64{rows[0], rows[n]}, Places: rows[1:n], Values: rows[n+1:]}
 		}
 		s.frames, r.hints = append(s.frames, f), append(r.hints, f.modes...)
 	}

@@ -23,6 +23,9 @@ const (
 	rimContrast = 0.02
 	// leastWeight is where weights stop, short of underflow.
 	leastWeight = 1e-265
+	// A solve starts with cells that count as stretched by at most firstStretch, where the errors of rounding
+	// and of softening are both small. It may then move between the other two.
+	leastStretch, firstStretch, mostStretch = 1e3, 1e5, 1e9
 	// shallow is the depth below the top down to which weights need no shift.
 	shallow = 580
 )
@@ -36,13 +39,15 @@ type weighting struct {
 	shift    float64
 	typical  []float64
 	contrast float64
+	// stretch is the most that cells of an adaptive solve count as stretched.
+	stretch float64
 	// tabulated, if set, holds h and the rates at all the points, in place of eval.
 	tabulated [][]float64
 }
 
 // newWeighting returns a weighting that is right down to the log-density level.
 func newWeighting(r rates, t float64, top, level float64, heart []float64) *weighting {
-	w := &weighting{rates: r, time: t, contrast: firstContrast, shift: min(top, level+shallow), typical: make([]float64, len(r.keys))}
+	w := &weighting{rates: r, time: t, contrast: firstContrast, stretch: firstStretch, shift: min(top, level+shallow), typical: make([]float64, len(r.keys))}
 	values := pde.NewPoints(len(r.keys), 1)
 	r.eval(make([]float64, 1), values, pde.PointsOf(heart))
 	for k, value := range values {
@@ -72,7 +77,7 @@ func (w *weighting) retry(solve func() error) error {
 		if w.contrast > lastContrast/2 {
 			return &pde.ToleranceError{Limit: fmt.Sprintf("at t = %g, round-off defeats the solve (%v): rescale the axes, or change variables to even out the density's widths", w.time, err)}
 		}
-		w.contrast *= 100
+		w.contrast, w.stretch = 100*w.contrast, max(w.stretch/math.Sqrt(10), leastStretch)
 	}
 }
 
