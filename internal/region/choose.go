@@ -38,7 +38,7 @@ func (s *Survey) coverBent(level float64, last budget) (*Region, error) {
 	if s.ground.walled() {
 		return s.coverStraight(level, last)
 	}
-	ribbons := s.ribbons(level)
+	ribbons, ridged := s.ribbons(level)
 	for most := 8 * manyCells; len(ribbons) > 0 && most < 8*last.cells; most *= 8 {
 		var best *Region
 		limit := min(most, last.cells)
@@ -56,16 +56,16 @@ func (s *Survey) coverBent(level float64, last budget) (*Region, error) {
 		}
 	}
 	r, err := s.coverSpace(level, last)
-	if err != nil && len(ribbons) > 0 && s.ctx.Err() == nil {
-		// The slices have shown that the mass comes to an end.
+	if err != nil && (len(ribbons) > 0 || ridged && s.density.Log.IsFormula()) && s.ctx.Err() == nil {
+		// The slices, or the audit, have shown that the mass comes to an end.
 		err = &pde.ToleranceError{Limit: "the density's tails are too thin and long to mesh: change variables to even out its widths"}
 	}
 	return r, err
 }
 
 // ribbons returns those that hold the heart of the density. They run along the axes of the coordinates, along
-// the linear forms in its formula or, if none of these will do, along its principal axes.
-func (s *Survey) ribbons(level float64) (ribbons []*ribbon) {
+// the linear forms in its formula or, if none of these will do, along its principal axes. ridged says that the heart has one, even if the tails have not.
+func (s *Survey) ribbons(level float64) (ribbons []*ribbon, ridged bool) {
 	// Down to coreDepth a Gaussian slice reaches 3.5 widths, and a ribbon may be this far off.
 	const coreDepth, farthest = 6, 8
 	var heavy []point
@@ -90,6 +90,7 @@ func (s *Survey) ribbons(level float64) (ribbons []*ribbon) {
 			if b := s.ribbonAlong(axes, s.Top-coreDepth); b == nil || slices.ContainsFunc(heavy, func(p point) bool { return b.widthsOff(p) > farthest }) {
 				continue
 			}
+			ridged = true
 			if b := s.ribbonAlong(axes, level); b != nil {
 				ribbons = append(ribbons, b)
 			}
@@ -105,7 +106,7 @@ func (s *Survey) ribbons(level float64) (ribbons []*ribbon) {
 		sin, cos := math.Sincos(core.principalAngle())
 		try(point{cos, sin})
 	}
-	return ribbons
+	return ribbons, ridged
 }
 
 // widthsOff returns how far a point lies from the spine, in widths of the wider slice beside it.

@@ -133,8 +133,8 @@ type march struct {
 // marchAlong goes both ways from the origin of axes, past all the modes above level and until the slices'
 // moments of some powers have fallen as far below their highest. It returns nil if they do not.
 func (s *Survey) marchAlong(axes frame, level float64, powers ...float64) *march {
-	// A column has no more than a few digits across it when it is narrowest widths of its coordinates, or widest times its length.
-	const spare, mostColumns, narrowest, widest = 4, 300, 1e-13, 1e14
+	// A width or a length has only a few digits left when it is narrowest times the coordinates that are rounded along it.
+	const spare, mostColumns, narrowest = 4, 300, 1e-14
 	first := s.sliceAt(axes, 0, slice{width: s.Modes[0].Width})
 	m := &march{highest: slices.Repeat([]float64{math.Inf(-1)}, len(powers))}
 	matters := func(c slice) (matters bool) {
@@ -154,7 +154,7 @@ func (s *Survey) marchAlong(axes frame, level float64, powers ...float64) *march
 				break
 			}
 			c, fits := s.nextColumn(axes, at, offset, step, m.sides[side] == nil)
-			if !fits || len(m.sides[side]) == mostColumns || c.to.width > widest*math.Abs(c.to.u-at.u) || s.ctx.Err() != nil {
+			if !fits || len(m.sides[side]) == mostColumns || math.Abs(c.to.u-at.u) < narrowest*c.to.width*math.Abs(axes.sin*axes.cos) || s.ctx.Err() != nil {
 				return nil
 			}
 			// A column that a kink has cut short says nothing of the next.
