@@ -90,11 +90,12 @@ func (f *features) shareAt(box Box, top float64) float64 {
 		return 0
 	}
 	height := top - f.LogMass(f.timesOf(box))
+	passable := height > -impassable
 	if f.faint && height < 0 {
 		height /= faintness
 	}
 	share := math.Exp(min(height+box.logVolume(f.plain), 0))
-	if core := f.Core; core != nil && top > math.Inf(-1) {
+	if core := f.Core; core != nil && passable {
 		part := 1.0
 		for k := range f.plain {
 			part *= max(0, min(box.Max[k], core.Max[k])-max(box.Min[k], core.Min[k])) / core.width(k)
@@ -105,6 +106,10 @@ func (f *features) shareAt(box Box, top float64) float64 {
 	}
 	return share
 }
+
+// impassable is the depth at which a weight is further below the mass than the range of a float64, so
+// that no part of a core counts, as in the middle of a thin ring.
+const impassable = 1500
 
 // faintness is how many times deeper than the rest of the weight its modes count.
 const faintness = 4

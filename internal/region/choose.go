@@ -47,6 +47,11 @@ func (s *Survey) coverBent(level float64, last budget) (*Region, error) {
 				best, limit = r, r.Size()
 			}
 		}
+		if best != nil && best.straddlesKink() {
+			if r, err := s.coverSpace(level, budget{cells: min(most, last.cells), curved: true, layered: true}); err == nil {
+				return r, nil
+			}
+		}
 		if best != nil && best.Mesh.NumCells() < manyCells {
 			return best, nil
 		} else if r, err := s.coverSpace(level, budget{cells: limit, curved: true}); err == nil {

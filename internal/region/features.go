@@ -48,17 +48,31 @@ func (r *Region) Resolving(tolerance float64, terms ...audit.Term) (*Region, err
 	if !slices.ContainsFunc(fine.cells, func(c cell) bool { return c.coarse }) {
 		return &fine, nil
 	}
-	if r.budget.curved && !r.budget.layered {
-		few := fine
-		few.cells, few.budget.cells = slices.Clone(fine.cells), len(r.cells)+manyCells
-		if few.settle() == nil {
-			few.budget = r.budget
-			return &few, nil
-		}
+	if !r.budget.curved || r.budget.layered {
+		return &fine, fine.settle()
+	}
+	// Layers are worth trying once the features take many plain cells.
+	few := fine
+	few.cells, few.budget.cells = slices.Clone(fine.cells), len(r.cells)+manyCells
+	if few.settle() == nil {
+		few.budget = r.budget
+		return &few, nil
+	}
+	if r.start.plain != nil {
 		fine.budget.layered = true
 		return &fine, fine.restart()
 	}
-	return &fine, fine.settle()
+	// A ribbon has no room for them.
+	layered, err := s.coverSpace(r.Level, budget{cells: 8 * manyCells, curved: true, layered: true})
+	if err != nil || layered.whole.Embedding == nil {
+		return &fine, fine.settle()
+	}
+	if layered.sizes, layered.Unresolved = r.sizes, r.Unresolved; r.sizes != nil {
+		if err := layered.restart(); err != nil {
+			return nil, err
+		}
+	}
+	return layered.Resolving(tolerance, terms...)
 }
 
 // core returns the box, in a frame's coordinates, that holds the modes well above a level. Mass

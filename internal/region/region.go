@@ -224,7 +224,7 @@ func (r *Region) divisible(c int) bool {
 	a, b := r.side(c)
 	if r.whole.Embedding != nil { // the cell may be thin
 		_, _, j := r.whole.Map(c, 1./3, 1./3)
-		return j[0]*j[3]-j[1]*j[2] > 1e-14*math.Hypot(a[0], a[1])*r.whole.Diameter(c)
+		return j[0]*j[3]-j[1]*j[2] > 1e-14*max(math.Hypot(a[0], a[1]), distance(a, r.frame.origin))*r.whole.Diameter(c)
 	}
 	return distance(a, b) > max(1e-12*math.Hypot(a[0], a[1]), 1e-15*distance(a, r.frame.origin), 1e-30)
 }

@@ -132,7 +132,7 @@ func (s *Survey) rows(b *ribbon, level float64) (rows [][]float64) {
 
 // coverRibbon covers the density with at most so many cells of a ribbon's grid.
 func (s *Survey) coverRibbon(b *ribbon, level float64, most int) (*Region, error) {
-	r := &Region{Level: level, Tilt: b.tilt, Unresolved: b.lost, survey: s, frame: b.axes, budget: budget{cells: most}}
+	r := &Region{Level: level, Tilt: b.tilt, Unresolved: b.lost, survey: s, frame: b.axes, budget: budget{cells: most, curved: true}}
 	if err := r.grow(b.chart.Grid(s.rows(b, level))); err != nil {
 		return nil, err
 	}
@@ -146,4 +146,19 @@ func (s *Survey) coverRibbon(b *ribbon, level float64, most int) (*Region, error
 		return nil, &pde.ToleranceError{Limit: "the density has mass beside its ridge"}
 	}
 	return r, nil
+}
+
+// straddlesKink reports whether a switch changes sign within some cell. A spine only comes near a curved one.
+func (r *Region) straddlesKink() bool {
+	// This is nearer the rim than the points at which a rule looks for a jump.
+	const inset = 1e-8
+	points := r.inset(r.kept, inset)
+	for _, function := range r.survey.switches {
+		for values := range slices.Chunk(r.survey.alone(function).raw(points), len(points)/len(r.kept)) {
+			if slices.Min(values) < 0 && slices.Max(values) > 0 {
+				return true
+			}
+		}
+	}
+	return false
 }

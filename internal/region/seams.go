@@ -51,20 +51,30 @@ func (s seam) crossings(from, to []point) []point {
 			inner, outer = append(inner, to[i]), append(outer, from[i])
 		}
 	}
-	middles := make([]point, len(inner))
-	for range 56 {
-		for i := range middles {
-			middles[i] = between(inner[i], outer[i], 0.5)
+	// A formula costs no more at a few dozen points than at one, so a few segments are each cut in many.
+	const digits, few = 56, 2
+	bits := 1
+	if len(inner) <= few {
+		bits = 4
+	}
+	n := 1<<bits - 1
+	cuts, last := make([]point, n*len(inner)), make([]point, len(inner))
+	for round := 0; round < digits/bits && inner != nil; round++ {
+		for j := range cuts {
+			cuts[j] = between(inner[j/n], outer[j/n], float64(j%n+1)/float64(n+1))
 		}
-		for i, positive := range s.positive(middles) {
-			if positive {
-				inner[i] = middles[i]
-			} else {
-				outer[i] = middles[i]
+		signs := s.positive(cuts)
+		for i := range inner {
+			for j := i * n; j < (i+1)*n; j++ {
+				if last[i] = cuts[j]; !signs[j] {
+					outer[i] = cuts[j]
+					break
+				}
+				inner[i] = cuts[j]
 			}
 		}
 	}
-	return middles
+	return last
 }
 
 // aligned returns a mesh whose edges follow those of the seams that are circles or made of lines, and the other seams.

@@ -195,15 +195,35 @@ func (q *timeQuadrature) findLayers(ctx context.Context) error {
 	if err := q.visit(ctx, []float64{q.Time.Start, middle, q.Time.End}); err != nil {
 		return err
 	}
-	// Energy that falls as a power between 2 and 3 of the time gives the width.
-	width := func(end float64) float64 {
-		if ratio := q.nodes[middle].energies[0] / q.nodes[end].energies[0]; ratio < 0.05 && ratio > 1e-40 {
-			return max(1e-12, 0.5*math.Pow(ratio, 0.4))
-		}
-		return noLayer
+	before, err := q.layerWidth(ctx, q.Time.Start, middle)
+	if err != nil {
+		return err
 	}
-	q.stretch.before, q.stretch.after = width(q.Time.Start), width(q.Time.End)
-	return nil
+	q.stretch.before = before
+	q.stretch.after, err = q.layerWidth(ctx, q.Time.End, middle)
+	return err
+}
+
+// layerWidth returns the width of the energy's layer at an end, in units of the run.
+func (q *timeQuadrature) layerWidth(ctx context.Context, end, middle float64) (float64, error) {
+	// Energy that falls as a power between 2 and 3 of the time gives the width. Below doubtful that is too long
+	// an extrapolation, since toward a funnel the power drops: the width shrinks until the energy is flat
+	// over it, or until it is thinnest, which is a hundred roundings of the time.
+	const power, steep, doubtful, flat, thinnest = 2.5, 0.05, 1e-6, 0.5, 1e-14
+	ratio := q.nodes[middle].energies[0] / q.nodes[end].energies[0]
+	if !(ratio < steep && ratio > 1e-40) {
+		return noLayer, nil
+	}
+	width := 0.5 * math.Pow(ratio, 1/power)
+	for width < doubtful && width > thinnest && ratio < flat {
+		inner := end + 2*width*(middle-end)
+		if err := q.visit(ctx, []float64{inner}); err != nil {
+			return 0, err
+		}
+		ratio = q.nodes[inner].energies[0] / q.nodes[end].energies[0]
+		width *= min(ratio, 1)
+	}
+	return max(width, thinnest), nil
 }
 
 // adapt refines panels until the errors of their rules are within the tolerance.

@@ -65,7 +65,9 @@ func (a *attempt) fieldExcess() float64 {
 
 func (in *instant) attempt(ctx context.Context, r *region.Region, l hierarchy) (*attempt, error) {
 	a := &attempt{instant: in, region: r, hierarchy: l, weighting: in.weighting(r.Level)}
-	a.weighting.stretch = cmp.Or(in.stretch, firstStretch)
+	if a.weighting.stretch = cmp.Or(in.stretch, firstStretch); !r.Whole() {
+		a.weighting.region = r
+	}
 	err := a.weighting.retry(func() error {
 		if err := par.Each(3, func(i int) error { return a.solveTier(ctx, 2-i) }); err != nil {
 			return err

@@ -7,6 +7,7 @@ import (
 
 	"github.com/fempde/fempde/fem"
 	"github.com/fempde/fempde/internal/audit"
+	"github.com/fempde/fempde/internal/region"
 	"github.com/fempde/fempde/internal/scalar"
 	"github.com/fempde/fempde/internal/simd"
 	"github.com/fempde/fempde/pde"
@@ -21,6 +22,9 @@ const (
 	// rimContrast is that share in a cell through which the edge of the support
 	// runs. The few points with weight could not hold a polynomial still.
 	rimContrast = 0.02
+	// cutContrast bounds that share where it is raised to a region's level. What lies below the level counts for
+	// nothing, and a lower floor only lets the solution swing between the points of a cell that plunges through it.
+	cutContrast = 1e-4
 	// leastWeight is where weights stop, short of underflow.
 	leastWeight = 1e-265
 	// A solve starts with cells that count as stretched by at most firstStretch, where the errors of rounding
@@ -41,6 +45,8 @@ type weighting struct {
 	contrast float64
 	// stretch is the most that cells of an adaptive solve count as stretched.
 	stretch float64
+	// region is that of an adaptive solve, if the batches are its cells and it leaves something out.
+	region *region.Region
 	// tabulated, if set, holds h and the rates at all the points, in place of eval.
 	tabulated [][]float64
 }
@@ -109,6 +115,9 @@ func (w *weighting) on(b *fem.Batch) (c coefficients, err error) {
 	n := len(h) / b.Cells
 	for lo := 0; lo < len(h); lo += n {
 		rho, top, share := c.rho[lo:lo+n], 0.0, w.contrast
+		if w.region != nil {
+			share = max(share, min(cutContrast, math.Exp(w.region.Level-w.region.Top(b.First+lo/n))))
+		}
 		for _, value := range rho {
 			if value > top {
 				top = value
