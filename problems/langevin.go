@@ -1,6 +1,9 @@
 package problems
 
 import (
+	"cmp"
+	"math"
+
 	"github.com/fempde/fempde/internal/formula"
 	"github.com/fempde/fempde/pde"
 	"github.com/fempde/fempde/pde/langevin"
@@ -11,7 +14,7 @@ func langevinVariables() []string { return []string{"z", "x1", "x2", "y1", "y2"}
 
 func readLangevin(r *reader) model {
 	table := r.section("marginals", "cost", "epsilon", "initial", "log_initial", "dimension", "projection")
-	p := langevin.Problem{Dimension: table.get("dimension").countOr(1), Epsilon: table.get("epsilon").positive()}
+	p := langevin.Problem{Dimension: table.get("dimension").countOr(1), Epsilon: table.get("epsilon").number()}
 	if table.get("projection").word("conditional", "gradient") == "gradient" {
 		p.Projection = langevin.Gradient
 	}
@@ -23,7 +26,7 @@ func readLangevin(r *reader) model {
 	if cost := table.get("cost"); cost.given() {
 		var e formula.Expr
 		e, p.CostOffset = cost.level(cost.expr(r.coordinates...),
-			use{exponent: -1 / p.Epsilon, shifts: []string{"optimal_cost", "optimal_energy", "cost", "energy"}})
+			use{exponent: -1 / cmp.Or(math.Abs(p.Epsilon), 1), shifts: []string{"optimal_cost", "optimal_energy", "cost", "energy"}})
 		p.Cost = r.function(e)
 	}
 	if table.hasDensity("initial") {

@@ -79,6 +79,8 @@ type Stepper struct {
 	Origin, T float64
 	// Next is the step that is tried next. If it is zero, one is guessed from the rate.
 	Next float64
+	// Accurate is the step that would just meet the tolerance, by the last one's estimate.
+	Accurate float64
 
 	system            System
 	solver            stageSolver
@@ -167,7 +169,8 @@ func (s *Stepper) march(ctx context.Context, to float64) (steps int, err error) 
 			return steps, fmt.Errorf("the time step fell to %.1g: the solution may blow up, or a formula may overflow", h)
 		}
 		excess := s.attempt(ctx, end)
-		factor := min(5, max(0.2, 0.85*math.Pow(excess, -1./Order)))
+		factor := 0.85 * math.Pow(excess, -1./Order)
+		s.Accurate, factor = h*factor, min(5, max(0.2, factor))
 		if s.solver.strained {
 			factor = min(factor, 1)
 		}

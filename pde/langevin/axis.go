@@ -100,60 +100,26 @@ func (a *axis) join(b *axis) axis {
 
 // line is a mesh of one coordinate: its nodes, the widths of their cells, and the
 // faces across which nothing is interpolated.
-type line struct{ nodes, widths, breaks []float64 }
+type line struct {
+	grading.Line
+	breaks []float64
+}
 
 // graded returns the family's mesh with the root cells in so many parts.
 func (a *axis) graded(parts int) line {
 	l, ends := line{breaks: a.breaks}, a.ends()
 	for i, roots := range a.roots() {
-		piece := a.cells(ends[i], ends[i+1], crowded(int(roots)*parts, a.cuspsAt(ends[i], ends[i+1])))
-		l.nodes, l.widths = append(l.nodes, piece.nodes...), append(l.widths, piece.widths...)
+		piece := a.between(ends[i], ends[i+1]).Cells(grading.Crowded(int(roots)*parts, a.cuspsAt(ends[i], ends[i+1])))
+		l.Nodes, l.Widths = append(l.Nodes, piece.Nodes...), append(l.Widths, piece.Widths...)
 	}
 	return l
 }
 
 // unbroken returns n cells along the whole axis, which heed neither breaks nor cusps.
-func (a *axis) unbroken(n int) line { return a.cells(a.lo, a.hi, evenLine(0, 1, n)) }
-
-// cells carries a mesh of the unit interval to one from lo to hi, in proportion to ξ.
-func (a *axis) cells(lo, hi float64, unit line) line {
-	xi, x := a.stretch(), lo
-	first, span := xi.Xi(lo), xi.Xi(hi)-xi.Xi(lo)
-	for i, share := range unit.nodes {
-		x = xi.Invert(first+share*span, x, x, hi)
-		unit.nodes[i], unit.widths[i] = x, unit.widths[i]*span/xi.Slope(x)
-	}
-	return unit
+func (a *axis) unbroken(n int) line {
+	return line{Line: a.between(a.lo, a.hi).Cells(grading.Even(0, 1, n))}
 }
 
-// crowded returns n cells of the unit interval that are equal, unless an end is a cusp.
-// Then they are equal in an angle, as Chebyshev's are. The distance d from the cusp is
-// the square of a smooth coordinate, which doubles the order of the error that a power
-// of d causes.
-func crowded(n int, cusps [2]bool) line {
-	if cusps == [2]bool{} {
-		return evenLine(0, 1, n)
-	}
-	from, to := math.Pi/2, math.Pi/2
-	if cusps[0] {
-		from = 0
-	}
-	if cusps[1] {
-		to = math.Pi
-	}
-	l, length := evenLine(from, to, n), math.Cos(from)-math.Cos(to)
-	for i, angle := range l.nodes {
-		l.nodes[i], l.widths[i] = (math.Cos(from)-math.Cos(angle))/length, l.widths[i]*math.Sin(angle)/length
-	}
-	return l
-}
-
-// evenLine returns the mesh of n equal cells.
-func evenLine(lo, hi float64, n int) line {
-	l := line{nodes: make([]float64, n), widths: make([]float64, n)}
-	for i := range n {
-		l.widths[i] = (hi - lo) / float64(n)
-		l.nodes[i] = lo + (float64(i)+0.5)*l.widths[i]
-	}
-	return l
+func (a *axis) between(lo, hi float64) grading.Axis {
+	return grading.Axis{Lo: lo, Hi: hi, Map: a.stretch()}
 }

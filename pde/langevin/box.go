@@ -1,6 +1,9 @@
 package langevin
 
-import "github.com/fempde/fempde/internal/audit"
+import (
+	"github.com/fempde/fempde/internal/audit"
+	"github.com/fempde/fempde/pde/internal/grading"
+)
 
 // interval is a range of one coordinate, and a box has one for each.
 type interval struct{ lo, hi float64 }
@@ -41,7 +44,7 @@ func (b box) include(other box) {
 func (b box) grid() *grid {
 	lines := make([]line, len(b))
 	for a, v := range b {
-		lines[a] = evenLine(v.lo, v.hi, [...]int{1: 512, 96, 36, 18}[len(b)])
+		lines[a].Line = grading.Even(v.lo, v.hi, [...]int{1: 512, 96, 36, 18}[len(b)])
 	}
 	return fullGrid(lines)
 }

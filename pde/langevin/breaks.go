@@ -62,6 +62,41 @@ func (d *design) straightBreaks(ctx context.Context, f pde.Func, t float64, a in
 	return slices.CompactFunc(breaks, same), nil
 }
 
+// findJump returns the key of a potential or of the cost, if that jumps on a line of the coarse level.
+func (d *design) findJump(ctx context.Context) (key string, err error) {
+	// Two points a hair apart, in cells, differ by less than the share least if f is continuous.
+	const hair, least = 1e-11, 1e-5
+	p, space := d.problem, audit.Whole(2)
+	jumps := func(f pde.Func, a int, through []float64) bool {
+		axis := &d.axes[a]
+		for _, s := range f.Switches() {
+			for k := 0; k < len(through) && err == nil; k++ {
+				var point audit.Point
+				point[1-a] = through[k]
+				var roots []float64
+				roots, err = space.Roots(ctx, s, point, p.Time.Start, a, d.coarse.lines[a].Nodes[0], slices.Max(d.coarse.lines[a].Nodes))
+				for _, x := range roots {
+					below, above := point, point
+					step := hair * (1/axis.density(x) + math.Abs(x))
+					below[a], above[a] = x-step, x+step
+					if v := p.valuesAt(f, pde.PointsOf(below[:2], above[:2])); !(math.Abs(v[1]-v[0]) <= least*(1+math.Abs(v[0]))) {
+						return true
+					}
+				}
+			}
+		}
+		return false
+	}
+	for a, m := range p.Marginals {
+		if jumps(m.Potential.Embedded(2, a), a, []float64{0}) {
+			return marginalKey(a), err
+		} else if jumps(p.Cost, a, d.coarse.lines[1-a].Nodes) {
+			return costKey, err
+		}
+	}
+	return "", err
+}
+
 // axesRead returns the coordinates that f may depend on.
 func (d *design) axesRead(f pde.Func) []int {
 	return slices.DeleteFunc(count(0, len(d.axes)), func(a int) bool { return !f.Uses(a) })
@@ -208,7 +243,7 @@ func (d *design) findDiagonals(m *masses) {
 func (d *design) matchDiagonals() {
 	for range d.matched { // often enough for three axes to agree
 		for _, pair := range d.matched {
-			if a, b := &d.axes[pair[0]], &d.axes[pair[1]]; !slices.Equal(a.graded(1).nodes, b.graded(1).nodes) {
+			if a, b := &d.axes[pair[0]], &d.axes[pair[1]]; !slices.Equal(a.graded(1).Nodes, b.graded(1).Nodes) {
 				*a = a.join(b)
 				*b = *a
 				b.details = slices.Clone(a.details)

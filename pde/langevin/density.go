@@ -173,7 +173,7 @@ func (d *density) findCore() error {
 		if logMass(mode, d.dim) > heaviest-fairShare {
 			d.top = min(d.top, mode.Log)
 			for a := range d.core {
-				d.core[a] = d.core[a].hull(around(mode.At[a], min(mode.Width[a], g.lines[a].widths[0])))
+				d.core[a] = d.core[a].hull(around(mode.At[a], min(mode.Width[a], g.lines[a].Widths[0])))
 			}
 		}
 	}
@@ -189,7 +189,7 @@ func (d *density) findCore() error {
 	for a, l := range g.lines {
 		for i, count := range g.views[a].Sums(inCore) {
 			if count > 0 {
-				d.core[a] = d.core[a].hull(around(l.nodes[i], l.widths[i]/2))
+				d.core[a] = d.core[a].hull(around(l.Nodes[i], l.Widths[i]/2))
 			}
 		}
 	}

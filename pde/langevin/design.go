@@ -14,7 +14,10 @@ import (
 // design is a family of grids that suits a problem.
 type design struct {
 	problem *Problem
+	masses  *masses
 	axes    []axis
+	// coarse is the first level that covers the problem, though it may not resolve it.
+	coarse *level
 	// cutoffs holds the log-density below which each marginal has no nodes.
 	cutoffs []float64
 	// lift is the most by which the start or a result lies deeper than the marginals' mass, in logarithms.
@@ -39,6 +42,10 @@ type design struct {
 	highPeclet bool
 	// implicit is whether the run is so stiff that implicit steps are faster.
 	implicit bool
+	// tail is the largest share of the cost or of an observable that lies outside the region.
+	tail float64
+	// onTiles is whether the patches are those of the elements.
+	onTiles bool
 }
 
 // coarsest is the number of parts into which the first grid divides the root
@@ -66,34 +73,36 @@ const (
 	tailShare = 0.05
 )
 
-// newDesign audits the problem, and tries grids until the coarsest covers and
-// resolves both the start and the plan.
+// newDesign audits the problem, and tries grids until the coarsest covers both the start and the plan.
 func newDesign(ctx context.Context, p *Problem) (*design, error) {
 	m, err := auditMasses(ctx, p)
 	if err != nil {
 		return nil, err
 	}
-	d := &design{problem: p, axes: make([]axis, p.Domain.Dim)}
+	d := &design{problem: p, masses: m, axes: make([]axis, p.Domain.Dim)}
 	d.aim(m)
 	d.findDiagonals(m)
-	trial, err := d.widen(ctx, m)
-	if err != nil {
-		return nil, err
-	}
+	d.coarse, err = d.widen(ctx, m)
+	return d, err
+}
+
+// prepareVolumes refines the axes for finite volumes, and chooses their steps.
+func (d *design) prepareVolumes(ctx context.Context) (err error) {
+	p, trial := d.problem, d.coarse
 	if p.Mesh.Size == 0 {
 		if trial, err = d.resolve(ctx, trial); err != nil {
-			return nil, err
+			return err
 		}
 	}
 	d.witnesses = trial.witnesses()
 	d.infiniteFisher = d.startHasInfiniteFisher()
-	if err := d.inspectObservables(ctx, m); err != nil {
-		return nil, err
+	if err := d.inspectObservables(ctx, d.masses); err != nil {
+		return err
 	}
 	if p.Mesh.Fixed() {
-		return d, d.fix(ctx, trial)
+		return d.fix(ctx, trial)
 	}
-	return d, d.chooseSteps(trial)
+	return d.chooseSteps(trial)
 }
 
 // aim points each axis at the cores of its marginal and of the start, and at their modes.
@@ -181,6 +190,7 @@ func (d *design) widen(ctx context.Context, m *masses) (*level, error) {
 				return nil, err
 			}
 			if share = max(share, l.worstTail()); share < tailShare*p.Target() || round == rounds {
+				d.tail = share
 				return l, nil
 			}
 		}

@@ -15,7 +15,7 @@ import (
 // high (1) side along an axis.
 func (m *marginal) atFace(i, axis, side int) bool {
 	l, next := m.lines[axis], m.places[i][axis]+2*side-1
-	if next < 0 || next == len(l.nodes) {
+	if next < 0 || next == len(l.Nodes) {
 		return m.walled[axis][side]
 	}
 	return !l.piece(m.points[axis][i]).has(next)

@@ -117,7 +117,10 @@ func (d *design) attendFeatures(ctx context.Context, m *masses) error {
 	}
 	for _, w := range m.weights {
 		// The cost shapes the plan, and its mean is a result.
-		terms := []audit.Term{{Func: p.Cost.Scaled(-1 / p.Epsilon)}, {Func: p.Cost, Scale: m.costScale}}
+		terms := []audit.Term{{Func: p.Cost, Scale: m.costScale}}
+		if p.Epsilon > 0 {
+			terms = append(terms, audit.Term{Func: p.Cost.Scaled(-1 / p.Epsilon)})
+		}
 		if w.isStart {
 			terms = append(terms, audit.Term{Func: w.log})
 		}

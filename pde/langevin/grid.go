@@ -26,14 +26,14 @@ type factor struct {
 // newFactor returns the nodes of the lines' grid at whose places keep is true.
 func newFactor(lines []line, keep func(at int) bool) *factor {
 	f := &factor{lines: lines, points: make(pde.Points, len(lines))}
-	for at := range len(lines[0].nodes) * f.columns() {
+	for at := range len(lines[0].Nodes) * f.columns() {
 		if !keep(at) {
 			f.index = append(f.index, -1)
 			continue
 		}
 		place, volume := [2]int{at / f.columns(), at % f.columns()}, 1.0
 		for a, l := range lines {
-			f.points[a], volume = append(f.points[a], l.nodes[place[a]]), volume*l.widths[place[a]]
+			f.points[a], volume = append(f.points[a], l.Nodes[place[a]]), volume*l.Widths[place[a]]
 		}
 		f.index = append(f.index, int32(len(f.places)))
 		f.places, f.volume = append(f.places, place), append(f.volume, volume)
@@ -50,12 +50,12 @@ func (f *factor) columns() int {
 	if len(f.lines) == 1 {
 		return 1
 	}
-	return len(f.lines[1].nodes)
+	return len(f.lines[1].Nodes)
 }
 
 // node returns the node at a place, or −1.
 func (f *factor) node(place [2]int) int {
-	if min(place[0], place[1]) < 0 || place[0] >= len(f.lines[0].nodes) || place[1] >= f.columns() {
+	if min(place[0], place[1]) < 0 || place[0] >= len(f.lines[0].Nodes) || place[1] >= f.columns() {
 		return -1
 	}
 	return int(f.index[place[0]*f.columns()+place[1]])

@@ -1,14 +1,13 @@
 package langevin
 
 import (
-	"context"
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/fempde/fempde/internal/simd"
+	"github.com/fempde/fempde/pde/langevin/internal/jump"
 	"github.com/fempde/fempde/pde/langevin/internal/slab"
-	"github.com/fempde/fempde/solvers"
 )
 
 // The preconditioner is a product of one factor for each axis. A factor moves mass
@@ -158,7 +157,7 @@ func (s *sweep) findHeaviest() {
 func (f *flow) Precondition(dst, r []float64) {
 	floats.ScaleTo(dst, f.damping, r)
 	if f.whole.inUse {
-		f.whole.factors.Precondition(dst[:f.size], r[:f.size])
+		f.whole.Solve(dst[:f.size], r[:f.size])
 	}
 	for turn := range f.marginals {
 		k := (turn + max(0, f.whole.parted)) % len(f.marginals)
@@ -242,13 +241,12 @@ const (
 type whole struct {
 	inUse bool
 	// parted is the number of the marginal with the highest barrier, or −1 if none is high.
-	parted  int
-	matrix  *solvers.CSR
-	factors *solvers.LU
+	parted int
+	jump.Step
 }
 
 // factor takes the rates from the sweeps of both axes, which are not yet factored.
-func (w *whole) factor(x, y sweep) (err error) {
+func (w *whole) factor(x, y sweep) error {
 	rows, columns := x.joint.Rows, y.joint.Rows
 	jumps := func(visit func(from, to int, rate float64)) {
 		for axis, s := range []sweep{x, y} {
@@ -263,24 +261,5 @@ func (w *whole) factor(x, y sweep) (err error) {
 			}
 		}
 	}
-	options := solvers.Options{Dim: 2}
-	if w.matrix == nil {
-		pattern := solvers.NewBuilder(rows*columns, rows*columns)
-		for i := range rows * columns {
-			pattern.Add(i, i, 0)
-			options.Coords = append(options.Coords, float64(i/columns), float64(i%columns))
-		}
-		jumps(func(from, to int, _ float64) { pattern.Add(to, from, 0) })
-		w.matrix = pattern.CSR()
-	}
-	a, diagonal := w.matrix, slices.Repeat([]float64{1}, rows*columns)
-	jumps(func(from, to int, rate float64) { a.Val[a.Find(to, from)], diagonal[from] = -rate, diagonal[from]+rate })
-	for i, entry := range diagonal {
-		a.Val[a.Find(i, i)] = entry
-	}
-	if w.factors != nil {
-		return w.factors.Update(a)
-	}
-	w.factors, err = solvers.NewLU(context.Background(), a, options)
-	return err
+	return w.Factor(rows*columns, func(at int) (int, int) { return at / columns, at % columns }, jumps)
 }

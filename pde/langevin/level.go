@@ -114,7 +114,12 @@ func exponentials(logs []float64) []float64 {
 	return values
 }
 
+// findPlan sets the plan. At ε = 0 there is none, and the product of the marginals stands in for it.
 func (l *level) findPlan(ctx context.Context) error {
+	if l.problem.Epsilon == 0 {
+		l.logPlan = l.logProduct()
+		return nil
+	}
 	plan, err := sinkhorn.Solve(ctx, sinkhorn.Problem{LogWeights: l.logMasses(), Cost: l.cost, Epsilon: l.problem.Epsilon})
 	if plan == nil {
 		return err

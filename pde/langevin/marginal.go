@@ -65,9 +65,9 @@ func newMarginal(f *factor, logDensity []float64, axes []axis, epsilon float64) 
 				continue
 			}
 			e := edge{tail: tail, head: head, axis: a, rise: logDensity[tail] - logDensity[head]}
-			length := l.nodes[i+1] - l.nodes[i]
-			e.fromTail, e.fromHead = epsilon/(length*l.widths[i]), epsilon/(length*l.widths[i+1])
-			e.share = 1 / (length * math.Sqrt(l.widths[i]*l.widths[i+1]))
+			length := l.Nodes[i+1] - l.Nodes[i]
+			e.fromTail, e.fromHead = epsilon/(length*l.Widths[i]), epsilon/(length*l.Widths[i+1])
+			e.share = 1 / (length * math.Sqrt(l.Widths[i]*l.Widths[i+1]))
 			var up, down [1]float64
 			evolve.Bernoulli(up[:], down[:], []float64{e.rise})
 			e.forward, e.backward = e.fromTail*up[0], e.fromHead*down[0]

@@ -11,6 +11,7 @@ import (
 	"github.com/fempde/fempde/internal/scalar"
 	"github.com/fempde/fempde/internal/simd"
 	"github.com/fempde/fempde/pde"
+	"github.com/fempde/fempde/pde/internal/grading"
 	"github.com/fempde/fempde/pde/langevin/internal/slab"
 )
 
@@ -85,10 +86,10 @@ func (d *design) inspectObservables(ctx context.Context, m *masses) error {
 		// Even, unequal counts put no node on an axis of symmetry or on a diagonal.
 		n := []int{2: 96, 3: 48, 4: 34}[len(d.axes)] + 2*a
 		if len(d.axes) == 2 && d.axes[a].details != nil {
-			n += 2 * len(d.axes[a].graded(coarsest).nodes)
+			n += 2 * len(d.axes[a].graded(coarsest).Nodes)
 		}
 		lines[a] = d.axes[a].unbroken(n)
-		for _, z := range evenLine(-deviations, deviations, n).nodes {
+		for _, z := range grading.Even(-deviations, deviations, n).Nodes {
 			bells[a] = append(bells[a], math.Exp(-z*z/2))
 		}
 	}

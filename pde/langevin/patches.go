@@ -14,6 +14,7 @@ import (
 	"github.com/fempde/fempde/internal/quad"
 	"github.com/fempde/fempde/internal/simd"
 	"github.com/fempde/fempde/pde"
+	"github.com/fempde/fempde/pde/langevin/internal/band"
 )
 
 // patchPoints is the number of Gauss points along a side of a patch.
@@ -26,6 +27,10 @@ const patchPoints = 8
 type patches struct {
 	*grid
 	problem *Problem
+	name    string
+	// region is that of all the coordinates, and sizes holds what the audit asks of cells in it.
+	region box
+	sizes  []*audit.Sizes
 	// lift is the design's.
 	lift float64
 	// axes are the two coordinates, and observable takes only those.
@@ -56,7 +61,7 @@ type patches struct {
 func (d *design) newPatches(ctx context.Context, o pde.Observable, sizes []*audit.Sizes, scale float64) (*patches, error) {
 	// A patch is a cell of the coarsest grid, or a part of one.
 	const coarsestError = 1e-7
-	p := &patches{problem: d.problem, lift: d.lift, tolerance: d.problem.Target() / 10, interpolationError: coarsestError, known: map[float64][]float64{}}
+	p := &patches{problem: d.problem, name: o.Name, region: d.box(), sizes: sizes, lift: d.lift, tolerance: d.problem.Target() / 10, interpolationError: coarsestError, known: map[float64][]float64{}}
 	read := d.axesRead(o.Func)
 	for a := 0; len(read) < 2; a++ {
 		if !slices.Contains(read, a) {
@@ -78,6 +83,11 @@ func (d *design) newPatches(ctx context.Context, o pde.Observable, sizes []*audi
 	points, weights := quad.Gauss(patchPoints)
 	slices.Sort(points) // the weights are symmetric
 	p.basis = quad.NewLagrange(points)
+	lo, hi := p.bounds(box{p.region[p.axes[0]], p.region[p.axes[1]]}, p.problem.Time.Start, p.problem.Time.End)
+	if p.oneSigned = lo >= 0 || hi <= 0; d.onTiles {
+		p.single = -1
+		return p, nil
+	}
 	var lines [2]line
 	for a := range lines {
 		kinks, err := d.kinksOf(ctx, o.Func, p.axes[a])
@@ -88,18 +98,19 @@ func (d *design) newPatches(ctx context.Context, o pde.Observable, sizes []*audi
 		for k, hi := range p.sides[a][1:] {
 			side := interval{p.sides[a][k], hi}
 			for i, point := range points {
-				lines[a].nodes = append(lines[a].nodes, side.lo+2*point*side.half())
-				lines[a].widths = append(lines[a].widths, 2*weights[i]*side.half())
+				lines[a].Nodes = append(lines[a].Nodes, side.lo+2*point*side.half())
+				lines[a].Widths = append(lines[a].Widths, 2*weights[i]*side.half())
 			}
 		}
 	}
 	p.grid = fullGrid(lines[:])
-	lo, hi := p.bounds(box{d.box()[p.axes[0]], d.box()[p.axes[1]]}, p.problem.Time.Start, p.problem.Time.End)
-	p.oneSigned = lo >= 0 || hi <= 0
-	if !p.divide(d.box(), sizes) {
-		return nil, &pde.ToleranceError{Limit: fmt.Sprintf("%s.%s has a narrow feature along a curve, which would take over %d cells to integrate: widen it", pde.Observables, o.Name, mostParts)}
+	all := make([]box, p.count(0)*p.count(1))
+	for at := range all {
+		all[at] = p.patch(at)
 	}
-	return p, nil
+	var err error
+	p.parts, err = p.divide(all)
+	return p, err
 }
 
 // kinksOf returns the straight kinks and jumps of an observable along axis a, in any frame.
@@ -151,9 +162,9 @@ const (
 	widestPart = 8
 )
 
-// divide sets the parts, and reports whether they are few enough. region is that of all the coordinates.
-func (p *patches) divide(region box, sizes []*audit.Sizes) bool {
-	cuts, time := 0, p.problem.Time
+// divide returns the parts of some patches, unless they are too many.
+func (p *patches) divide(all []box) (parts [][]box, err error) {
+	cuts, time, region := 0, p.problem.Time, slices.Clone(p.region)
 	var halve func(b box) []box
 	halve = func(b box) []box {
 		if lo, hi := p.bounds(p.inset(b), time.Start, time.End); max(-lo, hi) < p.negligible && hi-lo > 0 || lo == 0 && hi == 0 || cuts > mostParts {
@@ -163,7 +174,7 @@ func (p *patches) divide(region box, sizes []*audit.Sizes) bool {
 		}
 		region[p.axes[0]], region[p.axes[1]] = b[0], b[1]
 		worst, excess := 0, 1.0
-		for _, z := range sizes {
+		for _, z := range p.sizes {
 			least := z.In(region.corners())
 			for a, side := range b {
 				if own := 2 * side.half() / (widestPart * least[p.axes[a]]); own > excess {
@@ -179,10 +190,13 @@ func (p *patches) divide(region box, sizes []*audit.Sizes) bool {
 		low[worst].hi, high[worst].lo = b[worst].centre(), b[worst].centre()
 		return append(halve(low), halve(high)...)
 	}
-	for at := range p.count(0) * p.count(1) {
-		p.parts = append(p.parts, halve(p.patch(at)))
+	for _, patch := range all {
+		parts = append(parts, halve(patch))
 	}
-	return cuts <= mostParts
+	if cuts > mostParts {
+		return nil, &pde.ToleranceError{Limit: fmt.Sprintf("%s.%s has a narrow feature along a curve, which would take over %d cells to integrate: widen it", pde.Observables, p.name, mostParts)}
+	}
+	return parts, nil
 }
 
 // count returns the number of patches along an axis that are integrated apart. Along one that
@@ -233,7 +247,7 @@ func (p *patches) bounds(b box, start, end float64) (lo, hi float64) {
 // coarsest grid, split further, and ever nearer to each cusp until the rest does not matter.
 func (a *axis) patchSides(split int, tolerance float64, kinks []float64) []float64 {
 	const ratio = 3
-	sides := slices.Concat(a.ends(), kinks, a.graded(coarsest*split).nodes)
+	sides := slices.Concat(a.ends(), kinks, a.graded(coarsest*split).Nodes)
 	for _, cusp := range a.cusps {
 		cell := 1 / a.density(cusp)
 		// A density of 1/√d has a mass of about √d within a distance d.
@@ -265,6 +279,43 @@ func (p *patches) mean(ctx context.Context, g *grid, masses []float64, t float64
 	return mean, floats.Norm(terms, 1)
 }
 
+// meanOnTiles is mean for a run of the elements, whose patches are a few of its own cells.
+func (p *patches) meanOnTiles(ctx context.Context, run *band.Run, t float64) (mean, size float64, err error) {
+	// On patches of widest cells, the density is a polynomial to accuracy.
+	const widest, accuracy = 4, 1e-6
+	cells, all := widest, []box{}
+	if p.tolerance < accuracy {
+		cells /= 2
+	}
+	for _, ends := range run.Patches(cells, run.Ends) {
+		all = append(all, box{{ends[0][0], ends[0][1]}, {ends[1][0], ends[1][1]}})
+	}
+	parts, err := p.divide(all)
+	if err != nil {
+		return 0, 0, err
+	}
+	terms := make([]float64, len(all))
+	err = par.Each(len(all), func(at int) error {
+		if parts[at] == nil {
+			return nil
+		}
+		var places [2][]float64
+		for a, side := range all[at] {
+			for _, node := range p.basis.Nodes {
+				places[a] = append(places[a], side.lo+2*node*side.half())
+			}
+		}
+		rows := run.On(places[0], places[1])
+		for _, part := range parts[at] {
+			for i, moment := range p.moments(all[at], part, t) {
+				terms[at] += moment * rows[i%patchPoints].At(i/patchPoints)
+			}
+		}
+		return ctx.Err()
+	})
+	return simd.Sum(terms), floats.Norm(terms, 1), err
+}
+
 func (p *patches) weights(ctx context.Context, t float64) []float64 {
 	key := t
 	if !p.observable.Uses(pde.TimeAxis) {
@@ -287,7 +338,7 @@ func (p *patches) weigh(ctx context.Context, weights []float64, at int, t float6
 	for _, part := range p.parts[at] {
 		for i, moment := range p.moments(patch, part, t) {
 			if a := p.single; a >= 0 {
-				for j, width := range p.lines[1-a].widths {
+				for j, width := range p.lines[1-a].Widths {
 					weights[(at*patchPoints+i)*strides[a]+j*strides[1-a]] += moment * width
 				}
 			} else {

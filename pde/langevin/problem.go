@@ -1,6 +1,7 @@
 package langevin
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -23,7 +24,7 @@ const (
 // functions take the marginal's own coordinates, and no time.
 type Marginal struct {
 	Potential pde.Func
-	// Gradient is that of Potential. Only particle samplers need it, and a formula gives its own.
+	// Gradient is that of Potential. Elements and particle samplers need it, and a formula gives its own.
 	Gradient pde.VectorFunc
 }
 
@@ -38,12 +39,13 @@ type Problem struct {
 	Dimension int
 	// Cost is |x − y|²/2 if it is nil and there are two marginals.
 	Cost pde.Func
-	// CostGradient is that of Cost. Only particle samplers need it, and a formula gives its own.
+	// CostGradient is that of Cost. Elements and particle samplers need it, and a formula gives its own.
 	CostGradient pde.VectorFunc
 	// CostOffset is a constant that was taken out of Cost. The potentials among the
 	// solution's fields share it evenly; the report leaves it out.
 	CostOffset float64
-	Epsilon    float64
+	// Epsilon may be zero for two marginals on the line. There is then no plan.
+	Epsilon float64
 	// LogInitial is the logarithm of the start, which need be neither normalised
 	// nor a coupling. If it is nil, the start is the product of the marginals.
 	LogInitial pde.Func
@@ -71,14 +73,12 @@ func (p Problem) Complete() (Problem, error) {
 		return p, pde.Refuse(equation+".dimension", "give 1 or 2, not %d", p.Dimension)
 	case count < 2 || count*p.Dimension > maxDim || count > 3:
 		return p, pde.Refuse(equation+".marginals", "%d are given: give two, or three on the line", count)
-	case !(p.Epsilon > 0) || math.IsInf(p.Epsilon, 0):
-		return p, pde.Refuse(equation+".epsilon", "%g is not a positive number", p.Epsilon)
+	case !(p.Epsilon >= 0) || math.IsInf(p.Epsilon, 0):
+		return p, pde.Refuse(equation+".epsilon", "%g is not zero or a positive number", p.Epsilon)
 	case p.Cost == nil && count > 2:
 		return p, pde.Refuse(costKey, "three marginals have no default cost: give one in x, y and z")
 	case p.Domain.Shape != nil:
 		return p, pde.Refuse("domain", "the domain is the product of the marginals' whole spaces: give none")
-	case p.Mesh.Degree > 1:
-		return p, pde.Refuse("mesh.degree", "the positive scheme has degree 1, and gains its order by extrapolation: remove this key")
 	case p.Mesh.Refine != nil:
 		return p, pde.Refuse("mesh.refine", "there is no mesh file to refine: give size or cells")
 	case p.Exact.Velocity != nil:
@@ -102,7 +102,7 @@ func (p Problem) Complete() (Problem, error) {
 	if p.CostGradient == nil {
 		p.CostGradient = p.Cost.Gradient()
 	}
-	return p, p.Validate()
+	return p, cmp.Or(p.checkElements(), p.Validate())
 }
 
 // moves reports whether any frame lies after the start.

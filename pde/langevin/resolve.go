@@ -107,10 +107,10 @@ func (m *marginal) cellOverWidth(logMasses []float64, axis int) float64 {
 	for i, place := range m.places {
 		before, after := m.neighbour(i, axis, -1), m.neighbour(i, axis, 1)
 		l, at := m.lines[axis], place[axis]
-		if piece := l.piece(l.nodes[at]); before < 0 || after < 0 || !piece.has(at-1) || !piece.has(at+1) {
+		if piece := l.piece(l.Nodes[at]); before < 0 || after < 0 || !piece.has(at-1) || !piece.has(at+1) {
 			continue
 		}
-		left, right := l.widths[at]/(l.nodes[at]-l.nodes[at-1]), l.widths[at]/(l.nodes[at+1]-l.nodes[at])
+		left, right := l.Widths[at]/(l.Nodes[at]-l.Nodes[at-1]), l.Widths[at]/(l.Nodes[at+1]-l.Nodes[at])
 		own, sides, masses := m.Row(logs, i), m.Pair(logs, before, after), m.Row(slabs, i)
 		for j, mass := range masses[:m.Width] {
 			if curvature := math.Abs(left*(own[j]-sides.Tail[j]) + right*(own[j]-sides.Head[j])); curvature < math.Inf(1) {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/fempde/fempde/internal/huge"
 	"github.com/fempde/fempde/pde"
+	"github.com/fempde/fempde/pde/internal/grading"
 )
 
 // fix sets the level that the settings fix, and the kind of step.
@@ -45,6 +46,7 @@ func (d *design) fixedLines(check func(nodes float64) error) ([]line, error) {
 			return nil, pde.Refuse("mesh.cells", "%d counts are given for %d axes", len(fixed.Cells), len(d.axes))
 		}
 	}
+	floats.Scale(float64(max(1, fixed.Degree)), counts)
 	if err := check(floats.Prod(counts)); err != nil {
 		return nil, pde.Refuse(key, "%v: use a coarser mesh", err)
 	}
@@ -53,7 +55,7 @@ func (d *design) fixedLines(check func(nodes float64) error) ([]line, error) {
 	}
 	lines := make([]line, len(d.axes))
 	for a, axis := range d.axes {
-		if lines[a] = evenLine(axis.lo, axis.hi, int(counts[a])); len(fixed.Cells) > 0 {
+		if lines[a].Line = grading.Even(axis.lo, axis.hi, int(counts[a])); len(fixed.Cells) > 0 {
 			lines[a] = axis.unbroken(int(counts[a]))
 		}
 	}

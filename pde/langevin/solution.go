@@ -15,6 +15,8 @@ type Solution struct {
 	problem *Problem
 	report  *pde.Report
 	stored  func() *store
+	// tiled is nil for finite volumes.
+	tiled *tiled
 }
 
 // Report returns the numbers and their error estimates.
@@ -28,7 +30,10 @@ func (s *Solution) Fields(ctx context.Context) (*pde.Fields, error) {
 	stored := s.stored()
 	dim := stored.dim()
 	fields := &pde.Fields{Dim: dim, Points: make([]float64, dim*stored.size), Weights: stored.volumes(),
-		Extra: pde.State{"plan": vector(stored.plan)}}
+		Extra: pde.State{}}
+	if s.HasPlan() {
+		fields.Extra["plan"] = vector(stored.plan)
+	}
 	for a, coordinate := range stored.points() {
 		for i, value := range coordinate {
 			fields.Points[i*dim+a] = value
@@ -72,6 +77,9 @@ type Pair struct {
 	Density []float64
 }
 
+// HasPlan reports whether there is an entropic plan, as there is unless ε = 0.
+func (s *Solution) HasPlan() bool { return s.problem.Epsilon > 0 }
+
 // PlanFrame stands for the entropic plan in [Solution.Pair].
 const PlanFrame = -1
 
@@ -87,7 +95,7 @@ func (s *Solution) Pair(frame, a, b int) Pair {
 	}
 	g, density := stored.pairDensity(masses, [2]int{a, b})
 	lines := g.lines
-	return Pair{lines[0].nodes, lines[1].nodes, lines[0].widths, lines[1].widths, density}
+	return Pair{lines[0].Nodes, lines[1].Nodes, lines[0].Widths, lines[1].Widths, density}
 }
 
 // Evaluate returns the density at the points x in the frame at time t. Outside the
@@ -98,14 +106,18 @@ func (s *Solution) Evaluate(ctx context.Context, x pde.Points, t float64) (*pde.
 	if k < 0 {
 		return nil, pde.Refuse("time", "there is no frame at t = %g: add it to time.outputs and solve again", t)
 	}
-	stored := s.stored()
-	if x.Len() > 0 && len(x) != stored.dim() {
-		return nil, pde.Refuse("points", "a point has %d coordinates, but the domain has %d", len(x), stored.dim())
+	if dim := s.problem.Domain.Dim; x.Len() > 0 && len(x) != dim {
+		return nil, pde.Refuse("points", "a point has %d coordinates, but the domain has %d", len(x), dim)
 	}
-	f := s.problem.newField(stored.grid, slices.Clone(stored.densities[k]), 0)
+	var at func(x pde.Points) (density []float64, inside []bool)
+	if s.tiled != nil {
+		at = s.tiled.frames[k].At
+	} else {
+		at = s.problem.newField(s.stored().grid, slices.Clone(s.stored().densities[k]), 0).at
+	}
 	values := &pde.Values{Fields: []pde.Field{{Name: "density"}}}
 	for lo := 0; lo < x.Len() && ctx.Err() == nil; lo += between {
-		density, inside := f.at(x.Slice(lo, min(lo+between, x.Len())))
+		density, inside := at(x.Slice(lo, min(lo+between, x.Len())))
 		values.Fields[0].Values, values.Inside = append(values.Fields[0].Values, density...), append(values.Inside, inside...)
 	}
 	return values, ctx.Err()

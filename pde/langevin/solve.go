@@ -32,17 +32,27 @@ func Solve(ctx context.Context, p Problem) (*Solution, error) {
 		return nil, pde.Overdue(ctx, err)
 	}
 	designed := time.Since(began).Seconds()
-	c := &climber{design: d, levels: map[int]*level{0: d.fixed}}
+	s, err := d.solve(ctx)
+	if s != nil {
+		total := time.Since(began).Seconds()
+		s.report.Seconds = pde.Seconds{Total: total, Mesh: designed, Solve: total - designed}
+	}
+	return s, err
+}
+
+// solveByVolumes extrapolates finite volumes over a sequence of grids.
+func (d *design) solveByVolumes(ctx context.Context) (*Solution, error) {
+	if err := d.prepareVolumes(ctx); err != nil {
+		return nil, pde.Overdue(ctx, err)
+	}
+	p, c := d.problem, &climber{design: d, levels: map[int]*level{0: d.fixed}}
 	ladder := evolve.Ladder{Settings: &p.Settings, First: p.firstLevels(), RunScaled: runScaled(), Budget: budget,
 		Level: func(k int) (*evolve.Level, error) { return c.rung(ctx, k) }}
 	result, err := ladder.Solve(ctx)
 	if result == nil {
 		return nil, err
 	}
-	s := c.solution(ctx, result)
-	total := time.Since(began).Seconds()
-	s.report.Seconds = pde.Seconds{Total: total, Mesh: designed, Solve: total - designed}
-	return s, err
+	return c.solution(ctx, result), err
 }
 
 // firstLevels returns the number of grids that are run before the first estimate.

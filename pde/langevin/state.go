@@ -5,10 +5,12 @@ import (
 	"slices"
 
 	"github.com/fempde/fempde/pde"
+	"github.com/fempde/fempde/pde/internal/grading"
+	"github.com/fempde/fempde/pde/langevin/internal/band"
 )
 
-// stateFormat is the version of the arrays that State returns.
-const stateFormat = 1
+// The versions of the arrays that State returns, for finite volumes and for elements.
+const stateFormat, tiledFormat = 1, 2
 
 func numbered(name string, k int) string { return fmt.Sprintf("%s_%d", name, k) }
 
@@ -17,7 +19,13 @@ func numbered(name string, k int) string { return fmt.Sprintf("%s_%d", name, k) 
 // numbers the places of marginal k's grid that have a node and is −1 at the others;
 // "potential_k" at those nodes; "plan" and "density" on their product; and, for
 // each kink of the cost, the two coordinates that are equal on it as "diagonal_i".
+//
+// Elements store "nodes_k", "widths_k" and "potential_k" of the plan, and each frame's tiles
+// under names that begin with "frame_i_".
 func (s *Solution) State() pde.State {
+	if s.tiled != nil {
+		return s.tiled.state()
+	}
 	stored := s.stored()
 	state := pde.State{
 		"format":  {Shape: []int{1}, Ints: []int32{stateFormat}},
@@ -25,7 +33,7 @@ func (s *Solution) State() pde.State {
 		"density": {Shape: []int{len(stored.densities), stored.size}, Floats: slices.Concat(stored.densities...)},
 	}
 	for a, l := range stored.lines {
-		state[numbered("nodes", a)], state[numbered("widths", a)] = vector(l.nodes), vector(l.widths)
+		state[numbered("nodes", a)], state[numbered("widths", a)] = vector(l.Nodes), vector(l.Widths)
 		if len(l.breaks) > 0 {
 			state[numbered("breaks", a)] = vector(l.breaks)
 		}
@@ -47,10 +55,15 @@ func Restore(p Problem, report *pde.Report, state pde.State) (*Solution, error) 
 	if err != nil {
 		return nil, err
 	}
-	if !slices.Equal(state["format"].Ints, []int32{stateFormat}) {
-		return nil, pde.Refuse("", "the stored solution is not of format %d: it may come from a later release", stateFormat)
-	}
 	damaged := pde.Refuse("", "the stored solution is damaged or belongs to another problem: solve again")
+	if slices.Equal(state["format"].Ints, []int32{tiledFormat}) {
+		if t := restoreTiled(&p, state, len(report.Frames)); t != nil {
+			return t.solution(&p, report), nil
+		}
+		return nil, damaged
+	} else if !slices.Equal(state["format"].Ints, []int32{stateFormat}) {
+		return nil, pde.Refuse("", "the stored solution is not of format %d or %d: it may come from a later release", stateFormat, tiledFormat)
+	}
 	stored := &store{plan: state["plan"].Floats}
 	var factors []*factor
 	for k := range p.Marginals {
@@ -81,15 +94,51 @@ func restoreFactor(state pde.State, k, dim int) *factor {
 	lines, places := make([]line, dim), 1
 	for a := range lines {
 		array := func(name string) []float64 { return state[numbered(name, k*dim+a)].Floats }
-		l := line{array("nodes"), array("widths"), array("breaks")}
-		if len(l.nodes) != len(l.widths) || !slices.IsSorted(l.nodes) {
+		l := line{grading.Line{Nodes: array("nodes"), Widths: array("widths")}, array("breaks")}
+		if len(l.Nodes) != len(l.Widths) || !slices.IsSorted(l.Nodes) {
 			return nil
 		}
-		lines[a], places = l, places*len(l.nodes)
+		lines[a], places = l, places*len(l.Nodes)
 	}
 	index := state[numbered("index", k)].Ints
 	if len(index) != places {
 		return nil
 	}
 	return newFactor(lines, func(at int) bool { return index[at] >= 0 })
+}
+
+func framePrefix(k int) string { return numbered("frame", k) + "_" }
+
+func (t *tiled) state() pde.State {
+	state := pde.State{"format": {Shape: []int{1}, Ints: []int32{tiledFormat}}}
+	for k, l := range t.lines {
+		state[numbered("nodes", k)], state[numbered("widths", k)], state[numbered("potential", k)] = vector(l.Nodes), vector(l.Widths), vector(t.potentials[k])
+	}
+	for k, frame := range t.frames {
+		frame.Put(state, framePrefix(k))
+	}
+	return state
+}
+
+// restoreTiled returns a solution by elements, or nil if its arrays do not fit.
+func restoreTiled(p *Problem, state pde.State, frames int) *tiled {
+	t := &tiled{}
+	for k := 0; k < 2 && p.Epsilon > 0; k++ {
+		l, potential := line{Line: grading.Line{Nodes: state[numbered("nodes", k)].Floats, Widths: state[numbered("widths", k)].Floats}}, state[numbered("potential", k)].Floats
+		if len(l.Nodes) < 2 || len(l.Widths) != len(l.Nodes) || len(potential) != len(l.Nodes) || !slices.IsSorted(l.Nodes) {
+			return nil
+		}
+		t.lines, t.potentials = append(t.lines, l), append(t.potentials, potential)
+	}
+	for k := range frames {
+		frame, ok := band.Stored(state, framePrefix(k))
+		if !ok {
+			return nil
+		}
+		t.frames = append(t.frames, frame)
+	}
+	if frames == 0 || p.Domain.Dim != 2 {
+		return nil
+	}
+	return t
 }

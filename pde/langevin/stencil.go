@@ -20,31 +20,15 @@ func (p places) has(i int) bool { return i >= p.lo && i < p.hi }
 
 // piece returns the places that no break parts from x.
 func (l line) piece(x float64) places {
-	p := places{0, len(l.nodes)}
+	p := places{0, len(l.Nodes)}
 	k, _ := slices.BinarySearch(l.breaks, x)
 	if k > 0 {
-		p.lo, _ = slices.BinarySearch(l.nodes, l.breaks[k-1])
+		p.lo, _ = slices.BinarySearch(l.Nodes, l.breaks[k-1])
 	}
 	if k < len(l.breaks) {
-		p.hi, _ = slices.BinarySearch(l.nodes, l.breaks[k])
+		p.hi, _ = slices.BinarySearch(l.Nodes, l.breaks[k])
 	}
 	return p
-}
-
-// nearest returns the place that is nearest to x.
-func (l line) nearest(x float64) int {
-	i, _ := slices.BinarySearch(l.nodes, x)
-	if i == len(l.nodes) || i > 0 && x-l.nodes[i-1] < l.nodes[i]-x {
-		i--
-	}
-	return i
-}
-
-// covers reports whether x lies in one of the cells, or a hair beyond.
-func (l line) covers(x float64) bool {
-	const reach = 0.6
-	last := len(l.nodes) - 1
-	return x >= l.nodes[0]-reach*l.widths[0] && x <= l.nodes[last]+reach*l.widths[last]
 }
 
 // window returns a run of at most count nodes about x along an axis, within the
@@ -56,7 +40,7 @@ func (f *factor) window(at [2]int, axis int, x float64, count int, within places
 		return within.has(i) && f.node(place) >= 0
 	}
 	run := places{at[axis], at[axis] + 1}
-	for below := x < f.lines[axis].nodes[run.lo]; run.hi-run.lo < count; below = !below {
+	for below := x < f.lines[axis].Nodes[run.lo]; run.hi-run.lo < count; below = !below {
 		if (below || !has(run.hi)) && has(run.lo-1) {
 			run.lo--
 		} else if has(run.hi) {
@@ -79,7 +63,7 @@ func (g *grid) smoothPlaces(within []places, x []float64) {
 		if x[low] > x[high] {
 			low, high = high, low
 		}
-		if parting := g.lines[low].nearest((x[low] + x[high]) / 2); parting >= within[low].lo && parting < within[high].hi {
+		if parting := g.lines[low].Nearest((x[low] + x[high]) / 2); parting >= within[low].lo && parting < within[high].hi {
 			within[low].hi, within[high].lo = min(within[low].hi, parting+1), max(within[high].lo, parting)
 		}
 	}
@@ -107,7 +91,7 @@ func (f *factor) aim(s *stencil, x []float64, within []places, order int) {
 	s.nodes, s.weights, s.corners = s.nodes[:0], s.weights[:0], s.corners[:0]
 	var at [2]int
 	for a, l := range f.lines {
-		if at[a] = max(within[a].lo, min(within[a].hi-1, l.nearest(x[a]))); !l.covers(x[a]) {
+		if at[a] = max(within[a].lo, min(within[a].hi-1, l.Nearest(x[a]))); !l.Covers(x[a]) {
 			return
 		}
 	}
@@ -116,7 +100,7 @@ func (f *factor) aim(s *stencil, x []float64, within []places, order int) {
 	}
 	s.corners = append(s.corners, f.node(at))
 	for a, l := range f.lines {
-		side := int(math.Copysign(1, x[a]-l.nodes[at[a]]))
+		side := int(math.Copysign(1, x[a]-l.Nodes[at[a]]))
 		for _, corner := range s.corners {
 			if next := f.neighbour(corner, a, side); next >= 0 {
 				s.corners = append(s.corners, next)
@@ -124,12 +108,12 @@ func (f *factor) aim(s *stencil, x []float64, within []places, order int) {
 		}
 	}
 	rows, columns := f.window(at, 0, x[0], order, within[0]), places{0, 1}
-	down, across := lagrange(f.lines[0].nodes[rows.lo:rows.hi], x[0]), [maxOrder]float64{1}
+	down, across := lagrange(f.lines[0].Nodes[rows.lo:rows.hi], x[0]), [maxOrder]float64{1}
 	for at[0] = rows.lo; at[0] < rows.hi; at[0]++ {
 		// Only near the rim does one row need other columns than the row before.
 		if len(f.lines) > 1 && (at[0] == rows.lo || !f.spans(at[0], columns, order)) {
 			columns = f.window(at, 1, x[1], order, within[1])
-			across = lagrange(f.lines[1].nodes[columns.lo:columns.hi], x[1])
+			across = lagrange(f.lines[1].Nodes[columns.lo:columns.hi], x[1])
 		}
 		first := f.node([2]int{at[0], columns.lo})
 		for j, weight := range across[:columns.hi-columns.lo] {

@@ -39,6 +39,9 @@ func addCoupling(s *Solved) {
 	if len(pairs) > 1 {
 		s.add(NewFigure("pairs", "The marginals on pairs of coordinates, in the last frame.", panels(frames-1, s.title(frames-1))...))
 	}
+	if !solution.HasPlan() {
+		return
+	}
 	s.add(NewFigure("plan", "The entropic optimal transport plan π.", panels(langevin.PlanFrame, "π")...))
 	s.addDivergence("decay", "The divergence H(P | π), and the rate at which its logarithm falls.")
 }
@@ -69,7 +72,11 @@ func coordinatePairs(dim int) (pairs []coordinatePair) {
 func (p *coordinatePair) fit(solution *langevin.Solution, frames int) {
 	const visible = 2e-3
 	var seen [2]extent
-	for _, frame := range []int{0, frames - 1, langevin.PlanFrame} {
+	shown := []int{0, frames - 1}
+	if solution.HasPlan() {
+		shown = append(shown, langevin.PlanFrame)
+	}
+	for _, frame := range shown {
 		pair := solution.Pair(frame, p.a, p.b)
 		threshold := visible * slices.Max(pair.Density)
 		for at, density := range pair.Density {

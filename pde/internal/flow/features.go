@@ -53,7 +53,7 @@ func (s *solver) within(box mesh.Box) *audit.Space {
 
 // query returns an audit of the whole run, in which a place counts by its share of the grid's cells,
 // and the less the farther it is beyond the bulk of the mass.
-func (s *solver) query(axes []axis, terms ...audit.Term) audit.Query {
+func (s *solver) query(axes []grading.Axis, terms ...audit.Term) audit.Query {
 	core := audit.BoxOf(s.bulk)
 	q := audit.Query{Terms: terms, Start: s.Time.Start, End: s.end(), Tolerance: s.Target(), Core: &core}
 	if !slices.ContainsFunc(terms, func(term audit.Term) bool { return term.Func.Uses(pde.TimeAxis) }) {
@@ -61,7 +61,7 @@ func (s *solver) query(axes []axis, terms ...audit.Term) audit.Query {
 	}
 	logCells := 0.0
 	for _, a := range axes {
-		logCells += math.Log(a.span())
+		logCells += math.Log(a.Span())
 	}
 	q.LogMass = func(_, _ float64) float64 { return logCells }
 	q.Weight = func(out []float64, x pde.Points, _ float64) {
@@ -77,7 +77,7 @@ func (s *solver) query(axes []axis, terms ...audit.Term) audit.Query {
 }
 
 // coefficientQuery audits what drives the density. A drift counts by the rise of its potential across the bulk.
-func (s *solver) coefficientQuery(axes []axis) audit.Query {
+func (s *solver) coefficientQuery(axes []grading.Axis) audit.Query {
 	terms := []audit.Term{{Func: s.Weight}}
 	if s.Potential != nil {
 		terms = append(terms, audit.Term{Func: s.Potential.Scaled(-1 / s.Temperature)})
@@ -124,14 +124,14 @@ func pulsesOf(sizes *audit.Sizes, longest float64) (pulses []evolve.Pulse) {
 }
 
 // startQuery audits the start, where places count by its own mass.
-func (s *solver) startQuery(axes []axis) audit.Query {
+func (s *solver) startQuery(axes []grading.Axis) audit.Query {
 	q := s.query(axes, audit.Term{Func: s.LogInitial})
 	q.End, q.Core, q.Weight, q.LogMass = q.Start, nil, s.LogInitial, func(_, _ float64) float64 { return s.start.logMass + math.Log(s.start.faintness) }
 	return q
 }
 
 // auditTime sets the timeline, given the sizes that the coefficients ask for within a region.
-func (s *solver) auditTime(ctx context.Context, axes []axis, sizes *audit.Sizes) (err error) {
+func (s *solver) auditTime(ctx context.Context, axes []grading.Axis, sizes *audit.Sizes) (err error) {
 	if s.timeline = (evolve.Timeline{MaxStep: s.maxStep()}); s.timeline.MaxStep == 0 {
 		return nil
 	}
@@ -150,7 +150,7 @@ func (s *solver) auditTime(ctx context.Context, axes []axis, sizes *audit.Sizes)
 
 // auditSpace returns the sizes that the cells need. On the line it leaves the observables' features
 // to quadrature, and sets the windows for that. It also sets the timeline.
-func (s *solver) auditSpace(ctx context.Context, axes []axis) (all []*audit.Sizes, err error) {
+func (s *solver) auditSpace(ctx context.Context, axes []grading.Axis) (all []*audit.Sizes, err error) {
 	s.unresolved = 0
 	space, queries := s.within(boxOf(axes)), []audit.Query{s.coefficientQuery(axes)}
 	if s.LogInitial != nil {
@@ -183,7 +183,7 @@ func (s *solver) auditSpace(ctx context.Context, axes []axis) (all []*audit.Size
 			}
 			if s.unresolved = max(s.unresolved, sizes.Unresolved); len(axes) > 1 {
 				all = append(all, sizes)
-			} else if pieces := sizes.Along(0); slices.ContainsFunc(pieces, axes[0].hides) {
+			} else if pieces := sizes.Along(0); slices.ContainsFunc(pieces, func(p audit.Piece) bool { return hides(axes[0], p) }) {
 				s.windows[window{k, t}], s.rough[k] = pieces, true
 			}
 		}
@@ -210,7 +210,7 @@ func (s *solver) scaleOf(ctx context.Context, k int, space *audit.Space) float64
 }
 
 // featuresAlong returns, for each axis, the stretches that need cells of some size.
-func (s *solver) featuresAlong(ctx context.Context, axes []axis) ([][]audit.Piece, error) {
+func (s *solver) featuresAlong(ctx context.Context, axes []grading.Axis) ([][]audit.Piece, error) {
 	all, err := s.auditSpace(ctx, axes)
 	pieces := make([][]audit.Piece, len(axes))
 	for k := range axes {
@@ -223,7 +223,7 @@ func (s *solver) featuresAlong(ctx context.Context, axes []axis) ([][]audit.Piec
 }
 
 // coarsest returns the place in a stretch where the axis's cells are longest, and their length on level 0.
-func (a axis) coarsest(p audit.Piece) (at, cell float64) {
+func coarsest(a grading.Axis, p audit.Piece) (at, cell float64) {
 	const samples = 4
 	for i := range samples + 1 {
 		x := p.From + (p.To-p.From)*float64(i)/samples
@@ -235,8 +235,8 @@ func (a axis) coarsest(p audit.Piece) (at, cell float64) {
 }
 
 // hides reports whether the cells of level 0 are too long for a stretch.
-func (a axis) hides(p audit.Piece) bool {
-	_, cell := a.coarsest(p)
+func hides(a grading.Axis, p audit.Piece) bool {
+	_, cell := coarsest(a, p)
 	return cell > hiddenFrom*p.Size
 }
 
@@ -250,11 +250,11 @@ func (s *solver) showFeatures(ctx context.Context, g *grids) error {
 	for k := range g.axes {
 		a := &g.axes[k]
 		for _, p := range pieces[k] {
-			if !a.hides(p) || len(a.Foci) > mostFoci {
+			if !hides(*a, p) || len(a.Foci) > mostFoci {
 				continue
 			}
 			if s.Even {
-				a.flatten(1 / (cellsPerLength * hiddenFrom * p.Size))
+				a.Flatten(1 / (cellsPerLength * hiddenFrom * p.Size))
 			} else { // a slight focus, since the trials add what the density needs
 				a.Foci = append(a.Foci, grading.Focus{Centre: (p.From + p.To) / 2, Width: max(2*p.Size, p.To-p.From), Peak: 1 / (cellsPerLength * p.Size)})
 			}
@@ -262,13 +262,13 @@ func (s *solver) showFeatures(ctx context.Context, g *grids) error {
 	}
 	for k, cells := range cellsFor(g.axes) {
 		for _, p := range pieces[k] {
-			at, cell := g.axes[k].coarsest(p)
+			at, cell := coarsest(g.axes[k], p)
 			if !s.Mesh.Fixed() && p.Size < finestLength/100*math.Abs(at) {
 				return &pde.ToleranceError{Limit: fmt.Sprintf("a formula has a feature about %.1g wide at %c = %.6g, where floats are too coarse for a mesh of it: widen it", p.Size, "xy"[k], at)}
 			}
-			if !s.Mesh.Fixed() && cell*cellsPerLength*g.axes[k].span()/float64(cells) > hopelessFrom*p.Size {
-				if a := g.axes[k]; s.Even && a.hi-a.lo > heavyTails*(s.bulk.Max[k]-s.bulk.Min[k]) {
-					return &pde.ToleranceError{Limit: fmt.Sprintf("the tails reach over a length of %.2g, too far for the even grid that a kernel needs: cut off the start's tails", a.hi-a.lo)}
+			if !s.Mesh.Fixed() && cell*cellsPerLength*g.axes[k].Span()/float64(cells) > hopelessFrom*p.Size {
+				if a := g.axes[k]; s.Even && a.Hi-a.Lo > heavyTails*(s.bulk.Max[k]-s.bulk.Min[k]) {
+					return &pde.ToleranceError{Limit: fmt.Sprintf("the tails reach over a length of %.2g, too far for the even grid that a kernel needs: cut off the start's tails", a.Hi-a.Lo)}
 				}
 				return tooThin(p.Size, fmt.Sprintf("%c = %.6g", "xy"[k], at))
 			}

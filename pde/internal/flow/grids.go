@@ -4,11 +4,12 @@ import (
 	"math"
 
 	"github.com/fempde/fempde/mesh"
+	"github.com/fempde/fempde/pde/internal/grading"
 )
 
 // grids is a family of tensor grids on the same graded axes.
 type grids struct {
-	axes []axis
+	axes []grading.Axis
 	// units holds each axis's cells on level 0, over firstMultiple.
 	units []int
 	// core is the part of the whole space that is meant to hold the mass.
@@ -46,7 +47,7 @@ func (g *grids) forQuadrature(k int) *mesh.Mesh {
 func (g *grids) fringe(net *Network) (f fringe) {
 	var heart mesh.Box
 	for k, a := range g.axes {
-		heart.Min[k], heart.Max[k] = a.beyond(g.core.Min[k], fringeLengths), a.beyond(g.core.Max[k], -fringeLengths)
+		heart.Min[k], heart.Max[k] = a.Beyond(g.core.Min[k], fringeLengths), a.Beyond(g.core.Max[k], -fringeLengths)
 	}
 	outside := func(box mesh.Box, v int) bool {
 		x, y := net.X[0][v], net.X[len(net.X)-1][v]

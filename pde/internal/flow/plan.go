@@ -7,13 +7,14 @@ import (
 
 	"github.com/fempde/fempde/internal/par"
 	"github.com/fempde/fempde/pde"
+	"github.com/fempde/fempde/pde/internal/grading"
 )
 
 // plan chooses the family of meshes, by rough trial runs.
 func (s *solver) plan(ctx context.Context) (err error) {
 	s.Tell("finding the region", 0)
 	s.family, s.rough, s.sharp = nil, make([]bool, len(s.Observables)), s.Potential == nil
-	var axes []axis
+	var axes []grading.Axis
 	switch {
 	case s.onGrids():
 		axes, err = s.planGrids(ctx)
@@ -29,7 +30,7 @@ func (s *solver) plan(ctx context.Context) (err error) {
 }
 
 // judgeTextures finds the observables and coefficients that are not smooth, and puts grid lines on the kinks.
-func (s *solver) judgeTextures(ctx context.Context, axes []axis) error {
+func (s *solver) judgeTextures(ctx context.Context, axes []grading.Axis) error {
 	l, functions := newLattice(axes, s.ground.Contains), slices.Concat(s.coefficients(), s.observed())
 	textures, space := make([]texture, len(functions)), s.within(boxOf(axes))
 	// switches reports whether a comparison, or the like, may switch within the region.
@@ -64,12 +65,12 @@ func (s *solver) align(ctx context.Context, g *grids, switches func(pde.Func) bo
 		return (f.Uses(pde.TimeAxis) || f.Uses(0) && f.Uses(1)) && switches(f)
 	}), 0
 	for k, a := range g.axes {
-		kinks, err := s.space.Breaks(ctx, functions, s.Time.Start, k, a.lo, a.hi)
+		kinks, err := s.space.Breaks(ctx, functions, s.Time.Start, k, a.Lo, a.Hi)
 		if err != nil {
 			return false, err
 		}
 		same := func(x, y float64) bool { return math.Abs(y-x) < 1e-9/a.Slope(x) }
-		kinks = slices.DeleteFunc(slices.CompactFunc(kinks, same), func(x float64) bool { return same(x, a.lo) || same(x, a.hi) })
+		kinks = slices.DeleteFunc(slices.CompactFunc(kinks, same), func(x float64) bool { return same(x, a.Lo) || same(x, a.Hi) })
 		aligned, count = g.alignWith(k, kinks, s.Even) && aligned, count+len(kinks)
 	}
 	return aligned && count > 0, nil

@@ -13,19 +13,19 @@ import (
 
 // axesAbout returns a first guess at axes for a density with the given box and
 // modes. They reach beyond the box by pad times its length, but not past a wall.
-func (s *solver) axesAbout(box mesh.Box, modes []region.Mode, pad float64) []axis {
-	axes := make([]axis, s.Domain.Dim)
+func (s *solver) axesAbout(box mesh.Box, modes []region.Mode, pad float64) []grading.Axis {
+	axes := make([]grading.Axis, s.Domain.Dim)
 	for k := range axes {
 		length := box.Max[k] - box.Min[k]
-		a := axis{lo: box.Min[k] - pad*length, hi: box.Max[k] + pad*length}
+		a := grading.Axis{Lo: box.Min[k] - pad*length, Hi: box.Max[k] + pad*length}
 		if s.Domain.Shape != nil {
 			walls := s.Domain.Shape.Bounds()
-			a.lo, a.hi = max(a.lo, walls.Min[k]), min(a.hi, walls.Max[k])
+			a.Lo, a.Hi = max(a.Lo, walls.Min[k]), min(a.Hi, walls.Max[k])
 		}
 		a.Foci = []grading.Focus{{Centre: (box.Min[k] + box.Max[k]) / 2, Width: length / 3, Peak: 10 / length}}
 		for _, mode := range modes[:min(len(modes), mostModes)] {
 			if width := max(mode.Width, 1e-9*length); a.Slope(mode.At[k]) < 0.5/width {
-				a.focusOn(mode.At[k], width)
+				a.FocusOn(mode.At[k], width)
 			}
 		}
 		axes[k] = a
@@ -60,10 +60,10 @@ func bonus(dim int) int {
 }
 
 // cellsFor returns the cells along each axis for a trial run.
-func cellsFor(axes []axis) []int {
+func cellsFor(axes []grading.Axis) []int {
 	cells, total := make([]float64, len(axes)), 1.0
 	for k, a := range axes {
-		cells[k] = cellsPerLength * a.span()
+		cells[k] = cellsPerLength * a.Span()
 		total *= cells[k]
 	}
 	shrink := math.Pow(min(1, maxTrialCells/total), 1/float64(len(axes)))
@@ -75,7 +75,7 @@ func cellsFor(axes []axis) []int {
 }
 
 // planGrids repeats a trial run until its grid holds and resolves the solution.
-func (s *solver) planGrids(ctx context.Context) ([]axis, error) {
+func (s *solver) planGrids(ctx context.Context) ([]grading.Axis, error) {
 	g := &grids{axes: s.firstAxes(), admit: s.admit}
 	var d *demand
 	// held holds the far places at which observables are made.
@@ -141,7 +141,7 @@ func (s *solver) unheld(ctx context.Context, d *demand) error {
 	return pde.Refuse(s.Equation, "either the drift is not confining and the mass escapes to infinity, or the start's tails make the free energy not integrable: change that, or bound the domain")
 }
 
-func (s *solver) firstAxes() []axis {
+func (s *solver) firstAxes() []grading.Axis {
 	pad := 0.4
 	if s.Even {
 		pad = 0.12
@@ -149,9 +149,9 @@ func (s *solver) firstAxes() []axis {
 	axes := s.axesAbout(s.start.box, s.start.modes, pad)
 	for k := range axes {
 		if a := &axes[k]; s.Domain.Shape != nil {
-			a.lo, a.hi = s.Domain.Shape.Bounds().Min[k], s.Domain.Shape.Bounds().Max[k]
+			a.Lo, a.Hi = s.Domain.Shape.Bounds().Min[k], s.Domain.Shape.Bounds().Max[k]
 		} else if s.Even {
-			a.flatten(a.Slope(s.start.modes[0].At[k]))
+			a.Flatten(a.Slope(s.start.modes[0].At[k]))
 		}
 	}
 	return axes
@@ -171,12 +171,12 @@ func (s *solver) regrade(g *grids, d *demand) (settled bool) {
 			} else if g.extend(k, nodes, need) {
 				settled = false
 			}
-			a.lo, a.hi = g.core.Min[k], g.core.Max[k]
+			a.Lo, a.Hi = g.core.Min[k], g.core.Max[k]
 		}
 		if s.Even {
-			a.flatten(slices.Max(need))
+			a.Flatten(slices.Max(need))
 		} else {
-			a.fit(nodes, need)
+			a.Fit(nodes, need)
 		}
 		if s.Domain.Shape == nil {
 			g.addFringe(k)
@@ -186,7 +186,7 @@ func (s *solver) regrade(g *grids, d *demand) (settled bool) {
 			sharp = sharp || drift > sharpFrom*a.Slope(nodes[i])
 		}
 		// Cells far out are large, and spread the tails too far.
-		settled = settled && a.hi-a.lo > (old.hi-old.lo)/3
+		settled = settled && a.Hi-a.Lo > (old.Hi-old.Lo)/3
 	}
 	// The first flux would have smeared this trial.
 	settled, s.sharp = settled && (s.sharp || !sharp), sharp || s.sharp && !settled
@@ -215,7 +215,7 @@ func (g *grids) extend(k int, nodes, need []float64) (extended bool) {
 
 func (g *grids) addFringe(k int) {
 	a := &g.axes[k]
-	a.lo, a.hi = a.beyond(g.core.Min[k], -fringeLengths), a.beyond(g.core.Max[k], fringeLengths)
+	a.Lo, a.Hi = a.Beyond(g.core.Min[k], -fringeLengths), a.Beyond(g.core.Max[k], fringeLengths)
 }
 
 // holdTargets extends the grids over each target that they nearly hold and
@@ -242,8 +242,8 @@ func (s *solver) holdTargets(ctx context.Context, g *grids) error {
 
 func (g *grids) nearlyHolds(target *target) bool {
 	for k, a := range g.axes {
-		if a.Xi(max(a.hi, target.box.Max[k]))-a.Xi(min(a.lo, target.box.Min[k])) > 1.2*a.span() ||
-			a.Xi(target.box.Max[k])-a.Xi(target.box.Min[k]) < leastSpan {
+		if a.Xi(max(a.Hi, target.box.Max[k]))-a.Xi(min(a.Lo, target.box.Min[k])) > 1.2*a.Span() ||
+			a.Xi(target.box.Max[k])-a.Xi(target.box.Min[k]) < grading.LeastSpan {
 			return false
 		}
 		for _, mode := range target.survey.Modes {
@@ -257,7 +257,7 @@ func (g *grids) nearlyHolds(target *target) bool {
 
 // fixGrid makes the family the one even grid that the settings ask for.
 func (s *solver) fixGrid(g *grids) error {
-	var shape mesh.Shape = mesh.Interval{Min: g.axes[0].lo, Max: g.axes[0].hi}
+	var shape mesh.Shape = mesh.Interval{Min: g.axes[0].Lo, Max: g.axes[0].Hi}
 	if len(g.axes) == 2 {
 		shape = mesh.Rectangle(boxOf(g.axes))
 	}
@@ -276,7 +276,7 @@ func (s *solver) fixGrid(g *grids) error {
 		return pde.Refuse("mesh", "the grid has a single cell along an axis: use a finer mesh")
 	}
 	for k := range g.axes {
-		g.axes[k].flatten(0)
+		g.axes[k].Flatten(0)
 	}
 	return nil
 }

@@ -75,7 +75,7 @@ func (s *solver) prefersExplicit(ctx context.Context, g *grids, travel float64) 
 	implicitCost := iterationsPerTravel * (2 + travel) * math.Pow(s.Target(), -1./evolve.Order)
 	for _, a := range g.axes {
 		if s.Even && (travel > farTravel || s.start.texture != smooth) {
-			implicitCost = max(implicitCost, iterationsPerLength*a.span())
+			implicitCost = max(implicitCost, iterationsPerLength*a.Span())
 		}
 	}
 	return l.explicitCost() < implicitCost

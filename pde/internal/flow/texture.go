@@ -9,6 +9,7 @@ import (
 	"github.com/fempde/fempde/internal/scalar"
 	"github.com/fempde/fempde/internal/simd"
 	"github.com/fempde/fempde/pde"
+	"github.com/fempde/fempde/pde/internal/grading"
 )
 
 // texture says how smooth a function is. Values at nodes serve a smooth one best.
@@ -31,14 +32,14 @@ type lattice struct {
 	places []int
 }
 
-func newLattice(axes []axis, contains func(x, y float64) bool) *lattice {
+func newLattice(axes []grading.Axis, contains func(x, y float64) bool) *lattice {
 	nodes := [2][]float64{1: {0}}
 	for k, a := range axes {
 		cells := 8191
 		if len(axes) == 2 {
-			cells = max(127, min(int(10*a.span()), 600))
+			cells = max(127, min(int(10*a.Span()), 600))
 		}
-		nodes[k], _ = a.grid(cells)
+		nodes[k], _ = a.Grid(cells)
 	}
 	l := &lattice{row: len(nodes[0]), size: len(nodes[0]) * len(nodes[1])}
 	l.x = pde.NewPoints(len(axes), l.size)

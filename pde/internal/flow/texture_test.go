@@ -5,12 +5,13 @@ import (
 	"testing"
 
 	"github.com/fempde/fempde/pde"
+	"github.com/fempde/fempde/pde/internal/grading"
 )
 
 func TestTextureWhereverTheSeamLies(t *testing.T) {
-	a := axis{lo: -1, hi: 1}
-	a.flatten(0)
-	l := newLattice([]axis{a}, func(_, _ float64) bool { return true })
+	a := grading.Axis{Lo: -1, Hi: 1}
+	a.Flatten(0)
+	l := newLattice([]grading.Axis{a}, func(_, _ float64) bool { return true })
 	for want, f := range map[texture]func(u float64) float64{
 		smooth: math.Sin,
 		bent:   func(u float64) float64 { return u * math.Abs(u) * 1e3 * math.Exp(-1e4*u*u) },
