@@ -23,6 +23,8 @@ type axis struct {
 	breaks []float64
 	// cusps are the walls and breaks at which a density is not smooth even from one side.
 	cusps []float64
+	// sumsOnly is whether the meshes carry no fluxes, so that walls and breaks may have Gauss's nodes.
+	sumsOnly bool
 }
 
 // stretch returns ξ.
@@ -109,7 +111,11 @@ type line struct {
 func (a *axis) graded(parts int) line {
 	l, ends := line{breaks: a.breaks}, a.ends()
 	for i, roots := range a.roots() {
-		piece := a.between(ends[i], ends[i+1]).Cells(grading.Crowded(int(roots)*parts, a.cuspsAt(ends[i], ends[i+1])))
+		unit := grading.Even(0, 1, int(roots)*parts)
+		if a.sumsOnly && (len(a.breaks) > 0 || a.walled != [2]bool{}) {
+			unit = grading.Gauss(len(unit.Nodes) * 3 / 2) // as fine in the middle
+		}
+		piece := a.between(ends[i], ends[i+1]).Cells(grading.Crowded(unit, a.cuspsAt(ends[i], ends[i+1])))
 		l.Nodes, l.Widths = append(l.Nodes, piece.Nodes...), append(l.Widths, piece.Widths...)
 	}
 	return l

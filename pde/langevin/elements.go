@@ -52,7 +52,10 @@ func (d *elements) prepare(ctx context.Context) (err error) {
 		if err != nil {
 			return err
 		}
-		d.plans, d.atRest = &climber{design: &own, levels: map[int]*level{0: coarse}}, newMeter(coarse, nil).atRest
+		for a := range own.axes {
+			own.axes[a].sumsOnly = true
+		}
+		d.plans, d.atRest = &climber{design: &own, levels: map[int]*level{}}, newMeter(coarse, nil).atRest
 		if d.firstPlan, err = d.plans.settled(ctx); err != nil {
 			return err
 		}
@@ -64,6 +67,9 @@ func (d *elements) prepare(ctx context.Context) (err error) {
 // settled returns the first level whose plan the next confirms to a part of the tolerance,
 // or the last one that a next follows.
 func (c *climber) settled(ctx context.Context) (int, error) {
+	if _, err := c.numbered(ctx, 0); err != nil {
+		return 0, err
+	}
 	for k := 0; ; k++ {
 		next, err := c.numbered(ctx, k+1)
 		if stop := (*pde.ToleranceError)(nil); k > 0 && ctx.Err() == nil && errors.As(err, &stop) {

@@ -123,7 +123,9 @@ func (d *elements) gradientsOf(run *band.Run, plan *level) (fisher, relaxation f
 			_, planPull := plan.lines[a].Interpolate(plan.potentials[a], s.At)
 			weight, miss := s.Width*targets[f], math.Abs(s.Pull-planPull)
 			fisher += s.Width * s.Squares / (p.Epsilon * p.Epsilon)
-			relaxation += s.Width * ((s.Mean-planPull)/p.Epsilon + forces[0][f]) * (s.Slope + s.Marginal*forces[0][f])
+			if !run.Holds(a) {
+				relaxation += s.Width * ((s.Mean-planPull)/p.Epsilon + forces[0][f]) * (s.Slope + s.Marginal*forces[0][f])
+			}
 			// The drift is weighed by μ, even where P has too little mass to define it.
 			doubt := s.Range * min(1, s.Noise/math.Abs(s.Marginal))
 			drift.value, drift.beyond, covered = drift.value+weight*miss*miss, drift.beyond+weight*doubt*doubt, covered+weight

@@ -102,5 +102,5 @@ func (t *tiled) common(p *Problem, a int) line {
 	}
 	floats.Scale(cells/max(fewest, min(cells, max(enough, cells/widest))), sizes)
 	first, last := lines[0], len(lines[0].Nodes)-1
-	return line{Line: grading.Fit(first.Nodes[0]-first.Widths[0]/2, first.Nodes[last]+first.Widths[last]/2, places, sizes)}
+	return line{Line: grading.Fit(first.Nodes[0]-first.Widths[0]/2, first.Nodes[last]+first.Widths[last]/2, places, sizes, p.Target())}
 }

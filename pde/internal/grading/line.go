@@ -11,13 +11,13 @@ import (
 // weights in the midpoint rule, which is spectrally accurate for a density that vanishes at the ends.
 type Line struct{ Nodes, Widths []float64 }
 
-// Crowded returns n cells of the unit interval that are equal, unless an end is a cusp.
-// Then they are equal in an angle, as Chebyshev's are. The distance d from the cusp is
+// Crowded returns a line on the unit interval as it is, unless an end is a cusp.
+// Then it is taken as an angle, as Chebyshev's nodes are. The distance d from the cusp is
 // the square of a smooth coordinate, which doubles the order of the error that a power
 // of d causes.
-func Crowded(n int, cusps [2]bool) Line {
+func Crowded(l Line, cusps [2]bool) Line {
 	if cusps == [2]bool{} {
-		return Even(0, 1, n)
+		return l
 	}
 	from, to := math.Pi/2, math.Pi/2
 	if cusps[0] {
@@ -26,11 +26,18 @@ func Crowded(n int, cusps [2]bool) Line {
 	if cusps[1] {
 		to = math.Pi
 	}
-	l, length := Even(from, to, n), math.Cos(from)-math.Cos(to)
-	for i, angle := range l.Nodes {
-		l.Nodes[i], l.Widths[i] = (math.Cos(from)-math.Cos(angle))/length, l.Widths[i]*math.Sin(angle)/length
+	length := math.Cos(from) - math.Cos(to)
+	for i, share := range l.Nodes {
+		angle := from + share*(to-from)
+		l.Nodes[i], l.Widths[i] = (math.Cos(from)-math.Cos(angle))/length, l.Widths[i]*(to-from)*math.Sin(angle)/length
 	}
 	return l
+}
+
+// Gauss returns the line of Gauss's rule on the unit interval, whose sums are spectrally accurate at walls too.
+func Gauss(n int) Line {
+	nodes, weights := quad.Gauss(n)
+	return Line{slices.Sorted(slices.Values(nodes)), slices.Clone(weights)} // the weights are symmetric
 }
 
 // Even returns the line of n equal cells.
@@ -101,11 +108,14 @@ func (l Line) Between() (faces, gaps []float64) {
 }
 
 // Fit returns a line from lo to hi whose cells are no wider than about the given sizes at some
-// ascending places. It changes so gently that differences of any order are accurate on it.
-func Fit(lo, hi float64, places, sizes []float64) Line {
+// ascending places. It changes so gently that differences of high order on it have the given accuracy.
+func Fit(lo, hi float64, places, sizes []float64, accuracy float64) Line {
 	// A cell is wider than the next by the share growth at most. The steps are then smoothed
-	// by a Gaussian of blur cells, which is cut at reach.
-	const growth, blur, reach = 0.1, 3, 24
+	// by a Gaussian of blur cells, which is cut at reach. The least blur leaves an error of
+	// about plain, which falls as a power of the blur.
+	const growth, leastBlur, plain, power = 0.1, 3, 1e-7, 12
+	blur := leastBlur * math.Pow(max(1, plain/accuracy), 1./power)
+	reach := int(8 * blur)
 	sizes = slices.Clone(sizes)
 	for i := 1; i < len(sizes); i++ {
 		sizes[i] = min(sizes[i], sizes[i-1]+growth*(places[i]-places[i-1]))
@@ -135,7 +145,7 @@ func Fit(lo, hi float64, places, sizes []float64) Line {
 		face := x[i] + (x[i+1]-x[i])*(wanted-cells[i])/(cells[i+1]-cells[i])
 		steps[k], before = face-before, face
 	}
-	var bell, rise [2*reach + 1]float64
+	bell, rise := make([]float64, 2*reach+1), make([]float64, 2*reach+1)
 	for k := range bell {
 		z := float64(k-reach) / blur
 		bell[k], rise[k] = math.Exp(-z*z/2)/(blur*math.Sqrt(2*math.Pi)), math.Erfc(z/math.Sqrt2)/2

@@ -26,6 +26,12 @@ func (r *Run) excess(d Density, a int, peak float64) []float64 {
 			atWalls = max(atWalls, math.Abs(marginal[i])/axis.Widths[i])
 		}
 	}
+	// At a kink or a wall no cell is narrow enough. One far below the usual width counts by its own.
+	const narrow = 4
+	usual := 0.0
+	for i, width := range axis.Widths {
+		usual += marginal[i] * width / narrow
+	}
 	s := side{Axis: axis, room: make([]float64, readings*tile*v.widest())}
 	s.eachFace(v, masses, func(f int, _, _, rough []float64) {
 		most, sum := 0.0, 0.0
@@ -36,7 +42,7 @@ func (r *Run) excess(d Density, a int, peak float64) []float64 {
 			}
 		}
 		weight := max(math.Abs(marginal[f]), r.Rarity*heaviest)
-		excess[f] = max(most/peak, sum*axis.gaps[f]/weight) / r.accuracy
+		excess[f] = max(most/peak, sum*axis.gaps[f]/weight) / r.accuracy * min(1, axis.gaps[f]/usual)
 		if sum < atWalls {
 			excess[f] = min(excess[f], 1./headroom)
 		}
@@ -55,7 +61,7 @@ func (r *Run) regrade(old *Axis, a int, excess []float64) grading.Line {
 		factor := math.Pow(headroom*worst, -1/float64(2*old.degree-1))
 		sizes[f] = min(gap*max(1./boldest, min(boldest, factor)), r.Widest[a](old.faces[f]))
 	}
-	return grading.Fit(r.Ends[a][0], r.Ends[a][1], old.faces, sizes)
+	return grading.Fit(r.Ends[a][0], r.Ends[a][1], old.faces, sizes, r.accuracy)
 }
 
 // cover returns the tiles within half a tile of any node that has mass, and whether one with far

@@ -54,12 +54,15 @@ type Run struct {
 	// strayed is how far the marginals came from their own evolution on earlier grids.
 	strayed float64
 	work    float64
+	// last is the density before the last step.
+	last     Density
+	lastTime float64
 	pacer
 }
 
 const (
 	// mostUnknowns bounds the grid of a run that chooses its own, and mostNodes each of its axes.
-	mostUnknowns, mostNodes = 1 << 20, 1 << 13
+	mostUnknowns, mostNodes = 1 << 20, 6000
 )
 
 var (
@@ -79,7 +82,7 @@ func (e *Equation) Start(ctx context.Context, degree int, accuracy float64) (*Ru
 			x += sizes[len(sizes)-1] / 2
 			places, sizes = append(places, x), append(sizes, e.Widest[a](min(x, ends[1])))
 		}
-		axes[a] = NewAxis(grading.Fit(ends[0], ends[1], places, sizes), degree)
+		axes[a] = NewAxis(grading.Fit(ends[0], ends[1], places, sizes, accuracy), degree)
 	}
 	for range rounds {
 		if axes[0].size()*axes[1].size() > 4*mostUnknowns || ctx.Err() != nil {
@@ -166,6 +169,9 @@ func (r *Run) settle(d Density) {
 	r.restart(r.flow.state(d.Masses), step)
 }
 
+// Holds reports whether marginal a started at its target, and so stays there.
+func (r *Run) Holds(a int) bool { return r.held[a] }
+
 // Now returns the time that the run has reached.
 func (r *Run) Now() float64 { return r.stepper.Origin + r.stepper.T }
 
@@ -191,6 +197,7 @@ func (r *Run) Advance(ctx context.Context, t float64) error {
 		if r.work > r.Budget || !(end > s.T) {
 			return evolve.ErrBudget
 		}
+		r.last.Grid, r.last.Masses, r.lastTime = r.Grid, append(r.last.Masses[:0], r.Masses...), s.T
 		if err := s.Advance(ctx, end); err != nil {
 			return err
 		}
@@ -225,8 +232,8 @@ func (r *Run) restart(y []float64, step float64) {
 
 // adapt changes the axes or the tiles, if the density has outgrown them or left them.
 func (r *Run) adapt() error {
-	// A grid is replaced by one that is this much smaller.
-	const smaller = 0.8
+	// A grid is replaced by one that is this much smaller. A step is taken again if it left an excess above overshot.
+	const smaller, overshot = 0.8, 4
 	peak, axes := r.Peak(), r.Axes
 	if !r.fixed {
 		excess := [2][]float64{r.excess(r.Density, 0, peak), r.excess(r.Density, 1, peak)}
@@ -237,8 +244,11 @@ func (r *Run) adapt() error {
 					return ErrThin
 				}
 			}
-			r.aim(axes)
-			r.settle(r.carried(axes))
+			from := r.Density
+			if r.aim(axes); worst > overshot {
+				from, r.stepper.T = r.last, r.lastTime
+			}
+			r.settle(from.carried(axes))
 			return nil
 		}
 	}
