@@ -61,16 +61,22 @@ func (d *elements) energiesOf(run *band.Run, plan *level) pde.Quantities {
 	}
 	// With the plan's potentials, J(P) = εH(P|π) + ∑ₖ∫φₖ dP.
 	var logs [2][]float64
-	energy := 0.0
+	energy, missed := 0.0, 0.0
 	for a, axis := range run.Axes {
 		potential := plan.potentialAt(a, axis.Nodes)
-		energy += floats.Dot(potential, run.Marginal(a))
+		sum := floats.Dot(potential, run.Marginal(a))
+		// A potential bends sharply between two modes, before the coupling does.
+		mean := run.Mean(a, func(x float64) float64 {
+			value, _ := plan.lines[a].Interpolate(plan.potentials[a], x)
+			return value
+		}, plan.lines[a].Nodes)
+		energy, missed = energy+mean, missed+mean-sum
 		logs[a] = plan.logMarginalAt(a, axis.Nodes)
 		for i, width := range axis.Widths {
 			logs[a][i] += math.Log(width) + potential[i]/p.Epsilon
 		}
 	}
-	kl := divergenceOf(run.Density, logs, floats.ScaleTo(costs, 1/p.Epsilon, costs), p.Target())
+	kl := divergenceOf(run.Density, logs, floats.ScaleTo(costs, 1/p.Epsilon, costs), p.Target()) - missed/p.Epsilon
 	fisher, relaxation, drift := d.gradientsOf(run, plan)
 	qs[1].Value = energy + p.Epsilon*kl
 	qs[1].Scale = max(size, math.Abs(qs[1].Value))

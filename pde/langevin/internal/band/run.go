@@ -5,9 +5,11 @@ import (
 	"context"
 	"errors"
 	"math"
+	"slices"
 
 	"gonum.org/v1/gonum/floats"
 
+	"github.com/fempde/fempde/internal/quad"
 	"github.com/fempde/fempde/internal/simd"
 	"github.com/fempde/fempde/pde"
 	"github.com/fempde/fempde/pde/evolve"
@@ -171,6 +173,36 @@ func (r *Run) settle(d Density) {
 
 // Holds reports whether marginal a started at its target, and so stays there.
 func (r *Run) Holds(a int) bool { return r.held[a] }
+
+// Mean returns the mean, under marginal a, of a function that changes no faster than its values at some
+// ascending places. It is the sum over the nodes, whose error cancels that of other such sums, unless
+// the nodes are too few for the function.
+func (r *Run) Mean(a int, f func(x float64) float64, places []float64) float64 {
+	axis, masses := r.Axes[a], r.Marginal(a)
+	var sum, size, integral, mass float64
+	for i, x := range axis.Nodes {
+		term := masses[i] * f(x)
+		sum, size = sum+term, size+math.Abs(term)
+	}
+	cuts := slices.Concat(axis.Nodes, places, r.Ends[a][:])
+	slices.Sort(cuts)
+	nodes, weights := quad.Gauss(4)
+	for i, to := range cuts[1:] {
+		for q, node := range nodes {
+			x := cuts[i] + node*(to-cuts[i])
+			s, _ := axis.stencil(x)
+			own := 0.0
+			for k, j := range s.nodes {
+				own += s.weights[k] * masses[j] * weights[q] * (to - cuts[i])
+			}
+			integral, mass = integral+own*f(x), mass+own
+		}
+	}
+	if !r.fixed && math.Abs(integral/mass-sum) > r.accuracy*size {
+		return integral / mass
+	}
+	return sum
+}
 
 // Now returns the time that the run has reached.
 func (r *Run) Now() float64 { return r.stepper.Origin + r.stepper.T }
