@@ -253,7 +253,7 @@ func (s *heun) ideal(h, span float64) float64 {
 	s.measure()
 	// A group that drifts fast as a whole must still resolve how the drift spreads it.
 	resolved := 16 * (2 * s.temperature * h * n * float64(s.dim))
-	if s.kicks != nil {
+	if s.kicks != nil || s.temperature == 0 {
 		// Without noise, the group's own width is what must be resolved.
 		resolved = cmp.Or(resolved+noise*n*s.narrowest, moved)
 	}

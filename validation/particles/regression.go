@@ -1,6 +1,7 @@
 package particles
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
@@ -20,6 +21,8 @@ type regression struct {
 	pieces    int
 	lo, scale [2]float64
 	normal    *mat.SymDense
+	// order sorts the points on the line.
+	order []int
 }
 
 const mostTerms = 9
@@ -103,7 +106,8 @@ func (r *regression) penalise() (size int) {
 }
 
 // removeFit takes from a field at the points x its fit: that of each component by
-// itself or, with gradient, the nearest gradient.
+// itself or, with gradient, the nearest gradient. Each point is left out of its own fit
+// (Allen, Technometrics 16, 1974), or one that is alone in a tail would feel no force.
 func (r *regression) removeFit(field, x pde.Points, gradient bool) {
 	r.cover(x)
 	size, form := r.penalise(), row{}
@@ -142,9 +146,68 @@ func (r *regression) removeFit(field, x pde.Points, gradient bool) {
 	}
 	coefficients := mat.NewDense(size, r.dim, values)
 	_ = factor.SolveTo(coefficients, coefficients) // the ridge is small on purpose
-	visit(func(k, i, column int, _ bool) {
+	var inverse mat.SymDense
+	_ = factor.InverseTo(&inverse)
+	gain := 0.0
+	visit(func(k, i, column int, fresh bool) {
+		if fresh {
+			gain = 1 / (1 - min(mostLeverage, form.square(&inverse)))
+		}
 		for a, v := range form.values[:form.terms] {
 			field[k][i] -= v * values[form.places[a]*r.dim+column]
 		}
+		field[k][i] *= gain
 	})
+	if r.dim == 1 {
+		r.removeDetail(field[0], x[0])
+	}
+}
+
+// removeDetail takes from a residual on the line the mean of each point's neighbours, over ever
+// fewer of them, as far as that predicts it. A cold coupling's conditional mean is steep at walls
+// and between modes.
+func (r *regression) removeDetail(residual, x []float64) {
+	n := len(x)
+	if len(r.order) != n {
+		r.order = make([]int, n)
+		for i := range r.order {
+			r.order[i] = i
+		}
+	}
+	slices.SortFunc(r.order, func(i, j int) int { return cmp.Compare(x[i], x[j]) })
+	sorted, sums, means := make([]float64, n), make([]float64, n+1), make([]float64, n)
+	for j, i := range r.order {
+		sorted[j] = residual[i]
+	}
+	// A mean of k points moves their law by about 1/k, which is to stay near the sampling noise.
+	fewest := 0.1 / samplingNoise(n)
+	for reach := n / r.pieces / 2; float64(reach) >= fewest; reach /= 2 {
+		floats.CumSum(sums[1:], sorted)
+		for j, own := range sorted {
+			side := min(reach, j, n-1-j)
+			means[j] = (sums[j+side+1] - sums[j-side] - own) / float64(2*reach)
+		}
+		if gain := floats.Dot(means, sorted) / floats.Dot(means, means); gain > 0 {
+			floats.AddScaled(sorted, -min(gain, 1), means)
+		}
+	}
+	for j, i := range r.order {
+		residual[i] = sorted[j]
+	}
+}
+
+// mostLeverage bounds the share of a point's fit that is taken to come from itself.
+const mostLeverage = 0.99
+
+// square returns the quadratic form of a matrix on the row.
+func (form *row) square(matrix *mat.SymDense) (sum float64) {
+	raw := matrix.RawSymmetric()
+	for a, va := range form.values[:form.terms] {
+		line := raw.Data[form.places[a]*raw.Stride:]
+		sum += va * va * line[form.places[a]]
+		for b := a + 1; b < form.terms; b++ {
+			sum += 2 * va * form.values[b] * line[form.places[b]]
+		}
+	}
+	return sum
 }
