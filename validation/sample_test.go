@@ -322,3 +322,19 @@ func TestBuiltinMethodsAreConsistent(t *testing.T) {
 		}
 	}
 }
+
+func TestColdLangevinParticlesPass(t *testing.T) {
+	if testing.Short() {
+		t.Skip()
+	}
+	for name, keys := range map[string]string{
+		"no noise":  `marginals = ["x^2/2", "y^2/4"], epsilon = 0`,
+		"two modes": `marginals = ["-log(exp(-2*(x - 2)^2) + exp(-2*(x + 2)^2))", "y^2/2"], epsilon = 0.01`,
+	} {
+		source := "equation = \"projected-langevin\"\ntolerance = 1e-3\ntime.outputs = [1.5]\nprojected-langevin = {" + keys + "}"
+		s, _ := sample(parse(source), particles(10_000))
+		if result := must(validate(source, s, independent)); !result.Consistent {
+			t.Errorf("%s: %+v", name, result.Frames[0].Checks)
+		}
+	}
+}

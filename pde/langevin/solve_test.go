@@ -342,7 +342,9 @@ func TestCoarseMeshSaysSo(t *testing.T) {
 func TestRefusals(t *testing.T) {
 	for word, spoil := range map[string]func(p *Problem){
 		"marginals.1: ":    func(p *Problem) { p.Marginals[1] = potential(func(y float64) float64 { return y }) },
-		"positive":         func(p *Problem) { p.Epsilon = 0 },
+		"not zero or a":    func(p *Problem) { p.Epsilon = -0.1 },
+		"the gradients":    func(p *Problem) { p.Epsilon = 0 },
+		"the highest":      func(p *Problem) { p.Mesh.Degree = 9 },
 		"finite energy":    func(p *Problem) { p.Cost = plane(func(_, y float64) float64 { return math.Exp(y * y) }) },
 		"cost is +Inf":     func(p *Problem) { p.Cost = plane(func(x, y float64) float64 { return -math.Log(indicator(x > y)) }) },
 		"memory limit":     func(p *Problem) { p.Mesh.Cells = []int{100_000} },

@@ -61,7 +61,10 @@ func (r *regression) rowAt(out *row, x pde.Points, i, along int) {
 		piece := min(max(int(u), 0), r.pieces-1)
 		u -= float64(piece)
 		values := [3]float64{(1 - u) * (1 - u) / 2, 0.5 + u*(1-u), u * u / 2}
-		if k == along {
+		if beyond := u - min(max(u, 0), 1); along < 0 {
+			// A field goes on straight, since a parabola's noise would drive an outlier away.
+			values[0], values[1], values[2] = values[0]-beyond*beyond/2, values[1]+beyond*beyond, values[2]-beyond*beyond/2
+		} else if k == along {
 			s := r.scale[k] / r.scale[0]
 			values = [3]float64{s * (u - 1), s * (1 - 2*u), s * u}
 		}

@@ -17,3 +17,22 @@ func TestSlopeAndInverseAgreeWithTheMap(t *testing.T) {
 		}
 	}
 }
+
+func TestFittedLineKeepsItsSizesAndSumsSpectrally(t *testing.T) {
+	size := func(x float64) float64 { return 0.01 + 0.05*math.Abs(x-1) }
+	places := Even(-8, 8, 4000).Nodes
+	sizes := make([]float64, len(places))
+	for i, x := range places {
+		sizes[i] = size(x)
+	}
+	l, sum := Fit(-8, 8, places, sizes, 1e-9), 0.0
+	for i, x := range l.Nodes {
+		if ratio := l.Widths[i] / size(x); ratio > 1.3 || ratio < 0.8 {
+			t.Errorf("the cell at %g is %g wide, want %g", x, l.Widths[i], size(x))
+		}
+		sum += l.Widths[i] * math.Exp(-x*x)
+	}
+	if math.Abs(sum-math.Sqrt(math.Pi)) > 1e-9 {
+		t.Errorf("the sum is off by %g", sum-math.Sqrt(math.Pi))
+	}
+}
