@@ -13,7 +13,9 @@
 //
 // so the conditional drift λ is a Lagrange multiplier.
 //
-// It is discretised by finite volumes on a tensor grid, with the fluxes of Scharfetter and
+// Two marginals on the line at a small ε, or at none, are discretised by Galerkin differences
+// (Banks and Hagstrom, J. Comput. Phys. 313, 2016) where the coupling has mass. The rest is
+// discretised by finite volumes on a tensor grid, with the fluxes of Scharfetter and
 // Gummel (IEEE Transactions on Electron Devices 16, 1969), and the results are those of
 // Richardson extrapolation over a sequence of grids. Implicit steps are preconditioned by the
 // alternating direction (ADI) factors of Douglas and Gunn (Numerische Mathematik 6, 1964).

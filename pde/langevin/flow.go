@@ -38,9 +38,11 @@ type flow struct {
 	// outflow bounds the rate at which mass leaves a node, as of the last Rate.
 	outflow float64
 	// These, with sweeps by marginal and axis, make up the preconditioner.
-	sweeps  [][]sweep
-	whole   whole
-	damping float64
+	sweeps [][]sweep
+	whole  whole
+	// stiffness is that of the last step, and tooStiff, unless it is zero, one at which the sweeps converged slowly.
+	stiffness, tooStiff float64
+	damping             float64
 }
 
 // crossing is what an edge carries in the current state.

@@ -92,8 +92,9 @@ func newSweeps(m *marginal) []sweep {
 // Prepare implements [evolve.System].
 func (f *flow) Prepare(y []float64, _, shift float64) error {
 	stiffness, positive := shift*f.outflow, make([]float64, f.size)
-	f.whole.inUse, f.damping = f.dim() == 2 && stiffness > splitUpTo, 1
-	if !f.whole.inUse {
+	f.whole.inUse, f.damping = f.dim() == 2 && stiffness > f.tooStiff && f.tooStiff > 0, 1
+	f.stiffness = stiffness
+	if f.dim() > 2 {
 		f.damping = max(leastDamping, min(1, splitUpTo/stiffness))
 		shift *= f.damping
 	}
@@ -133,6 +134,13 @@ func (f *flow) Prepare(y []float64, _, shift float64) error {
 		s.findHeaviest()
 	}
 	return nil
+}
+
+// Strengthen implements [tuning.Strengthener].
+func (f *flow) Strengthen(int) {
+	if !f.whole.inUse {
+		f.tooStiff = max(splitUpTo, f.stiffness/2)
+	}
 }
 
 // dropPreconditioner frees most of the flow's memory, until the next Prepare.
@@ -230,7 +238,7 @@ const (
 	highBarrier = 10
 	// splitUpTo is the product of the shift and the fastest rate up to which the
 	// product of the axes' factors is close enough to the whole matrix. Past it, two
-	// dimensions are factored whole. In more, the factors take a shorter shift, and the
+	// dimensions are factored whole once the iteration is slow. In more, the factors take a shorter shift, and the
 	// result is damped in proportion, which is right for all but the slowest modes.
 	splitUpTo = 30
 	// leastDamping bounds how far the iteration underrates those.

@@ -3,6 +3,9 @@
 // Nodes are evenly spaced in a coordinate ξ(x) that counts the solution's own
 // lengths: dξ/dx is about 1/σ at a Gaussian of width σ. The map is analytic, so on
 // a family of grids the error of a scheme remains a series in h².
+//
+// A [Line] holds such nodes with their weights, and [Fit] makes one from the sizes that its
+// cells may have. An [Axis] cuts a map at kinks and walls.
 package grading
 
 import "math"

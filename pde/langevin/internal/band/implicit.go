@@ -137,7 +137,7 @@ type pacer struct {
 
 // An explicit step spans eulerSteps forward Euler steps, for explicitCost evaluations of the rate. An
 // implicit one takes about implicitCost.
-const eulerSteps, explicitCost, implicitCost = 6, 10, 300
+const eulerSteps, explicitCost, implicitCost = 6, 10, 150
 
 // choose decides after a step, from the work that it took, the longest step that was
 // accurate, and the longest explicit one that is stable.
