@@ -1,14 +1,13 @@
 package langevin
 
 import (
-	"context"
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/fempde/fempde/internal/simd"
+	"github.com/fempde/fempde/pde/langevin/internal/jump"
 	"github.com/fempde/fempde/pde/langevin/internal/slab"
-	"github.com/fempde/fempde/solvers"
 )
 
 // The preconditioner is a product of one factor for each axis. A factor moves mass
@@ -93,8 +92,9 @@ func newSweeps(m *marginal) []sweep {
 // Prepare implements [evolve.System].
 func (f *flow) Prepare(y []float64, _, shift float64) error {
 	stiffness, positive := shift*f.outflow, make([]float64, f.size)
-	f.whole.inUse, f.damping = f.dim() == 2 && stiffness > splitUpTo, 1
-	if !f.whole.inUse {
+	f.whole.inUse, f.damping = f.dim() == 2 && stiffness > f.tooStiff && f.tooStiff > 0, 1
+	f.stiffness = stiffness
+	if f.dim() > 2 {
 		f.damping = max(leastDamping, min(1, splitUpTo/stiffness))
 		shift *= f.damping
 	}
@@ -136,6 +136,13 @@ func (f *flow) Prepare(y []float64, _, shift float64) error {
 	return nil
 }
 
+// Strengthen implements [tuning.Strengthener].
+func (f *flow) Strengthen(int) {
+	if !f.whole.inUse {
+		f.tooStiff = max(splitUpTo, f.stiffness/2)
+	}
+}
+
 // dropPreconditioner frees most of the flow's memory, until the next Prepare.
 func (f *flow) dropPreconditioner() { f.sweeps, f.whole = nil, whole{} }
 
@@ -158,7 +165,7 @@ func (s *sweep) findHeaviest() {
 func (f *flow) Precondition(dst, r []float64) {
 	floats.ScaleTo(dst, f.damping, r)
 	if f.whole.inUse {
-		f.whole.factors.Precondition(dst[:f.size], r[:f.size])
+		f.whole.Solve(dst[:f.size], r[:f.size])
 	}
 	for turn := range f.marginals {
 		k := (turn + max(0, f.whole.parted)) % len(f.marginals)
@@ -231,7 +238,7 @@ const (
 	highBarrier = 10
 	// splitUpTo is the product of the shift and the fastest rate up to which the
 	// product of the axes' factors is close enough to the whole matrix. Past it, two
-	// dimensions are factored whole. In more, the factors take a shorter shift, and the
+	// dimensions are factored whole once the iteration is slow. In more, the factors take a shorter shift, and the
 	// result is damped in proportion, which is right for all but the slowest modes.
 	splitUpTo = 30
 	// leastDamping bounds how far the iteration underrates those.
@@ -242,13 +249,12 @@ const (
 type whole struct {
 	inUse bool
 	// parted is the number of the marginal with the highest barrier, or −1 if none is high.
-	parted  int
-	matrix  *solvers.CSR
-	factors *solvers.LU
+	parted int
+	jump.Step
 }
 
 // factor takes the rates from the sweeps of both axes, which are not yet factored.
-func (w *whole) factor(x, y sweep) (err error) {
+func (w *whole) factor(x, y sweep) error {
 	rows, columns := x.joint.Rows, y.joint.Rows
 	jumps := func(visit func(from, to int, rate float64)) {
 		for axis, s := range []sweep{x, y} {
@@ -263,24 +269,5 @@ func (w *whole) factor(x, y sweep) (err error) {
 			}
 		}
 	}
-	options := solvers.Options{Dim: 2}
-	if w.matrix == nil {
-		pattern := solvers.NewBuilder(rows*columns, rows*columns)
-		for i := range rows * columns {
-			pattern.Add(i, i, 0)
-			options.Coords = append(options.Coords, float64(i/columns), float64(i%columns))
-		}
-		jumps(func(from, to int, _ float64) { pattern.Add(to, from, 0) })
-		w.matrix = pattern.CSR()
-	}
-	a, diagonal := w.matrix, slices.Repeat([]float64{1}, rows*columns)
-	jumps(func(from, to int, rate float64) { a.Val[a.Find(to, from)], diagonal[from] = -rate, diagonal[from]+rate })
-	for i, entry := range diagonal {
-		a.Val[a.Find(i, i)] = entry
-	}
-	if w.factors != nil {
-		return w.factors.Update(a)
-	}
-	w.factors, err = solvers.NewLU(context.Background(), a, options)
-	return err
+	return w.Factor(rows*columns, func(at int) (int, int) { return at / columns, at % columns }, jumps)
 }
