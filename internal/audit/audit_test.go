@@ -120,7 +120,7 @@ func TestAFarWideFunnelIsIntegrable(t *testing.T) {
 	const a, b = "(((y + 1e5)/1000 - 0.175)/1.1)", "((x + 1e5)/1100)"
 	m, err := Whole(2).Mass(t.Context(), Density{Log: parse(2, "-46 - "+a+"^2/2 - "+a+"/2 - "+b+"^2/(2*exp("+a+"))"), Depth: 100})
 	if want := math.Log(2*math.Pi*1100*1100) - 46; err != nil || math.Abs(m.Log-want) > 3 {
-		t.Errorf("got %v", err)
+		t.Errorf("got %+v, %v", m, err)
 	}
 }
 

@@ -46,8 +46,9 @@ func (m *Mass) followRidge(r *region, allowed float64, level bool) (mass float64
 			continue
 		}
 		crest, floor, peak := m.cross(r.Box, g.Func, &model)
+		slices.Sort(crest)
 		switch top := r.data.top; {
-		case typical(crest) > top-2*allowed && peak.Log > r.data.peak.Log:
+		case min(peak.Log, crest[len(crest)/2]) > top-2*allowed && peak.Log > r.data.peak.Log:
 			r.data.peak, r.data.ridge = peak, true
 		case level && slices.Max(floor) < top-2*allowed:
 			peak.Mass = math.Inf(-1)
