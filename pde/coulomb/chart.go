@@ -27,15 +27,49 @@ func (g *gas) newChart(m *mesh.Mesh) chart {
 		x, y, _ := m.Map(cell, 1.0/3, 1.0/3)
 		middles[cell] = complex(x, y)
 	}
-	c.zones = g.zonesAt(middles...)
+	c.zones = g.zonesAndSidesAt(middles)
+	return c
+}
+
+// zonesAndSidesAt returns the zones of points, with the bits of the seams.
+func (g *gas) zonesAndSidesAt(zs []point) []zone {
+	zones := g.zonesAt(zs...)
 	for _, seam := range g.seams {
-		for cell, value := range g.values(seam.Value, middles) {
+		for i, value := range g.values(seam.Value, zs) {
 			if value > 0 {
-				c.zones[cell] |= seam.bit
+				zones[i] |= seam.bit
 			}
 		}
 	}
-	return c
+	return zones
+}
+
+// floorLabel marks the arcs on the floor of a valley.
+const floorLabel = 1
+
+// floors returns the edges on the floors of valleys.
+func (c chart) floors() valleys {
+	var chords []segment
+	for _, arc := range c.Arcs {
+		if arc.Label == floorLabel {
+			chords = append(chords, segment{c.vertex(arc.A), c.vertex(arc.B)})
+		}
+	}
+	return newValleys(chords)
+}
+
+// moved returns the chart with other places for its vertices, of which only those on floors may differ.
+func (c chart) moved(at []point) chart {
+	m := &mesh.Mesh{Dim: 2, Points: make([]float64, 0, len(c.Points)), Cells: c.Cells, Arcs: slices.Clone(c.Arcs)}
+	for _, z := range at {
+		m.Points = append(m.Points, real(z), imag(z))
+	}
+	for i, arc := range m.Arcs {
+		if arc.Label == floorLabel {
+			m.Arcs[i].Curve, m.Arcs[i].From, m.Arcs[i].To = mesh.Segment{A: coordinates(at[arc.A]), B: coordinates(at[arc.B])}, 0, 1
+		}
+	}
+	return chart{m, c.zones}
 }
 
 func isStraight(arc mesh.Arc) bool {
@@ -154,10 +188,10 @@ func (d *drawing) mesh(ctx context.Context, disc mesh.Disc) (*mesh.Mesh, error) 
 	return bent, nil
 }
 
-// generate meshes a disc along the gas's outlines and seams. Each seam is traced on a
-// mesh that follows those before it, which puts vertices on its corners. Seams that
-// cannot be meshed are given up.
-func (g *gas) generate(disc mesh.Disc, options mesh.Options) (chart, error) {
+// generate meshes a disc along the gas's outlines and seams, and along the chords of some floors.
+// Each seam is traced on a mesh that follows those before it, which puts vertices on its
+// corners. Seams that cannot be meshed are given up.
+func (g *gas) generate(disc mesh.Disc, options mesh.Options, floors ...segment) (chart, error) {
 	d := &drawing{options, map[mesh.Segment]mesh.Curve{}}
 	roots := g.regions
 	if g.Domain.Bounded() {
@@ -186,17 +220,27 @@ func (g *gas) generate(disc mesh.Disc, options mesh.Options) (chart, error) {
 			g.traceSeam(&g.seams[i], m, d)
 		}
 	}
+	onFloor := map[mesh.Segment]bool{}
+	for _, chord := range floors {
+		d.add(chord, nil)
+		onFloor[mesh.Segment{A: coordinates(chord.a), B: coordinates(chord.b)}] = true
+	}
 	if err == nil {
 		m, err = d.mesh(g.ctx, disc)
 	}
 	switch {
 	case err == nil:
+		for i, arc := range m.Arcs {
+			if chord, straight := arc.Curve.(mesh.Segment); straight && onFloor[chord] {
+				m.Arcs[i].Label = floorLabel
+			}
+		}
 		return g.newChart(m), nil
 	case len(g.seams) == 0:
 		return chart{}, pde.ShapeError(err)
 	}
 	g.seams = nil
-	return g.generate(disc, options)
+	return g.generate(disc, options, floors...)
 }
 
 // discAbout returns a disc with room to spare about a box and the gas's outlines. A
@@ -209,16 +253,21 @@ func (g *gas) discAbout(b box, spare float64) mesh.Disc {
 	return mesh.Disc{Center: coordinates(b.centre()), Radius: spare * max(norm(b.hi-b.lo), b.width()) / math.Sqrt2}
 }
 
-// chartAbout meshes a disc about the box finely in the wells, and coarsely away from them.
-func (g *gas) chartAbout(b box, wells []well) (chart, mesh.Disc, error) {
+// chartAbout meshes a disc about the box along the valleys that pass by the wells, finely in the
+// other wells, and coarsely away from them. It gives a [*pde.ToleranceError] if those are too many.
+func (f field) chartAbout(b box, wells []well) (chart, mesh.Disc, error) {
 	for _, w := range wells {
 		b.include(w.at, w.width)
 	}
-	disc := g.discAbout(b, 1.1)
+	disc := f.discAbout(b, 1.1)
+	floors := f.traceValleys(wells, disc)
+	if wells, _ = f.apart(newValleys(floors), wells); len(wells) > mostDetails {
+		return chart{}, disc, tooNarrow(f.gas, wells[len(wells)/2])
+	}
 	// The wells are sorted along a line that no strip of them is likely to be square to.
 	along := func(z point) float64 { return 0.8*real(z) + 0.6*imag(z) }
 	wells = slices.SortedFunc(slices.Values(wells), func(a, b well) int { return cmp.Compare(along(a.at), along(b.at)) })
-	c, err := g.generate(disc, mesh.Options{SizeAt: func(x, y float64) float64 {
+	c, err := f.generate(disc, mesh.Options{SizeAt: func(x, y float64) float64 {
 		const wellCell, grading = 0.3, 0.4
 		size, own := disc.Radius/4, along(complex(x, y))
 		next, _ := slices.BinarySearchFunc(wells, own, func(w well, own float64) int { return cmp.Compare(along(w.at), own) })
@@ -233,6 +282,6 @@ func (g *gas) chartAbout(b box, wells []well) (chart, mesh.Disc, error) {
 			}
 		}
 		return size
-	}})
+	}}, floors...)
 	return c, disc, err
 }

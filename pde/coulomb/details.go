@@ -168,12 +168,16 @@ func (d *details) addMoments(s *sites, field pde.Func, tolerance float64) (err e
 	if d.moments, err = space.Features(s.ctx, audit.Query{Terms: observables, Tolerance: tolerance}); err != nil {
 		return err
 	}
+	ofField := len(d.wells)
 	if err := d.add(s.gas, sizes, field); err != nil {
 		return err
 	}
 	before := len(d.wells)
 	if err = d.add(s.gas, d.moments, field); s.dim == 2 && (err != nil || len(d.wells)-before > mostDetails/8) {
 		d.wells, d.unmeshed, err = d.wells[:before], true, nil
+	}
+	for k := ofField; k < len(d.wells); k++ {
+		d.wells[k].ofMoment = true
 	}
 	return err
 }

@@ -120,6 +120,9 @@ func (d *droplet) relax() error {
 	best, idle, steps, switches := math.Inf(1), 0, 0, 0
 	// It is enough to be well within the tolerance, and well ahead of the coarser mesh.
 	enough := min(d.allowed()/3, d.misfit/4)
+	if len(d.front.floors) > 0 {
+		enough = 0 // a strip that is nothing to the gas may be much to a ribbon's width
+	}
 	for round := range most {
 		if err := d.balance(); err != nil {
 			return err
@@ -161,7 +164,7 @@ func (d *droplet) balance() error {
 	if err := checkMemory(bytesPerPanel * float64(len(panels))); err != nil {
 		return err
 	}
-	if len(panels) == 0 || d.front.reachesCircle() {
+	if len(panels) == 0 || d.front.reachesCircle() || d.front.isFolded() {
 		return errNoDroplet
 	}
 	d.layer = newLayer(d.front, panels, &d.storage.neighbourhoods)
@@ -171,7 +174,7 @@ func (d *droplet) balance() error {
 	}
 	charged := make([]bool, len(panels))
 	for p, panel := range panels {
-		charged[p] = panel.role != loose || d.front.wasCharged(panel.rim)
+		charged[p] = panel.role != loose && !panel.idle || panel.role == loose && d.front.wasCharged(panel.rim)
 	}
 	if d.outcome, err = s.solve(panels, charged, d.active, d.units); err != nil {
 		return err

@@ -40,6 +40,8 @@ type front struct {
 	knot  []int32
 	knots []knot
 	rims  []rim
+	// floors holds the knots at the ends of each edge on a valley's floor.
+	floors [][2]int32
 }
 
 type knot struct {
@@ -50,7 +52,11 @@ type knot struct {
 	// shut marks the side of a rim where the field is higher, which the support never reaches.
 	shut  bool
 	onRim bool
-	cells []int32
+	// onFloor marks a knot on a valley's floor, and across is the direction in which it can slide, or zero.
+	// It is thin if it can, and no knot beside the floor is in the support.
+	onFloor, thin bool
+	across        point
+	cells         []int32
 }
 
 // rim is an edge of the mesh that may carry charge.
@@ -100,6 +106,7 @@ func (g field) newFront(s levelSet, active []bool) *front {
 		knot.level, knot.size = knot.level/float64(len(knot.cells)), math.Sqrt(2*knot.size/float64(len(knot.cells)))
 	}
 	f.findRims(g, active)
+	f.findFloors()
 	f.commit()
 	return f
 }
@@ -157,17 +164,23 @@ func (f *front) higherSide(g field, r rim) [2]bool {
 	return [2]bool{values[0] > values[1]+noise, values[1] > values[0]+noise}
 }
 
-// commit writes the knots' levels to the corners.
+// commit writes the knots' levels to the corners. It keeps the edge a little off each knot, so that
+// no panel is too short for its charge to mean something.
 func (f *front) commit() {
 	for k := range f.knots {
 		if knot := &f.knots[k]; knot.shut {
 			knot.level = max(knot.level, 1e-3*knot.size)
 		}
 	}
+	f.markRibbons()
 	f.level = make([]float64, len(f.knot))
 	for corner, k := range f.knot {
 		if f.level[corner] = 1; k >= 0 {
-			f.level[corner] = f.knots[k].level
+			knot, margin := &f.knots[k], 2e-4
+			if knot.thin {
+				margin = 10 * leastShare
+			}
+			f.level[corner] = math.Copysign(max(math.Abs(knot.level), margin*knot.size), knot.level)
 		}
 	}
 }

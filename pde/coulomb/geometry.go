@@ -33,10 +33,13 @@ func (s segment) length() float64    { return norm(s.b - s.a) }
 // normal returns the unit normal to the right of the segment.
 func (s segment) normal() point { return times(1/s.length(), -1i*(s.b-s.a)) }
 
-func (s segment) distance(z point) float64 {
+// share returns how far along the segment its point nearest to z lies.
+func (s segment) share(z point) float64 {
 	along := s.b - s.a
-	return norm(z - s.at(min(1, max(0, dot(z-s.a, along)/dot(along, along)))))
+	return min(1, max(0, dot(z-s.a, along)/dot(along, along)))
 }
+
+func (s segment) distance(z point) float64 { return norm(z - s.at(s.share(z))) }
 
 // triangle runs counter-clockwise.
 type triangle [3]point

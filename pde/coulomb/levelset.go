@@ -64,11 +64,12 @@ func (s levelSet) between(c int, v int32, z point) (a, b int) {
 	return 3*c + (k+1)%3, 3*c + (k+2)%3
 }
 
-// crossing returns the zero of the level between a point inside and one outside. It
-// keeps a little off both, so that no piece of the edge has no length.
+// leastShare is the least part that is cut from an edge, so that no piece of the support's edge has no length.
+const leastShare = 1e-8
+
+// crossing returns the zero of the level between a point inside and one outside.
 func crossing(inside, outside point, below, above float64) point {
-	const margin = 2e-4
-	return segment{inside, outside}.at(min(1-margin, max(margin, below/(below-above))))
+	return segment{inside, outside}.at(min(1-leastShare, max(leastShare, below/(below-above))))
 }
 
 // divide cuts a triangle at the zero of the level. It passes each part to keep, and

@@ -44,7 +44,7 @@ func (d *droplet) read() (*reading, error) {
 	}
 	r.errorBound = d.misfit/2 + d.violation + d.quadrature + 3*d.lag + d.jump + defect + math.Abs(totals[bulkNegative].Value)
 	for p, panel := range d.layer.panels {
-		if miss := math.Abs(d.outcome.gap[p]); panel.role != loose || d.outcome.mass[p] != 0 {
+		if miss := math.Abs(d.outcome.gap[p]); panel.role != loose && !panel.idle || d.outcome.mass[p] != 0 {
 			r.complementarity = max(r.complementarity, miss)
 		}
 		if panel.role == free && d.front.touchesRim(panel.cell) {

@@ -16,6 +16,8 @@ type strips struct {
 	width []float64
 	// shift is the same at each knot of a cell that the edge crosses, and NaN elsewhere.
 	shift []float64
+	// slide is how far each knot of a ribbon should move across its valley.
+	slide []float64
 	// harm is the mass of each panel's strip times its width, over the gas's radius.
 	harm []float64
 	// misfit is their sum, and movable the part of it that the knots can remove.
@@ -59,11 +61,16 @@ func (d *droplet) strips() *strips {
 			s.shift[k] = math.NaN()
 		} else {
 			s.shift[k] = widthOf(mass, capacities[k])
-			s.movable += math.Abs(mass*s.shift[k]) / d.radius
+			if !knot.thin {
+				s.movable += math.Abs(mass*s.shift[k]) / d.radius
+			}
 		}
 		if knot.level < 0 {
 			inside = append(inside, knot.at)
 		}
+	}
+	for p, move := range f.fitRibbons(s) {
+		s.movable += math.Abs(panelMean(rho, p)) * panels[p].length() * move * move / d.radius
 	}
 	rho, s.negative = d.values(d.density, inside), make([]bool, len(f.knots))
 	for k, knot := range f.knots {
@@ -111,6 +118,8 @@ func (f *front) move(s *strips, fresh bool) {
 		switch {
 		case !scalar.Finite(distance[k]):
 			knot.level = math.Copysign(knot.size, knot.level)
+		case crossed[k] > 0 && knot.thin:
+			knot.level -= step
 		case crossed[k] > 0 && !fresh && math.Abs(step) < 0.3*knot.size:
 			knot.level -= step * slope[k] / crossed[k]
 		default:
@@ -131,6 +140,7 @@ func (f *front) move(s *strips, fresh bool) {
 			}
 		}
 	}
+	f.slide(s)
 	f.commit()
 }
 

@@ -27,6 +27,7 @@ type nodal struct {
 	load, area []float64
 	// corners holds a corner of a cell for each open vertex, and for each side of one on a seam.
 	corners []int
+	spine   spine
 
 	locator *mesh.Locator
 	plans   plans
@@ -35,6 +36,7 @@ type nodal struct {
 
 func newNodal(g *gas, c chart, disc mesh.Disc, previous *nodal) (*nodal, error) {
 	n := &nodal{sites: sites{gas: g, at: c.vertices()}, chart: c, disc: disc, plans: plans{}, locator: mesh.NewLocator(c.Mesh)}
+	n.spine, n.relocate = newSpine(c), n.slide
 	stiffness, err := n.assemble()
 	if err != nil {
 		return nil, err

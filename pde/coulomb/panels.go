@@ -23,6 +23,8 @@ const (
 type panel struct {
 	segment
 	role role
+	// idle marks a free panel that carries no charge.
+	idle bool
 	zone zone
 	// cell is the one on the left, and rim the panel's place among the front's rims unless it is free.
 	cell, rim int
@@ -45,7 +47,7 @@ func (f *front) cut() (panels []panel, pieces []piece) {
 			}
 		})
 		if isCut {
-			panels = append(panels, panel{edge, free, z, c, -1})
+			panels = f.appendEdge(panels, panel{segment: edge, role: free, zone: z, cell: c, rim: -1})
 		}
 	}
 	for i := range f.rims {
@@ -75,7 +77,7 @@ func (f *front) cutRim(panels []panel, i int) []panel {
 	slices.SortFunc(stops, func(p, q stop) int { return cmp.Compare(norm(p.at-whole.a), norm(q.at-whole.a)) })
 	from := whole.a
 	for _, next := range append(stops, stop{at: whole.b}) {
-		p := panel{segment{from, next.at}, loose, r.zone, r.corners[0] / 3, i}
+		p := panel{segment: segment{from, next.at}, role: loose, zone: r.zone, cell: r.corners[0] / 3, rim: i}
 		switch {
 		case inside[0] && inside[1]:
 			p.role = buried

@@ -5,13 +5,26 @@ import (
 	"slices"
 
 	"github.com/fempde/fempde/internal/scalar"
+	"github.com/fempde/fempde/mesh"
 )
 
 // refinement returns the mesh with the edge and the charged rims in cells of half the
 // size. Where the error is far above the mean they shrink more, and far below it less.
 func (d *droplet) refinement() levelSet {
-	f := d.front
-	areas, lengths := d.edgeAreas(), d.rimLengths()
+	f, s := d.front, d.strips()
+	areas, lengths := d.edgeAreas(s), d.rimLengths()
+	d.shortenRibbons(lengths, s)
+	var last *mesh.Mesh
+	var floors map[int32]bool
+	mayShorten := func(fine levelSet, e int32) bool {
+		if fine.Mesh != last {
+			last, floors = fine.Mesh, map[int32]bool{}
+			for _, arc := range fine.Arcs {
+				floors[fine.Edges().Find(arc.A, arc.B)] = arc.Label == floorLabel
+			}
+		}
+		return fine.isRim(e) || floors[e]
+	}
 	return f.refined(func(fine levelSet, c, origin int) bool {
 		if fine.Measure(c) > areas[origin] && fine.isCut(c) {
 			return true
@@ -19,7 +32,7 @@ func (d *droplet) refinement() levelSet {
 		if scalar.Finite(lengths[origin]) {
 			for corner := 3 * c; corner < 3*c+3; corner++ {
 				end := ends(corner)
-				if norm(fine.vertex(fine.Cells[end[0]])-fine.vertex(fine.Cells[end[1]])) > lengths[origin] && fine.isRim(fine.Edges().OfCell[corner]) {
+				if norm(fine.vertex(fine.Cells[end[0]])-fine.vertex(fine.Cells[end[1]])) > lengths[origin] && mayShorten(fine, fine.Edges().OfCell[corner]) {
 					return true
 				}
 			}
@@ -29,8 +42,8 @@ func (d *droplet) refinement() levelSet {
 }
 
 // edgeAreas returns the area wanted of the cells that the edge crosses within each cell.
-func (d *droplet) edgeAreas() []float64 {
-	f, s := d.front, d.strips()
+func (d *droplet) edgeAreas(s *strips) []float64 {
+	f := d.front
 	harm, count := make([]float64, len(f.knots)), 0.0
 	for p, panel := range s.panels {
 		if panel.role == free {
@@ -43,6 +56,9 @@ func (d *droplet) edgeAreas() []float64 {
 	areas := slices.Repeat([]float64{math.Inf(1)}, f.NumCells())
 	for _, panel := range s.panels {
 		if k := f.knot[3*panel.cell:]; panel.role == free {
+			if in, _ := f.inRibbon(panel.cell); in {
+				continue
+			}
 			ratio := (harm[k[0]] + harm[k[1]] + harm[k[2]]) / 3 / (s.misfit / count)
 			bisections := 2
 			switch {
@@ -65,6 +81,21 @@ func (d *droplet) edgeAreas() []float64 {
 		}
 	}
 	return areas
+}
+
+// shortenRibbons lowers lengths to those wanted of the floors' edges within each cell of a ribbon.
+func (d *droplet) shortenRibbons(lengths []float64, s *strips) {
+	f, harm, total := d.front, map[int]float64{}, 0.0
+	for p, panel := range s.panels {
+		if _, along := f.inRibbon(panel.cell); along && panel.role == free {
+			harm[panel.cell], total = harm[panel.cell]+s.harm[p], total+s.harm[p]
+		}
+	}
+	for c, own := range harm {
+		apex := slices.IndexFunc(f.knot[3*c:][:3], func(k int32) bool { return !f.knots[k].onFloor })
+		halvings := min(3, max(1, 1+math.Floor(math.Log(own*float64(len(harm))/(total+1e-300))/math.Log(4))))
+		lengths[c] = min(lengths[c], 1.1*f.side(3*c+apex).length()/math.Exp2(halvings))
+	}
 }
 
 // rimLengths returns the length wanted of the rims' edges within each cell. The error

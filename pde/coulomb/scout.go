@@ -1,6 +1,7 @@
 package coulomb
 
 import (
+	"errors"
 	"math"
 	"slices"
 
@@ -22,7 +23,7 @@ var errVertexLimit = &pde.ToleranceError{Limit: "the support's edge could not be
 
 // firstNodal returns a mesh about the deepest well.
 func (g *gas) firstNodal(wells []well) (discretisation, error) {
-	c, disc, err := g.chartAbout(box{}, wells[:1])
+	c, disc, err := g.localField(make([]float64, len(g.terms))).chartAbout(box{}, wells[:1])
 	if err != nil {
 		return nil, err
 	}
@@ -45,7 +46,9 @@ func (n *nodal) adapt(wells []well) (discretisation, error) {
 	charged := n.charged()
 	centre, radius := charged.spread()
 	escapes := slices.ContainsFunc(charged.at, func(z point) bool { return !n.central(z) })
-	missed := relevantWells(fieldOf(n), n.gapAt, wells, func(w well) bool {
+	local := n.localField(n.alpha)
+	own, parts := local.apart(n.slid().floors(), wells)
+	missed := relevantWells(fieldOf(n), n.gapAt, own, func(w well) bool {
 		at := w.at
 		if w.detail {
 			at += w.floor
@@ -53,10 +56,10 @@ func (n *nodal) adapt(wells []well) (discretisation, error) {
 		c, _, _ := n.locator.Locate(real(at), imag(at))
 		return c < 0 || !n.central(at) || n.chart.Diameter(int(c)) >= w.width
 	})
-	if len(missed) == 0 && !escapes {
-		return n.lighten()
+	if len(missed) == 0 && !escapes && !n.strayed() {
+		return n.lighten(parts)
 	}
-	if len(missed) == 0 && !slices.ContainsFunc(wells, func(w well) bool {
+	if len(missed) == 0 && escapes && !slices.ContainsFunc(wells, func(w well) bool {
 		return !w.detail && (radius < 1e3*w.width || norm(w.at-centre) > radius/10)
 	}) {
 		return nil, errEscapes // along a valley that no survey meets
@@ -72,20 +75,27 @@ func (n *nodal) adapt(wells []well) (discretisation, error) {
 		seen[w] = true
 	}
 	missed = append(missed, relevantWells(fieldOf(n), n.gapAt, wells, func(w well) bool { return !seen[w] && (!escapes || n.central(w.at)) })...)
-	if len(missed) > mostDetails {
-		n.details.wells, n.details.unresolved = nil, tooNarrow(n.gas, missed[len(missed)/2]).Limit
+	c, disc, err := local.chartAbout(bounds, append(missed, n.spineWells()...))
+	if limit, is := errors.AsType[*pde.ToleranceError](err); is && n.details.wells != nil {
+		n.details.wells, n.details.unresolved = nil, limit.Limit
 		return n.adapt(n.known)
 	}
-	c, disc, err := n.chartAbout(bounds, missed)
 	if err != nil {
 		return nil, err
 	}
 	return newNodal(n.gas, c, disc, n)
 }
 
-// lighten refines about the vertices that carry too much mass, if there are any.
-func (n *nodal) lighten() (discretisation, error) {
+// lighten refines about the vertices that carry too much mass, and the parts of valleys
+// that have mass off their floors, if there are any.
+func (n *nodal) lighten(parts []well) (discretisation, error) {
 	marked := make([]bool, n.chart.NumCells())
+	n.markTips(marked)
+	for _, w := range parts {
+		if c, _, _ := n.locator.Locate(real(w.at+w.floor), imag(w.at+w.floor)); c >= 0 && n.chart.Diameter(int(c)) >= w.width {
+			marked[c] = marked[c] || slices.ContainsFunc(n.chart.Cell(int(c)), func(v int32) bool { return n.mass[v] > 0 && !n.spine.marks[v] })
+		}
+	}
 	for corner, v := range n.chart.Cells {
 		if n.mass[v] > heaviestVertex && n.width[v] > 1e-9*(n.length+norm(n.at[v])) {
 			marked[corner/3] = true
@@ -111,7 +121,9 @@ func (n *nodal) thinPart() thinPart {
 	rho, onRim, thick := n.densities(), n.onRims(), make([]bool, len(n.at))
 	for c := range n.chart.NumCells() {
 		cell := n.chart.Cell(c)
-		if slices.ContainsFunc(cell, func(v int32) bool { return n.mass[v] > max(0, 0.8*rho[v]*n.area[v]) || onRim[v] && n.mass[v] > 0 }) {
+		if slices.ContainsFunc(cell, func(v int32) bool {
+			return n.mass[v] > max(0, 0.8*rho[v]*n.area[v]) || (onRim[v] || n.spine.marks[v]) && n.mass[v] > 0
+		}) {
 			thick[cell[0]], thick[cell[1]], thick[cell[2]] = true, true, true
 		}
 	}
@@ -132,7 +144,7 @@ func (n *nodal) thinPart() thinPart {
 
 // refined returns the mesh with the marked cells refined, or all if marked is nil.
 func (n *nodal) refined(marked []bool) (discretisation, error) {
-	m, err := n.chart.RefineDelaunay(marked)
+	m, err := n.slid().RefineDelaunay(marked)
 	if err != nil {
 		return nil, err
 	}
@@ -204,6 +216,8 @@ func (n *nodal) levelSet() levelSet {
 			depth[v] = min(1.5*h, max(h/2, math.Sqrt(n.gap[v]/(2*math.Pi*max(rho[v], 1e-300)))))
 		}
 	}
+	slid := n.slid()
+	n.placeRibbons(slid, depth)
 	type place struct {
 		vertex int32
 		zone   zone
@@ -216,7 +230,7 @@ func (n *nodal) levelSet() levelSet {
 			}
 		}
 	}
-	s := levelSet{n.chart, make([]float64, len(n.chart.Cells)), make([]float64, len(n.chart.Cells))}
+	s := levelSet{slid, make([]float64, len(n.chart.Cells)), make([]float64, len(n.chart.Cells))}
 	for corner, v := range n.chart.Cells {
 		if s.level[corner] = depth[v]; n.mass[v] > 0 {
 			s.charged[corner] = 1

@@ -54,6 +54,8 @@ type sites struct {
 	details details
 	// frozen says that the mesh is not to be adapted.
 	frozen bool
+	// relocate, unless nil, moves the sites that depend on the multipliers.
+	relocate func()
 }
 
 func (s *sites) base() *sites { return s }
@@ -191,7 +193,9 @@ func pairField(d discretisation, mass []float64) (sum []float64) {
 // settle finds the masses for the multipliers alpha, with pair fields good to precision.
 func settle(d discretisation, alpha []float64, precision float64) error {
 	s := d.base()
-	s.alpha = slices.Clone(alpha)
+	if s.alpha = slices.Clone(alpha); s.relocate != nil {
+		s.relocate()
+	}
 	linear, guess := slices.Clone(s.potential), make([]float64, len(s.at))
 	for i, t := range s.terms {
 		if t.isPair() {

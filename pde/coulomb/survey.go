@@ -28,6 +28,8 @@ type well struct {
 	width float64
 	// detail marks a part of a dip, bump or rim that a coarse mesh would step over.
 	detail bool
+	// ofMoment marks a detail that a statistic or an observable has, whatever the field does there.
+	ofMoment bool
 	// floor leads from the middle to where charge is likeliest.
 	floor point
 }

@@ -1,0 +1,148 @@
+package coulomb
+
+import (
+	"math"
+	"slices"
+)
+
+// spine is the vertices of a nodal mesh that lie on the floors of valleys. They slide with the
+// floor as the multipliers move it, and each stands for a strip across it.
+type spine struct {
+	vertices []int32
+	sections []section
+	// lengths holds each vertex's share of the floor.
+	lengths []float64
+	// marks has one for each vertex of the mesh.
+	marks []bool
+}
+
+// newSpine leaves out the vertices that another curve holds in place.
+func newSpine(c chart) (s spine) {
+	lengths, held := make([]float64, c.NumVertices()), make([]bool, c.NumVertices())
+	for _, arc := range c.Arcs {
+		for _, v := range []int32{arc.A, arc.B} {
+			lengths[v], held[v] = lengths[v]+norm(c.vertex(arc.A)-c.vertex(arc.B))/2, held[v] || arc.Label != floorLabel
+		}
+	}
+	s.marks = make([]bool, len(held))
+	for v, length := range lengths {
+		if length > 0 && !held[v] {
+			s.vertices, s.lengths, s.marks[v] = append(s.vertices, int32(v)), append(s.lengths, length), true
+		}
+	}
+	return s
+}
+
+// slide moves the spine's sites to the floor at the present multipliers.
+func (n *nodal) slide() {
+	if len(n.spine.vertices) == 0 {
+		return
+	}
+	at := make([]point, len(n.spine.vertices))
+	for k, v := range n.spine.vertices {
+		at[k] = n.chart.vertex(v)
+	}
+	n.spine.sections = n.localField(n.alpha).sections(at)
+	before, moved := n.zonesAndSidesAt(at), slices.Clone(at)
+	for k, s := range n.spine.sections {
+		moved[k] = s.at
+	}
+	for k, z := range n.zonesAndSidesAt(moved) {
+		if z != before[k] {
+			moved[k], n.spine.sections[k].at = at[k], at[k]
+		}
+		n.at[n.spine.vertices[k]] = moved[k]
+	}
+	for k, value := range n.values(n.Potential.Value, moved) {
+		if v := n.spine.vertices[k]; n.potential[v] < math.Inf(1) && !math.IsNaN(value) {
+			n.potential[v] = value
+		}
+	}
+	for i, t := range n.terms {
+		if t.Statistic.Value == nil {
+			continue
+		}
+		for k, value := range n.values(t.Statistic.Value, moved) {
+			if v := n.spine.vertices[k]; n.potential[v] < math.Inf(1) {
+				n.slope[i][v] = value
+			}
+		}
+	}
+}
+
+// farthestSlide is the most by which a vertex may move at once, over the size of its cells.
+const farthestSlide = 0.2
+
+// strayed reports whether a site with mass has slid too far for its cells to follow.
+func (n *nodal) strayed() bool {
+	return slices.ContainsFunc(n.spine.vertices, func(v int32) bool {
+		return n.mass[v] > 0 && norm(n.at[v]-n.chart.vertex(v)) > farthestSlide*n.width[v]
+	})
+}
+
+// slid returns the mesh with its vertices at the sites, as far as its cells allow.
+func (n *nodal) slid() chart {
+	if len(n.spine.vertices) == 0 {
+		return n.chart
+	}
+	at := n.chart.vertices()
+	for _, v := range n.spine.vertices {
+		if norm(n.at[v]-at[v]) <= farthestSlide*n.width[v] {
+			at[v] = n.at[v]
+		}
+	}
+	return n.chart.moved(at)
+}
+
+// halfWidth returns that of the strip which holds the mass of the spine's vertex k.
+func (n *nodal) halfWidth(k int) float64 {
+	if n.spine.sections[k].curvature == 0 {
+		return 0
+	}
+	return 2 * math.Pi * n.mass[n.spine.vertices[k]] / (n.spine.sections[k].curvature * n.spine.lengths[k])
+}
+
+// wells returns a well at each site of the spine that has mass, from which to trace its valley again.
+func (n *nodal) spineWells() (wells []well) {
+	for _, v := range n.spine.vertices {
+		if n.mass[v] > 0 {
+			wells = append(wells, well{at: n.at[v], width: n.width[v]})
+		}
+	}
+	return wells
+}
+
+// markTips marks the cells on the edges of the floors along which the mass per length changes
+// abruptly, as it does at a ribbon's tip, unless they hold very little.
+func (n *nodal) markTips(marked []bool) {
+	const abrupt, heaviestTip = 1.5, heaviestVertex / 16
+	perLength := map[int32]float64{}
+	for k, v := range n.spine.vertices {
+		perLength[v] = n.mass[v] / n.spine.lengths[k]
+	}
+	for _, arc := range n.chart.Arcs {
+		least, most := min(perLength[arc.A], perLength[arc.B]), max(perLength[arc.A], perLength[arc.B])
+		if n.spine.marks[arc.A] && n.spine.marks[arc.B] && most > abrupt*least && most*norm(n.at[arc.A]-n.at[arc.B]) > heaviestTip {
+			cells := n.chart.Edges().Cells[2*n.chart.Edges().Find(arc.A, arc.B):]
+			marked[cells[0]], marked[cells[1]] = true, true
+		}
+	}
+}
+
+// placeRibbons sets the depths at the spine's vertices whose strips are narrower than their cells, and beside them.
+func (n *nodal) placeRibbons(c chart, depth []float64) {
+	floors, thin := c.floors(), make([]bool, len(depth))
+	for k, v := range n.spine.vertices {
+		if half := n.halfWidth(k); half > 0 && half < n.width[v]/2 {
+			depth[v], thin[v] = -half, true
+		}
+	}
+	for corner, v := range c.Cells {
+		for _, other := range ends(corner) {
+			if w := c.Cells[other]; thin[v] && n.mass[w] == 0 && !n.spine.marks[w] {
+				nearest := floors.chords[floors.nearest(c.vertex(w), math.Inf(1))]
+				depth[w] = max(nearest.distance(c.vertex(w))+depth[v], -depth[v])
+			}
+		}
+	}
+}
