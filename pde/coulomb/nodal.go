@@ -28,6 +28,8 @@ type nodal struct {
 	// corners holds a corner of a cell for each open vertex, and for each side of one on a seam.
 	corners []int
 	spine   spine
+	// sought holds the multipliers at which valleys were last sought where the support is thin, or nil.
+	sought []float64
 
 	locator *mesh.Locator
 	plans   plans
@@ -64,7 +66,7 @@ func newNodal(g *gas, c chart, disc mesh.Disc, previous *nodal) (*nodal, error) 
 	}
 	var before discretisation
 	if previous != nil {
-		before, n.frozen = previous, previous.frozen
+		before, n.frozen, n.sought = previous, previous.frozen, previous.sought
 		n.obstacle.StartFrom(previous.obstacle, previous.interpolation(n.at))
 	}
 	return n, n.fill(open, n.vertexValues, inside, before)
@@ -177,6 +179,7 @@ func (n *nodal) minimise(f []float64) error {
 	floats.Scale(2, floats.SubTo(n.gap, u, bound))
 	// The mean of U on the circle is −ln R.
 	n.robin = lowest - 2*math.Log(n.disc.Radius) + floats.Dot(n.load, u)/math.Pi
+	n.widen()
 	return err
 }
 

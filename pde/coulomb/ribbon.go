@@ -14,6 +14,9 @@ const (
 	// ribbonPanels is the number of panels on a ribbon's side along one edge. With fewer, their
 	// charges could not show a zigzag, nor how far the true edge bulges.
 	ribbonPanels = 3
+	// idleShare is the length, over its cell's, below which a panel that only clips a corner of the cell
+	// carries no charge. That would answer for the gap at a single point.
+	idleShare = 0.05
 	// bluntest is the largest ratio of the levels beyond and before a ribbon's tip. It leaves
 	// the tip panels whose charges can move it.
 	bluntest = 4
@@ -85,8 +88,7 @@ func (f *front) inRibbon(c int) (in, along bool) {
 func (f *front) appendEdge(panels []panel, p panel) []panel {
 	in, along := f.inRibbon(p.cell)
 	if !along {
-		// Where a ribbon only clips a corner, a charge would answer for the gap at that one point.
-		p.idle = in && p.length() < f.cell(p.cell).diameter()/(2*ribbonPanels)
+		p.idle = in && p.length() < f.cell(p.cell).diameter()*idleShare
 		return append(panels, p)
 	}
 	whole := p.segment
@@ -113,7 +115,7 @@ func (f *front) fitRibbons(s *strips) (moves []float64) {
 	var shares [][3]share
 	for p, panel := range s.panels {
 		own := f.knot[3*panel.cell:][:3]
-		if panel.role != free || panel.idle || !slices.ContainsFunc(own, func(k int32) bool { return f.knots[k].thin }) {
+		if panel.role != free || !slices.ContainsFunc(own, func(k int32) bool { return f.knots[k].thin }) {
 			continue
 		}
 		var row [3]share

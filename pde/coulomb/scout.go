@@ -56,8 +56,14 @@ func (n *nodal) adapt(wells []well) (discretisation, error) {
 		c, _, _ := n.locator.Locate(real(at), imag(at))
 		return c < 0 || !n.central(at) || n.chart.Diameter(int(c)) >= w.width
 	})
+	var unfollowed []well
 	if len(missed) == 0 && !escapes && !n.strayed() {
-		return n.lighten(parts)
+		if next, err := n.lighten(parts); next != nil || err != nil {
+			return next, err
+		}
+		if unfollowed = n.unfollowed(local); unfollowed == nil {
+			return nil, nil
+		}
 	}
 	if len(missed) == 0 && escapes && !slices.ContainsFunc(wells, func(w well) bool {
 		return !w.detail && (radius < 1e3*w.width || norm(w.at-centre) > radius/10)
@@ -75,7 +81,7 @@ func (n *nodal) adapt(wells []well) (discretisation, error) {
 		seen[w] = true
 	}
 	missed = append(missed, relevantWells(fieldOf(n), n.gapAt, wells, func(w well) bool { return !seen[w] && (!escapes || n.central(w.at)) })...)
-	c, disc, err := local.chartAbout(bounds, append(missed, n.spineWells()...))
+	c, disc, err := local.chartAbout(bounds, slices.Concat(missed, n.spineWells(), unfollowed))
 	if limit, is := errors.AsType[*pde.ToleranceError](err); is && n.details.wells != nil {
 		n.details.wells, n.details.unresolved = nil, limit.Limit
 		return n.adapt(n.known)
@@ -112,8 +118,8 @@ func (n *nodal) lighten(parts []well) (discretisation, error) {
 type thinPart struct {
 	// cells marks those in it or beside it.
 	cells []bool
-	// vertices counts those that carry its mass.
-	vertices int
+	// vertices holds those that carry its mass.
+	vertices []int
 	mass     float64
 }
 
@@ -130,7 +136,7 @@ func (n *nodal) thinPart() thinPart {
 	thin := thinPart{cells: make([]bool, n.chart.NumCells())}
 	for v, m := range n.mass {
 		if m > 0 && !thick[v] {
-			thin.vertices, thin.mass = thin.vertices+1, thin.mass+m
+			thin.vertices, thin.mass = append(thin.vertices, v), thin.mass+m
 		}
 	}
 	for corner, v := range n.chart.Cells {
@@ -140,6 +146,31 @@ func (n *nodal) thinPart() thinPart {
 		}
 	}
 	return thin
+}
+
+// leftOut is the mass that may lie in the thin part when the support's edge is first drawn.
+const leftOut = 0.002
+
+// unfollowed returns a well on each chord of the slender valleys in which the thin part lies.
+func (n *nodal) unfollowed(f field) (wells []well) {
+	if n.sought != nil && slices.Equal(n.sought, n.alpha) {
+		return nil
+	}
+	n.sought = append([]float64{}, n.alpha...)
+	thin := n.thinPart()
+	if thin.mass <= leftOut {
+		return nil
+	}
+	floors, seeds := n.slid().floors(), []well(nil)
+	for _, v := range thin.vertices {
+		if floors.nearest(n.at[v], 2*n.width[v]) < 0 {
+			seeds = append(seeds, well{at: n.at[v]})
+		}
+	}
+	for _, chord := range f.traceValleys(seeds, n.disc) {
+		wells = append(wells, well{at: chord.a, width: chord.length()})
+	}
+	return wells
 }
 
 // refined returns the mesh with the marked cells refined, or all if marked is nil.

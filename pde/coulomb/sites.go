@@ -56,6 +56,8 @@ type sites struct {
 	frozen bool
 	// relocate, unless nil, moves the sites that depend on the multipliers.
 	relocate func()
+	// fibres hold the mass of the sites that stand for strips across a valley.
+	fibres []fibre
 }
 
 func (s *sites) base() *sites { return s }
@@ -136,7 +138,7 @@ func (s *sites) statistic(i int) float64 { return s.mean(s.slope[i]) / s.terms[i
 
 // deviation returns the standard deviation of a term's slope.
 func (s *sites) deviation(i int) float64 {
-	mean, sum := s.mean(s.slope[i]), 0.0
+	mean, sum := s.mean(s.slope[i]), s.varianceAcross(i)
 	for k, m := range s.mass {
 		sum += m * (s.slope[i][k] - mean) * (s.slope[i][k] - mean)
 	}

@@ -180,14 +180,14 @@ func (r *run) findLoose(d discretisation, precision float64) (discretisation, er
 // refinePlane refines until the support is some cells thick everywhere, and then follows
 // its edge. If that fails, or a thin support does not need it, linear elements are refined instead.
 func (r *run) refinePlane(n *nodal) (*attempt, error) {
-	const leftOut, many, most = 0.002, 600, 8000
+	const many, most = 600, 8000
 	// Cells that are wider than the support give moments to a percent, and no density.
 	coarseWillDo := r.Target() >= 5e-3 && r.Probes.Len() == 0
 	for thin := n.thinPart(); thin.mass > leftOut; thin = n.thinPart() {
 		switch {
-		case thin.vertices > many && coarseWillDo:
+		case len(thin.vertices) > many && coarseWillDo:
 			return r.refineNodal(n)
-		case thin.vertices > most:
+		case len(thin.vertices) > most:
 			r.limit = "the support is thousands of times as long as it is wide: ask for a looser tolerance, or solve on the line"
 			return r.judge(n, nil)
 		}

@@ -3,6 +3,9 @@ package coulomb
 import (
 	"math"
 	"slices"
+
+	"github.com/fempde/fempde/internal/scalar"
+	"github.com/fempde/fempde/pde"
 )
 
 // spine is the vertices of a nodal mesh that lie on the floors of valleys. They slide with the
@@ -53,21 +56,84 @@ func (n *nodal) slide() {
 		}
 		n.at[n.spine.vertices[k]] = moved[k]
 	}
-	for k, value := range n.values(n.Potential.Value, moved) {
-		if v := n.spine.vertices[k]; n.potential[v] < math.Inf(1) && !math.IsNaN(value) {
-			n.potential[v] = value
+	n.averageStrips(moved, moved)
+}
+
+// averageStrips sets the potential and the slopes at the spine's sites to their means at two points each.
+func (n *nodal) averageStrips(left, right []point) {
+	average := func(out []float64, f pde.Func) {
+		others := n.values(f, right)
+		for k, value := range n.values(f, left) {
+			if v := n.spine.vertices[k]; scalar.Finite(n.potential[v] + value + others[k]) {
+				out[v] = (value + others[k]) / 2
+			}
 		}
 	}
+	average(n.potential, n.Potential.Value)
+	for i, t := range n.terms {
+		if t.Statistic.Value != nil {
+			average(n.slope[i], t.Statistic.Value)
+		}
+	}
+}
+
+// fibre is half of the mass of a strip, at one of the two Gauss points across it.
+type fibre struct {
+	at   point
+	mass float64
+	// offset is its distance from the floor, and curvature that of F across the valley.
+	offset, curvature float64
+	// slopes holds the derivative of each term's statistic across the valley.
+	slopes []float64
+}
+
+// widen spreads the spine's masses over their strips, to first order in the width w. A strip
+// with the mass λ per length has 2U + F lower by πλw/2 than a line on the floor has.
+func (n *nodal) widen() {
+	if len(n.spine.vertices) == 0 {
+		return
+	}
+	var sides [2][]point
+	n.fibres = nil
+	for side, sign := range [2]float64{-1, 1} {
+		for k, s := range n.spine.sections {
+			mass, offset := n.mass[n.spine.vertices[k]], n.halfWidth(k)/math.Sqrt(3)
+			sides[side] = append(sides[side], s.at+times(sign*offset, s.across))
+			n.fibres = append(n.fibres, fibre{sides[side][k], mass / 2, offset, s.curvature, make([]float64, len(n.terms))})
+			n.robin -= math.Pi / 2 * mass * mass / n.spine.lengths[k] * n.halfWidth(k)
+		}
+	}
+	n.averageStrips(sides[0], sides[1])
+	x := batchOf(2, slices.Concat(sides[0], sides[1]))
+	gradient := pde.NewPoints(2, x.Len())
 	for i, t := range n.terms {
 		if t.Statistic.Value == nil {
 			continue
 		}
-		for k, value := range n.values(t.Statistic.Value, moved) {
-			if v := n.spine.vertices[k]; n.potential[v] < math.Inf(1) {
-				n.slope[i][v] = value
+		t.Statistic.Gradient(gradient, x, 0)
+		for k, f := range n.fibres {
+			if slope := dot(pointAt(gradient, k), n.spine.sections[k%len(sides[0])].across); scalar.Finite(slope) {
+				f.slopes[i] = slope
 			}
 		}
 	}
+	n.fibres = slices.DeleteFunc(n.fibres, func(f fibre) bool { return f.offset == 0 })
+}
+
+// compliance returns how much statistic i grows with multiplier j as the strips slide and widen.
+func (s *sites) compliance(i, j int) (sum float64) {
+	for _, f := range s.fibres {
+		sum += f.mass * f.slopes[i] * f.slopes[j] / f.curvature
+	}
+	return sum
+}
+
+// varianceAcross returns about the variance of term i's statistic within the strips.
+func (s *sites) varianceAcross(i int) (sum float64) {
+	for _, f := range s.fibres {
+		sum += f.mass * f.slopes[i] * f.slopes[i] * f.offset * f.offset
+	}
+	return sum
 }
 
 // farthestSlide is the most by which a vertex may move at once, over the size of its cells.
@@ -96,10 +162,11 @@ func (n *nodal) slid() chart {
 
 // halfWidth returns that of the strip which holds the mass of the spine's vertex k.
 func (n *nodal) halfWidth(k int) float64 {
+	v := n.spine.vertices[k]
 	if n.spine.sections[k].curvature == 0 {
 		return 0
 	}
-	return 2 * math.Pi * n.mass[n.spine.vertices[k]] / (n.spine.sections[k].curvature * n.spine.lengths[k])
+	return min(n.width[v]/2, 2*math.Pi*n.mass[v]/(n.spine.sections[k].curvature*n.spine.lengths[k]))
 }
 
 // wells returns a well at each site of the spine that has mass, from which to trace its valley again.

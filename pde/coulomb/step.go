@@ -28,7 +28,7 @@ func (o *dual) newtonStep(free []int) ([]float64, error) {
 			return nil, err
 		}
 		for a, i := range free {
-			m.curvature.Set(a, b, -floats.Dot(s.slope[i], response)/scales[i]/scales[j])
+			m.curvature.Set(a, b, (s.compliance(i, j)-floats.Dot(s.slope[i], response))/scales[i]/scales[j])
 		}
 		m.gradient, m.floor, m.signs = append(m.gradient, r[j]/scales[j]), append(m.floor, -s.alpha[j]*scales[j]), append(m.signs, s.terms[j].sign())
 		reach = max(reach, 10*math.Abs(m.floor[b]))
