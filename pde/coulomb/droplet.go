@@ -174,7 +174,7 @@ func (d *droplet) balance() error {
 	}
 	charged := make([]bool, len(panels))
 	for p, panel := range panels {
-		charged[p] = panel.role != loose && !panel.idle || panel.role == loose && d.front.wasCharged(panel.rim)
+		charged[p] = panel.role != loose || d.front.wasCharged(panel.rim)
 	}
 	if d.outcome, err = s.solve(panels, charged, d.active, d.units); err != nil {
 		return err

@@ -11,6 +11,9 @@ import (
 	"github.com/fempde/fempde/pde"
 )
 
+// seriesShare is the error of a series, over the tolerance.
+const seriesShare = 4e-3
+
 // layer holds the Gauss points of the panels, through which the potential of the whole
 // support is found. By Green's identity, the density Δf/4π on a set S has
 //
@@ -43,7 +46,7 @@ type trace struct{ value, flux []float64 }
 
 // newLayer reorders the panels.
 func newLayer(f *front, panels []panel, spare *sync.Pool) *layer {
-	l := &layer{front: f, panels: panels, clusters: gather(panels), logError: math.Log(4e-3 * f.Target()), spare: spare}
+	l := &layer{front: f, panels: panels, clusters: gather(panels), logError: math.Log(seriesShare * f.Target()), spare: spare}
 	l.terms = l.termsAt(separation)
 	arrays := pde.NewPoints(7, 3*len(panels))
 	l.at, l.near = make([]point, 3*len(panels)), make([]float64, len(panels))

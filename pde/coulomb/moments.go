@@ -44,14 +44,14 @@ func (d *droplet) read() (*reading, error) {
 	}
 	r.errorBound = d.misfit/2 + d.violation + d.quadrature + 3*d.lag + d.jump + defect + math.Abs(totals[bulkNegative].Value)
 	for p, panel := range d.layer.panels {
-		if miss := math.Abs(d.outcome.gap[p]); panel.role != loose && !panel.idle || d.outcome.mass[p] != 0 {
+		if miss := math.Abs(d.outcome.gap[p]); panel.role != loose || d.outcome.mass[p] != 0 {
 			r.complementarity = max(r.complementarity, miss)
 		}
 		if panel.role == free && d.front.touchesRim(panel.cell) {
 			r.singularError += math.Abs(d.outcome.mass[p]) / 2 // it may belong to the rim
 		}
 	}
-	r.errorBound += r.complementarity
+	r.errorBound += r.complementarity + seriesShare*d.Target()
 	// The strips measure the error of a free edge, and on a long one they do so closely.
 	r.selfChecked = d.isLong() && r.errorBound < 3*d.Target() && d.pairs.first() == nil && len(d.front.rims) == 0
 	potential := totals[bulkPotential]

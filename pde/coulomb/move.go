@@ -44,7 +44,7 @@ func (d *droplet) strips() *strips {
 		if panel.role == loose || panel.role != free && mass >= 0 {
 			continue
 		}
-		s.width[p] = widthOf(mass, capacity)
+		s.width[p] = widthOf(mass, panelMean(rho, p)*f.span(panel))
 		s.harm[p] = math.Abs(mass*s.width[p]) / d.radius
 		if s.misfit += s.harm[p]; panel.role != free {
 			s.movable += s.harm[p]

@@ -23,8 +23,6 @@ const (
 type panel struct {
 	segment
 	role role
-	// idle marks a free panel that carries no charge.
-	idle bool
 	zone zone
 	// cell is the one on the left, and rim the panel's place among the front's rims unless it is free.
 	cell, rim int

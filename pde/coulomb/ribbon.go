@@ -14,9 +14,6 @@ const (
 	// ribbonPanels is the number of panels on a ribbon's side along one edge. With fewer, their
 	// charges could not show a zigzag, nor how far the true edge bulges.
 	ribbonPanels = 3
-	// idleShare is the length, over its cell's, below which a panel that only clips a corner of the cell
-	// carries no charge. That would answer for the gap at a single point.
-	idleShare = 0.05
 	// bluntest is the largest ratio of the levels beyond and before a ribbon's tip. It leaves
 	// the tip panels whose charges can move it.
 	bluntest = 4
@@ -86,9 +83,7 @@ func (f *front) inRibbon(c int) (in, along bool) {
 
 // appendEdge appends the panels of the free edge in a cell.
 func (f *front) appendEdge(panels []panel, p panel) []panel {
-	in, along := f.inRibbon(p.cell)
-	if !along {
-		p.idle = in && p.length() < f.cell(p.cell).diameter()*idleShare
+	if _, along := f.inRibbon(p.cell); !along {
 		return append(panels, p)
 	}
 	whole := p.segment
@@ -98,6 +93,15 @@ func (f *front) appendEdge(panels []panel, p panel) []panel {
 	}
 	p.b = whole.b
 	return append(panels, p)
+}
+
+// span returns the length of edge that a panel's charge answers for. Where a ribbon only clips the
+// corner of a cell, the charge mends the gap at a point, and is as large as those of the long panels.
+func (f *front) span(p panel) float64 {
+	if in, along := f.inRibbon(p.cell); in && !along {
+		return max(p.length(), f.cell(p.cell).diameter()/ribbonPanels)
+	}
+	return p.length()
 }
 
 // fitRibbons finds the shift and the slide of each thin knot that fit the strips' widths, by least squares.
@@ -113,6 +117,7 @@ func (f *front) fitRibbons(s *strips) (moves []float64) {
 	}
 	var fitted []int
 	var shares [][3]share
+	var areas []float64
 	for p, panel := range s.panels {
 		own := f.knot[3*panel.cell:][:3]
 		if panel.role != free || !slices.ContainsFunc(own, func(k int32) bool { return f.knots[k].thin }) {
@@ -122,7 +127,7 @@ func (f *front) fitRibbons(s *strips) (moves []float64) {
 		for k, weight := range f.cell(panel.cell).weights(panel.middle()) {
 			row[k] = share{own[k], weight, weight * dot(panel.normal(), f.knots[own[k]].across)}
 		}
-		fitted, shares = append(fitted, p), append(shares, row)
+		fitted, shares, areas = append(fitted, p), append(shares, row), append(areas, s.width[p]*f.span(panel))
 	}
 	// Each sum holds that of a shift as its real part, and that of a slide as its imaginary part.
 	weights, residuals := make([]point, len(f.knots)), make([]point, len(f.knots))
@@ -141,7 +146,7 @@ func (f *front) fitRibbons(s *strips) (moves []float64) {
 				moves[p] += own.shift*s.shift[own.knot] + own.slide*s.slide[own.knot]
 			}
 			for _, own := range shares[i] {
-				residuals[own.knot] += times((s.width[p]-moves[p])*s.panels[p].length(), complex(own.shift, own.slide))
+				residuals[own.knot] += times(areas[i]-moves[p]*s.panels[p].length(), complex(own.shift, own.slide))
 			}
 		}
 		if sweep == fitSweeps {
