@@ -198,6 +198,11 @@ func (f Func) combined(g Func, formulas func(e, other formula.Expr) formula.Expr
 	}
 }
 
+// Sign returns −1, 0 or 1 as f is negative, zero or positive, or nil if f is no formula.
+func (f Func) Sign() Func {
+	return f.derived(func(_ *compiled, e formula.Expr) formula.Expr { return e.Sign() })
+}
+
 // LogAbs returns ln|f|. That of a formula neither underflows nor overflows with its exponentials.
 func (f Func) LogAbs() Func {
 	if g := f.derived(func(_ *compiled, e formula.Expr) formula.Expr { return e.Abs().Log() }); g != nil {

@@ -96,6 +96,11 @@ func (e Expr) Abs() Expr {
 	return e.scope.build(func(g *graph) *node { return g.call(simd.OpAbs, e.node) })
 }
 
+// Sign returns −1, 0 or 1 as e is negative, zero or positive.
+func (e Expr) Sign() Expr {
+	return e.scope.build(func(g *graph) *node { return g.call(simd.OpSign, e.node) })
+}
+
 // Scope returns the scope that the formula belongs to.
 func (e Expr) Scope() *Scope { return e.scope }
 

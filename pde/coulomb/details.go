@@ -153,8 +153,17 @@ func (d *details) addMoments(s *sites, field pde.Func, tolerance float64) (err e
 	}
 	var statistics, observables []audit.Term
 	for _, t := range s.terms {
-		if t.Statistic.Value != nil {
-			statistics = append(statistics, termOf(t.Statistic.Value))
+		if t.Statistic.Value == nil {
+			continue
+		}
+		whole := termOf(t.Statistic.Value)
+		if s.dim == 1 || len(s.seams) == 0 || !whole.Func.IsIndicator() {
+			statistics = append(statistics, whole)
+			continue
+		}
+		// Meshes follow each seam of an indicator by itself, however close they come to each other.
+		for _, seam := range whole.Func.Switches() {
+			statistics = append(statistics, audit.Term{Func: seam.Sign(), Scale: whole.Scale})
 		}
 	}
 	for k, o := range s.Observables {

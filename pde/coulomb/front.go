@@ -76,22 +76,22 @@ func (g field) newFront(s levelSet, active []bool) *front {
 	f.at, f.sag = s.straightened()
 	separating := g.separating(active)
 	f.borders = slices.DeleteFunc(slices.Concat(g.circles, g.seams), func(b border) bool { return b.bit&separating == 0 })
+	rims := g.rimsOf(s.chart, active)
 	// Knots at one vertex are chained.
-	first, next, zones := slices.Repeat([]int32{-1}, len(f.at)), []int32(nil), []zone(nil)
+	first, next, fans, fanOf := slices.Repeat([]int32{-1}, len(f.at)), []int32(nil), []int(nil), s.fans(rims)
 	f.knots = make([]knot, 0, len(f.at))
 	storage := make([]int32, 8*len(f.at))
 	for corner, v := range s.Cells {
-		z := s.zones[corner/3]
-		if !g.open(z) {
+		if !g.open(s.zones[corner/3]) {
 			continue
 		}
-		k := first[v]
-		for k >= 0 && zones[k] != z&separating {
+		k, fan := first[v], fanOf(corner)
+		for k >= 0 && fans[k] != fan {
 			k = next[k]
 		}
 		if k < 0 {
 			k = int32(len(f.knots))
-			f.knots, zones, next = append(f.knots, knot{at: f.at[v]}), append(zones, z&separating), append(next, first[v])
+			f.knots, fans, next = append(f.knots, knot{at: f.at[v]}), append(fans, fan), append(next, first[v])
 			if first[v] < 0 {
 				f.knots[k].cells = storage[8*v : 8*v : 8*v+8]
 			}
@@ -105,13 +105,44 @@ func (g field) newFront(s levelSet, active []bool) *front {
 		knot := &f.knots[k]
 		knot.level, knot.size = knot.level/float64(len(knot.cells)), math.Sqrt(2*knot.size/float64(len(knot.cells)))
 	}
-	f.findRims(g, active)
+	f.findRims(g, active, rims)
 	f.findFloors()
 	f.commit()
 	return f
 }
 
-func (f *front) findRims(g field, active []bool) {
+// fans returns a function that numbers the corners at one vertex alike unless rims part them.
+func (c chart) fans(rims []bool) func(corner int) int {
+	edges, onRim := c.Edges(), c.endsOf(rims)
+	return func(corner int) int {
+		v := c.Cells[corner]
+		if !onRim[v] {
+			return -1
+		}
+		// The walk goes round the vertex to the corner at which a rim, or the circle, starts the fan.
+		for {
+			e := edges.OfCell[nextCorner(corner)]
+			other := int(edges.Cells[2*e]+edges.Cells[2*e+1]) - corner/3
+			if rims[e] || other < 0 {
+				return corner
+			}
+			corner = 3*other + slices.Index(c.Cell(other), v)
+		}
+	}
+}
+
+// endsOf marks the vertices of the marked edges.
+func (c chart) endsOf(edges []bool) []bool {
+	marks := make([]bool, c.NumVertices())
+	for e, marked := range edges {
+		if ends := c.Edges().Vertices[2*e:]; marked {
+			marks[ends[0]], marks[ends[1]] = true, true
+		}
+	}
+	return marks
+}
+
+func (f *front) findRims(g field, active, rims []bool) {
 	edges, separating := f.Edges(), g.separating(active)
 	// A bound that has just been taken up is about to step the field its own way.
 	g.alpha = slices.Clone(g.alpha)
@@ -122,7 +153,7 @@ func (f *front) findRims(g field, active []bool) {
 	}
 	for corner, e := range edges.OfCell {
 		a, b := corner/3, int(edges.Cells[2*e+1])
-		if b <= a || (f.zones[a]^f.zones[b])&separating == 0 || g.barred(f.zones[a]) && g.barred(f.zones[b]) {
+		if b <= a || !rims[e] {
 			continue
 		}
 		r := rim{[2]int{corner, 3*b + slices.Index(edges.OfCell[3*b:][:3], e)}, g.rimZone(f.zones[a], f.zones[b], active)}

@@ -220,15 +220,9 @@ func (n *nodal) densities() []float64 {
 	return rho
 }
 
-// onRims marks the vertices on a wall, a seam, or the rim of a region whose bound is active.
+// onRims marks the vertices on a wall, a kink, or the rim of a region whose bound is active.
 func (n *nodal) onRims() []bool {
-	marks, edges, separating := make([]bool, len(n.at)), n.chart.Edges(), n.separating(n.activeTerms(n.alpha))
-	for e := range edges.Len() {
-		if a, b := edges.Cells[2*e], edges.Cells[2*e+1]; b >= 0 && (n.chart.zones[a]^n.chart.zones[b])&separating != 0 {
-			marks[edges.Vertices[2*e]], marks[edges.Vertices[2*e+1]] = true, true
-		}
-	}
-	return marks
+	return n.chart.endsOf(n.rimsOf(n.chart, n.activeTerms(n.alpha)))
 }
 
 // levelSet places the support's edge within the cells. A vertex in contact is as far

@@ -1,6 +1,7 @@
 package coulomb
 
 import (
+	"math"
 	"slices"
 
 	"github.com/fempde/fempde/internal/scalar"
@@ -95,6 +96,77 @@ func (b border) keepsOff(x pde.Points, reach float64) bool {
 // hair is a distance that round-off does not blur at z, and that no result can feel.
 func (g *gas) hair(z point) float64 { return 1e-13 * (g.length + norm(z)) }
 
+// project moves points that are near a border to just beside it, on the side of the given sign.
+func (g *gas) project(b border, side float64, zs []point) {
+	for step := 0; step < 4 && len(zs) > 0; step++ {
+		distances, normals := b.offsets(batchOf(2, zs))
+		for k, z := range zs {
+			if move := times(2*side*g.hair(z)-distances[k], normals[k]); scalar.Finite(norm(move)) {
+				zs[k] += move
+			}
+		}
+	}
+}
+
+// rimsOf marks the edges across which the field steps, bends or ends. A seam goes on beyond the
+// places where it does so, as each side of a square does beyond the corners.
+func (g *gas) rimsOf(c chart, active []bool) []bool {
+	edges, separating := c.Edges(), g.separating(active)
+	marks, onSeam := make([]bool, edges.Len()), make([][]int, len(g.seams))
+	for e := range marks {
+		a, b := edges.Cells[2*e], edges.Cells[2*e+1]
+		if b < 0 || c.zones[a] == c.zones[b] || g.barred(c.zones[a]) && g.barred(c.zones[b]) {
+			continue
+		}
+		differing := (c.zones[a] ^ c.zones[b]) & separating
+		if marks[e] = differing&^g.seamBits() != 0; !marks[e] && differing != 0 {
+			i := slices.IndexFunc(g.seams, func(seam border) bool { return seam.bit&differing != 0 })
+			onSeam[i] = append(onSeam[i], e)
+		}
+	}
+	for i, own := range onSeam {
+		var below []point
+		for _, e := range own {
+			edge := segment{c.vertex(edges.Vertices[2*e]), c.vertex(edges.Vertices[2*e+1])}
+			below = append(below, edge.at(gaussPoints[0]), edge.at(gaussPoints[2]))
+		}
+		above := slices.Clone(below)
+		g.project(g.seams[i], -1, below)
+		g.project(g.seams[i], 1, above)
+		zones := [2][]zone{g.zonesAndSidesAt(below), g.zonesAndSidesAt(above)}
+		for k, smooth := range g.isSmoothBetween(below, above, active) {
+			e := own[k/2]
+			crosses := zones[0][k]^zones[1][k] == c.zones[edges.Cells[2*e]]^c.zones[edges.Cells[2*e+1]]
+			marks[e] = marks[e] || !smooth || !crosses
+		}
+	}
+	return marks
+}
+
+// isSmoothBetween reports, for pairs of points that are a hair apart, whether the potential and the
+// active statistics have the same values and gradients at both.
+func (g *gas) isSmoothBetween(below, above []point, active []bool) []bool {
+	const noise = 1e-9
+	smooth, parts := slices.Repeat([]bool{true}, len(below)), []Function{g.Potential}
+	for i, t := range g.terms {
+		if active[i] && t.Statistic.Value != nil {
+			parts = append(parts, t.Statistic)
+		}
+	}
+	x := batchOf(2, slices.Concat(below, above))
+	jet := pde.NewPoints(3, x.Len())
+	for i := 0; i < len(parts) && len(below) > 0; i++ {
+		parts[i].Value(jet[0], x, 0)
+		parts[i].Gradient(jet[1:], x, 0)
+		for k := range below {
+			other, slope := k+len(below), pointAt(jet[1:], k)
+			jump := math.Abs(jet[0][k]-jet[0][other]) + g.length*norm(slope-pointAt(jet[1:], other))
+			smooth[k] = smooth[k] && jump <= noise*(math.Abs(jet[0][k])+g.length*norm(slope))
+		}
+	}
+	return smooth
+}
+
 // confine returns the places in x of the points that lie on the wrong side of one of
 // the front's borders for the zone, and where they are when moved just across it.
 func (f *front) confine(in zone, x pde.Points) (places []int, moved []point) {
@@ -118,14 +190,7 @@ func (f *front) confine(in zone, x pde.Points) (places []int, moved []point) {
 				wrong, zs = append(wrong, i), append(zs, z)
 			}
 		}
-		for step := 0; step < 4 && len(zs) > 0; step++ {
-			distances, normals := b.offsets(batchOf(2, zs))
-			for k, z := range zs {
-				if move := times(2*side*f.hair(z)-distances[k], normals[k]); scalar.Finite(norm(move)) {
-					zs[k] += move
-				}
-			}
-		}
+		f.project(b, side, zs)
 		for k, i := range wrong {
 			at[0][i], at[1][i] = real(zs[k]), imag(zs[k])
 		}
