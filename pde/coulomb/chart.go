@@ -190,7 +190,7 @@ func (d *drawing) mesh(ctx context.Context, disc mesh.Disc) (*mesh.Mesh, error) 
 
 // generate meshes a disc along the gas's outlines and seams, and along the chords of some floors.
 // Each seam is traced on a mesh that follows those before it, which puts vertices on its
-// corners. Seams that cannot be meshed are given up.
+// corners. Floors that cannot be meshed are given up, and then seams.
 func (g *gas) generate(disc mesh.Disc, options mesh.Options, floors ...segment) (chart, error) {
 	d := &drawing{options, map[mesh.Segment]mesh.Curve{}}
 	roots := g.regions
@@ -236,11 +236,13 @@ func (g *gas) generate(disc mesh.Disc, options mesh.Options, floors ...segment) 
 			}
 		}
 		return g.newChart(m), nil
+	case len(floors) > 0 && g.ctx.Err() == nil:
+		return g.generate(disc, options)
 	case len(g.seams) == 0:
 		return chart{}, pde.ShapeError(err)
 	}
 	g.seams = nil
-	return g.generate(disc, options, floors...)
+	return g.generate(disc, options)
 }
 
 // discAbout returns a disc with room to spare about a box and the gas's outlines. A

@@ -295,8 +295,8 @@ func (d details) farField(z point) float64 {
 	return math.Log(dot(z-d.centre, z-d.centre) + core*core*d.radius*d.radius)
 }
 
-// mostTiles bounds the details that are kept, of which only some are near the charge.
-const mostTiles = 8 * mostDetails
+// mostTiles bounds the details that are kept, of which only some are near the charge and in no valley.
+const mostTiles = 40 * mostDetails
 
 func tooNarrow(g *gas, w well) *pde.ToleranceError {
 	return &pde.ToleranceError{Limit: fmt.Sprintf("a formula has more narrow features than a mesh can resolve, such as one about %.1g wide near %s: "+

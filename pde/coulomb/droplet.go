@@ -119,10 +119,8 @@ func (d *droplet) relax() error {
 	const most, patience = 60, 3
 	best, idle, steps, switches := math.Inf(1), 0, 0, 0
 	// It is enough to be well within the tolerance, and well ahead of the coarser mesh.
-	enough := min(d.allowed()/3, d.misfit/4)
-	if len(d.front.floors) > 0 {
-		enough = 0 // a strip that is nothing to the gas may be much to a ribbon's width
-	}
+	// A strip that is nothing to the gas's radius may be much to a ribbon's width.
+	enough := min(d.allowed()/3*min(1, d.front.ribbonHalfWidth()/d.radius), d.misfit/4)
 	for round := range most {
 		if err := d.balance(); err != nil {
 			return err

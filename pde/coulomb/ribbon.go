@@ -65,6 +65,20 @@ func (f *front) markRibbons() {
 	}
 }
 
+// ribbonHalfWidth returns the mean at the knots of the ribbons, or +Inf if there are none.
+func (f *front) ribbonHalfWidth() float64 {
+	sum, count := 0.0, 0.0
+	for _, knot := range f.knots {
+		if knot.thin && knot.level < 0 {
+			sum, count = sum-knot.level, count+1
+		}
+	}
+	if count == 0 {
+		return math.Inf(1)
+	}
+	return sum / count
+}
+
 // inRibbon reports whether the support in cell c is a ribbon's, and whether that runs along a side of the cell.
 func (f *front) inRibbon(c int) (in, along bool) {
 	if len(f.floors) == 0 || f.knot[3*c] < 0 {

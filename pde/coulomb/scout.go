@@ -12,6 +12,8 @@ import (
 const (
 	// heaviestVertex is the mass that a vertex of the first mesh may carry.
 	heaviestVertex = 1.0 / 120
+	// leastAside is the mass of a blob on a thin support below which it gets fewer vertices than a whole gas.
+	leastAside = 0.05
 	// maxVertices bounds the meshes that the solver chooses itself, to about 1 GB.
 	maxVertices = 500_000
 	// bytesPerVertex is a low estimate.
@@ -102,8 +104,14 @@ func (n *nodal) lighten(parts []well) (discretisation, error) {
 			marked[c] = marked[c] || slices.ContainsFunc(n.chart.Cell(int(c)), func(v int32) bool { return n.mass[v] > 0 && !n.spine.marks[v] })
 		}
 	}
+	// What lies off the spine gets as many vertices as if it were alone.
+	aside := 1.0
+	for _, v := range n.spine.vertices {
+		aside -= n.mass[v]
+	}
+	heaviestAside := heaviestVertex * max(aside, leastAside)
 	for corner, v := range n.chart.Cells {
-		if n.mass[v] > heaviestVertex && n.width[v] > 1e-9*(n.length+norm(n.at[v])) {
+		if (n.mass[v] > heaviestVertex || n.mass[v] > heaviestAside && !n.spine.marks[v]) && n.width[v] > 1e-9*(n.length+norm(n.at[v])) {
 			marked[corner/3] = true
 		}
 	}

@@ -183,6 +183,10 @@ func (g *gas) wells(f pde.Func) ([]well, error) {
 		if g.length == 0 {
 			g.length = w.width
 		}
+		// The width of a peak against a barrier is its distance from that, and says nothing of the field.
+		if g.dim == 2 && len(g.barriers) > 0 && slices.ContainsFunc(g.zonesAt(ring(2, w.at, w.width, 8)...), g.barred) {
+			w.width = max(w.width, g.length)
+		}
 		w.width = max(w.width, finest*(g.length+norm(w.at)))
 		wells = append(wells, w)
 	}
