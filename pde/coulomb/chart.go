@@ -255,14 +255,15 @@ func (g *gas) discAbout(b box, spare float64) mesh.Disc {
 	return mesh.Disc{Center: coordinates(b.centre()), Radius: spare * max(norm(b.hi-b.lo), b.width()) / math.Sqrt2}
 }
 
-// chartAbout meshes a disc about the box along the valleys that pass by the wells, finely in the
+// chartAbout meshes a disc about the box along the valleys that pass by the wells or the seeds, finely in the
 // other wells, and coarsely away from them. It gives a [*pde.ToleranceError] if those are too many.
-func (f field) chartAbout(b box, wells []well) (chart, mesh.Disc, error) {
-	for _, w := range wells {
+func (f field) chartAbout(b box, wells []well, seeds ...well) (chart, mesh.Disc, error) {
+	seeds = slices.Concat(wells, seeds)
+	for _, w := range seeds {
 		b.include(w.at, w.width)
 	}
 	disc := f.discAbout(b, 1.1)
-	floors := f.traceValleys(wells, disc)
+	floors := f.traceValleys(seeds, disc)
 	if wells, _ = f.apart(newValleys(floors), wells); len(wells) > mostDetails {
 		return chart{}, disc, tooNarrow(f.gas, wells[len(wells)/2])
 	}

@@ -175,18 +175,21 @@ func (d *droplet) missingPieces() (seeds []seed) {
 	return seeds
 }
 
-// missingLayers looks beside the charged rims for a gap that starts by falling. It does
-// so at the rate 4πρt if a layer of depth t is missing.
+// missingLayers looks beside the charged rims for a gap that starts by falling. If a layer of
+// depth t is missing, the gap is 2πρs(s − 2t) at the distance s.
 func (d *droplet) missingLayers() (seeds []seed) {
+	// The gap is sampled at this share of a side's length, or of the depth that would hold all of its charge.
 	const offset = 0.02
-	f, sides := d.front, map[zone][]int{}
+	// A layer counts if it is deep for its side's length, or takes much of its charge. Less may be the even charges' own error.
+	const deep, heavy = 0.1, 0.02
+	f, sides, masses := d.front, map[zone][]int{}, map[int]float64{}
 	for p, panel := range d.layer.panels {
 		if panel.role == free || panel.role == buried || d.outcome.mass[p] <= 0 {
 			continue
 		}
 		for _, corner := range f.rims[panel.rim].corners {
 			if k := f.knot[nextCorner(corner)]; k >= 0 && !f.knots[k].shut && slices.Min(f.level[corner/3*3:][:3]) >= 0 {
-				sides[f.zones[corner/3]] = append(sides[f.zones[corner/3]], corner)
+				sides[f.zones[corner/3]], masses[corner] = append(sides[f.zones[corner/3]], corner), d.outcome.mass[p]
 			}
 		}
 	}
@@ -196,11 +199,19 @@ func (d *droplet) missingLayers() (seeds []seed) {
 			side := f.side(corner)
 			at = append(at, side.middle(), side.middle()-times(offset*side.length(), side.normal()))
 		}
-		gaps, rho := d.gapAt(f.extendScalar(in, d.value))(at), d.values(f.extendScalar(in, d.density), at)
+		rho := d.values(f.extendScalar(in, d.density), at)
 		for i, corner := range sides[in] {
-			length, rho := f.side(corner).length(), rho[2*i+1]
-			if depth := min(length, (gaps[2*i]-gaps[2*i+1])/(offset*length)/(4*math.Pi*rho)); rho > 0 && depth > 0.1*length {
-				seeds, d.violation = append(seeds, seed{radius: depth, corner: corner}), d.violation+rho*depth*depth*length/d.radius
+			if length := f.side(corner).length(); rho[2*i+1]*length*length > masses[corner] {
+				at[2*i+1] = segment{at[2*i], at[2*i+1]}.at(max(offset, masses[corner]/(rho[2*i+1]*length*length)))
+			}
+		}
+		gaps := d.gapAt(f.extendScalar(in, d.value))(at)
+		for i, corner := range sides[in] {
+			length, rho, s := f.side(corner).length(), rho[2*i+1], norm(at[2*i+1]-at[2*i])
+			depth := min(length, s/2+(gaps[2*i]-gaps[2*i+1])/(4*math.Pi*rho*s))
+			if mass := rho * depth * length; rho > 0 && (depth > deep*length || mass > heavy*masses[corner]) {
+				// However thin the layer is, its mass is not singular.
+				seeds, d.violation = append(seeds, seed{radius: depth, corner: corner}), d.violation+mass*max(depth/d.radius, 1/singularScale)
 			}
 		}
 	}

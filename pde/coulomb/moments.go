@@ -205,5 +205,7 @@ func (d *droplet) measure() measure {
 			charges = append(charges, Charge{coordinates(panel.a), coordinates(panel.b), mass})
 		}
 	}
-	return d.newPlanar(d.front.levelSet, d.alpha, d.pairs.splines, charges)
+	p := d.newPlanar(d.front.levelSet, d.alpha, d.pairs.splines, charges)
+	p.doubts = d.ribbonDoubts()
+	return p
 }

@@ -29,7 +29,7 @@ type strips struct {
 func (d *droplet) strips() *strips {
 	f, panels := d.front, d.layer.panels
 	s := &strips{panels: panels, width: make([]float64, len(panels)), harm: make([]float64, len(panels)), shift: make([]float64, len(f.knots))}
-	rho := d.layer.sample(pde.Stack(d.density), 1, leftCell)[0]
+	rho := d.stripDensities()
 	masses, capacities := s.shift, make([]float64, len(f.knots))
 	// widthOf is the width of a strip of the given mass. Where the density is not
 	// positive, the edge must withdraw whatever its charge.
@@ -40,11 +40,11 @@ func (d *droplet) strips() *strips {
 		return min(d.radius, max(-d.radius, mass/capacity))
 	}
 	for p, panel := range panels {
-		mass, capacity := d.outcome.mass[p], panelMean(rho, p)*panel.length()
+		mass, capacity := d.outcome.mass[p], rho[p]*panel.length()
 		if panel.role == loose || panel.role != free && mass >= 0 {
 			continue
 		}
-		s.width[p] = widthOf(mass, panelMean(rho, p)*f.span(panel))
+		s.width[p] = widthOf(mass, rho[p]*f.span(panel))
 		s.harm[p] = math.Abs(mass*s.width[p]) / d.radius
 		if s.misfit += s.harm[p]; panel.role != free {
 			s.movable += s.harm[p]
@@ -70,7 +70,7 @@ func (d *droplet) strips() *strips {
 		}
 	}
 	for p, move := range f.fitRibbons(s) {
-		s.movable += math.Abs(panelMean(rho, p)) * panels[p].length() * move * move / d.radius
+		s.movable += math.Abs(rho[p]) * panels[p].length() * move * move / d.radius
 	}
 	rho, s.negative = d.values(d.density, inside), make([]bool, len(f.knots))
 	for k, knot := range f.knots {
@@ -79,6 +79,37 @@ func (d *droplet) strips() *strips {
 		}
 	}
 	return s
+}
+
+// stripDensities returns the density in each panel's strip. Beside a ribbon on a flat floor, that is far
+// above the one on the panel, by which Newton's method would overshoot.
+func (d *droplet) stripDensities() []float64 {
+	// Each step takes this power of the misfit, which converges up to F = y⁸.
+	const steps, power = 8, 0.25
+	panels, samples := d.layer.panels, d.layer.sample(pde.Stack(d.density), 1, leftCell)[0]
+	rho := make([]float64, len(panels))
+	var growing []int
+	for p, panel := range panels {
+		rho[p] = panelMean(samples, p)
+		if in, _ := d.front.inRibbon(panel.cell); in && panel.role == free && d.outcome.mass[p] > 0 && rho[p] > 0 {
+			growing = append(growing, p)
+		}
+	}
+	for step := 0; step < steps && len(growing) > 0; step++ {
+		at := make([]point, len(growing))
+		for k, p := range growing {
+			width := d.outcome.mass[p] / (rho[p] * d.front.span(panels[p]))
+			at[k] = panels[p].middle() + times(min(width, d.front.span(panels[p]))/2, panels[p].normal())
+		}
+		unsettled := growing[:0]
+		for k, middle := range d.values(d.density, at) {
+			if p := growing[k]; middle > 1.1*rho[p] && scalar.Finite(middle) {
+				rho[p], unsettled = rho[p]*math.Pow(middle/rho[p], power), append(unsettled, p)
+			}
+		}
+		growing = unsettled
+	}
+	return rho
 }
 
 // faint is a density that does not matter.

@@ -124,8 +124,7 @@ func (p *profile) fringe() (at []point) {
 func (p *planar) fringe() (at []point) {
 	for c := range p.levelSet.NumCells() {
 		if edge, cut := divide(p.levelSet.triangle(c), [3]float64(p.levelSet.level[3*c:]), func(triangle, bool) {}); cut {
-			size := p.levelSet.Diameter(c)
-			at = append(at, edge.middle()+times(size*min(1, size/p.field.length)/2, edge.normal()))
+			at = append(at, edge.middle()+times(p.doubt(c)/2, edge.normal()))
 		}
 	}
 	return at

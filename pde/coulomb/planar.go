@@ -19,13 +19,15 @@ type planar struct {
 	levelSet levelSet
 	splines  []*pairSpline
 	charges  []Charge
+	// doubts holds, for each cell of a ribbon, how far the true edge may lie from the one that is drawn.
+	doubts map[int]float64
 	// locate finds points among the cells that can hold mass.
 	locate func() (*mesh.Locator, []int32)
 }
 
 func (g *gas) newPlanar(s levelSet, alpha []float64, splines []*pairSpline, charges []Charge) *planar {
 	f := g.newField(slices.Clone(alpha), func(i int) Function { return splines[i].function(g.terms[i].Pair.Value) })
-	return &planar{f, s, splines, charges, sync.OnceValues(func() (*mesh.Locator, []int32) {
+	return &planar{field: f, levelSet: s, splines: splines, charges: charges, locate: sync.OnceValues(func() (*mesh.Locator, []int32) {
 		open := make([]bool, s.NumCells())
 		for c, z := range s.zones {
 			open[c] = g.open(z)
@@ -73,8 +75,16 @@ func (p *planar) onEdge(z point) bool {
 	if c < 0 || !p.levelSet.isCut(c) {
 		return false
 	}
+	return math.Abs(level) < p.doubt(c)
+}
+
+// doubt returns how far the true edge may bulge from the one in cell c.
+func (p *planar) doubt(c int) float64 {
+	if doubt, known := p.doubts[c]; known {
+		return doubt
+	}
 	size := p.levelSet.Diameter(c)
-	return math.Abs(level) < size*min(1, size/p.field.length)
+	return size * min(1, size/p.field.length)
 }
 
 func (p *planar) singular() []Charge { return p.charges }

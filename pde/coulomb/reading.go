@@ -43,6 +43,9 @@ type reading struct {
 // roundOff is the relative error below which the kernels are not known.
 const roundOff = 1e-11
 
+// singularScale is the error that the singular mass may have, over the tolerance.
+const singularScale = 10.0
+
 // attempt is a level with its numbers and their estimated errors.
 type attempt struct {
 	level   level
@@ -54,6 +57,8 @@ type attempt struct {
 	// changes holds how far each number moved from the level before, or nil.
 	changes []float64
 	excess  float64
+	// doubtful holds, by their places, what the probes on the plane's edge would read within the support.
+	doubtful map[int]float64
 	// early marks a level that has too few before it to end the refinement.
 	early bool
 }
@@ -120,6 +125,9 @@ func (a *attempt) change(before *attempt, i int) float64 {
 		return q.Scale
 	}
 	change := math.Abs(q.Value - before.numbers[i].Value)
+	if was, onEdge := before.doubtful[i]; onEdge && q.Value > 0 {
+		change = math.Abs(q.Value - was)
+	}
 	if a.changes = append(a.changes, change); before.changes == nil {
 		return change
 	}
@@ -171,8 +179,7 @@ func (a *attempt) list(g *gas, peak float64) {
 	}
 	result("robin_constant", read.robin)
 	a.frameStart = len(a.numbers)
-	// The singular mass and the probes may take ten times the tolerance.
-	a.numbers = append(a.numbers, pde.Quantity{Name: "singular_mass", Value: singularMass(a.measure.singular()), Error: read.singularError, Scale: 10})
+	a.numbers = append(a.numbers, pde.Quantity{Name: "singular_mass", Value: singularMass(a.measure.singular()), Error: read.singularError, Scale: singularScale})
 	for k, moment := range read.observables {
 		a.numbers = append(a.numbers, pde.Quantity{
 			Group: pde.Observables, Name: g.Observables[k].Name, Value: moment.Value, Error: moment.Error, Scale: math.Abs(moment.Size),
@@ -182,16 +189,20 @@ func (a *attempt) list(g *gas, peak float64) {
 		return
 	}
 	first := len(a.numbers)
+	a.doubtful = map[int]float64{}
 	for i, rho := range sample(a.measure.density, g.Probes) {
 		q := pde.Quantity{Group: pde.Probes, Name: "density", Index: []int{i}, Value: rho}
 		if a.measure.onEdge(pointAt(g.Probes, i)) || !scalar.Finite(rho) {
 			q.Role, q.Error = pde.Estimated, sample(a.measure.bulk, g.Probes.Slice(i, i+1))[0]
+			if g.dim == 2 {
+				a.doubtful[first+i] = q.Error
+			}
 		} else {
 			peak = max(peak, rho)
 		}
 		a.numbers = append(a.numbers, q)
 	}
 	for i := range a.numbers[first:] {
-		a.numbers[first+i].Scale = 10 * peak
+		a.numbers[first+i].Scale = 10 * peak // probes may take ten times the tolerance
 	}
 }

@@ -175,6 +175,30 @@ func (f *front) fitRibbons(s *strips) (moves []float64) {
 	}
 }
 
+// ribbonDoubts returns how far the true edge may lie from a ribbon's in each of its cells, from the strips about the cell.
+func (d *droplet) ribbonDoubts() map[int]float64 {
+	// A strip is the mean distance over a panel. The farthest point of a bulge is three times as far.
+	const bulge = 6
+	f := d.front
+	if len(f.floors) == 0 {
+		return nil
+	}
+	s, widest, doubts := d.strips(), make([]float64, len(f.knots)), map[int]float64{}
+	for p, panel := range s.panels {
+		for _, k := range f.knot[3*panel.cell:][:3] {
+			widest[k] = max(widest[k], math.Abs(s.width[p]))
+		}
+	}
+	for _, panel := range s.panels {
+		own := f.knot[3*panel.cell:][:3]
+		isTip := slices.ContainsFunc(own, func(k int32) bool { return f.knots[k].onFloor && f.knots[k].level >= 0 })
+		if in, _ := f.inRibbon(panel.cell); in && !isTip {
+			doubts[panel.cell] = bulge * max(widest[own[0]], widest[own[1]], widest[own[2]])
+		}
+	}
+	return doubts
+}
+
 // boundTips limits the shift of each knot beyond a tip, so that the tip neither grows blunt nor swells.
 func (f *front) boundTips(shift []float64) {
 	for _, floor := range f.floors {

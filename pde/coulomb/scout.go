@@ -83,7 +83,7 @@ func (n *nodal) adapt(wells []well) (discretisation, error) {
 		seen[w] = true
 	}
 	missed = append(missed, relevantWells(fieldOf(n), n.gapAt, wells, func(w well) bool { return !seen[w] && (!escapes || n.central(w.at)) })...)
-	c, disc, err := local.chartAbout(bounds, slices.Concat(missed, n.spineWells(), unfollowed))
+	c, disc, err := local.chartAbout(bounds, missed, slices.Concat(n.spineWells(), unfollowed)...)
 	if limit, is := errors.AsType[*pde.ToleranceError](err); is && n.details.wells != nil {
 		n.details.wells, n.details.unresolved = nil, limit.Limit
 		return n.adapt(n.known)

@@ -139,11 +139,17 @@ func (s *sites) varianceAcross(i int) (sum float64) {
 // farthestSlide is the most by which a vertex may move at once, over the size of its cells.
 const farthestSlide = 0.2
 
-// strayed reports whether a site with mass has slid too far for its cells to follow.
+// strayed reports whether a site with mass has slid too far for its cells to follow, and farther than
+// from a chord that is traced anew.
 func (n *nodal) strayed() bool {
-	return slices.ContainsFunc(n.spine.vertices, func(v int32) bool {
-		return n.mass[v] > 0 && norm(n.at[v]-n.chart.vertex(v)) > farthestSlide*n.width[v]
-	})
+	for k, s := range n.spine.sections {
+		v := n.spine.vertices[k]
+		slide := norm(n.at[v] - n.chart.vertex(v))
+		if n.mass[v] > 0 && slide > farthestSlide*n.width[v] && s.curvature*slide*slide/2 > 2*chordRise {
+			return true
+		}
+	}
+	return false
 }
 
 // slid returns the mesh with its vertices at the sites, as far as its cells allow.
@@ -169,7 +175,32 @@ func (n *nodal) halfWidth(k int) float64 {
 	return min(n.width[v]/2, 2*math.Pi*n.mass[v]/(n.spine.sections[k].curvature*n.spine.lengths[k]))
 }
 
-// wells returns a well at each site of the spine that has mass, from which to trace its valley again.
+// trueHalfWidths returns those of the strips without taking the valley for a parabola. A strip with the
+// mass λ per length ends where F's slopes on its two sides differ by 4πλ.
+func (n *nodal) trueHalfWidths() []float64 {
+	// Each step scales a width by this power of the slopes' shortfall, which converges up to F = y⁸.
+	const steps, power = 16, 0.25
+	halves, gradient := make([]float64, len(n.spine.vertices)), n.localField(n.alpha).function().Gradient
+	for k := range halves {
+		halves[k] = n.halfWidth(k)
+	}
+	for step := 0; step < steps && len(halves) > 0; step++ {
+		var at []point
+		for k, s := range n.spine.sections {
+			at = append(at, s.at+times(halves[k], s.across), s.at-times(halves[k], s.across))
+		}
+		slopes := batchOf(2, at)
+		gradient(slopes, batchOf(2, at), 0)
+		for k, v := range n.spine.vertices {
+			if flux := dot(pointAt(slopes, 2*k)-pointAt(slopes, 2*k+1), n.spine.sections[k].across); flux > 0 && scalar.Finite(flux) {
+				halves[k] = min(n.width[v]/2, halves[k]*math.Pow(4*math.Pi*n.mass[v]/n.spine.lengths[k]/flux, power))
+			}
+		}
+	}
+	return halves
+}
+
+// spineWells returns a well at each site of the spine that has mass, from which to trace its valley again.
 func (n *nodal) spineWells() (wells []well) {
 	for _, v := range n.spine.vertices {
 		if n.mass[v] > 0 {
@@ -199,8 +230,8 @@ func (n *nodal) markTips(marked []bool) {
 // placeRibbons sets the depths at the spine's vertices whose strips are narrower than their cells, and beside them.
 func (n *nodal) placeRibbons(c chart, depth []float64) {
 	floors, thin := c.floors(), make([]bool, len(depth))
-	for k, v := range n.spine.vertices {
-		if half := n.halfWidth(k); half > 0 && half < n.width[v]/2 {
+	for k, half := range n.trueHalfWidths() {
+		if v := n.spine.vertices[k]; half > 0 && half < n.width[v]/2 {
 			depth[v], thin[v] = -half, true
 		}
 	}

@@ -35,8 +35,15 @@ type section struct {
 	curvature float64
 }
 
-// localField returns the field without its pair terms, which are too smooth to shape a valley.
+// localField returns the field without what shapes no valley: the pair terms, which are too smooth, and the
+// indicators, which only step.
 func (g *gas) localField(alpha []float64) field {
+	alpha = slices.Clone(alpha)
+	for i, t := range g.terms {
+		if t.Statistic.Value != nil && len(g.seams) > 0 && t.Statistic.Value.IsIndicator() {
+			alpha[i] = 0
+		}
+	}
 	return g.newField(alpha, func(int) Function { return Function{} })
 }
 
