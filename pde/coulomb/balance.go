@@ -7,7 +7,6 @@ import (
 	"sync"
 
 	"gonum.org/v1/gonum/floats"
-	"gonum.org/v1/gonum/mat"
 
 	"github.com/fempde/fempde/internal/scalar"
 	"github.com/fempde/fempde/pde"
@@ -56,17 +55,14 @@ type system struct {
 func (d *droplet) target(i int) float64 { return d.terms[i].Bound + d.pairs.tangent(i) }
 
 // newSystem returns a system with the kernel that is the cheaper for the number of panels
-// and of the solves, of which each active term takes one.
+// and of the solves, of which each active term without a region takes one.
 func (d *droplet) newSystem() *system {
-	segments, solves := make([]segment, len(d.layer.panels)), 2
+	segments := make([]segment, len(d.layer.panels))
 	for p, panel := range d.layer.panels {
 		segments[p] = panel.segment
 	}
-	for _, active := range d.active {
-		if active {
-			solves++
-		}
-	}
+	smooth, _ := d.activeLists()
+	solves := 2 + len(smooth)
 	s := &system{kernel: &d.storage.matrix, logLength: logLengthOf(segments), noise: roundOff, slack: 1e-6 * d.Target(), columns: make([]column, 1+len(d.terms))}
 	if n := len(segments); n*n > 300_000*solves || n > maxDense {
 		s.kernel, s.noise = newMultipole(d.ctx, segments, d.layer.clusters, d.Target()), max(roundOff, 1e-3*d.Target())
@@ -125,6 +121,7 @@ func (d *droplet) integrateBulk(s *system, columns []int) error {
 	if len(d.terms) == 0 {
 		return nil
 	}
+	misses := make([]float64, len(d.terms))
 	for _, piece := range d.pieces {
 		totals, _, err := d.integrate(piece.triangles, integrand{
 			n: len(d.terms), grain: d.pairs.grain(),
@@ -141,12 +138,23 @@ func (d *droplet) integrateBulk(s *system, columns []int) error {
 		}
 		for i, total := range totals {
 			if s.bulk[i][0] += total.Value; d.active[i] {
-				d.quadrature += total.Error / d.units[i]
+				misses[i] += total.Error
 			}
 		}
 		d.addResponses(s, piece, columns[1:])
 	}
+	d.quadrature = d.effect(misses)
 	return nil
+}
+
+// effect returns the relative error that follows from errors in the statistics. Each
+// counts in its own unit, and together they move the energy by their multipliers.
+func (d *droplet) effect(misses []float64) float64 {
+	worst, energy := 0.0, 0.0
+	for i, miss := range misses {
+		worst, energy = max(worst, miss/d.units[i]), energy+miss*min(math.Abs(d.alpha[i]), 1/d.units[i])
+	}
+	return max(worst, energy)
 }
 
 // weighSlopes sets each array of out to the weights times a term's slope less its target.
@@ -185,102 +193,4 @@ func (d *droplet) addResponses(s *system, piece piece, columns []int) {
 		}
 		work.release()
 	}
-}
-
-// outcome solves a system.
-type outcome struct {
-	mass, gap []float64
-	// change is that of each multiplier, and robin that of the Robin constant.
-	change []float64
-	robin  float64
-	// excess is each statistic less its bound.
-	excess []float64
-}
-
-// solve finds the loose panels that carry charge, by an active set that starts from charged.
-func (s *system) solve(panels []panel, charged, active []bool, units []float64) (outcome, error) {
-	const eager, most = 12, 60
-	for step := range most {
-		if err := s.kernel.restrict(charged); err != nil {
-			return outcome{}, errNoDroplet
-		}
-		o, moved, negative := s.solveOn(active, units), false, false
-		if !scalar.Finite(o.robin) {
-			break
-		}
-		for p, panel := range panels {
-			negative = negative || panel.role == loose && o.mass[p] < -1e-14
-		}
-		for p, panel := range panels {
-			if panel.role == loose && (o.mass[p] < -1e-14 || !charged[p] && o.gap[p] < -s.noise && (step < eager || !negative)) {
-				charged[p], moved = !charged[p], true
-			}
-		}
-		if !moved {
-			return o, nil
-		}
-	}
-	return outcome{}, errNoDroplet
-}
-
-// solveOn solves with charge on the panels that have been factored. The Robin constant is one more
-// multiplier, that of the statistic 1.
-func (s *system) solveOn(active []bool, units []float64) outcome {
-	ones := slices.Repeat([]float64{1}, len(s.columns[0].gap))
-	columns, scales, terms := []column{{gap: ones, mean: ones}}, []float64{1}, []int{-1}
-	for i, is := range active {
-		if is {
-			columns, scales, terms = append(columns, s.columns[1+i]), append(scales, units[i]), append(terms, i)
-		}
-	}
-	// row returns the left side of a term's equation, or of the mass's, for the charges
-	// and the density of column j.
-	row := func(term int, charges []float64, j int, sign float64) float64 {
-		switch {
-		case term < 0 && j < 0:
-			return floats.Sum(charges)
-		case term < 0:
-			return floats.Sum(charges) + sign*s.columns[j].mass
-		case j < 0:
-			return floats.Dot(charges, s.columns[1+term].mean)
-		}
-		return floats.Dot(charges, s.columns[1+term].mean) + sign*s.bulk[term][j]
-	}
-	o := outcome{mass: s.kernel.solve(s.columns[0].gap, s.slack), gap: slices.Clone(s.columns[0].gap), change: make([]float64, len(active))}
-	floats.Scale(-1, o.mass)
-	size := len(columns)
-	equations, load, responses := mat.NewDense(size, size, nil), mat.NewVecDense(size, nil), make([][]float64, size)
-	for b, c := range columns {
-		slack, density := s.slack, -1
-		if b > 0 {
-			// This response counts only times the change of a multiplier.
-			slack, density = 1e4*s.slack, 1+terms[b]
-		}
-		responses[b] = s.kernel.solve(c.gap, slack)
-		for a, term := range terms {
-			equations.Set(a, b, row(term, responses[b], density, -1)/scales[a]/scales[b])
-		}
-		load.SetVec(b, -row(terms[b], o.mass, 0, 1)/scales[b])
-	}
-	load.SetVec(0, 1+load.AtVec(0)) // the mass is 1, and the rest are taken less their targets
-	// Constraints that repeat each other share their multiplier as they did before.
-	var svd mat.SVD
-	var changes mat.VecDense
-	if !scalar.Finite(mat.Sum(equations)+mat.Sum(load)) || !svd.Factorize(equations, mat.SVDThin) {
-		return outcome{robin: math.NaN()}
-	}
-	svd.SolveVecTo(&changes, load, svd.Rank(1e-11))
-	for b, c := range columns {
-		change := changes.AtVec(b) / scales[b]
-		floats.AddScaled(o.mass, change, responses[b])
-		if floats.AddScaled(o.gap, -change, c.gap); b > 0 {
-			o.change[terms[b]] = change
-		}
-	}
-	o.robin = changes.AtVec(0) - 2*s.logLength
-	s.kernel.addProduct(o.gap, o.mass)
-	for i := range active {
-		o.excess = append(o.excess, row(i, o.mass, 0, 1)-floats.Dot(s.bulk[i][1:], o.change))
-	}
-	return o
 }

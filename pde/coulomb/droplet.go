@@ -173,7 +173,7 @@ func (d *droplet) balance() error {
 	for p, panel := range panels {
 		charged[p] = panel.role != loose || d.front.wasCharged(panel.rim)
 	}
-	if d.outcome, err = s.solve(panels, charged, d.active, d.units); err != nil {
+	if d.outcome, err = d.solveSystem(s, charged); err != nil {
 		return err
 	}
 	d.front.noteCharges(panels, charged)
@@ -185,21 +185,11 @@ func (d *droplet) balance() error {
 	return d.ctx.Err()
 }
 
-// switchTerms releases the bounds whose multipliers have the wrong sign, takes up those
-// that are broken, and reports whether there were any.
-func (d *droplet) switchTerms() (switched bool) {
-	for i, t := range d.terms {
-		if d.active[i] && t.sign()*d.alpha[i] < 0 {
-			d.active[i], d.alpha[i], switched = false, 0, true
-		} else if !d.active[i] && t.sign()*d.outcome.excess[i] < -d.units[i]*max(d.misfit, d.allowed()/10) {
-			d.active[i], switched = true, true
-		}
-	}
-	return switched
-}
-
 // gapAt returns the gap, with value for the field. To it, the panels' charges are more flux.
-func (d *droplet) gapAt(value pde.Func) gapFunc {
+func (d *droplet) gapAt(value pde.Func) gapFunc { return d.gaps()(value) }
+
+// gaps returns [droplet.gapAt] with the charges' potential made once.
+func (d *droplet) gaps() func(value pde.Func) gapFunc {
 	l := d.layer
 	t := l.trace(d.function())
 	for i := range t.flux {
@@ -207,12 +197,14 @@ func (d *droplet) gapAt(value pde.Func) gapFunc {
 		t.flux[i] += 4 * math.Pi * d.outcome.mass[i/3] * gaussWeights[i%3]
 	}
 	whole := []potential{l.newPotential(t)}
-	return func(zs []point) []float64 {
-		values := d.values(value, zs)
-		for i := range values {
-			values[i] -= d.robin
+	return func(value pde.Func) gapFunc {
+		return func(zs []point) []float64 {
+			values := d.values(value, zs)
+			for i := range values {
+				values[i] -= d.robin
+			}
+			return l.potentials(zs, 1, [][]float64{values}, whole)[0]
 		}
-		return l.potentials(zs, 1, [][]float64{values}, whole)[0]
 	}
 }
 

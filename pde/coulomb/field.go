@@ -104,7 +104,9 @@ func (f field) within(gap gapFunc, allowed func(zone) bool) gapFunc {
 func (f field) multipliers(gap gapFunc, places []well) []float64 {
 	out := make([]float64, len(f.Constraints))
 	for i, t := range f.terms {
-		out[t.index] += f.alpha[i]
+		if t.sign()*f.alpha[i] >= 0 { // one of the wrong sign is within its error of zero
+			out[t.index] += f.alpha[i]
+		}
 	}
 	places = slices.Concat(places, f.freeWells)
 	for i, barrier := range f.barriers {

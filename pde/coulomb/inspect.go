@@ -4,6 +4,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"sync"
 
 	"gonum.org/v1/gonum/floats"
 
@@ -190,13 +191,14 @@ func (d *droplet) missingLayers() (seeds []seed) {
 			}
 		}
 	}
+	gapAt := sync.OnceValue(d.gaps)
 	for _, in := range slices.Sorted(maps.Keys(sides)) {
 		var at []point
 		for _, corner := range sides[in] {
 			side := f.side(corner)
 			at = append(at, side.middle(), side.middle()-times(offset*side.length(), side.normal()))
 		}
-		gaps, rho := d.gapAt(f.extendScalar(in, d.value))(at), d.values(f.extendScalar(in, d.density), at)
+		gaps, rho := gapAt()(f.extendScalar(in, d.value))(at), d.values(f.extendScalar(in, d.density), at)
 		for i, corner := range sides[in] {
 			length, rho := f.side(corner).length(), rho[2*i+1]
 			if depth := min(length, (gaps[2*i]-gaps[2*i+1])/(offset*length)/(4*math.Pi*rho)); rho > 0 && depth > 0.1*length {

@@ -60,9 +60,9 @@ type interaction interface {
 	addProduct(sum, mass []float64)
 	// restrict says which segments may carry charge.
 	restrict(charged []bool) error
-	// solve returns the masses m, zero on the other segments, with 2Km = load on those
-	// to within the given relative residual, or better.
-	solve(load []float64, slack float64) []float64
+	// precondition sets the masses m, zero on the other segments, to those with 2Km = load on
+	// these or, if that would take an iteration, to about a multiple of them.
+	precondition(mass, load []float64)
 }
 
 // logLengthOf returns ln ℓ.
@@ -149,7 +149,9 @@ func (k *matrix) restrict(charged []bool) error {
 	return nil
 }
 
-func (k *matrix) solve(load []float64, _ float64) []float64 {
+func (k *matrix) precondition(mass, load []float64) { copy(mass, k.solve(load)) }
+
+func (k *matrix) solve(load []float64) []float64 {
 	n := len(k.kept)
 	w := make([]float64, n)
 	for a, i := range k.kept {

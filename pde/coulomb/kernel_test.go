@@ -2,12 +2,14 @@ package coulomb
 
 import (
 	"math"
+	"slices"
 	"testing"
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/integrate/quad"
 
 	"github.com/fempde/fempde/mesh"
+	"github.com/fempde/fempde/pde"
 	"github.com/fempde/fempde/solvers"
 )
 
@@ -70,6 +72,11 @@ func TestMultipoleAgreesWithTheMatrix(t *testing.T) {
 	for i, p := range panels {
 		segments[i], load[i], charged[i] = p.segment, math.Sin(float64(i*i)), i%7 != 0
 	}
+	// The totals are those of all, of a part, and of the rest, which the first two imply.
+	rows, totals := pde.NewPoints(3, len(panels)), []float64{1, 0.3, 0.7}
+	for i := range panels {
+		rows[0][i], rows[1+min(1, 3*i/len(panels))][i] = 1, 1
+	}
 	var stored matrix
 	stored.reset(segments)
 	fast := newMultipole(t.Context(), segments, clusters, 1e-9)
@@ -81,7 +88,20 @@ func TestMultipoleAgreesWithTheMatrix(t *testing.T) {
 		if err := kernel.restrict(charged); err != nil {
 			t.Fatal(err)
 		}
-		masses[k] = kernel.solve(load, 1e-10)
+		var multipliers []float64
+		masses[k], multipliers = newBordered(kernel, rows).solve(load, totals, 1e-10)
+		gap := slices.Clone(load)
+		kernel.addProduct(gap, masses[k])
+		for r, row := range rows {
+			if floats.AddScaled(gap, -multipliers[r], row); math.Abs(floats.Dot(row, masses[k])-totals[r]) > 1e-10 {
+				t.Errorf("kernel %d: total %d is %g", k, r, floats.Dot(row, masses[k]))
+			}
+		}
+		for i, is := range charged {
+			if is && !(math.Abs(gap[i]) < 1e-8) {
+				t.Fatalf("kernel %d: the gap on segment %d is %g", k, i, gap[i])
+			}
+		}
 	}
 	if !floats.EqualApprox(products[0], products[1], 1e-8) || !floats.EqualApprox(masses[0], masses[1], 1e-6) || len(fast.far) == 0 {
 		t.Errorf("the products differ by %g, and the masses by %g", floats.Distance(products[0], products[1], 2), floats.Distance(masses[0], masses[1], 2))

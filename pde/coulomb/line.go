@@ -146,7 +146,7 @@ func (l *line) balance(f []float64, total float64) (mass []float64, constant flo
 	}
 	offset, load := f[l.kernel.kept[0]], slices.Clone(f)
 	floats.AddConst(-offset, load)
-	mass, uniform := l.kernel.solve(load, 0), l.kernel.solve(slices.Repeat([]float64{1}, len(f)), 0)
+	mass, uniform := l.kernel.solve(load), l.kernel.solve(slices.Repeat([]float64{1}, len(f)))
 	constant = (total + floats.Sum(mass)) / floats.Sum(uniform)
 	floats.Scale(-1, mass)
 	floats.AddScaled(mass, constant, uniform)

@@ -54,18 +54,22 @@ func (d *droplet) read() (*reading, error) {
 	r.errorBound += r.complementarity
 	// The strips measure the error of a free edge, and on a long one they do so closely.
 	r.selfChecked = d.isLong() && r.errorBound < 3*d.Target() && d.pairs.first() == nil && len(d.front.rims) == 0
+	r.crowded = d.isLong() && d.pairs.first() == nil && len(d.front.rims) > 0
+	r.alpha, r.dual = slices.Clone(d.alpha), d.outcome.dual
 	potential := totals[bulkPotential]
 	d.addCharges(&potential, d.Potential.Value, d.typical)
 	r.energy, r.energyError = (d.robin+d.typical+potential.Value)/2, potential.Error/2
+	misses := make([]float64, len(d.terms))
 	for i, t := range d.terms {
 		r.energy += d.alpha[i] * (d.target(i) + d.outcome.excess[i]) / 2
 		// A bound at the very value of the free gas may end just on its wrong side.
-		r.errorBound += max(0, -t.sign()*d.alpha[i]*d.units[i]) + max(0, -t.sign()*d.outcome.excess[i]/d.units[i])
-		if d.active[i] {
-			r.errorBound += math.Abs(d.outcome.excess[i]) / d.units[i]
+		if misses[i] = max(0, -t.sign()*d.outcome.excess[i]); d.binds(i) {
+			misses[i] = math.Abs(d.outcome.excess[i])
 		}
+		r.errorBound += max(0, -t.sign()*d.alpha[i])
 		r.statistics = append(r.statistics, t.Bound+d.outcome.excess[i])
 	}
+	r.errorBound += d.effect(misses)
 	for k, o := range d.Observables {
 		moment := totals[bulkObservables+k]
 		if d.addCharges(&moment, o.Func, 0); !scalar.Finite(moment.Value) {

@@ -322,9 +322,11 @@ func (k *multipole) precondition(dst, residual []float64) {
 	}
 }
 
-// solve gives NaN if the iteration fails.
-func (k *multipole) solve(load []float64, slack float64) []float64 {
+// solve returns the masses with 2Km = load on the charged segments, but for what project takes
+// from both sides, to within the given relative residual. It gives NaN if the iteration fails.
+func (k *multipole) solve(load []float64, slack float64, project func([]float64)) []float64 {
 	mask := func(values []float64) []float64 {
+		project(values)
 		for i, charged := range k.charged {
 			if !charged {
 				values[i] = 0

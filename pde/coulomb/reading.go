@@ -24,8 +24,11 @@ type reading struct {
 	energy, robin float64
 	// multipliers has one for each constraint, and statistics one for each term.
 	multipliers, statistics []float64
-	observables             []integral
-	mass, complementarity   float64
+	// alpha holds the terms' multipliers, and dual the dual function about them, unless none binds.
+	alpha                 []float64
+	dual                  *model
+	observables           []integral
+	mass, complementarity float64
 	// peak is the largest density, or zero if that is not known to be finite.
 	peak     float64
 	unknowns int
@@ -38,6 +41,8 @@ type reading struct {
 	gain, safetyFactor float64
 	// selfChecked says that the error bound is all of the error, and is about the tolerance.
 	selfChecked bool
+	// crowded says that the level has so many rims that two levels are enough.
+	crowded bool
 }
 
 // roundOff is the relative error below which the kernels are not known.
@@ -54,6 +59,8 @@ type attempt struct {
 	// changes holds how far each number moved from the level before, or nil.
 	changes []float64
 	excess  float64
+	// dependent holds the places of the numbers that are too ill conditioned to be held to the tolerance.
+	dependent []int
 	// early marks a level that has too few before it to end the refinement.
 	early bool
 }
@@ -106,9 +113,14 @@ func (r *run) judge(l level, before *attempt) (*attempt, error) {
 		a.numbers[i].Error += (read.errorBound + roundOff) * a.numbers[i].Scale
 	}
 	r.loosen(a)
+	r.releaseDependent(a, before)
+	crowded := before != nil && before.changes == nil && before.reading.crowded
+	if crowded {
+		a.shareChanges()
+	}
 	_, a.excess = a.numbers.Worst(r.Target())
 	// Two levels may agree by chance, unless an error bound vouches for them. A droplet's energy is well inside its own.
-	a.early = before == nil || before.changes == nil && !before.reading.selfChecked && !(r.energyOnly && read.errorBound > 0)
+	a.early = before == nil || before.changes == nil && !before.reading.selfChecked && !crowded && !(r.energyOnly && read.errorBound > 0)
 	return a, nil
 }
 
@@ -127,6 +139,20 @@ func (a *attempt) change(before *attempt, i int) float64 {
 		return max(change, before.changes[i]/min(a.reading.gain, 6)) // these are no moments, and less regular
 	}
 	return estimate.Contracted(change, before.changes[i], a.reading.gain, a.reading.safetyFactor)
+}
+
+// shareChanges raises every error to what is left of the largest change, at second order. One number may
+// agree between two levels by chance, but not all of them.
+func (a *attempt) shareChanges() {
+	largest := 0.0
+	for i, q := range a.numbers {
+		if q.Role == pde.Held && q.Scale > 0 {
+			largest = max(largest, a.changes[i]/q.Scale)
+		}
+	}
+	for i := range a.numbers {
+		a.numbers[i].Error = max(a.numbers[i].Error, largest/3*a.numbers[i].Scale)
+	}
 }
 
 // loosen releases the multipliers that have no one value, and the Robin constant with them.

@@ -85,9 +85,9 @@ func (n *nodal) adapt(wells []well) (discretisation, error) {
 
 // lighten refines about the vertices that carry too much mass, if there are any.
 func (n *nodal) lighten() (discretisation, error) {
-	marked := make([]bool, n.chart.NumCells())
+	marked, heaviest := make([]bool, n.chart.NumCells()), n.heaviestIn()
 	for corner, v := range n.chart.Cells {
-		if n.mass[v] > heaviestVertex && n.width[v] > 1e-9*(n.length+norm(n.at[v])) {
+		if n.mass[v] > heaviest(n.chart.zones[corner/3]) && n.width[v] > 1e-9*(n.length+norm(n.at[v])) {
 			marked[corner/3] = true
 		}
 	}

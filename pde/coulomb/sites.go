@@ -284,6 +284,16 @@ func readSites(d discretisation, gap gapFunc, mean sampler) (*reading, error) {
 	for i := range s.terms {
 		r.statistics = append(r.statistics, s.statistic(i))
 	}
+	if r.alpha = s.alpha; len(s.terms) > 1 && floats.Norm(s.alpha, 1) > 0 {
+		every := make([]int, len(s.terms))
+		for i := range every {
+			every[i] = i
+		}
+		var err error
+		if r.dual, err = (&dual{d: d}).model(every); err != nil {
+			return nil, err
+		}
+	}
 	for k, m := range s.mass {
 		r.complementarity = max(r.complementarity, math.Abs(min(m, s.gap[k])))
 	}

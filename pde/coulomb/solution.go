@@ -84,6 +84,9 @@ func (r *run) solution(a *attempt) (*Solution, error) {
 	for _, i := range slices.Sorted(maps.Keys(r.loose)) {
 		report.Notes = append(report.Notes, fmt.Sprintf("The multiplier of constraint %d is not held to the tolerance: %s.", i, r.loose[i]))
 	}
+	if len(a.dependent) > 0 {
+		report.Notes = append(report.Notes, a.dependentNote())
+	}
 	free := a
 	if r.free != nil {
 		var err error

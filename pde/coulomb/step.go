@@ -7,18 +7,11 @@ import (
 	"gonum.org/v1/gonum/mat"
 )
 
-// model is the dual function to second order, in units of the statistics' scales: a step s
-// gains gradient·s − ½ sᵀ(curvature)s. It may not pass floor, on the side opposite to signs.
-type model struct {
-	curvature              *mat.Dense
-	gradient, floor, signs []float64
-}
-
-// newtonStep returns the step of the free multipliers, at most ten times their size.
-func (o *dual) newtonStep(free []int) ([]float64, error) {
-	s, r, scales := o.d.base(), o.residual(), o.scales()
-	m, reach := model{curvature: mat.NewDense(len(free), len(free), nil)}, 10.0
-	for b, j := range free {
+// model returns the dual function to second order in the multipliers of the given terms.
+func (o *dual) model(terms []int) (*model, error) {
+	s := o.d.base()
+	curvature := mat.NewDense(len(s.terms), len(s.terms), nil)
+	for _, j := range terms {
 		total, err := screen(o.d, s.slope[j])
 		if err != nil {
 			return nil, err
@@ -27,76 +20,25 @@ func (o *dual) newtonStep(free []int) ([]float64, error) {
 		if err != nil {
 			return nil, err
 		}
-		for a, i := range free {
-			m.curvature.Set(a, b, -floats.Dot(s.slope[i], response)/scales[i]/scales[j])
+		for _, i := range terms {
+			curvature.Set(i, j, -floats.Dot(s.slope[i], response))
 		}
-		m.gradient, m.floor, m.signs = append(m.gradient, r[j]/scales[j]), append(m.floor, -s.alpha[j]*scales[j]), append(m.signs, s.terms[j].sign())
-		reach = max(reach, 10*math.Abs(m.floor[b]))
 	}
-	// A shift gives a direction where the statistics cannot move, or only together.
-	best := m.maximise(1e-12)
+	return s.newModel(terms, s.alpha, o.residual(), o.scales(), curvature), nil
+}
+
+// newtonStep returns the step of the free multipliers, at most ten times their size.
+func (o *dual) newtonStep(free []int) ([]float64, error) {
+	m, err := o.model(free)
+	if err != nil {
+		return nil, err
+	}
+	best, reach := m.maximise(m.gradient, 0), 10*max(1, floats.Norm(m.floor, math.Inf(1)))
 	if floats.Norm(best, math.Inf(1)) > reach && len(free) > 1 {
-		best = m.maximise(floats.Norm(m.gradient, math.Inf(1)) / reach / 10)
+		// Levenberg and Marquardt's shift gives a direction where the statistics can move only together.
+		best = m.maximise(m.gradient, m.violation()/reach/10)
 	}
-	step := make([]float64, len(r))
-	for a, i := range free {
-		if step[i] = best[a] / scales[i]; best[a] == m.floor[a] {
-			step[i] = -s.alpha[i]
-		}
-	}
+	step := m.changes(best, o.d.base().alpha)
 	floats.Scale(min(1, reach/floats.Norm(best, math.Inf(1))), step)
 	return step, nil
-}
-
-// maximise returns the best step, with shift added to the curvature's diagonal, by the
-// active-set method of Lawson and Hanson.
-func (m model) maximise(shift float64) []float64 {
-	n := len(m.gradient)
-	step, held := make([]float64, n), make([]bool, n)
-	for range 4*n + 4 {
-		goal := m.maximiseHolding(held, shift)
-		share, blocker := 1.0, -1
-		for a := range goal {
-			if room := (m.floor[a] - step[a]) / (goal[a] - step[a]); !held[a] && m.signs[a]*(goal[a]-m.floor[a]) < 0 && room < share {
-				share, blocker = room, a
-			}
-		}
-		floats.AddScaled(step, share, floats.SubTo(goal, goal, step))
-		if blocker >= 0 {
-			step[blocker], held[blocker] = m.floor[blocker], true
-			continue
-		}
-		strongest, released := 0.0, -1
-		for a := range step {
-			if pull := m.signs[a] * (m.gradient[a] - floats.Dot(m.curvature.RawRowView(a), step) - shift*step[a]); held[a] && pull > strongest {
-				strongest, released = pull, a
-			}
-		}
-		if released < 0 {
-			break
-		}
-		held[released] = false
-	}
-	return step
-}
-
-// maximiseHolding returns the best step that is at the floor where held, whatever its signs elsewhere.
-func (m model) maximiseHolding(held []bool, shift float64) []float64 {
-	equations, load := mat.DenseCopyOf(m.curvature), mat.NewVecDense(len(held), nil)
-	for a := range held {
-		equations.Set(a, a, max(0, equations.At(a, a))*(1+1e-10)+shift)
-		if load.SetVec(a, m.gradient[a]); held[a] {
-			clear(equations.RawRowView(a))
-			equations.Set(a, a, 1)
-			load.SetVec(a, m.floor[a])
-		}
-	}
-	_ = load.SolveVec(equations, load) // a poor condition is expected, and harmless
-	step := load.RawVector().Data
-	for a := range held {
-		if held[a] {
-			step[a] = m.floor[a]
-		}
-	}
-	return step
 }

@@ -2,6 +2,7 @@ package coulomb
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/fempde/fempde/internal/region"
 	"github.com/fempde/fempde/mesh"
@@ -119,6 +120,37 @@ func (g *gas) rimZone(a, b zone, active []bool) zone {
 		}
 	}
 	return rim &^ g.seamBits()
+}
+
+// regionVertices is the least number of a first mesh's vertices that share the mass of a region. With
+// fewer most lie on its rim, where they count on whichever side meets the bound, which then seems slack.
+const regionVertices = 16
+
+// heaviestIn returns a function that gives the mass that a vertex of the first mesh may carry in a zone.
+func (n *nodal) heaviestIn() func(zone) float64 {
+	touched, inner := make([]zone, len(n.at)), slices.Repeat([]zone{^zone(0)}, len(n.at))
+	for corner, v := range n.chart.Cells {
+		touched[v], inner[v] = touched[v]|n.chart.zones[corner/3], inner[v]&n.chart.zones[corner/3]
+	}
+	limits := slices.Repeat([]float64{heaviestVertex}, len(n.terms))
+	for i, t := range n.terms {
+		least, most := 0.0, 0.0
+		for v := 0; v < len(n.at) && t.bit != 0; v++ {
+			least, most = least+n.mass[v]*t.indicator(inner[v]), most+n.mass[v]*t.indicator(touched[v])
+		}
+		if t.bit != 0 && (n.alpha[i] != 0 || least <= t.Bound && t.Bound <= most) {
+			limits[i] = max(most, t.Bound) / regionVertices
+		}
+	}
+	return func(z zone) float64 {
+		limit := heaviestVertex
+		for i := range n.terms {
+			if z&n.terms[i].bit != 0 {
+				limit = min(limit, limits[i])
+			}
+		}
+		return limit
+	}
 }
 
 // clipped returns the part of a box that lies within the domain's.
