@@ -57,13 +57,8 @@ func (n *nodal) follow() (level, error) {
 		return nil, err
 	}
 	d.pairs = &pairState{gas: n.gas, splines: n.splines(), damping: 1 / (1 + 0.7*answer), plans: plans{}}
-	for i, t := range n.terms {
-		d.units = append(d.units, max(n.deviation(i), 1e-9*math.Abs(t.Bound), 1e-300))
-		if d.pairs.statistics = append(d.pairs.statistics, n.statistic(i)); t.bit != 0 {
-			d.units[i] = math.Sqrt(t.Bound * (1 - t.Bound))
-		} else if n.flat(i) {
-			d.units[i] = 1
-		}
+	for i := range n.terms {
+		d.units, d.pairs.statistics = append(d.units, n.unit(i)), append(d.pairs.statistics, n.statistic(i))
 	}
 	d.field = n.newField(slices.Clone(n.alpha), d.pairs.slope)
 	d.front = d.newFront(n.levelSet(), d.active)

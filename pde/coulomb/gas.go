@@ -90,6 +90,15 @@ func newGas(ctx context.Context, p Problem) (*gas, error) {
 	return g, nil
 }
 
+// everyTerm returns the places of all the terms.
+func (g *gas) everyTerm() []int {
+	every := make([]int, len(g.terms))
+	for i := range every {
+		every[i] = i
+	}
+	return every
+}
+
 func (g *gas) values(f pde.Func, zs []point) []float64 { return sample(f, batchOf(g.dim, zs)) }
 
 func (g *gas) describe(z point) string {

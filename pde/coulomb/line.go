@@ -32,11 +32,13 @@ type line struct {
 	pairs [][]float64
 }
 
+var errLineLimit = &pde.ToleranceError{Limit: "the mesh of the line is at its limit: ask for a looser tolerance"}
+
 func newLine(g *gas, sizes sizing, fineness float64, previous *line) (*line, error) {
 	nodes := sizes.nodes()
 	n := len(nodes) - 1
 	if n > maxDense {
-		return nil, &pde.ToleranceError{Limit: "the mesh of the line is at its limit: ask for a looser tolerance"}
+		return nil, errLineLimit
 	}
 	if err := checkMemory(g.lineBytes(float64(n))); err != nil {
 		return nil, err

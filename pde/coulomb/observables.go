@@ -40,27 +40,38 @@ func (g *gas) spaceIn(b box) *audit.Space {
 // edgeCells is the number of cells by which a soft edge on the line may be off.
 const edgeCells = 2
 
-// expect audits each cut, with the density 1/√d at a hard edge.
 func (p *profile) expect(g *gas, o pde.Observable) error {
 	density := func(c int) float64 { return p.mass[c] / (p.nodes[c+1] - p.nodes[c]) }
 	for _, run := range cuts(p.mass) {
 		if run[1]-run[0] <= 2*edgeCells {
 			continue
 		}
-		log, ends := g.formula("0"), [2]float64{}
+		var ends [2]float64
+		var hard [2]bool
 		for side, inward := range [2]int{edgeCells, -edgeCells} {
+			c := run[side] - side
 			ends[side] = p.nodes[run[side]]
-			if c := run[side] - side; slices.Contains(p.breaks, ends[side]) && density(c) > 2*density(c+inward) {
-				log = log.Plus(g.formula("-log(abs(x - (%v)))/2", ends[side]))
-			} else {
+			if hard[side] = slices.Contains(p.breaks, ends[side]) && density(c) > 2*density(c+inward); !hard[side] {
 				ends[side] = p.nodes[run[side]+inward]
 			}
 		}
-		if _, err := g.expectIn(box{complex(ends[0], 0), complex(ends[1], 0), true}, log, o); err != nil {
+		if err := g.expectOnCut(ends, hard, o); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// expectOnCut audits an observable between two ends, with the density 1/√d at those that are hard.
+func (g *gas) expectOnCut(ends [2]float64, hard [2]bool, o pde.Observable) error {
+	log := g.formula("0")
+	for side, end := range ends {
+		if hard[side] {
+			log = log.Plus(g.formula("-log(abs(x - (%v)))/2", end))
+		}
+	}
+	_, err := g.expectIn(box{complex(ends[0], 0), complex(ends[1], 0), true}, log, o)
+	return err
 }
 
 // expect audits a box about the support and, if that holds a pole, each cell within the support.

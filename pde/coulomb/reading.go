@@ -33,9 +33,10 @@ type reading struct {
 	peak     float64
 	unknowns int
 
-	// errorBound is a relative error that every number may have, and the next two those of
+	// errorBound is a relative error that every number may have, and the next three those of
 	// single numbers. They are what the level knows of itself, without a coarser one.
 	errorBound, energyError, singularError float64
+	probeErrors                            []float64
 	// gain is the most by which one refinement may be believed to lower an error, and safetyFactor
 	// the least share of a change that may be taken for the error.
 	gain, safetyFactor float64
@@ -210,6 +211,9 @@ func (a *attempt) list(g *gas, peak float64) {
 	first := len(a.numbers)
 	for i, rho := range sample(a.measure.density, g.Probes) {
 		q := pde.Quantity{Group: pde.Probes, Name: "density", Index: []int{i}, Value: rho}
+		if read.probeErrors != nil {
+			q.Error = read.probeErrors[i]
+		}
 		if a.measure.onEdge(pointAt(g.Probes, i)) || !scalar.Finite(rho) {
 			q.Role, q.Error = pde.Estimated, sample(a.measure.bulk, g.Probes.Slice(i, i+1))[0]
 		} else {

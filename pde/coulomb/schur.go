@@ -124,24 +124,14 @@ func (d *droplet) meetBounds(s schur, terms []int, o *outcome) {
 		responses[j] = s.respond(1+j, 0, 1e4*s.slack)
 		curvature.SetCol(j, negated(responses[j].excess))
 	}
-	if !scalar.Finite(mat.Sum(curvature) + floats.Sum(o.excess)) {
+	alpha, m := d.maximiseDual(terms, d.alpha, o.excess, d.units, curvature)
+	if o.dual = m; m == nil {
 		o.robin = math.NaN()
 		return
 	}
-	// The model is symmetric and the equations are not quite, so its steps are repeated while they help.
-	alpha := slices.Clone(d.alpha)
-	m := d.newModel(terms, alpha, negated(o.excess), d.units, curvature)
-	o.dual = m
-	for before := m.violation(); ; before = m.violation() {
-		changes := m.changes(m.maximise(m.gradient, 0), alpha)
-		for _, j := range terms {
-			o.add(-changes[j], responses[j])
-			alpha[j] += changes[j]
-			o.change[j] = alpha[j] - d.alpha[j]
-		}
-		if m.moveTo(alpha, negated(o.excess)); !(m.violation() < before/2 && m.violation() > d.precision()) {
-			return
-		}
+	for _, j := range terms {
+		o.add(d.alpha[j]-alpha[j], responses[j])
+		o.change[j] = alpha[j] - d.alpha[j]
 	}
 }
 

@@ -141,6 +141,18 @@ func (s *sites) deviation(i int) float64 {
 	return math.Sqrt(sum)
 }
 
+// unit returns the size of a change of a term's statistic that matters.
+func (s *sites) unit(i int) float64 {
+	switch t := &s.terms[i]; {
+	case t.bit != 0:
+		return math.Sqrt(t.Bound * (1 - t.Bound))
+	case s.flat(i):
+		return 1
+	default:
+		return max(s.deviation(i), 1e-9*math.Abs(t.Bound), 1e-300)
+	}
+}
+
 // flat reports whether a term's slope is constant on the support, but for a trace of mass that
 // a bound is about to drive out. Its multiplier can then grow without changing the measure.
 func (s *sites) flat(i int) bool {
@@ -285,12 +297,8 @@ func readSites(d discretisation, gap gapFunc, mean sampler) (*reading, error) {
 		r.statistics = append(r.statistics, s.statistic(i))
 	}
 	if r.alpha = s.alpha; len(s.terms) > 1 && floats.Norm(s.alpha, 1) > 0 {
-		every := make([]int, len(s.terms))
-		for i := range every {
-			every[i] = i
-		}
 		var err error
-		if r.dual, err = (&dual{d: d}).model(every); err != nil {
+		if r.dual, err = (&dual{d: d}).model(s.everyTerm()); err != nil {
 			return nil, err
 		}
 	}

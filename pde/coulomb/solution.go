@@ -214,7 +214,7 @@ func Restore(p Problem, report *pde.Report, state pde.State) (*Solution, error) 
 	}
 	restore := g.restorePlanar
 	if g.dim == 1 {
-		restore = restoreProfile
+		restore = restoreLine
 	}
 	m, err := restore(state)
 	if err != nil {

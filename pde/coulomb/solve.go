@@ -145,7 +145,7 @@ func (r *run) solve() (*attempt, error) {
 		r.limit = d.base().details.unresolved
 		return r.judge(d, nil)
 	case r.dim == 1:
-		return r.refine(d)
+		return r.refineLine(d.(*line))
 	}
 	best, err := r.refinePlane(d.(*nodal))
 	if errors.Is(err, context.DeadlineExceeded) {
