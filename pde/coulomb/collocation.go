@@ -180,7 +180,7 @@ func (s *spectral) balance() error {
 				curvature.Set(i, j, -held(slopes+i, slopes+j))
 			}
 		}
-		alpha, m := s.maximiseDual(s.everyTerm(), s.alpha, excess, s.units, curvature)
+		alpha, m := s.maximiseDual(s.everyTerm(), s.alpha, excess, s.units, curvature, s.damping)
 		if m == nil {
 			return errNoCuts
 		}

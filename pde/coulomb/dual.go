@@ -25,6 +25,12 @@ type dual struct {
 	// surveyed are the multipliers at which the wells were last looked for, and
 	// units the statistics' deviations when the search began.
 	surveyed, units []float64
+	// trusted is the length of a step over which the model of the dual function is believed.
+	trusted float64
+	// wary says that a step has let the gas escape, so that even the shortest is surveyed.
+	wary bool
+	// braced says that [dual.brace] has been tried.
+	braced bool
 	// meshes counts the changes of mesh.
 	meshes int
 }
@@ -33,7 +39,7 @@ type dual struct {
 // If thorough, it makes sure that no far well draws mass at the final multipliers.
 func meet(d discretisation, precision float64, thorough bool) (discretisation, error) {
 	start := d.base().alpha
-	o := &dual{d: d, precision: precision, surveyed: start}
+	o := &dual{d: d, precision: precision, surveyed: start, trusted: math.Inf(1)}
 	if err := o.move(start); errors.Is(err, errEscapes) {
 		return nil, notConfining()
 	} else if err != nil {
@@ -89,14 +95,23 @@ func (o *dual) scales() []float64 {
 
 // unmet returns the terms whose multipliers are free to move, and their largest scaled residual.
 func (o *dual) unmet() (free []int, worst float64) {
-	s, r, scales := o.d.base(), o.residual(), o.scales()
+	s, r := o.d.base(), o.residual()
 	for i, t := range s.terms {
 		if s.alpha[i] != 0 || t.sign()*r[i] >= 0 {
-			noise := 1e-13 * math.Abs(t.Bound)
-			free, worst = append(free, i), max(worst, (math.Abs(r[i])-noise)/scales[i])
+			free = append(free, i)
 		}
 	}
-	return free, worst
+	return free, o.worst(free)
+}
+
+// worst returns the largest scaled residual of some terms.
+func (o *dual) worst(terms []int) (worst float64) {
+	r, scales := o.residual(), o.scales()
+	for _, i := range terms {
+		noise := 1e-13 * math.Abs(o.d.base().terms[i].Bound)
+		worst = max(worst, (math.Abs(r[i])-noise)/scales[i])
+	}
+	return worst
 }
 
 // improve takes one step of Newton's method.
@@ -105,12 +120,23 @@ func (o *dual) improve(free []int, worst float64) error {
 	if err := o.checkFeasible(); err != nil {
 		return err
 	}
-	step, err := o.newtonStep(free)
+	free, stranded := o.confined(free)
+	if stranded && !o.braced {
+		o.braced = true
+		return o.move(o.brace())
+	}
+	step, length, err := o.newtonStep(free)
 	if err != nil {
 		return err
 	}
-	if err := o.search(from, step); err != nil {
+	share, err := o.search(from, step)
+	if err != nil {
 		return o.explain(err, floats.AddTo(step, step, from))
+	}
+	if share < 1 {
+		o.trusted = 2 * share * length
+	} else {
+		o.trusted = max(o.trusted, 3*length)
 	}
 	if _, now := o.unmet(); now < 1e-8 && now > worst/2 {
 		o.precision = now // round-off allows no more
@@ -118,15 +144,10 @@ func (o *dual) improve(free []int, worst float64) error {
 	return nil
 }
 
-// search moves along step to where the dual function's slope has about vanished,
-// or as far as the signs of the multipliers allow.
-func (o *dual) search(from, step []float64) error {
+// search moves along step to where the dual function's slope has about vanished, or to its end.
+// It returns the share of the step that it has taken.
+func (o *dual) search(from, step []float64) (float64, error) {
 	terms, t := o.d.base().terms, 1.0
-	for i, term := range terms {
-		if term.sign()*step[i] < 0 {
-			t = min(t, -from[i]/step[i])
-		}
-	}
 	at := func(t float64) []float64 {
 		alpha := floats.AddScaledTo(make([]float64, len(from)), from, t, step)
 		for i, term := range terms {
@@ -142,20 +163,23 @@ func (o *dual) search(from, step []float64) error {
 	for try := range 24 {
 		before := o.d
 		err := o.move(at(t))
-		if stalled := errors.Is(err, errPairsStall); errors.Is(err, errEscapes) || stalled && stalls < 2 {
+		// A trial that meets a limit may only have gone too far.
+		if stalled := isLimit(err); errors.Is(err, errEscapes) || stalled && stalls < 2 {
 			if o.d, hi, slopeHi, t = before, t, math.Inf(-1), (lo+t)/2; stalled {
 				stalls++
+			} else {
+				o.wary = true
 			}
 			continue
 		}
 		if err != nil {
-			return err
+			return 0, err
 		}
 		slope := floats.Dot(step, o.residual())
 		risen := o.meshes > meshes || o.value() >= value-1e-9*(1+math.Abs(value))
 		switch {
 		case slope >= 0 && (try == 0 || slope <= 0.8*first), slope < 0 && slope >= -first/2 && risen:
-			return nil
+			return t, nil
 		case slope > 0:
 			lo, slopeLo = t, slope
 		default:
@@ -168,16 +192,16 @@ func (o *dual) search(from, step []float64) error {
 		t = lo + share*(hi-lo)
 	}
 	if !scalar.Finite(slopeHi) {
-		return errEscapes
+		return 0, errEscapes
 	}
-	return nil
+	return t, nil
 }
 
 // move settles the gas at the given multipliers, on a mesh that suits it there.
 func (o *dual) move(alpha []float64) error {
 	if o.units != nil && !o.d.base().frozen {
 		for i, scale := range o.scales() {
-			if math.Abs(alpha[i]-o.surveyed[i])*max(scale, o.units[i]) > 0.5 && o.d.base().terms[i].bit == 0 {
+			if moved := math.Abs(alpha[i]-o.surveyed[i]) * max(scale, o.units[i]); (moved > 0.5 || o.wary && moved > 0) && o.d.base().terms[i].bit == 0 {
 				if err := o.survey(alpha); err != nil {
 					return err
 				}

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"math"
 	"slices"
+
+	"github.com/fempde/fempde/internal/scalar"
 )
 
 // cut holds the ends of an interval of the support.
@@ -267,12 +269,12 @@ func (s *spectral) negativeGaps() (pieces []cut) {
 	gaps := s.trueGaps(at...)
 	for i, z := range at {
 		if s.elements[s.nearest(real(z))].origin == real(z) {
-			gaps[i] = math.Inf(-1)
+			gaps[i] = math.Inf(-1) // what falls toward an edge is no dip
 		}
 	}
 	for i := 1; i+1 < len(at); i++ {
 		rise := max(gaps[i-1], gaps[i+1]) - gaps[i]
-		if !(gaps[i] < gaps[i-1] && gaps[i] <= gaps[i+1] && gaps[i] < min(rise, nearlyCharged)) {
+		if !(scalar.Finite(gaps[i]) && gaps[i] < gaps[i-1] && gaps[i] <= gaps[i+1] && gaps[i] < min(rise, nearlyCharged)) {
 			continue
 		}
 		lo, hi := real(at[i-1]), real(at[i+1])

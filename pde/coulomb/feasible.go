@@ -33,7 +33,12 @@ func (o *dual) checkFeasible() error {
 	}
 	// The dual function bounds the energy of a measure that meets the constraints.
 	hopeless := floats.Dot(s.alpha, o.residual()) > 1e8*(1+math.Abs(s.energy()))
-	slack := 1e-9 * size
+	// A high moment falls by many orders as the gas shrinks, so round-off is judged by the terms as they are now.
+	present := 0.0
+	for i, scale := range o.scales() {
+		present += math.Abs(s.alpha[i]) * (scale + math.Abs(s.terms[i].Bound))
+	}
+	slack := 1e-9 * min(size, present)
 	if size < large {
 		slack = -0.02 * size
 	}

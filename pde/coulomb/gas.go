@@ -3,6 +3,7 @@ package coulomb
 import (
 	"context"
 	"math"
+	"slices"
 
 	"github.com/fempde/fempde/internal/audit"
 	"github.com/fempde/fempde/internal/region"
@@ -97,6 +98,10 @@ func (g *gas) everyTerm() []int {
 		every[i] = i
 	}
 	return every
+}
+
+func (g *gas) hasPairs() bool {
+	return slices.ContainsFunc(g.terms, func(t term) bool { return t.isPair() })
 }
 
 func (g *gas) values(f pde.Func, zs []point) []float64 { return sample(f, batchOf(g.dim, zs)) }

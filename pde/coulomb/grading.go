@@ -15,6 +15,9 @@ const (
 	growth = 0.25
 	// lightest is the mass, over the tolerance's square root, below which a cell at a detail is not refined.
 	lightest = 0.1
+	// scoutedShare is the size of the first cells at a break within a cut, over its distance from the next.
+	// It leaves about ten cells between two breaks, which tell whether a bound on the mass there binds.
+	scoutedShare = 1.0 / 16
 )
 
 // feature asks for cells of size·(d/length)^power at distance d from a place, between
@@ -29,9 +32,6 @@ func (f feature) smallest() float64 {
 }
 
 func (f feature) sizeAt(x float64) float64 {
-	if x < f.lo || x > f.hi {
-		return math.Inf(1)
-	}
 	return max(f.smallest(), f.size*math.Pow(math.Abs(x-f.at)/f.length, f.power))
 }
 
@@ -98,13 +98,15 @@ func (g *gas) newSizing(features []feature, limit func(x float64) float64, place
 	}
 	places = within(append(places, floats.Span(make([]float64, 64), lo, hi)[:63]...))
 	s := sizing{breaks: g.findBreaks(lo, hi)}
-	for s.x = within(append(places, s.breaks...)); len(s.size) < len(s.x); {
-		x := s.x[len(s.size)]
-		size := min((hi-lo)/24, limit(x))
-		for _, f := range features {
-			size = min(size, f.sizeAt(x))
+	s.x = within(append(places, s.breaks...))
+	s.size = slices.Repeat([]float64{(hi - lo) / 24}, len(s.x))
+	for _, f := range features {
+		for i, _ := slices.BinarySearch(s.x, f.lo); i < len(s.x) && s.x[i] <= f.hi; i++ {
+			s.size[i] = min(s.size[i], f.sizeAt(s.x[i]))
 		}
-		s.size = append(s.size, max(size, 2e-13*(math.Abs(x)+spare)))
+	}
+	for i, x := range s.x {
+		s.size[i] = max(min(s.size[i], limit(x)), 2e-13*(math.Abs(x)+spare))
 	}
 	for i, n := 1, len(s.x); i < n; i++ {
 		s.size[i] = min(s.size[i], s.size[i-1]+growth*(s.x[i]-s.x[i-1]))
@@ -196,7 +198,15 @@ func (l *line) sizing(fineness float64, wells []well) sizing {
 			features = append(features, w.feature())
 		}
 	}
-	for _, w := range relevantWells(fieldOf(l), l.gapAt, l.details.wells, func(well) bool { return true }) {
+	var charged []well
+	uncharged := relevantWells(fieldOf(l), l.gapAt, l.details.wells, func(w well) bool {
+		if c := cellOf(l.nodes, real(w.at+w.floor)); c >= 0 && l.mass[c] > 0 && l.width[c] < w.width {
+			charged = append(charged, w) // its gap need not be summed
+			return false
+		}
+		return true
+	})
+	for _, w := range append(charged, uncharged...) {
 		features = append(features, evenly(real(w.at)-w.width, real(w.at)+w.width, detailCell*w.width*l.detailShrinking(w, fineness)))
 	}
 	longest := 0.0
@@ -213,8 +223,12 @@ func (l *line) sizing(fineness float64, wells []well) sizing {
 		lo, hi := a-2*l.width[run[0]], b+2*l.width[run[1]-1]
 		size := (b - a) * fineness / math.Cbrt(mass)
 		features = append(features, feature{a, lo, hi, size, b - a, 0.5}, feature{b, lo, hi, size, b - a, 0.5})
-		for _, wall := range l.breaks {
-			if wall >= a && wall <= b {
+		for k, wall := range l.breaks {
+			if wall > a && wall < b && fineness == firstFineness && !l.hasPairs() {
+				// Cells that only find the cuts need not show the density here.
+				h := min(wall-l.breaks[k-1], l.breaks[k+1]-wall) * scoutedShare
+				features = append(features, evenly(wall-h, wall+h, h))
+			} else if wall >= a && wall <= b {
 				features = append(features, feature{wall, a, b, size, b - a, 0.75})
 			}
 		}
@@ -244,7 +258,12 @@ func (l *line) adapt(wells []well) (discretisation, error) {
 		}
 		return c < 0 || l.width[c] >= w.width/2
 	})
-	wanted, last, walls := l.sizing(l.fineness, missed), len(l.cells)-1, l.Domain.Box()
+	// The empty wells that are resolved stay so, or two that are missed in turn would never end.
+	kept := relevantWells(fieldOf(l), l.gapAt, wells, func(w well) bool {
+		c := cellOf(l.nodes, real(w.at))
+		return !w.detail && c >= 0 && l.mass[c] == 0 && l.width[c] < w.width/2
+	})
+	wanted, last, walls := l.sizing(l.fineness, slices.Concat(missed, kept)), len(l.cells)-1, l.Domain.Box()
 	escapes := l.nodes[0] > walls.Min[0] && l.mass[0]+l.mass[1] > 0 || l.nodes[last+1] < walls.Max[0] && l.mass[last-1]+l.mass[last] > 0
 	coarse := false
 	for c, width := range l.width {

@@ -28,6 +28,8 @@ type line struct {
 
 	kernel            matrix
 	support, factored []bool
+	// uniform holds the masses on the factored support whose potential is 1.
+	uniform []float64
 	// pairs holds, for each pair term, the means of 2k between cells.
 	pairs [][]float64
 }
@@ -95,7 +97,9 @@ func cellOf(nodes []float64, x float64) int {
 	return max(after-1, 0)
 }
 
-func (l *line) cellMeans(f pde.Func, _ float64) []float64 { return l.means(f, l.cells, 1e-11) }
+func (l *line) cellMeans(f pde.Func, _ float64) []float64 {
+	return l.means(f, l.cells, max(roundOff, l.precision()))
+}
 
 // pairMeans returns the means of 2k between cells, by two Gauss points on each. Within
 // one cell, the difference is integrated on one side of the kink at zero.
@@ -144,14 +148,14 @@ func (l *line) balance(f []float64, total float64) (mass []float64, constant flo
 		if err := l.kernel.restrict(l.support); err != nil {
 			return nil, 0, err
 		}
-		l.factored = slices.Clone(l.support)
+		l.factored, l.uniform = slices.Clone(l.support), l.kernel.solve(slices.Repeat([]float64{1}, len(f)))
 	}
 	offset, load := f[l.kernel.kept[0]], slices.Clone(f)
 	floats.AddConst(-offset, load)
-	mass, uniform := l.kernel.solve(load), l.kernel.solve(slices.Repeat([]float64{1}, len(f)))
-	constant = (total + floats.Sum(mass)) / floats.Sum(uniform)
+	mass = l.kernel.solve(load)
+	constant = (total + floats.Sum(mass)) / floats.Sum(l.uniform)
 	floats.Scale(-1, mass)
-	floats.AddScaled(mass, constant, uniform)
+	floats.AddScaled(mass, constant, l.uniform)
 	return mass, constant + offset, nil
 }
 

@@ -46,14 +46,15 @@ func (g *gas) newModel(terms []int, alpha, residual, units []float64, curvature 
 
 // maximiseDual returns the multipliers at the maximum of a dual function that is quadratic, and its model there, or nil
 // if it is not finite. excess is S − b at alpha. The model is symmetric and the curvature is not quite, so steps are repeated while they help.
-func (g *gas) maximiseDual(terms []int, alpha, excess, units []float64, curvature *mat.Dense) ([]float64, *model) {
+// Each is damped by shift.
+func (g *gas) maximiseDual(terms []int, alpha, excess, units []float64, curvature *mat.Dense, shift float64) ([]float64, *model) {
 	if !scalar.Finite(mat.Sum(curvature) + floats.Sum(excess)) {
 		return nil, nil
 	}
 	alpha, residual := slices.Clone(alpha), negated(excess)
 	m := g.newModel(terms, alpha, residual, units, curvature)
 	for {
-		before, changes := m.violation(), m.changes(m.maximise(m.gradient, 0), alpha)
+		before, changes := m.violation(), m.changes(m.maximise(m.gradient, shift), alpha)
 		floats.Add(alpha, changes)
 		for i := range residual {
 			residual[i] -= floats.Dot(curvature.RawRowView(i), changes)

@@ -124,7 +124,7 @@ func (d *droplet) meetBounds(s schur, terms []int, o *outcome) {
 		responses[j] = s.respond(1+j, 0, 1e4*s.slack)
 		curvature.SetCol(j, negated(responses[j].excess))
 	}
-	alpha, m := d.maximiseDual(terms, d.alpha, o.excess, d.units, curvature)
+	alpha, m := d.maximiseDual(terms, d.alpha, o.excess, d.units, curvature, 0)
 	if o.dual = m; m == nil {
 		o.robin = math.NaN()
 		return

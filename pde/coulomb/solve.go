@@ -89,7 +89,7 @@ func (g *gas) unconstrained() *gas {
 	return free
 }
 
-// scouting is how closely the constraints are met on the first mesh of the plane.
+// scouting is how closely the constraints are met on the first mesh.
 const scouting = 1e-3
 
 func isLimit(err error) bool {
@@ -124,18 +124,18 @@ type run struct {
 // solve scouts the gas on a coarse mesh, and then refines.
 func (r *run) solve() (*attempt, error) {
 	r.Tell("finding the support", 0)
-	first, precision := r.firstNodal, scouting
+	first := r.firstNodal
 	if r.dim == 1 {
-		first, precision = r.firstLine, r.precision()
+		first = r.firstLine
 	}
 	d, err := first(r.wells)
 	if err == nil {
-		d, err = meet(d, precision, true)
+		d, err = meet(d, scouting, true)
 	}
 	if err != nil {
 		return nil, err
 	}
-	if d, err = r.findLoose(d, precision); err != nil {
+	if d, err = r.findLoose(d); err != nil {
 		return nil, err
 	}
 	switch {
@@ -157,7 +157,7 @@ func (r *run) solve() (*attempt, error) {
 
 // findLoose notes the multipliers that have no one value. Those that may be as large as they
 // like are given a margin, since what just does on a coarse mesh lets mass through on a fine one.
-func (r *run) findLoose(d discretisation, precision float64) (discretisation, error) {
+func (r *run) findLoose(d discretisation) (discretisation, error) {
 	s, margin := d.base(), false
 	r.loose, s.alpha = map[int]string{}, slices.Clone(s.alpha)
 	for _, barrier := range r.barriers {
@@ -174,7 +174,7 @@ func (r *run) findLoose(d discretisation, precision float64) (discretisation, er
 	if !margin {
 		return d, nil
 	}
-	return meet(d, precision, false)
+	return meet(d, scouting, false)
 }
 
 // refinePlane refines until the support is some cells thick everywhere, and then follows

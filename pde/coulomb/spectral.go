@@ -39,6 +39,9 @@ type spectral struct {
 	accuracy float64
 	// violation is about the mass concerned where the density or the gap is negative.
 	violation float64
+	// damping is the shift of Levenberg and Marquardt. Statistics that nearly repeat each other would answer
+	// misplaced edges with large multipliers, so it follows the error of the cuts, and vanishes with it.
+	damping float64
 	// work counts the factorisations, in those of the largest matrix that is allowed.
 	work        *float64
 	collocation *collocation
@@ -50,7 +53,7 @@ func (r *run) refineLine(l *line) (*attempt, error) {
 	const tries = 2
 	var followed *attempt
 	limit, work := "", 0.0
-	for try := 1; !slices.ContainsFunc(r.terms, func(t term) bool { return t.isPair() }); try++ {
+	for try := 1; !r.hasPairs(); try++ {
 		s, err := l.follow(&work)
 		if err == nil {
 			followed, err = r.refine(s)
@@ -68,7 +71,11 @@ func (r *run) refineLine(l *line) (*attempt, error) {
 		}
 		l = finer.(*line)
 	}
-	best, err := r.refine(l)
+	var best *attempt
+	d, err := meet(l, r.precision(), false)
+	if err == nil {
+		best, err = r.refine(d)
+	}
 	if followed != nil && (err == nil && followed.excess < best.excess || errors.Is(err, r.ctx.Err()) && pde.OutOfTime(r.ctx)) {
 		best, r.limit, err = followed, limit, nil
 	}
@@ -88,7 +95,7 @@ func (r *run) orCells(l *line, a *attempt, err error) (*attempt, error) {
 func (l *line) follow(work *float64) (*spectral, error) {
 	s := &spectral{
 		field: l.newField(slices.Clone(l.alpha), nil), expansion: newExpansion(nil, l.breaks), robin: l.robin,
-		scout: &l.sites, accuracy: l.Target(), work: work, collocation: new(collocation),
+		scout: &l.sites, accuracy: l.Target(), work: work, collocation: new(collocation), damping: scouting,
 	}
 	for i := range l.terms {
 		s.statistics, s.units = append(s.statistics, l.statistic(i)), append(s.units, l.unit(i))
@@ -136,6 +143,7 @@ func (s *spectral) settle(elements []element) error {
 		}
 		parts, resolved := s.refinement(s.accuracy, 0)
 		moved, placed := s.movedCuts()
+		s.damping = min(scouting, s.misplacement()+s.violation)
 		if resolved && placed {
 			return nil
 		}

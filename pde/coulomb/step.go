@@ -27,18 +27,25 @@ func (o *dual) model(terms []int) (*model, error) {
 	return s.newModel(terms, s.alpha, o.residual(), o.scales(), curvature), nil
 }
 
-// newtonStep returns the step of the free multipliers, at most ten times their size.
-func (o *dual) newtonStep(free []int) ([]float64, error) {
+// newtonStep returns the step of the free multipliers, at most ten times their size, and its length in their units.
+//
+// The model knows only the present support. A combination of statistics that is small there may be large
+// beside it, and then a step along it opens cuts or pieces. So the step is held within a trust region by
+// the shift of Levenberg and Marquardt, which takes most from such combinations.
+func (o *dual) newtonStep(free []int) (step []float64, length float64, err error) {
 	m, err := o.model(free)
 	if err != nil {
-		return nil, err
+		return nil, 0, err
 	}
 	best, reach := m.maximise(m.gradient, 0), 10*max(1, floats.Norm(m.floor, math.Inf(1)))
-	if floats.Norm(best, math.Inf(1)) > reach && len(free) > 1 {
-		// Levenberg and Marquardt's shift gives a direction where the statistics can move only together.
-		best = m.maximise(m.gradient, m.violation()/reach/10)
+	if len(free) > 1 {
+		reach = min(reach, o.trusted)
+		// The step is no longer than the gradient over the shift.
+		for shift := m.violation() / reach / 1e3; floats.Norm(best, math.Inf(1)) > reach && shift < m.violation()/reach; shift *= 4 {
+			best = m.maximise(m.gradient, shift)
+		}
 	}
-	step := m.changes(best, o.d.base().alpha)
-	floats.Scale(min(1, reach/floats.Norm(best, math.Inf(1))), step)
-	return step, nil
+	step, length = m.changes(best, o.d.base().alpha), floats.Norm(best, math.Inf(1))
+	floats.Scale(min(1, reach/length), step)
+	return step, min(length, reach), nil
 }
