@@ -3,6 +3,7 @@ package coulomb
 import (
 	"context"
 	"math"
+	"slices"
 
 	"github.com/fempde/fempde/internal/audit"
 	"github.com/fempde/fempde/internal/region"
@@ -88,6 +89,19 @@ func newGas(ctx context.Context, p Problem) (*gas, error) {
 	}
 	g.findBorders()
 	return g, nil
+}
+
+// everyTerm returns the places of all the terms.
+func (g *gas) everyTerm() []int {
+	every := make([]int, len(g.terms))
+	for i := range every {
+		every[i] = i
+	}
+	return every
+}
+
+func (g *gas) hasPairs() bool {
+	return slices.ContainsFunc(g.terms, func(t term) bool { return t.isPair() })
 }
 
 func (g *gas) values(f pde.Func, zs []point) []float64 { return sample(f, batchOf(g.dim, zs)) }

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"sync"
 
 	"gonum.org/v1/gonum/floats"
 
@@ -193,6 +194,7 @@ func (d *droplet) missingLayers() (seeds []seed) {
 			}
 		}
 	}
+	gapAt := sync.OnceValue(d.gaps)
 	for _, in := range slices.Sorted(maps.Keys(sides)) {
 		var at []point
 		for _, corner := range sides[in] {
@@ -205,7 +207,7 @@ func (d *droplet) missingLayers() (seeds []seed) {
 				at[2*i+1] = segment{at[2*i], at[2*i+1]}.at(max(offset, masses[corner]/(rho[2*i+1]*length*length)))
 			}
 		}
-		gaps := d.gapAt(f.extendScalar(in, d.value))(at)
+		gaps := gapAt()(f.extendScalar(in, d.value))(at)
 		for i, corner := range sides[in] {
 			length, rho, s := f.side(corner).length(), rho[2*i+1], norm(at[2*i+1]-at[2*i])
 			depth := min(length, s/2+(gaps[2*i]-gaps[2*i+1])/(4*math.Pi*rho*s))

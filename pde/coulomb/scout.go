@@ -97,7 +97,7 @@ func (n *nodal) adapt(wells []well) (discretisation, error) {
 // lighten refines about the vertices that carry too much mass, and the parts of valleys
 // that have mass off their floors, if there are any.
 func (n *nodal) lighten(parts []well) (discretisation, error) {
-	marked := make([]bool, n.chart.NumCells())
+	marked, heaviest := make([]bool, n.chart.NumCells()), n.heaviestIn()
 	n.markTips(marked)
 	for _, w := range parts {
 		if c, _, _ := n.locator.Locate(real(w.at+w.floor), imag(w.at+w.floor)); c >= 0 && n.chart.Diameter(int(c)) >= w.width {
@@ -111,7 +111,7 @@ func (n *nodal) lighten(parts []well) (discretisation, error) {
 	}
 	heaviestAside := heaviestVertex * max(aside, leastAside)
 	for corner, v := range n.chart.Cells {
-		if (n.mass[v] > heaviestVertex || n.mass[v] > heaviestAside && !n.spine.marks[v]) && n.width[v] > 1e-9*(n.length+norm(n.at[v])) {
+		if (n.mass[v] > heaviest(n.chart.zones[corner/3]) || n.mass[v] > heaviestAside && !n.spine.marks[v]) && n.width[v] > 1e-9*(n.length+norm(n.at[v])) {
 			marked[corner/3] = true
 		}
 	}
