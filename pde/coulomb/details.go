@@ -153,8 +153,17 @@ func (d *details) addMoments(s *sites, field pde.Func, tolerance float64) (err e
 	}
 	var statistics, observables []audit.Term
 	for _, t := range s.terms {
-		if t.Statistic.Value != nil {
-			statistics = append(statistics, termOf(t.Statistic.Value))
+		if t.Statistic.Value == nil {
+			continue
+		}
+		whole := termOf(t.Statistic.Value)
+		if s.dim == 1 || len(s.seams) == 0 || !whole.Func.IsIndicator() {
+			statistics = append(statistics, whole)
+			continue
+		}
+		// Meshes follow each seam of an indicator by itself, however close they come to each other.
+		for _, seam := range whole.Func.Switches() {
+			statistics = append(statistics, audit.Term{Func: seam.Sign(), Scale: whole.Scale})
 		}
 	}
 	for k, o := range s.Observables {
@@ -168,12 +177,16 @@ func (d *details) addMoments(s *sites, field pde.Func, tolerance float64) (err e
 	if d.moments, err = space.Features(s.ctx, audit.Query{Terms: observables, Tolerance: tolerance}); err != nil {
 		return err
 	}
+	ofField := len(d.wells)
 	if err := d.add(s.gas, sizes, field); err != nil {
 		return err
 	}
 	before := len(d.wells)
 	if err = d.add(s.gas, d.moments, field); s.dim == 2 && (err != nil || len(d.wells)-before > mostDetails/8) {
 		d.wells, d.unmeshed, err = d.wells[:before], true, nil
+	}
+	for k := ofField; k < len(d.wells); k++ {
+		d.wells[k].ofMoment = true
 	}
 	return err
 }
@@ -282,8 +295,8 @@ func (d details) farField(z point) float64 {
 	return math.Log(dot(z-d.centre, z-d.centre) + core*core*d.radius*d.radius)
 }
 
-// mostTiles bounds the details that are kept, of which only some are near the charge.
-const mostTiles = 8 * mostDetails
+// mostTiles bounds the details that are kept, of which only some are near the charge and in no valley.
+const mostTiles = 40 * mostDetails
 
 func tooNarrow(g *gas, w well) *pde.ToleranceError {
 	return &pde.ToleranceError{Limit: fmt.Sprintf("a formula has more narrow features than a mesh can resolve, such as one about %.1g wide near %s: "+

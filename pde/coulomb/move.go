@@ -16,6 +16,8 @@ type strips struct {
 	width []float64
 	// shift is the same at each knot of a cell that the edge crosses, and NaN elsewhere.
 	shift []float64
+	// slide is how far each knot of a ribbon should move across its valley.
+	slide []float64
 	// harm is the mass of each panel's strip times its width, over the gas's radius.
 	harm []float64
 	// misfit is their sum, and movable the part of it that the knots can remove.
@@ -27,7 +29,7 @@ type strips struct {
 func (d *droplet) strips() *strips {
 	f, panels := d.front, d.layer.panels
 	s := &strips{panels: panels, width: make([]float64, len(panels)), harm: make([]float64, len(panels)), shift: make([]float64, len(f.knots))}
-	rho := d.layer.sample(pde.Stack(d.density), 1, leftCell)[0]
+	rho := d.stripDensities()
 	masses, capacities := s.shift, make([]float64, len(f.knots))
 	// widthOf is the width of a strip of the given mass. Where the density is not
 	// positive, the edge must withdraw whatever its charge.
@@ -38,11 +40,11 @@ func (d *droplet) strips() *strips {
 		return min(d.radius, max(-d.radius, mass/capacity))
 	}
 	for p, panel := range panels {
-		mass, capacity := d.outcome.mass[p], panelMean(rho, p)*panel.length()
+		mass, capacity := d.outcome.mass[p], rho[p]*panel.length()
 		if panel.role == loose || panel.role != free && mass >= 0 {
 			continue
 		}
-		s.width[p] = widthOf(mass, capacity)
+		s.width[p] = widthOf(mass, rho[p]*f.span(panel))
 		s.harm[p] = math.Abs(mass*s.width[p]) / d.radius
 		if s.misfit += s.harm[p]; panel.role != free {
 			s.movable += s.harm[p]
@@ -59,11 +61,16 @@ func (d *droplet) strips() *strips {
 			s.shift[k] = math.NaN()
 		} else {
 			s.shift[k] = widthOf(mass, capacities[k])
-			s.movable += math.Abs(mass*s.shift[k]) / d.radius
+			if !knot.thin {
+				s.movable += math.Abs(mass*s.shift[k]) / d.radius
+			}
 		}
 		if knot.level < 0 {
 			inside = append(inside, knot.at)
 		}
+	}
+	for p, move := range f.fitRibbons(s) {
+		s.movable += math.Abs(rho[p]) * panels[p].length() * move * move / d.radius
 	}
 	rho, s.negative = d.values(d.density, inside), make([]bool, len(f.knots))
 	for k, knot := range f.knots {
@@ -72,6 +79,37 @@ func (d *droplet) strips() *strips {
 		}
 	}
 	return s
+}
+
+// stripDensities returns the density in each panel's strip. Beside a ribbon on a flat floor, that is far
+// above the one on the panel, by which Newton's method would overshoot.
+func (d *droplet) stripDensities() []float64 {
+	// Each step takes this power of the misfit, which converges up to F = y⁸.
+	const steps, power = 8, 0.25
+	panels, samples := d.layer.panels, d.layer.sample(pde.Stack(d.density), 1, leftCell)[0]
+	rho := make([]float64, len(panels))
+	var growing []int
+	for p, panel := range panels {
+		rho[p] = panelMean(samples, p)
+		if in, _ := d.front.inRibbon(panel.cell); in && panel.role == free && d.outcome.mass[p] > 0 && rho[p] > 0 {
+			growing = append(growing, p)
+		}
+	}
+	for step := 0; step < steps && len(growing) > 0; step++ {
+		at := make([]point, len(growing))
+		for k, p := range growing {
+			width := d.outcome.mass[p] / (rho[p] * d.front.span(panels[p]))
+			at[k] = panels[p].middle() + times(min(width, d.front.span(panels[p]))/2, panels[p].normal())
+		}
+		unsettled := growing[:0]
+		for k, middle := range d.values(d.density, at) {
+			if p := growing[k]; middle > 1.1*rho[p] && scalar.Finite(middle) {
+				rho[p], unsettled = rho[p]*math.Pow(middle/rho[p], power), append(unsettled, p)
+			}
+		}
+		growing = unsettled
+	}
+	return rho
 }
 
 // faint is a density that does not matter.
@@ -111,6 +149,8 @@ func (f *front) move(s *strips, fresh bool) {
 		switch {
 		case !scalar.Finite(distance[k]):
 			knot.level = math.Copysign(knot.size, knot.level)
+		case crossed[k] > 0 && knot.thin:
+			knot.level -= step
 		case crossed[k] > 0 && !fresh && math.Abs(step) < 0.3*knot.size:
 			knot.level -= step * slope[k] / crossed[k]
 		default:
@@ -131,6 +171,7 @@ func (f *front) move(s *strips, fresh bool) {
 			}
 		}
 	}
+	f.slide(s)
 	f.commit()
 }
 

@@ -24,24 +24,33 @@ type reading struct {
 	energy, robin float64
 	// multipliers has one for each constraint, and statistics one for each term.
 	multipliers, statistics []float64
-	observables             []integral
-	mass, complementarity   float64
+	// alpha holds the terms' multipliers, and dual the dual function about them, unless none binds.
+	alpha                 []float64
+	dual                  *model
+	observables           []integral
+	mass, complementarity float64
 	// peak is the largest density, or zero if that is not known to be finite.
 	peak     float64
 	unknowns int
 
-	// errorBound is a relative error that every number may have, and the next two those of
+	// errorBound is a relative error that every number may have, and the next three those of
 	// single numbers. They are what the level knows of itself, without a coarser one.
 	errorBound, energyError, singularError float64
+	probeErrors                            []float64
 	// gain is the most by which one refinement may be believed to lower an error, and safetyFactor
 	// the least share of a change that may be taken for the error.
 	gain, safetyFactor float64
 	// selfChecked says that the error bound is all of the error, and is about the tolerance.
 	selfChecked bool
+	// crowded says that the level has so many rims that two levels are enough.
+	crowded bool
 }
 
 // roundOff is the relative error below which the kernels are not known.
 const roundOff = 1e-11
+
+// singularScale is the error that the singular mass may have, over the tolerance.
+const singularScale = 10.0
 
 // attempt is a level with its numbers and their estimated errors.
 type attempt struct {
@@ -54,6 +63,10 @@ type attempt struct {
 	// changes holds how far each number moved from the level before, or nil.
 	changes []float64
 	excess  float64
+	// doubtful holds, by their places, what the probes on the plane's edge would read within the support.
+	doubtful map[int]float64
+	// dependent holds the places of the numbers that are too ill conditioned to be held to the tolerance.
+	dependent []int
 	// early marks a level that has too few before it to end the refinement.
 	early bool
 }
@@ -106,9 +119,14 @@ func (r *run) judge(l level, before *attempt) (*attempt, error) {
 		a.numbers[i].Error += (read.errorBound + roundOff) * a.numbers[i].Scale
 	}
 	r.loosen(a)
+	r.releaseDependent(a, before)
+	crowded := before != nil && before.changes == nil && before.reading.crowded
+	if crowded {
+		a.shareChanges()
+	}
 	_, a.excess = a.numbers.Worst(r.Target())
 	// Two levels may agree by chance, unless an error bound vouches for them. A droplet's energy is well inside its own.
-	a.early = before == nil || before.changes == nil && !before.reading.selfChecked && !(r.energyOnly && read.errorBound > 0)
+	a.early = before == nil || before.changes == nil && !before.reading.selfChecked && !crowded && !(r.energyOnly && read.errorBound > 0)
 	return a, nil
 }
 
@@ -120,6 +138,9 @@ func (a *attempt) change(before *attempt, i int) float64 {
 		return q.Scale
 	}
 	change := math.Abs(q.Value - before.numbers[i].Value)
+	if was, onEdge := before.doubtful[i]; onEdge && q.Value > 0 {
+		change = math.Abs(q.Value - was)
+	}
 	if a.changes = append(a.changes, change); before.changes == nil {
 		return change
 	}
@@ -127,6 +148,20 @@ func (a *attempt) change(before *attempt, i int) float64 {
 		return max(change, before.changes[i]/min(a.reading.gain, 6)) // these are no moments, and less regular
 	}
 	return estimate.Contracted(change, before.changes[i], a.reading.gain, a.reading.safetyFactor)
+}
+
+// shareChanges raises every error to what is left of the largest change, at second order. One number may
+// agree between two levels by chance, but not all of them.
+func (a *attempt) shareChanges() {
+	largest := 0.0
+	for i, q := range a.numbers {
+		if q.Role == pde.Held && q.Scale > 0 {
+			largest = max(largest, a.changes[i]/q.Scale)
+		}
+	}
+	for i := range a.numbers {
+		a.numbers[i].Error = max(a.numbers[i].Error, largest/3*a.numbers[i].Scale)
+	}
 }
 
 // loosen releases the multipliers that have no one value, and the Robin constant with them.
@@ -171,8 +206,7 @@ func (a *attempt) list(g *gas, peak float64) {
 	}
 	result("robin_constant", read.robin)
 	a.frameStart = len(a.numbers)
-	// The singular mass and the probes may take ten times the tolerance.
-	a.numbers = append(a.numbers, pde.Quantity{Name: "singular_mass", Value: singularMass(a.measure.singular()), Error: read.singularError, Scale: 10})
+	a.numbers = append(a.numbers, pde.Quantity{Name: "singular_mass", Value: singularMass(a.measure.singular()), Error: read.singularError, Scale: singularScale})
 	for k, moment := range read.observables {
 		a.numbers = append(a.numbers, pde.Quantity{
 			Group: pde.Observables, Name: g.Observables[k].Name, Value: moment.Value, Error: moment.Error, Scale: math.Abs(moment.Size),
@@ -182,16 +216,23 @@ func (a *attempt) list(g *gas, peak float64) {
 		return
 	}
 	first := len(a.numbers)
+	a.doubtful = map[int]float64{}
 	for i, rho := range sample(a.measure.density, g.Probes) {
 		q := pde.Quantity{Group: pde.Probes, Name: "density", Index: []int{i}, Value: rho}
+		if read.probeErrors != nil {
+			q.Error = read.probeErrors[i]
+		}
 		if a.measure.onEdge(pointAt(g.Probes, i)) || !scalar.Finite(rho) {
 			q.Role, q.Error = pde.Estimated, sample(a.measure.bulk, g.Probes.Slice(i, i+1))[0]
+			if g.dim == 2 {
+				a.doubtful[first+i] = q.Error
+			}
 		} else {
 			peak = max(peak, rho)
 		}
 		a.numbers = append(a.numbers, q)
 	}
 	for i := range a.numbers[first:] {
-		a.numbers[first+i].Scale = 10 * peak
+		a.numbers[first+i].Scale = 10 * peak // probes may take ten times the tolerance
 	}
 }

@@ -1,6 +1,7 @@
 package coulomb
 
 import (
+	"errors"
 	"math"
 	"slices"
 
@@ -11,6 +12,8 @@ import (
 const (
 	// heaviestVertex is the mass that a vertex of the first mesh may carry.
 	heaviestVertex = 1.0 / 120
+	// leastAside is the mass of a blob on a thin support below which it gets fewer vertices than a whole gas.
+	leastAside = 0.05
 	// maxVertices bounds the meshes that the solver chooses itself, to about 1 GB.
 	maxVertices = 500_000
 	// bytesPerVertex is a low estimate.
@@ -22,7 +25,7 @@ var errVertexLimit = &pde.ToleranceError{Limit: "the support's edge could not be
 
 // firstNodal returns a mesh about the deepest well.
 func (g *gas) firstNodal(wells []well) (discretisation, error) {
-	c, disc, err := g.chartAbout(box{}, wells[:1])
+	c, disc, err := g.localField(make([]float64, len(g.terms))).chartAbout(box{}, wells[:1])
 	if err != nil {
 		return nil, err
 	}
@@ -45,7 +48,9 @@ func (n *nodal) adapt(wells []well) (discretisation, error) {
 	charged := n.charged()
 	centre, radius := charged.spread()
 	escapes := slices.ContainsFunc(charged.at, func(z point) bool { return !n.central(z) })
-	missed := relevantWells(fieldOf(n), n.gapAt, wells, func(w well) bool {
+	local := n.localField(n.alpha)
+	own, parts := local.apart(n.slid().floors(), wells)
+	missed := relevantWells(fieldOf(n), n.gapAt, own, func(w well) bool {
 		at := w.at
 		if w.detail {
 			at += w.floor
@@ -53,10 +58,16 @@ func (n *nodal) adapt(wells []well) (discretisation, error) {
 		c, _, _ := n.locator.Locate(real(at), imag(at))
 		return c < 0 || !n.central(at) || n.chart.Diameter(int(c)) >= w.width
 	})
-	if len(missed) == 0 && !escapes {
-		return n.lighten()
+	var unfollowed []well
+	if len(missed) == 0 && !escapes && !n.strayed() {
+		if next, err := n.lighten(parts); next != nil || err != nil {
+			return next, err
+		}
+		if unfollowed = n.unfollowed(local); unfollowed == nil {
+			return nil, nil
+		}
 	}
-	if len(missed) == 0 && !slices.ContainsFunc(wells, func(w well) bool {
+	if len(missed) == 0 && escapes && !slices.ContainsFunc(wells, func(w well) bool {
 		return !w.detail && (radius < 1e3*w.width || norm(w.at-centre) > radius/10)
 	}) {
 		return nil, errEscapes // along a valley that no survey meets
@@ -72,22 +83,35 @@ func (n *nodal) adapt(wells []well) (discretisation, error) {
 		seen[w] = true
 	}
 	missed = append(missed, relevantWells(fieldOf(n), n.gapAt, wells, func(w well) bool { return !seen[w] && (!escapes || n.central(w.at)) })...)
-	if len(missed) > mostDetails {
-		n.details.wells, n.details.unresolved = nil, tooNarrow(n.gas, missed[len(missed)/2]).Limit
+	c, disc, err := local.chartAbout(bounds, missed, slices.Concat(n.spineWells(), unfollowed)...)
+	if limit, is := errors.AsType[*pde.ToleranceError](err); is && n.details.wells != nil {
+		n.details.wells, n.details.unresolved = nil, limit.Limit
 		return n.adapt(n.known)
 	}
-	c, disc, err := n.chartAbout(bounds, missed)
 	if err != nil {
 		return nil, err
 	}
 	return newNodal(n.gas, c, disc, n)
 }
 
-// lighten refines about the vertices that carry too much mass, if there are any.
-func (n *nodal) lighten() (discretisation, error) {
-	marked := make([]bool, n.chart.NumCells())
+// lighten refines about the vertices that carry too much mass, and the parts of valleys
+// that have mass off their floors, if there are any.
+func (n *nodal) lighten(parts []well) (discretisation, error) {
+	marked, heaviest := make([]bool, n.chart.NumCells()), n.heaviestIn()
+	n.markTips(marked)
+	for _, w := range parts {
+		if c, _, _ := n.locator.Locate(real(w.at+w.floor), imag(w.at+w.floor)); c >= 0 && n.chart.Diameter(int(c)) >= w.width {
+			marked[c] = marked[c] || slices.ContainsFunc(n.chart.Cell(int(c)), func(v int32) bool { return n.mass[v] > 0 && !n.spine.marks[v] })
+		}
+	}
+	// What lies off the spine gets as many vertices as if it were alone.
+	aside := 1.0
+	for _, v := range n.spine.vertices {
+		aside -= n.mass[v]
+	}
+	heaviestAside := heaviestVertex * max(aside, leastAside)
 	for corner, v := range n.chart.Cells {
-		if n.mass[v] > heaviestVertex && n.width[v] > 1e-9*(n.length+norm(n.at[v])) {
+		if (n.mass[v] > heaviest(n.chart.zones[corner/3]) || n.mass[v] > heaviestAside && !n.spine.marks[v]) && n.width[v] > 1e-9*(n.length+norm(n.at[v])) {
 			marked[corner/3] = true
 		}
 	}
@@ -102,8 +126,8 @@ func (n *nodal) lighten() (discretisation, error) {
 type thinPart struct {
 	// cells marks those in it or beside it.
 	cells []bool
-	// vertices counts those that carry its mass.
-	vertices int
+	// vertices holds those that carry its mass.
+	vertices []int
 	mass     float64
 }
 
@@ -111,14 +135,16 @@ func (n *nodal) thinPart() thinPart {
 	rho, onRim, thick := n.densities(), n.onRims(), make([]bool, len(n.at))
 	for c := range n.chart.NumCells() {
 		cell := n.chart.Cell(c)
-		if slices.ContainsFunc(cell, func(v int32) bool { return n.mass[v] > max(0, 0.8*rho[v]*n.area[v]) || onRim[v] && n.mass[v] > 0 }) {
+		if slices.ContainsFunc(cell, func(v int32) bool {
+			return n.mass[v] > max(0, 0.8*rho[v]*n.area[v]) || (onRim[v] || n.spine.marks[v]) && n.mass[v] > 0
+		}) {
 			thick[cell[0]], thick[cell[1]], thick[cell[2]] = true, true, true
 		}
 	}
 	thin := thinPart{cells: make([]bool, n.chart.NumCells())}
 	for v, m := range n.mass {
 		if m > 0 && !thick[v] {
-			thin.vertices, thin.mass = thin.vertices+1, thin.mass+m
+			thin.vertices, thin.mass = append(thin.vertices, v), thin.mass+m
 		}
 	}
 	for corner, v := range n.chart.Cells {
@@ -130,9 +156,34 @@ func (n *nodal) thinPart() thinPart {
 	return thin
 }
 
+// leftOut is the mass that may lie in the thin part when the support's edge is first drawn.
+const leftOut = 0.002
+
+// unfollowed returns a well on each chord of the slender valleys in which the thin part lies.
+func (n *nodal) unfollowed(f field) (wells []well) {
+	if n.sought != nil && slices.Equal(n.sought, n.alpha) {
+		return nil
+	}
+	n.sought = append([]float64{}, n.alpha...)
+	thin := n.thinPart()
+	if thin.mass <= leftOut {
+		return nil
+	}
+	floors, seeds := n.slid().floors(), []well(nil)
+	for _, v := range thin.vertices {
+		if floors.nearest(n.at[v], 2*n.width[v]) < 0 {
+			seeds = append(seeds, well{at: n.at[v]})
+		}
+	}
+	for _, chord := range f.traceValleys(seeds, n.disc) {
+		wells = append(wells, well{at: chord.a, width: chord.length()})
+	}
+	return wells
+}
+
 // refined returns the mesh with the marked cells refined, or all if marked is nil.
 func (n *nodal) refined(marked []bool) (discretisation, error) {
-	m, err := n.chart.RefineDelaunay(marked)
+	m, err := n.slid().RefineDelaunay(marked)
 	if err != nil {
 		return nil, err
 	}
@@ -177,15 +228,9 @@ func (n *nodal) densities() []float64 {
 	return rho
 }
 
-// onRims marks the vertices on a wall, a seam, or the rim of a region whose bound is active.
+// onRims marks the vertices on a wall, a kink, or the rim of a region whose bound is active.
 func (n *nodal) onRims() []bool {
-	marks, edges, separating := make([]bool, len(n.at)), n.chart.Edges(), n.separating(n.activeTerms(n.alpha))
-	for e := range edges.Len() {
-		if a, b := edges.Cells[2*e], edges.Cells[2*e+1]; b >= 0 && (n.chart.zones[a]^n.chart.zones[b])&separating != 0 {
-			marks[edges.Vertices[2*e]], marks[edges.Vertices[2*e+1]] = true, true
-		}
-	}
-	return marks
+	return n.chart.endsOf(n.rimsOf(n.chart, n.activeTerms(n.alpha)))
 }
 
 // levelSet places the support's edge within the cells. A vertex in contact is as far
@@ -204,6 +249,8 @@ func (n *nodal) levelSet() levelSet {
 			depth[v] = min(1.5*h, max(h/2, math.Sqrt(n.gap[v]/(2*math.Pi*max(rho[v], 1e-300)))))
 		}
 	}
+	slid := n.slid()
+	n.placeRibbons(slid, depth)
 	type place struct {
 		vertex int32
 		zone   zone
@@ -216,7 +263,7 @@ func (n *nodal) levelSet() levelSet {
 			}
 		}
 	}
-	s := levelSet{n.chart, make([]float64, len(n.chart.Cells)), make([]float64, len(n.chart.Cells))}
+	s := levelSet{slid, make([]float64, len(n.chart.Cells)), make([]float64, len(n.chart.Cells))}
 	for corner, v := range n.chart.Cells {
 		if s.level[corner] = depth[v]; n.mass[v] > 0 {
 			s.charged[corner] = 1

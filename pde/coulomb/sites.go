@@ -54,6 +54,10 @@ type sites struct {
 	details details
 	// frozen says that the mesh is not to be adapted.
 	frozen bool
+	// relocate, unless nil, moves the sites that depend on the multipliers.
+	relocate func()
+	// fibres hold the mass of the sites that stand for strips across a valley.
+	fibres []fibre
 }
 
 func (s *sites) base() *sites { return s }
@@ -134,11 +138,23 @@ func (s *sites) statistic(i int) float64 { return s.mean(s.slope[i]) / s.terms[i
 
 // deviation returns the standard deviation of a term's slope.
 func (s *sites) deviation(i int) float64 {
-	mean, sum := s.mean(s.slope[i]), 0.0
+	mean, sum := s.mean(s.slope[i]), s.varianceAcross(i)
 	for k, m := range s.mass {
 		sum += m * (s.slope[i][k] - mean) * (s.slope[i][k] - mean)
 	}
 	return math.Sqrt(sum)
+}
+
+// unit returns the size of a change of a term's statistic that matters.
+func (s *sites) unit(i int) float64 {
+	switch t := &s.terms[i]; {
+	case t.bit != 0:
+		return math.Sqrt(t.Bound * (1 - t.Bound))
+	case s.flat(i):
+		return 1
+	default:
+		return max(s.deviation(i), 1e-9*math.Abs(t.Bound), 1e-300)
+	}
 }
 
 // flat reports whether a term's slope is constant on the support, but for a trace of mass that
@@ -191,7 +207,9 @@ func pairField(d discretisation, mass []float64) (sum []float64) {
 // settle finds the masses for the multipliers alpha, with pair fields good to precision.
 func settle(d discretisation, alpha []float64, precision float64) error {
 	s := d.base()
-	s.alpha = slices.Clone(alpha)
+	if s.alpha = slices.Clone(alpha); s.relocate != nil {
+		s.relocate()
+	}
 	linear, guess := slices.Clone(s.potential), make([]float64, len(s.at))
 	for i, t := range s.terms {
 		if t.isPair() {
@@ -283,6 +301,12 @@ func readSites(d discretisation, gap gapFunc, mean sampler) (*reading, error) {
 	r.multipliers = fieldOf(d).multipliers(gap, s.places(400))
 	for i := range s.terms {
 		r.statistics = append(r.statistics, s.statistic(i))
+	}
+	if r.alpha = s.alpha; len(s.terms) > 1 && floats.Norm(s.alpha, 1) > 0 {
+		var err error
+		if r.dual, err = (&dual{d: d}).model(s.everyTerm()); err != nil {
+			return nil, err
+		}
 	}
 	for k, m := range s.mass {
 		r.complementarity = max(r.complementarity, math.Abs(min(m, s.gap[k])))
