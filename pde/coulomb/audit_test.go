@@ -87,17 +87,12 @@ func TestInfiniteExpectationsAreRefused(t *testing.T) {
 	}
 }
 
-// Neither a pair function nor a groove that no mesh resolves may pass for absent.
+// A pair function that no mesh resolves may not pass for absent.
 func TestWhatCannotBeResolvedIsNotConverged(t *testing.T) {
 	long(t)
-	for i, p := range []coulomb.Problem{
-		gas(pde.Line(), onLine("x^2"), coulomb.Constraint{Pair: onLine("exp(-(x/1e-9)^2)"), Relation: coulomb.AtMost, Bound: 5e-10}),
-		gas(pde.Plane(), inPlane("x^2 + y^2 - 0.3*cos((x^2 + y^2 - 1.44)/8)^1000000")),
-	} {
-		s, err := coulomb.Solve(t.Context(), p)
-		if _, ok := errors.AsType[*pde.ToleranceError](err); !ok || s == nil || find(s, "energy").Error < 0.1 {
-			t.Errorf("case %d: got %v", i, err)
-		}
+	s, err := coulomb.Solve(t.Context(), gas(pde.Line(), onLine("x^2"), coulomb.Constraint{Pair: onLine("exp(-(x/1e-9)^2)"), Relation: coulomb.AtMost, Bound: 5e-10}))
+	if _, ok := errors.AsType[*pde.ToleranceError](err); !ok || s == nil || find(s, "energy").Error < 0.1 {
+		t.Errorf("got %v", err)
 	}
 }
 

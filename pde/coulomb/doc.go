@@ -19,8 +19,10 @@
 // method moves that through the mesh until boundary elements find no charge on it. If
 // this fails, as it does where F has a kink, the linear elements are refined instead.
 //
-// On the line the density is constant on the cells of a mesh that is graded toward
-// the ends of each cut: Galerkin's method, solved by the primal–dual active set.
+// A thin support is followed along the floor of its valley of F.
+//
+// On the line, Galerkin's method with a constant density on each cell finds the cuts, by the
+// primal–dual active set. Spectral elements then solve on those, while Newton's method moves their ends.
 //
 // Formulas are audited for wells and narrow features wherever charge could lie.
 package coulomb

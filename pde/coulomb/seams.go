@@ -9,9 +9,6 @@ import (
 	"github.com/fempde/fempde/pde"
 )
 
-// maxSeams bounds the seams that meshes follow. With more, they follow none.
-const maxSeams = 16
-
 // border is a curve given by a function, which is positive in the zones that have its bit.
 type border struct {
 	Function
@@ -20,13 +17,13 @@ type border struct {
 	circle mesh.Disc
 }
 
-// findBorders lists the seams of the field and the circles among the outlines.
+// findBorders lists the seams of the field, unless zones have too few bits for them, and the circles among the outlines.
 func (g *gas) findBorders() {
 	parts := []pde.Func{g.Potential.Value}
 	for _, t := range g.terms {
 		parts = append(parts, t.Statistic.Value)
 	}
-	if g.switches = pde.Switches(parts...); len(g.switches) <= min(maxSeams, maxRegions-len(g.regions)) {
+	if g.switches = pde.Switches(parts...); len(g.switches) <= maxRegions-len(g.regions) {
 		for i, seam := range g.switches {
 			g.seams = append(g.seams, border{Function: Function{Value: seam, Gradient: seam.Gradient()}, bit: 1 << (len(g.regions) + i)})
 		}
