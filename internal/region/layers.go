@@ -238,8 +238,14 @@ func (z *zeros) spread() (points []point) {
 	}
 	all := append(z.crossings(from, to), z.trace(nil)...)
 	slices.SortStableFunc(all, func(a, b point) int { return cmp.Compare(distance(a, heart), distance(b, heart)) })
+	// On a small closed curve they are as far apart as that allows.
+	across := 0.0
 	for _, p := range all {
-		crowded := slices.ContainsFunc(points, func(q point) bool { return distance(p, q) < z.size()/(4*layeredCells) })
+		across = max(across, distance(p, all[0]))
+	}
+	apart := min(z.size()/(4*layeredCells), max(across/4, z.size()/(layeredCells*thinness*4)))
+	for _, p := range all {
+		crowded := slices.ContainsFunc(points, func(q point) bool { return distance(p, q) < apart })
 		if q := z.frame.apply(p); !crowded && len(points) < most && z.ground.Contains(q[0], q[1]) {
 			points = append(points, p)
 		}

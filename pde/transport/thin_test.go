@@ -22,6 +22,7 @@ func TestThinAndKinkedDensities(t *testing.T) {
 		"turned funnel": {turned.Replace(funnel), math.Exp(4.5), []float64{2, 1}, [2]float64{0.8, -0.6}},
 		"ring":          {"-(hypot(x, y)/(1 + t) - 1)^2/2e-6", 1 + 3e-6, []float64{0.6, 0.8}, [2]float64{0.6, 0.8}},
 		"barrier":       {"-((x - t)^2 + y^2)/2 - 4*exp(-((y - (x - t)^2/3)/1e-3)^2)", 1, []float64{0.5, 1}, [2]float64{1, 0}},
+		"small ring":    {"-((x - t)^2 + y^2)/2 - 3*exp(-(((x - t)^2 + y^2 - 0.1)/2e-4)^2)", 1, []float64{0.5, 1}, [2]float64{1, 0}},
 		"curved kink":   {"-((x - t)^2 + y^2)/2 - abs(y - sin(x - t))", 1, []float64{0.5, 1}, [2]float64{1, 0}},
 	} {
 		t.Run(name, func(t *testing.T) {
