@@ -126,7 +126,7 @@ func (s *solver) spreadFor(tau float64) (g gaussian) {
 func (e *elements) spreadPoint(accuracy float64) (start galerkin.Start, err error) {
 	const around, reach, share = 16, 7, 0.01
 	dim, first := e.Domain.Dim, e.frames[0]-e.Time.Start
-	for tau := share * first; e.Time.Start+tau > e.Time.Start && tau > 1e-30*first; tau /= 4 {
+	for tau := share * first; e.Time.Start+tau > e.Time.Start && tau > 1e-200; tau /= 4 {
 		start.Time = e.Time.Start + tau
 		tau = start.Time - e.Time.Start
 		g := e.spreadFor(tau)
