@@ -184,7 +184,6 @@ func (r *run) advance(y *system, load []float64, s *slab, judging bool) (shots [
 			return nil, 0, err
 		}
 		shots, times, good = append(shots, look(append(u, left...), s.from, 1)), times[1:], 1
-		shots[0].cut = 0
 	}
 	if s.to == s.from {
 		return shots, good, nil

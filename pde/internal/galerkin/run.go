@@ -272,6 +272,8 @@ func (r *run) keep(y *system, s *slab, shots []*snapshot) {
 			shot.cut = rimOf(y.Space, shot.u)
 		} else if shot.log != nil {
 			shot.cut, _ = spilled(y.Space, shot.u)
+		} else if shot.time == s.from {
+			shot.cut = 0 // the artificial diffusion has had no time to act
 		}
 		if cut = max(cut, unit*shot.cut); open {
 			leak += unit * shot.leak * (shot.time - from)
