@@ -107,6 +107,20 @@ func TestRosenbrockSettles(t *testing.T) {
 	flowtest.Honest(t, frame, "observables.y", 1.5, 1e-4)
 }
 
+// At first the mesh does not resolve the ridge, but that has not yet done anything to the start.
+func TestTheStartFeelsNoArtificialDiffusion(t *testing.T) {
+	if testing.Short() {
+		t.Skip()
+	}
+	p := fokkerplanck.Problem{Potential: pde.MustFormula("((1 - x)^2 + 100*(y - x^2)^2)/20", "x", "y"), Temperature: 1, LogInitial: pde.MustFormula("-(x^2 + y^2)/2", "x", "y")}
+	p.Domain, p.Time, p.NumbersOnly = pde.Plane(), pde.Time{End: 1, Outputs: []float64{0, 1}}, true
+	p.Observables = []pde.Observable{{Name: "x", Func: pde.MustFormula("x", "x", "y")}}
+	report := byElements(t, p).Report()
+	if q, _ := report.Frames[0].Find("observables.x"); math.Abs(q.Value) > 3*q.Error || report.Unknowns > 60_000 {
+		t.Errorf("the mean is %g ± %.1g, with %d unknowns", q.Value, q.Error, report.Unknowns)
+	}
+}
+
 func TestKLKeepsThreeDigitsFarDown(t *testing.T) {
 	l := linear{[4]float64{-1, 0, 0, -1}, [2]float64{2, 1}, 0.3, 1}
 	p := l.problem(0, 1, 3, 6, 9.5)
@@ -253,4 +267,11 @@ func TestTheLastTraceOfATailCounts(t *testing.T) {
 	}
 	want := 0.64*moments[0][1] - 0.96*moments[0][0]*moments[1][0] + 0.36*moments[1][1]
 	flowtest.Honest(t, byElements(t, p).Report().Frames[2], "observables.square", want, p.Tolerance)
+}
+
+func TestAPointStartWithAVeryLateFrame(t *testing.T) {
+	p := fokkerplanck.Problem{Potential: pde.MustFormula("50*(x^2 + y^2)", "x", "y"), Temperature: 1, Point: []float64{0.3, 0.1}}
+	p.Domain, p.Time, p.NumbersOnly = pde.Plane(), pde.Time{End: 1e28, Outputs: []float64{1e28}}, true
+	p.Observables = []pde.Observable{{Name: "square", Func: pde.MustFormula("x^2", "x", "y")}}
+	flowtest.Honest(t, byElements(t, p).Report().Frames[0], "observables.square", 0.01, 1e-4)
 }

@@ -282,8 +282,10 @@ func (r *run) keep(y *system, s *slab, shots []*snapshot) {
 		from, before = shot.time, survivors
 		if isFrame := len(r.frames) < len(r.Frames) && r.Frames[len(r.frames)] == shot.time; isFrame || k == len(shots)-1 {
 			r.state = r.stateOf(y, shot)
-			for _, strain := range y.strains {
-				r.state.Vacuum = append(r.state.Vacuum, strain.share)
+			if r.state.Vacuum = slices.Clone(y.vacuum); shot.time > s.from {
+				for c, strain := range y.strains {
+					r.state.Vacuum[c] = strain.share
+				}
 			}
 			r.state.Exited, r.state.Bias, r.state.Parted = floats.AddTo(make([]float64, r.Exits), exited, shot.left), bias, shot.parted
 			if r.state.Cut, r.state.Leak = cut, leak; isFrame {
