@@ -17,7 +17,7 @@ func Directions(t float64, functions ...pde.Func) (directions []Point) {
 	for _, f := range pde.Arguments(functions...) {
 		var m taylor.Model
 		b.bound(&m, boundedOf(f), Box{Point{-1, -1}, Point{1, 1}})
-		d, length := Point(m.Slope), floats.Norm(m.Slope[:], 2)
+		d, length := m.Slope, floats.Norm(m.Slope[:], 2)
 		if m.Curve == ([taylor.MaxAxes]Point{}) && m.Remainder < 1e-12*(length+math.Abs(m.Centre)) && length > 0 {
 			floats.Scale(1/length, d[:])
 			if !slices.Contains(directions, d) {

@@ -129,7 +129,7 @@ func (s *spectral) settle(elements []element) error {
 	for range mostRounds {
 		s.expansion = newExpansion(elements, s.breaks)
 		n := float64(s.size())
-		if *s.work += math.Pow(n/maxDense, 3); n > maxDense || *s.work > mostWork {
+		if *s.work += n * n * n / (maxDense * maxDense * maxDense); n > maxDense || *s.work > mostWork {
 			return errLineLimit
 		}
 		if err := checkMemory(s.lineBytes(n)); err != nil {

@@ -253,8 +253,8 @@ func doubtDecay(frame *pde.Frame, coarse pde.Frame) {
 	if at < 0 {
 		return
 	}
-	kl, _ := frame.Quantities.Find("kl")
-	other, _ := coarse.Quantities.Find("kl")
+	kl, _ := frame.Find("kl")
+	other, _ := coarse.Find("kl")
 	rate, doubt := &frame.Quantities[at], math.Abs(other.Value/kl.Value-1)
 	if rate.Error += doubt * math.Abs(rate.Value); !(doubt < 1 && rate.Error < math.Abs(rate.Value)) {
 		frame.Quantities = slices.Delete(frame.Quantities, at, at+1)

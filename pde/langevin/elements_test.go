@@ -84,7 +84,7 @@ func TestNoNoise(t *testing.T) {
 		expectWithin(t, frame.Quantities, "observables.ends", want, p.Tolerance)
 		expectWithin(t, frame.Quantities, "cost", 1.5-want, p.Tolerance)
 		expectDensity(t, s, k, square(1, want, want, 2))
-		if _, ok := frame.Quantities.Find("kl"); ok {
+		if _, ok := frame.Find("kl"); ok {
 			t.Error("a divergence is reported, but there is no plan")
 		}
 	}
@@ -123,7 +123,7 @@ func TestElementsAgreeWithVolumes(t *testing.T) {
 	p.Mesh.Degree = 6
 	for k, frame := range byElements(t, p).Report().Frames {
 		for _, path := range []string{"cost", "energy", "kl", "projected_fisher", "probes.density.0"} {
-			got, _ := frame.Quantities.Find(path)
+			got, _ := frame.Find(path)
 			if want, _ := volumes.Frames[k].Quantities.Find(path); !(math.Abs(got.Value-want.Value) < 2*(got.Error+want.Error)) {
 				t.Errorf("frame %d: %s = %g ± %.1g, and by volumes %g ± %.1g", k, path, got.Value, got.Error, want.Value, want.Error)
 			}
