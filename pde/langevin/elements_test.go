@@ -124,7 +124,7 @@ func TestElementsAgreeWithVolumes(t *testing.T) {
 	for k, frame := range byElements(t, p).Report().Frames {
 		for _, path := range []string{"cost", "energy", "kl", "projected_fisher", "probes.density.0"} {
 			got, _ := frame.Find(path)
-			if want, _ := volumes.Frames[k].Quantities.Find(path); !(math.Abs(got.Value-want.Value) < 2*(got.Error+want.Error)) {
+			if want, _ := volumes.Frames[k].Find(path); !(math.Abs(got.Value-want.Value) < 2*(got.Error+want.Error)) {
 				t.Errorf("frame %d: %s = %g ± %.1g, and by volumes %g ± %.1g", k, path, got.Value, got.Error, want.Value, want.Error)
 			}
 		}
