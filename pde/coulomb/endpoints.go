@@ -44,7 +44,7 @@ func (s *spectral) jump(x, side float64) float64 {
 		return 0
 	}
 	at := []point{s.beside(x, -side), s.beside(x, side)}
-	values := s.withSteps(at, s.values(s.value, at))
+	values := s.withSteps(at, s.values(s.value, s.walledIn(at)))
 	if rise := values[1] - values[0]; math.Abs(rise) > 1e-9*(1+min(math.Abs(values[0]), math.Abs(values[1]))) {
 		return rise
 	}
@@ -60,7 +60,7 @@ func (s *spectral) kindAt(x, side float64) kind {
 }
 
 // trueGaps returns the gap with the regions' steps.
-func (s *spectral) trueGaps(zs ...point) []float64 { return s.withSteps(zs, s.gapAt(zs)) }
+func (s *spectral) trueGaps(zs ...point) []float64 { return s.withSteps(zs, s.gapAt(s.walledIn(zs))) }
 
 // parted returns the cuts with a gap on the high side of each jump of the field. In a density ρ, a small jump J
 // opens one of the width J/(π²ρ).

@@ -18,8 +18,10 @@ func (o *dual) growth() (rises, falls []bool) {
 	centre, _ := s.charged().spread()
 	radius := s.reach(centre) + norm(centre)
 	inner, outer := ring(s.dim, centre, near*radius, directions), ring(s.dim, centre, far*radius, directions)
+	zones := s.zonesAt(outer...)
+	inner, outer = s.walledIn(inner), s.walledIn(outer)
 	_, whole := s.formulas(s.alpha)
-	before, after, zones := s.values(whole, inner), s.values(whole, outer), s.zonesAt(outer...)
+	before, after := s.values(whole, inner), s.values(whole, outer)
 	rises, falls = make([]bool, len(s.terms)), make([]bool, len(s.terms))
 	for i, t := range s.terms {
 		if s.alpha[i] != 0 || t.Statistic.Value == nil {

@@ -113,12 +113,12 @@ func (p *planar) boundary() [][]point {
 
 // isSpeck reports whether a curve is smaller than its cell: a loop about one vertex whose level is all but zero.
 func (p *planar) isSpeck(curve []point) bool {
-	var around box
-	for _, z := range curve {
-		around.include(z, 0)
+	area := 0.0
+	for k := 2; k < len(curve); k++ {
+		area += triangle{curve[0], curve[k-1], curve[k]}.area()
 	}
 	_, c := p.level(curve[0])
-	return c >= 0 && curve[0] == curve[len(curve)-1] && around.width() < p.levelSet.Diameter(c)/2
+	return c >= 0 && curve[0] == curve[len(curve)-1] && math.Abs(area) < p.levelSet.Measure(c)/2
 }
 
 func (p *planar) patches() (inside, outside *mesh.Mesh) {

@@ -84,7 +84,7 @@ func constraintKey(i int) string { return fmt.Sprintf("coulomb.constraint.%d", i
 // Validate returns a [*pde.InputError] if the problem is incomplete or its settings
 // contradict each other. It solves nothing.
 func (p *Problem) Validate() error {
-	if err := cmp.Or(p.Settings.Validate(), p.Domain.CheckAperiodic()); err != nil {
+	if err := cmp.Or(p.ValidateUnsteady(), p.Domain.CheckAperiodic()); err != nil {
 		return err
 	}
 	switch {

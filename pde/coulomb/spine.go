@@ -190,7 +190,7 @@ func (n *nodal) trueHalfWidths() []float64 {
 			at = append(at, s.at+times(halves[k], s.across), s.at-times(halves[k], s.across))
 		}
 		slopes := batchOf(2, at)
-		gradient(slopes, batchOf(2, at), 0)
+		gradient(slopes, batchOf(2, n.walledIn(at)), 0)
 		for k, v := range n.spine.vertices {
 			if flux := dot(pointAt(slopes, 2*k)-pointAt(slopes, 2*k+1), n.spine.sections[k].across); flux > 0 && scalar.Finite(flux) {
 				halves[k] = min(n.width[v]/2, halves[k]*math.Pow(4*math.Pi*n.mass[v]/n.spine.lengths[k]/flux, power))

@@ -54,7 +54,7 @@ func (f field) sections(zs []point) []section {
 	const difference, arrived = 1e-3, 1e-7
 	found, gradient := make([]section, len(zs)), f.function().Gradient
 	var open []int
-	for i, rho := range f.values(f.density, zs) {
+	for i, rho := range f.values(f.density, f.walledIn(zs)) {
 		if found[i].at = zs[i]; rho > 0 && scalar.Finite(rho) {
 			open, found[i].curvature = append(open, i), 4*math.Pi*rho
 		}
@@ -66,7 +66,7 @@ func (f field) sections(zs []point) []section {
 			at = append(at, z, z+h, z-h, z+1i*h, z-1i*h)
 		}
 		slopes, unsettled := batchOf(2, at), open[:0]
-		gradient(slopes, batchOf(2, at), 0)
+		gradient(slopes, batchOf(2, f.walledIn(at)), 0)
 		for k, i := range open {
 			s := &found[i]
 			x := times(1/real(at[5*k+1]-at[5*k+2]), pointAt(slopes, 5*k+1)-pointAt(slopes, 5*k+2))
@@ -233,7 +233,7 @@ func (f field) apart(v valleys, wells []well) (own, parts []well) {
 		}
 	}
 	// The gas screens a dent of the depth d, which then changes the energy by less than d².
-	values, dent := f.values(f.value, places), math.Sqrt(f.allowed())
+	values, dent := f.values(f.value, f.walledIn(places)), math.Sqrt(f.allowed())
 	for k, w := range beside {
 		at, value := places[each*k:], values[each*k:]
 		plain := value[each-1] >= value[3]-dent

@@ -153,6 +153,17 @@ func (n *nodal) heaviestIn() func(zone) float64 {
 	}
 }
 
+// walledIn returns the points of the domain's box that are nearest to some others. Beyond that a table may have no value.
+func (g *gas) walledIn(zs []point) []point {
+	own, inside := g.Domain.Box(), make([]point, len(zs))
+	for i, z := range zs {
+		if inside[i] = complex(min(max(real(z), own.Min[0]), own.Max[0]), imag(z)); g.dim == 2 {
+			inside[i] = complex(real(inside[i]), min(max(imag(z), own.Min[1]), own.Max[1]))
+		}
+	}
+	return inside
+}
+
 // clipped returns the part of a box that lies within the domain's.
 func (g *gas) clipped(b box) box {
 	own := g.Domain.Box()
