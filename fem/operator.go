@@ -21,6 +21,7 @@ type Operator struct {
 	X [][]float64
 	W []float64
 
+	order    int
 	rule     *rule
 	jets     *jets
 	unknowns []int32
@@ -57,7 +58,7 @@ func (e *element) jets(q *rule) *jets {
 func (V *Space) Operator(order int) *Operator {
 	m, rule := V.Mesh, ruleOf(V.Mesh.Dim, order)
 	n := m.NumCells() * len(rule.w)
-	o := &Operator{Space: V, rule: rule, jets: V.element.jets(rule), W: make([]float64, 0, n), X: make([][]float64, m.Dim),
+	o := &Operator{Space: V, order: order, rule: rule, jets: V.element.jets(rule), W: make([]float64, 0, n), X: make([][]float64, m.Dim),
 		local: make([]float64, m.NumCells()*V.element.n)}
 	for k := range o.X {
 		o.X[k] = make([]float64, 0, n)
@@ -72,6 +73,9 @@ func (V *Space) Operator(order int) *Operator {
 	}
 	return o
 }
+
+// Order returns the degree to which the rule was asked to be exact.
+func (o *Operator) Order() int { return o.order }
 
 // PerCell returns the number of points in each cell.
 func (o *Operator) PerCell() int { return len(o.rule.w) }

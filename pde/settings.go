@@ -63,6 +63,8 @@ type Exact struct {
 type Settings struct {
 	Domain Domain
 	Time   Time
+	// Steady, if set, takes the place of Time.
+	Steady *Steady
 	// Tolerance bounds each reported number's error, relative to its scale.
 	Tolerance   float64
 	Mesh        Resolution

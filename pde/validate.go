@@ -16,7 +16,7 @@ func (s *Settings) Validate() error {
 	if s.Tolerance != 0 && !(s.Tolerance >= MinTolerance && s.Tolerance < 1) {
 		return Refuse("tolerance", "%g is not between %g and 1", s.Tolerance, MinTolerance)
 	}
-	return firstError(s.Domain.validate, s.Time.validate, s.Mesh.validate, s.validateProbes)
+	return firstError(s.Domain.validate, s.Time.validate, s.validateSteady, s.Mesh.validate, s.validateProbes)
 }
 
 func firstError(checks ...func() error) error {

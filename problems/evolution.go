@@ -9,7 +9,7 @@ import (
 
 func readFokkerPlanck(r *reader) model {
 	table := r.section("potential", "drift", "temperature", "noise", "mobility", "exits", "interaction", "birth_death", "conserve", "initial", "log_initial", "ksd")
-	problem := fokkerplanck.Problem{Settings: r.settings(r.domain(), r.time()), Mobility: table.get("mobility").matrix(), Means: r.readMeans(), BirthDeath: table.get("birth_death").numberOrZero()}
+	problem := fokkerplanck.Problem{Settings: r.dynamics(r.domain()), Mobility: table.get("mobility").matrix(), Means: r.readMeans(), BirthDeath: table.get("birth_death").numberOrZero()}
 	variables := r.withMeans(r.spaceTime()...)
 	if entry, axes := table.get("interaction"), differences()[:min(2, len(r.coordinates))]; entry.given() {
 		problem.Interaction = r.functionOf(axes, entry.expr(r.withMeans(append(axes[:len(axes):len(axes)], "t")...)...))
@@ -43,7 +43,7 @@ func readFokkerPlanck(r *reader) model {
 	}
 	if _, initial := table.oneOf("initial", "log_initial"); initial.isTable() {
 		problem.Point = initial.table("point").get("point").tuple(len(r.coordinates))
-	} else {
+	} else if problem.Steady == nil || table.hasDensity("initial") {
 		problem.LogInitial = r.function(table.levelledDensity("initial", r.spaceTime()...))
 	}
 	problem.KSD = readDiscrepancy(table)
@@ -56,9 +56,11 @@ const median = "median"
 
 func readSVGD(r *reader) model {
 	table := r.section("potential", "initial", "log_initial", "minorant", "kernel", "bandwidth", "langevin", "ksd")
-	problem := svgd.Problem{Settings: r.settings(r.domain(), r.time())}
+	problem := svgd.Problem{Settings: r.dynamics(r.domain())}
 	problem.Potential = r.function(steinPotential(table))
-	problem.LogInitial = r.function(table.levelledDensity("initial", r.spaceTime()...))
+	if problem.Steady == nil || table.hasDensity("initial") {
+		problem.LogInitial = r.function(table.levelledDensity("initial", r.spaceTime()...))
+	}
 	if entry := table.get("minorant"); entry.given() {
 		minorant := entry.expr(r.spaceTime()...)
 		entry.noteRounding(minorant, asPotential)

@@ -22,7 +22,7 @@ func readLangevin(r *reader) model {
 		domain.refuse("the domain is the product of the marginals' whole spaces: remove this table")
 	}
 	p.Marginals = r.marginals(table, p.Dimension)
-	p.Settings = r.settings(pde.Domain{Dim: len(r.coordinates)}, r.time())
+	p.Settings = r.dynamics(pde.Domain{Dim: len(r.coordinates)})
 	if cost := table.get("cost"); cost.given() {
 		var e formula.Expr
 		e, p.CostOffset = cost.level(cost.expr(r.coordinates...),

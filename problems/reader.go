@@ -91,7 +91,7 @@ func (r *reader) chooseEquation() {
 	for i, e := range all {
 		names[i] = e.name
 	}
-	r.root.table(slices.Concat(topKeys(), []string{"parameters", "domain", "mesh", "time", "observables", "exact", "sampler"}, names)...)
+	r.root.table(slices.Concat(topKeys(), []string{"parameters", "domain", "mesh", "time", "steady", "observables", "exact", "sampler"}, names)...)
 	entry := r.root.get("equation")
 	if !entry.given() {
 		entry.refuse("this key is missing, or stands below a [table]: %s", spelling.Suggest("", names))

@@ -152,6 +152,23 @@ func (v value) meshFile() *mesh.Mesh {
 	return file.Mesh
 }
 
+// dynamics reads the shared keys of an equation that takes [steady] in place of [time].
+func (r *reader) dynamics(domain pde.Domain) pde.Settings {
+	table := r.root.get("steady")
+	if !table.given() {
+		return r.settings(domain, r.time())
+	}
+	if r.root.get("time").given() {
+		table.refuse("it takes the place of [time]: remove one of them")
+	}
+	s := r.settings(domain, pde.Time{})
+	s.Steady = &pde.Steady{Modes: 1}
+	if modes := table.table("modes").get("modes"); modes.given() {
+		s.Steady.Modes = modes.integer(0)
+	}
+	return s
+}
+
 // time reads [time].
 func (r *reader) time() pde.Time {
 	table := r.root.get("time").table("start", "end", "outputs", "step")

@@ -3,6 +3,7 @@ package output
 import (
 	"bytes"
 	"encoding/json"
+	"strings"
 
 	"github.com/fempde/fempde/pde"
 )
@@ -92,8 +93,8 @@ func insert(root *tree, quantities pde.Quantities, estimates bool) {
 			continue
 		}
 		t := root
-		if q.Group != "" {
-			t = t.member(q.Group)
+		for group := range strings.FieldsFuncSeq(q.Group, func(r rune) bool { return r == '.' }) {
+			t = t.member(group)
 		}
 		t = t.member(q.Name)
 		for _, i := range q.Index {

@@ -108,7 +108,7 @@ const (
 
 // prominence orders a frame's numbers for a reader, with the equation's own first.
 func prominence(q pde.Quantity) int {
-	groups := []string{"", pde.Exited, pde.ExitRate, pde.MeanGroup, pde.Observables, pde.ExactErrors, pde.Probes}
+	groups := []string{"", pde.Exited, pde.ExitRate, pde.MeanGroup, pde.Observables, pde.ExactErrors, pde.Probes, pde.Committors}
 	if q.Group == "" && q.Role == pde.Diagnostic {
 		return len(groups)
 	}

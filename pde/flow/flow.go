@@ -16,6 +16,7 @@
 package flow
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -47,7 +48,7 @@ const equation = "flow"
 // is interrupted, the frames that were finished come with a [*pde.ToleranceError].
 func Solve(ctx context.Context, p Problem) (pde.Solution, error) {
 	f, err := p.flow()
-	if err != nil {
+	if err = cmp.Or(p.ValidateUnsteady(), err); err != nil {
 		return nil, err
 	}
 	return engine.Solve(ctx, f)

@@ -155,6 +155,9 @@ func (p *Problem) begin(ctx context.Context) (f flow.Flow, err error) {
 	} else if !p.IsMeanField() {
 		return p.flow(), p.checkCoefficients()
 	}
+	if p.Steady != nil && p.LogInitial == nil && p.Point == nil {
+		return f, pde.Refuse(equation+".initial", "a mean field may have several steady states, so it needs a start: the answer is the state that it leads to")
+	}
 	if p.Means, err = p.Means.Ordered(); err != nil {
 		return f, err
 	}

@@ -144,7 +144,7 @@ func (p *Problem) Complete() error {
 	if steps := p.span() / p.Time.Step; p.Time.Step > 0 && steps > maxElements {
 		return pde.Refuse("time.step", "%.3g steps are past the limit of %d", steps, maxElements)
 	}
-	return p.Validate()
+	return p.ValidateUnsteady()
 }
 
 func (p *Problem) span() float64 { return p.Time.End - p.Time.Start }

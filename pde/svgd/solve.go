@@ -24,12 +24,15 @@ func Solve(ctx context.Context, p Problem) (pde.Solution, error) {
 	if err := p.Check(); err != nil {
 		return nil, err
 	}
+	if err := p.checkGap(); err != nil {
+		return nil, err
+	}
 	var refusal atomic.Pointer[error]
 	solution, err := flow.Solve(ctx, p.flow(func(err error) { refusal.CompareAndSwap(nil, &err) }))
 	if refused := refusal.Load(); refused != nil {
 		return nil, *refused
 	}
-	if stop := (*pde.ToleranceError)(nil); p.Kernel != Local && p.Minorant != nil && ctx.Err() == nil && errors.As(err, &stop) {
+	if stop := (*pde.ToleranceError)(nil); p.Kernel != Local && p.Minorant != nil && p.Steady == nil && ctx.Err() == nil && errors.As(err, &stop) {
 		stop.Limit += "; the equation is the stiffer, the farther the minorant falls below the potential"
 	}
 	return solution, err
@@ -78,6 +81,12 @@ func (p *Problem) flow(refuse func(error)) flow.Flow {
 	}
 	if p.Kernel != Local && p.Kernel != Bessel && p.Langevin == 0 && p.Gradient != nil && (p.Minorant == nil || p.MinorantGradient != nil) {
 		f.Velocity = p.newVelocity
+	}
+	if p.Steady != nil {
+		f.Pace, f.Even, f.Degenerate = p.pace, false, false
+		if p.Kernel == Bessel {
+			f.Screening = p.Bandwidth.At(0, 0)
+		}
 	}
 	return f
 }

@@ -7,9 +7,10 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/fempde/fempde/internal/quad"
 	"github.com/fempde/fempde/pde"
-	"gonum.org/v1/gonum/floats"
 )
 
 const (

@@ -3,9 +3,10 @@ package transport
 import (
 	"math"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/fempde/fempde/internal/quad"
 	"github.com/fempde/fempde/pde"
-	"gonum.org/v1/gonum/floats"
 )
 
 // addSpeed adds the root of the kinetic energy to a node's energies.

@@ -103,7 +103,7 @@ func (c *clock) seconds(elapsed time.Duration) pde.Seconds {
 }
 
 func newRun(p Problem) (*run, error) {
-	if err := p.Validate(); err != nil {
+	if err := p.ValidateUnsteady(); err != nil {
 		return nil, err
 	}
 	if err := p.complete(); err != nil {

@@ -201,9 +201,9 @@ func (e *elements) attempt(p precision) (*attempt, error) {
 	}
 }
 
-// attemptWithin is attempt on the present domain.
-func (e *elements) attemptWithin(p precision) (*attempt, error) {
-	problem := galerkin.Problem{Equation: e.equation(), Dim: e.Domain.Dim, Domain: e.domain, Fixed: e.Mesh.Fixed(), Frames: e.frames, Step: e.Time.Step, Degrees: e.degrees(),
+// problem states a run at one precision, on the present domain.
+func (e *elements) problem(p precision) (problem galerkin.Problem, err error) {
+	problem = galerkin.Problem{Equation: e.equation(), Dim: e.Domain.Dim, Domain: e.domain, Fixed: e.Mesh.Fixed(), Frames: e.frames, Step: e.Time.Step, Degrees: e.degrees(),
 		Accuracy: p.accuracy, Vacuum: p.vacuum, InTime: p.inTime, Survey: e.surveyBox, Wells: e.wells(),
 		Faintness: e.start.faintness, MostCells: mostCells, MostWork: mostWork, Tell: func(done float64) { e.Tell("following the density", done) }}
 	if e.logarithmic {
@@ -212,9 +212,8 @@ func (e *elements) attemptWithin(p precision) (*attempt, error) {
 	for problem.MostCells > 1000 && huge.Check(float64(problem.MostCells)*bytesPerCell) != nil {
 		problem.MostCells /= 2
 	}
-	var err error
 	if problem.Start, problem.Smallest, err = e.beginning(p); err != nil {
-		return nil, err
+		return problem, err
 	}
 	if e.Response == nil {
 		problem.Diffusivity = e.smoothing()
@@ -226,7 +225,7 @@ func (e *elements) attemptWithin(p precision) (*attempt, error) {
 		err = e.checkWalls(&problem)
 	}
 	if err != nil {
-		return nil, err
+		return problem, err
 	}
 	if e.MeanField != nil {
 		problem.MeanField, problem.Logarithmic = &e.MeanField.MeanField, e.logarithmic
@@ -246,8 +245,17 @@ func (e *elements) attemptWithin(p precision) (*attempt, error) {
 	if e.Check != nil {
 		// A matrix that is wrong would wreck the run before its first frame could be checked.
 		if err := e.Check(e.typical(), e.Time.Start); err != nil {
-			return nil, err
+			return problem, err
 		}
+	}
+	return problem, nil
+}
+
+// attemptWithin is attempt on the present domain.
+func (e *elements) attemptWithin(p precision) (*attempt, error) {
+	problem, err := e.problem(p)
+	if err != nil {
+		return nil, err
 	}
 	go func() { _ = e.normalised() }() // beside the run, and asked again below
 	result, failure := galerkin.Run(e.ctx, problem)

@@ -69,6 +69,9 @@ type Flow struct {
 	MeanField *MeanField
 	// Exits holds the indicators of the sets that absorb.
 	Exits []pde.Observable
+	// Pace and Screening are those of a [galerkin.Reversible], for the steady state of a flow that is not linear.
+	Pace      func(out []float64, x pde.Points, logMass float64)
+	Screening float64
 	// ReportsEnergy adds free_energy and dissipation to the frames.
 	ReportsEnergy bool
 	// KSD, if set, is the kernel, as a function of the distance, in which the frames report ksd.
@@ -208,6 +211,9 @@ func Solve(ctx context.Context, f Flow) (_ pde.Solution, err error) {
 			refusal.Key = strings.Replace(refusal.Key, pde.Observables+"."+meanPrefix, pde.MeanGroup+".", 1)
 		}
 	}()
+	if f.Steady != nil {
+		return solveSteady(ctx, f)
+	}
 	began := time.Now()
 	s, err := newSolver(ctx, f)
 	if err != nil {

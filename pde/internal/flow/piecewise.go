@@ -89,7 +89,15 @@ func (p *piecewise) canvas(box mesh.Box) *mesh.Mesh {
 func (p *piecewise) fields(density func(f int, x pde.Points) []float64) (*pde.Fields, error) {
 	const mostCells, mostNodes = 20_000, 150_000
 	m, degree := p.states[0].U.Space.Mesh.Periodic(), p.states[0].U.Space.Degree
-	if !p.flow.Mesh.Fixed() || slices.ContainsFunc(p.flow.exitSets(), moves) {
+	if p.flow.Steady != nil {
+		// Odd degrees up to 7 have positive weights.
+		for degree = 7; m.Dim == 1 && m.NumCells()*degree < 1000; {
+			m, _ = m.Refine()
+		}
+		for degree > 1 && m.NumCells()*degree*degree/2 > mostNodes {
+			degree -= 2
+		}
+	} else if !p.flow.Mesh.Fixed() || slices.ContainsFunc(p.flow.exitSets(), moves) {
 		nodes := float64(min(mostNodes, maxValues/2/len(p.states)))
 		m = galerkin.CommonMesh(p.states, p.canvas, min(mostCells, int(nodes)/8))
 		// These degrees have positive weights.

@@ -16,6 +16,8 @@ type solution struct {
 	flow   Flow
 	report *pde.Report
 	frames frames
+	// modes is nil unless the solution is steady.
+	modes *modes
 	// logStart, unless NaN, normalises a start that is read from its formula.
 	logStart float64
 }
@@ -45,6 +47,9 @@ func (s *solution) Fields(context.Context) (*pde.Fields, error) {
 	fields, err := s.frames.fields(s.density)
 	for f := 0; err == nil && f < len(s.report.Frames); f++ {
 		fields.Times = append(fields.Times, s.report.Frames[f].Time)
+	}
+	if err == nil && s.modes != nil {
+		fields.Frames[0] = append(fields.Frames[0], s.modes.at(pde.PointsOf(slices.Collect(slices.Chunk(fields.Points, fields.Dim))...))...)
 	}
 	return fields, err
 }
@@ -128,6 +133,7 @@ func (s *solution) Evaluate(ctx context.Context, x pde.Points, t float64) (*pde.
 		return field
 	}
 	values.Fields = append(values.Fields, pde.Field{Name: "log_density", Values: log}, rows("score", score), rows("velocity", velocity))
+	values.Fields = append(values.Fields, s.modes.at(x)...)
 	return values, ctx.Err()
 }
 

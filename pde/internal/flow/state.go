@@ -8,8 +8,8 @@ import (
 	"github.com/fempde/fempde/pde"
 )
 
-// The versions of the arrays that State returns, for frames at nodes, for polynomials and for clouds.
-const nodalFormat, piecewiseFormat, tracedFormat = 1, 2, 3
+// The versions of the arrays that State returns, for frames at nodes, for polynomials, for clouds and for a steady state.
+const nodalFormat, piecewiseFormat, tracedFormat, steadyFormat = 1, 2, 3, 4
 
 var axisNames = [2]string{"x", "y"}
 
@@ -19,7 +19,9 @@ func format(version int32) pde.Array { return pde.Array{Shape: []int{1}, Ints: [
 
 func (s *solution) State() pde.State {
 	state := pde.State{"log_start": vector(s.logStart)}
-	s.frames.store(&s.flow, state)
+	if s.frames.store(&s.flow, state); s.modes != nil {
+		s.modes.store(state)
+	}
 	return state
 }
 
@@ -67,6 +69,12 @@ func Restore(f Flow, report *pde.Report, state pde.State) (pde.Solution, error) 
 		s.frames, err = restoreNodal(&s.flow, report, state)
 	case piecewiseFormat:
 		s.frames, err = restorePiecewise(&s.flow, report, state)
+	case steadyFormat:
+		var frames *piecewise
+		if frames, err = restorePiecewise(&s.flow, report, state); err == nil {
+			s.frames = frames
+			s.modes, err = restoreModes(&s.flow, frames.states[0], state)
+		}
 	case tracedFormat:
 		s.frames, err = restoreTraced(&s.flow, report, state)
 	}

@@ -61,7 +61,7 @@ func (r *run) choose(s *slab, y *system, load []float64, span *float64) error {
 	var at *Samples
 	still := r.byExponential(s)
 	// Noise from a front would travel upstream in a frame.
-	free := r.Carried || r.Domain == nil && r.Response == nil && y.movable(load, s.from)
+	free := r.Carried || !r.Still && r.Domain == nil && r.Response == nil && y.movable(load, s.from)
 	if r.state != nil && free && (r.mayMove || !still) {
 		at = r.state.Sample()
 	} else if r.state == nil {

@@ -22,11 +22,10 @@ const (
 	hopeless = 100
 )
 
-// lead makes the slabs, and passes on each that is done.
-func (r *run) lead(s *slab, done chan<- slab) error {
+// lead makes the slabs, and passes on each that is done. span is how long the first should be, or zero at the start.
+func (r *run) lead(s *slab, span float64, done chan<- slab) error {
 	// A mesh is remade at most so often in a row without any progress, and when it has wasteful times the cells that it needs.
 	const mostStalls, wasteful = 16, 2.5
-	span := 0.0
 	for tries := 0; len(r.frames) < len(r.Frames); tries++ {
 		if tries == mostSlabs {
 			return r.stopped(s.from, evolve.ErrBudget)

@@ -27,6 +27,8 @@ type Problem struct {
 	Fixed  bool
 	// Moving is nil unless the exits move.
 	Moving *Moving
+	// Still says that no frame may carry the meshes.
+	Still bool
 	// Carried says that the fixed mesh is instead the support of the start, on the whole space, and moves
 	// with the frame. That is right for as long as the front does too, and so has no density behind it.
 	Carried bool
@@ -143,7 +145,7 @@ func Run(ctx context.Context, p Problem) (*Result, error) {
 		if job == 0 {
 			defer close(slabs)
 			lead.ctx = leading
-			if err := lead.lead(first, slabs); leading.Err() == nil || ctx.Err() != nil {
+			if err := lead.lead(first, 0, slabs); leading.Err() == nil || ctx.Err() != nil {
 				return err
 			}
 			return nil

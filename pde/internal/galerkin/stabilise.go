@@ -47,6 +47,9 @@ func (s *system) stabilise(c int) {
 			}
 		}
 	}
+	for i := c * nq; i < (c+1)*nq && s.sponge > 0; i++ {
+		f.reaction[i] = -s.sponge * s.vacuum[c]
+	}
 	// The moments of the drift give its mean, its size in each direction and its Jacobian.
 	var mean [2]float64
 	var squares mesh.Metric

@@ -36,6 +36,8 @@ type system struct {
 	strains      []strain
 	// span is about how long the slab lasts. It is zero if nothing is to be stabilised.
 	span float64
+	// sponge is the rate at which the vacuum absorbs. Mass that a drift presses against the end of the mesh would otherwise be a slow mode.
+	sponge float64
 	// slope is m′(0), by which a nonlinear equation's potential moves a thin density.
 	slope float64
 	// from and to are the ends of the slab.
@@ -55,7 +57,9 @@ type system struct {
 	opening *opening
 	depth   float64
 
-	factors *fem.Factors
+	// backward says that the factors are those of a linear equation's adjoint.
+	backward bool
+	factors  *fem.Factors
 	// shift is that of the factors, which have served uses times since the last step began.
 	shift                float64
 	uses, solves         int
@@ -201,6 +205,9 @@ func (s *system) factor(u []float64, t, shift float64) error {
 		}
 		slope := []float64{s.Temperature}
 		for k, advection := range form.Advection {
+			if s.backward {
+				advection = form.Convection[k]
+			}
 			floats.ScaleTo(advection, -shift, f.drift[k])
 		}
 		if at != nil {

@@ -1,0 +1,258 @@
+package flow
+
+import (
+	"context"
+	"errors"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/fempde/fempde/internal/audit"
+	"github.com/fempde/fempde/internal/region"
+	"github.com/fempde/fempde/internal/scalar"
+	"github.com/fempde/fempde/mesh"
+	"github.com/fempde/fempde/pde"
+	"github.com/fempde/fempde/pde/internal/galerkin"
+)
+
+// errUnsuited says that a steady state has no symmetric form that a mesh can hold.
+var errUnsuited = errors.New("the equation is not reversible")
+
+// symmetry is a steady solve of a gradient flow, for the density over its equilibrium.
+type symmetry struct {
+	*steady
+	survey  *region.Survey
+	problem galerkin.Reversible
+	mesh    *mesh.Mesh
+	// indicators are those of the latest attempt.
+	indicators []float64
+}
+
+// deepest is how far below its top an equilibrium is followed.
+const deepest = 560
+
+// bySymmetry solves a reversible problem, or returns errUnsuited.
+func (f Flow) bySymmetry(ctx context.Context, launch *launch) (_ *steady, best *balance, limit string, err error) {
+	if f.Potential == nil || f.Drift != nil || f.MeanField != nil || f.Exits != nil && !f.Potential.IsFormula() {
+		return nil, nil, "", errUnsuited
+	}
+	ground, err := region.NewGround(f.Domain)
+	if err != nil {
+		return nil, nil, "", err
+	}
+	f.LogInitial, f.Point = f.Potential.Scaled(-1/f.Temperature), nil
+	for _, set := range f.exitSets() {
+		f.LogInitial = f.LogInitial.Plus(f.constant(1).Plus(set.Scaled(-1)).LogAbs())
+	}
+	y := &symmetry{}
+	y.survey, err = ground.Survey(ctx, region.Density{Key: f.key("potential"), Log: f.LogInitial, Others: f.coefficients()})
+	if refusal, ok := errors.AsType[*pde.InputError](err); err != nil && f.Exits != nil {
+		return nil, nil, "", errUnsuited
+	} else if ok {
+		return nil, nil, "", pde.Refuse(refusal.Key, "there is no stationary density, which would be exp(−V/T): %s", refusal.Cause)
+	} else if err != nil {
+		return nil, nil, "", err
+	}
+	if y.steady, err = f.newSteady(ctx, launch); err != nil {
+		return nil, nil, "", err
+	}
+	if f.Exits == nil {
+		if err := errors.Join(y.checkStart(ctx), y.checkPoles(ctx)); err != nil {
+			return nil, nil, "", err
+		}
+	}
+	if err := y.begin(); err != nil {
+		return nil, nil, "", err
+	}
+	if best, err = y.attempt(); err == nil && !f.Mesh.Fixed() {
+		best, limit, err = pde.Converge(ctx, best, y.improve)
+	}
+	return y.steady, best, limit, err
+}
+
+// constant returns the formula of a number.
+func (f *Flow) constant(value float64) pde.Func {
+	return pde.MustFormula("1", axisNames[:f.Domain.Dim]...).Scaled(value)
+}
+
+// begin sets the problem and its first mesh. That holds every well, the passes between them or to an exit, and what is probed.
+func (y *symmetry) begin() error {
+	// Passages from higher than farthest above the wells are found on the density's own meshes.
+	const farthest = 200
+	survey, margin := y.survey, 9-math.Log(y.Target())
+	y.problem = galerkin.Reversible{Equation: y.equation(), Pace: y.Pace, Screening: y.Screening, Count: y.count, Tolerance: y.Target(), Lowest: 1,
+		Fast: max(y.diffusivity[1], 1e-300) / (survey.Modes[0].Width * survey.Modes[0].Width)}
+	if y.Pace != nil {
+		y.problem.Diffusion, y.problem.Fast = nil, 1/(survey.Modes[0].Width*survey.Modes[0].Width)
+	}
+	level := survey.Level(margin)
+	if y.Exits != nil {
+		lowest := survey.Top
+		for _, h := range y.heights(y.launch.points(), y.Probes) {
+			if scalar.Finite(h) {
+				lowest = min(lowest, h)
+			}
+		}
+		if lowest < survey.Top-farthest {
+			return errUnsuited
+		}
+		level, y.problem.Lowest = min(level, lowest-margin), math.Exp(lowest-survey.Top)
+	}
+	moving := y.count > 0 || y.Exits != nil
+	for _, mode := range survey.Modes {
+		if moving || mode.LogMass > survey.LogMass-margin {
+			level = min(level, mode.Peak-margin)
+		}
+	}
+	// Once a mesh joins all that it must, one more step holds the passes.
+	for joined := len(survey.Modes) == 1 && y.Exits == nil || !moving; ; level -= margin {
+		joined = joined || level < y.floor()
+		if err := y.cover(level, joined); err != nil || joined {
+			return err
+		}
+		joined = y.problem.Level == math.Inf(-1) || y.joins()
+	}
+}
+
+// floor returns the lowest level.
+func (y *symmetry) floor() float64 { return max(y.survey.Deepest(), y.survey.Top-deepest) }
+
+// heights returns the logarithm of the equilibrium at some lists of points.
+func (y *symmetry) heights(lists ...pde.Points) (heights []float64) {
+	for _, x := range lists {
+		own := make([]float64, x.Len())
+		if x.Len() > 0 {
+			evaluate(own, y.LogInitial, x, 0)
+		}
+		heights = append(heights, own...)
+	}
+	return heights
+}
+
+// joins reports whether the mesh is one piece or, with exits, each of its pieces has one.
+func (y *symmetry) joins() bool {
+	ofCell, pieces := y.mesh.Components()
+	drained := make([]bool, pieces)
+	for _, side := range y.mesh.Sides() {
+		drained[ofCell[side.Cell]] = drained[ofCell[side.Cell]] || side.Label > 0
+	}
+	return y.Exits == nil && pieces == 1 || !slices.Contains(drained, false)
+}
+
+// cover meshes the equilibrium down to a level. If the mesh is to be used, its cells show the coefficients' features.
+func (y *symmetry) cover(level float64, used bool) (err error) {
+	const belowLevel = 3
+	level = max(level, y.floor())
+	cover, err := y.survey.CoverBent(level)
+	if y.Exits != nil && err == nil && cover.Mesh.Embedding != nil {
+		cover, err = y.survey.Cover(level)
+	}
+	if err == nil && used {
+		terms := []audit.Term{{Func: y.Potential.Scaled(-1 / y.Temperature)}}
+		for _, entry := range y.problem.Diffusion.Components(2*y.Domain.Dim - 1) {
+			terms = append(terms, audit.Term{Func: entry, Scale: y.diffusivity[1] / y.Temperature})
+		}
+		cover, err = cover.Resolving(y.Target(), terms...)
+	}
+	if err != nil {
+		return err
+	}
+	y.mesh, y.unresolved, y.problem.Level = cover.Mesh, cover.Unresolved, level
+	y.problem.Weight = &galerkin.Weight{Log: y.logTarget, Shift: y.survey.Top, Floor: math.Exp(level - belowLevel - y.survey.Top)}
+	if cover.Whole() {
+		y.problem.Level, y.problem.Weight.Floor = math.Inf(-1), math.Exp(-deepest)
+	}
+	if shape := y.Domain.Shape; y.Mesh.Fixed() && used {
+		if box := cover.Mesh.Bounds(); !y.Domain.Bounded() && y.Domain.Dim == 1 {
+			shape = mesh.Interval{Min: box.Min[0], Max: box.Max[0]}
+		} else if !y.Domain.Bounded() {
+			shape = mesh.Rectangle(box)
+		}
+		if y.mesh, err = y.fixedMesh(shape); err != nil {
+			return err
+		}
+	}
+	if y.Exits != nil {
+		y.mesh, err = y.carve(y.mesh)
+	}
+	return err
+}
+
+func (y *symmetry) attempt() (*balance, error) {
+	degrees := y.degrees()
+	spectra, indicators, err := y.problem.Solve(y.ctx, y.mesh, slices.DeleteFunc(degrees[:], func(p int) bool { return p == 0 }))
+	if err != nil {
+		return nil, err
+	}
+	y.indicators = indicators
+	return y.judge(spectra, math.Exp(y.problem.Level-y.survey.Top), y.addCut)
+}
+
+// addCut adds to a report's errors what lies beyond the mesh, by what lies in its outermost shell.
+func (y *symmetry) addCut(report *pde.Report, v view) {
+	level := y.problem.Level
+	heights, masses := y.heights(v.X), floats.MulTo(make([]float64, len(v.W)), v.W, v.Samples.Density)
+	for i, h := range heights {
+		if masses[i] = math.Abs(masses[i]); !(h < level+galerkin.Shell) {
+			masses[i] = 0
+		}
+	}
+	// A tail may fall as slowly as a power of the depth.
+	depth, observables, probes := min(deepest, y.survey.Top-level)/galerkin.Shell, y.Observables, y.heights(y.Probes)
+	outside := depth * floats.Sum(masses)
+	for i := range report.Frames[0].Quantities {
+		q := &report.Frames[0].Quantities[i]
+		if q.Role != pde.Diagnostic {
+			q.Error += outside * q.Scale
+		}
+		switch {
+		case q.Group == pde.Observables:
+			evaluate(heights, observables[0].Func, v.X, 0)
+			for j, value := range heights {
+				if part := masses[j] * math.Abs(value); scalar.Finite(part) {
+					q.Error += depth * part
+				}
+			}
+			observables = observables[1:]
+		case (q.Group == pde.Committors || q.Group == pde.Probes && q.Name == exitTime) && scalar.Finite(probes[q.Index[0]]):
+			q.Error += depth * math.Exp(level-probes[q.Index[0]]) * q.Scale
+		}
+	}
+}
+
+// improve returns an attempt on a deeper mesh if its end matters, and otherwise on a finer one.
+func (y *symmetry) improve(last *balance) (*balance, error) {
+	// Cells are halved whose errors are above what they may be, or above a share of the largest.
+	const ofLargest, leastOfLargest = 0.1, 1e-4
+	if level := y.problem.Level; last.cutExcess > 0.3 && level > math.Inf(-1) && (last.cutExcess > 1 || last.excess < 2*last.cutExcess) {
+		if level <= y.floor() {
+			return nil, &pde.ToleranceError{Limit: "it is made too far out in the tails, as a rate is at the edge of a continuum"}
+		}
+		depth := y.survey.Top - level
+		if err := y.cover(level-min(depth, max(depth/3, 2*math.Log(10*last.cutExcess))), true); pde.IsRefusal(err) {
+			return nil, &pde.ToleranceError{Limit: noGap}
+		} else if err != nil {
+			return nil, err
+		}
+		return y.attempt()
+	}
+	largest := floats.Max(y.indicators)
+	marked := make([]bool, len(y.indicators))
+	for c, indicator := range y.indicators {
+		// If no cell stands out, it is the rules that are too coarse for the weight.
+		marked[c] = indicator >= max(min(1, ofLargest*largest), leastOfLargest*largest) || largest < 1e-3
+	}
+	for range y.Domain.Dim {
+		fine, parents := y.mesh.Bisect(marked)
+		again := make([]bool, len(parents))
+		for c, parent := range parents {
+			again[c] = marked[parent]
+		}
+		y.mesh, marked = fine, again
+	}
+	if y.mesh.NumCells() > mostCells/4 {
+		return nil, &pde.ToleranceError{Limit: "the mesh for the modes is at its limit: ask for a looser tolerance"}
+	}
+	return y.attempt()
+}
