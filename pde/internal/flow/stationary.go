@@ -20,8 +20,19 @@ import (
 func (f Flow) byDensity(ctx context.Context, launch *launch) (s *steady, best *balance, limit string, err error) {
 	// Each attempt follows the tails this many times deeper than the last.
 	const deeper, mostRounds = 100, 5
+	// However little a well holds, the escape from it is a mode.
+	var wells [][2]float64
 	if f.MeanField == nil {
-		if f.LogInitial, err = f.seed(ctx, launch); err != nil {
+		places, err := f.restPoints(ctx)
+		if err != nil {
+			return nil, nil, "", err
+		}
+		for _, place := range places {
+			if f.isWell(place) && (f.Steady.Modes > 0 || f.Exits != nil) {
+				wells = append(wells, place.At)
+			}
+		}
+		if f.LogInitial, err = f.seed(places, launch); err != nil {
 			return nil, nil, "", err
 		}
 		f.Point = nil
@@ -33,7 +44,7 @@ func (f Flow) byDensity(ctx context.Context, launch *launch) (s *steady, best *b
 		return nil, nil, "", err
 	}
 	tolerance, leastVacuum := f.Target(), [2]float64{1e-24, 1e-15}[f.Domain.Dim-1]
-	p := precision{accuracy: 0.4 * math.Pow(tolerance, 0.7), vacuum: 1e-3 * tolerance}
+	p := precision{accuracy: 0.4 * math.Pow(tolerance, 0.7), vacuum: 1e-4 * tolerance}
 	var stationary *galerkin.Stationary
 	// The same mesh shows the error of its cells, and the attempt before that of its end.
 	attempt := func(before *balance) (*balance, error) {
@@ -53,10 +64,14 @@ func (f Flow) byDensity(ctx context.Context, launch *launch) (s *steady, best *b
 		if err != nil {
 			return nil, err
 		}
+		if !stationary.Holds(wells) {
+			return nil, galerkin.ErrPieces
+		}
 		b, err := s.judge(spectra, p.vacuum, func(*pde.Report, view) {})
 		if err == nil && before != nil {
 			own := b.excess
-			b.differ(before.report, tolerance, 0)
+			// At the edge of a continuum a rate's error falls only as a power of the depth.
+			b.differ(before.report, math.Log(1/p.vacuum)/math.Log(deeper), 1, tolerance, 0)
 			b.cutExcess = max(b.cutExcess, b.excess-own)
 		}
 		return b, err
@@ -101,6 +116,9 @@ func (f Flow) byDensity(ctx context.Context, launch *launch) (s *steady, best *b
 	if best == first && err == nil {
 		return nil, nil, "", &pde.ToleranceError{Limit: limit}
 	}
+	if err == nil && best.cutExcess > 1 && slices.ContainsFunc(best.report.Results, func(q pde.Quantity) bool { return q.Name == "rates" && q.Error > q.Scale/100 }) {
+		return nil, nil, "", &pde.ToleranceError{Limit: noGap}
+	}
 	return s, best, limit, err
 }
 
@@ -125,18 +143,12 @@ func (s *steady) approach(p precision, least float64) (*galerkin.Stationary, err
 }
 
 // seed returns the logarithm of a start that has mass wherever a linear flow may keep it, and where passages are wanted.
-func (f *Flow) seed(ctx context.Context, launch *launch) (pde.Func, error) {
+func (f *Flow) seed(places []region.Mode, launch *launch) (pde.Func, error) {
 	const most = 24
 	if f.Domain.Bounded() {
 		return f.constant(0), nil
 	}
-	ground, err := region.NewGround(f.Domain)
-	if err != nil {
-		return nil, err
-	}
-	places := f.restPoints(ctx, ground)
 	if f.Exits != nil {
-		places = slices.DeleteFunc(places, func(m region.Mode) bool { return valueAt(f.anyExit(), pde.PointsOf(m.At[:f.Domain.Dim]), 0) > 0 })
 		for _, x := range []pde.Points{f.Probes, launch.points()} {
 			for i := 0; i < x.Len(); i += 1 + x.Len()/most {
 				places = append(places, f.spreadAt([2]float64{x[0][i], x[len(x)-1][i] * float64(len(x)-1)}))
@@ -168,9 +180,13 @@ func (f *Flow) seed(ctx context.Context, launch *launch) (pde.Func, error) {
 	return pde.Formula("log("+strings.Join(bumps, " + ")+")", axisNames[:f.Domain.Dim]...)
 }
 
-// restPoints returns the places where the drift is least, as the audit finds them, but for the saddles.
-func (f *Flow) restPoints(ctx context.Context, ground *region.Ground) (places []region.Mode) {
+// restPoints returns the places where the drift is least, as the audit finds them, but for the saddles and those in an exit.
+func (f *Flow) restPoints(ctx context.Context) (places []region.Mode, err error) {
 	const most = 32
+	ground, err := region.NewGround(f.Domain)
+	if err != nil {
+		return nil, err
+	}
 	drift := f.Drift
 	if drift == nil {
 		drift = f.Gradient.Components(f.Domain.Dim)
@@ -179,20 +195,29 @@ func (f *Flow) restPoints(ctx context.Context, ground *region.Ground) (places []
 	log := pde.MustFormula([]string{"-log(1 + x^2)", "-2*log(1 + x^2 + y^2)"}[f.Domain.Dim-1], axisNames[:f.Domain.Dim]...)
 	for _, b := range drift {
 		if !b.IsFormula() {
-			return nil
+			return nil, nil
 		}
 		log = log.Plus(b.Times(b).Scaled(-1e3))
 	}
 	survey, err := ground.Survey(ctx, region.Density{Log: log})
 	if err != nil {
-		return nil
+		return nil, ctx.Err()
 	}
 	for _, mode := range survey.Modes[:min(most, len(survey.Modes))] {
+		if f.Exits != nil && valueAt(f.anyExit(), pde.PointsOf(mode.At[:f.Domain.Dim]), 0) > 0 {
+			continue
+		}
 		if jacobian := f.jacobianAt(mode.At); f.Domain.Dim == 1 && jacobian.At(0, 0) <= 0 || f.Domain.Dim == 2 && mat.Det(jacobian) >= 0 {
 			places = append(places, f.spreadAt(mode.At))
 		}
 	}
-	return places
+	return places, nil
+}
+
+// isWell reports whether the drift vanishes near a place, and attracts there.
+func (f *Flow) isWell(place region.Mode) bool {
+	jacobian := f.jacobianAt(place.At)
+	return mat.Trace(jacobian) < 0 && f.localAt(place.At, 0, 0).drift.Norm(2) < jacobian.Norm(2)*place.Width/3
 }
 
 func (f *Flow) jacobianAt(p [2]float64) *mat.Dense {

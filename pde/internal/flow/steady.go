@@ -82,6 +82,8 @@ func (f *Flow) checkSteady() error {
 		return pde.Refuse(pde.Observables, "one depends on t, which a steady state has not")
 	case f.MeanField != nil && f.Exits != nil:
 		return pde.Refuse("steady", "a mean field fades as its mass leaves by the exits, so it has no steady state: give [time]")
+	case f.MeanField.breeds() && f.MeanField.Conserved != nil:
+		return pde.Refuse("steady", "it is not found for birth_death beside conserve: give [time]")
 	case f.KSD != nil:
 		return pde.Refuse(f.key("ksd"), "it is zero in the steady state: remove it")
 	case f.Potential != nil && f.Gradient == nil:
@@ -106,7 +108,7 @@ func (f *Flow) explainSteady(ctx context.Context, err error) error {
 	case errors.As(err, new(*galerkin.UnstableError)):
 		return stop("the start leads to an unstable state, such as a symmetric one, and the least error decides how it leaves that: perturb the start")
 	case errors.Is(err, galerkin.ErrPieces):
-		return stop("next to nothing moves between the parts of the domain that hold mass, or to an exit, so no one stationary density can be found")
+		return stop("next to nothing moves between the wells or the pieces of the domain, or to an exit; for a high barrier, give the potential if there is one")
 	case errors.Is(err, solvers.ErrClustered):
 		return stop(err.Error() + ", as they do where there is no spectral gap")
 	}
@@ -166,15 +168,20 @@ func (s *steady) judge(spectra []*galerkin.Spectrum, vacuum float64, cut func(*p
 	cut(b.report, views[reported])
 	_, b.cutExcess = b.report.Worst(tolerance)
 	reader.compareFields(views, &b.report.Frames[0].Quantities)
-	b.differ(reports[1-reported], tolerance, s.unresolved)
+	// At a corner the error falls so slowly that it may be more than the difference.
+	b.differ(reports[1-reported], float64(s.Domain.Dim), float64(s.Domain.Dim), tolerance, s.unresolved)
 	return b, nil
 }
 
-// differ adds to each error the number's distance from that of another report, and a relative error that all share.
-func (b *balance) differ(other *pde.Report, tolerance, shared float64) {
+// differ adds to each error a multiple of the number's distance from that of another report, one for the results and one for the frame, and a relative error that all share.
+func (b *balance) differ(other *pde.Report, ofResults, ofFrame, tolerance, shared float64) {
 	with := func(r *pde.Report) []pde.Frame { return []pde.Frame{{Quantities: r.Results}, r.Frames[0]} }
-	for _, change := range estimate.Changes(with(b.report), with(other)) {
-		change.Error += change.Difference
+	for k, change := range estimate.Changes(with(b.report), with(other)) {
+		if k < len(b.report.Results) {
+			change.Error += ofResults * change.Difference
+		} else {
+			change.Error += ofFrame * change.Difference
+		}
 		if change.Name != "frequencies" || change.Value != 0 {
 			change.Error += (shared + estimate.RoundOff) * change.Scale
 		}

@@ -81,7 +81,7 @@ func (y *symmetry) begin() error {
 	// Passages from higher than farthest above the wells are found on the density's own meshes.
 	const farthest = 200
 	survey, margin := y.survey, 9-math.Log(y.Target())
-	y.problem = galerkin.Reversible{Equation: y.equation(), Pace: y.Pace, Screening: y.Screening, Count: y.count, Tolerance: y.Target(), Lowest: 1,
+	y.problem = galerkin.Reversible{Equation: y.equation(), Pace: y.Pace, Screening: y.Screening, Count: y.count, Tolerance: y.Target(), Probes: y.Probes, Lowest: 1,
 		Fast: max(y.diffusivity[1], 1e-300) / (survey.Modes[0].Width * survey.Modes[0].Width)}
 	if y.Pace != nil {
 		y.problem.Diffusion, y.problem.Fast = nil, 1/(survey.Modes[0].Width*survey.Modes[0].Width)
@@ -97,6 +97,12 @@ func (y *symmetry) begin() error {
 		if lowest < survey.Top-farthest {
 			return errUnsuited
 		}
+		if y.launch != nil && y.launch.point != nil {
+			y.problem.Probes = pde.PointsOf(y.launch.point)
+			for k, x := range y.Probes {
+				y.problem.Probes[k] = append(y.problem.Probes[k], x...)
+			}
+		}
 		level, y.problem.Lowest = min(level, lowest-margin), math.Exp(lowest-survey.Top)
 	}
 	moving := y.count > 0 || y.Exits != nil
@@ -107,11 +113,13 @@ func (y *symmetry) begin() error {
 	}
 	// Once a mesh joins all that it must, one more step holds the passes.
 	for joined := len(survey.Modes) == 1 && y.Exits == nil || !moving; ; level -= margin {
-		joined = joined || level < y.floor()
-		if err := y.cover(level, joined); err != nil || joined {
+		if err := y.cover(level, joined); err != nil {
 			return err
 		}
-		joined = y.problem.Level == math.Inf(-1) || y.joins()
+		was := joined
+		if joined = !moving || y.joins() || y.problem.Closed && y.Exits == nil || level < y.floor(); was && joined {
+			return nil
+		}
 	}
 }
 
@@ -142,7 +150,6 @@ func (y *symmetry) joins() bool {
 
 // cover meshes the equilibrium down to a level. If the mesh is to be used, its cells show the coefficients' features.
 func (y *symmetry) cover(level float64, used bool) (err error) {
-	const belowLevel = 3
 	level = max(level, y.floor())
 	cover, err := y.survey.CoverBent(level)
 	if y.Exits != nil && err == nil && cover.Mesh.Embedding != nil {
@@ -159,10 +166,7 @@ func (y *symmetry) cover(level float64, used bool) (err error) {
 		return err
 	}
 	y.mesh, y.unresolved, y.problem.Level = cover.Mesh, cover.Unresolved, level
-	y.problem.Weight = &galerkin.Weight{Log: y.logTarget, Shift: y.survey.Top, Floor: math.Exp(level - belowLevel - y.survey.Top)}
-	if cover.Whole() {
-		y.problem.Level, y.problem.Weight.Floor = math.Inf(-1), math.Exp(-deepest)
-	}
+	y.problem.Weight, y.problem.Closed = &galerkin.Weight{Log: y.logTarget, Shift: y.survey.Top}, cover.Whole()
 	if shape := y.Domain.Shape; y.Mesh.Fixed() && used {
 		if box := cover.Mesh.Bounds(); !y.Domain.Bounded() && y.Domain.Dim == 1 {
 			shape = mesh.Interval{Min: box.Min[0], Max: box.Max[0]}
@@ -186,7 +190,12 @@ func (y *symmetry) attempt() (*balance, error) {
 		return nil, err
 	}
 	y.indicators = indicators
-	return y.judge(spectra, math.Exp(y.problem.Level-y.survey.Top), y.addCut)
+	b, err := y.judge(spectra, math.Exp(y.problem.Level-y.survey.Top), y.addCut)
+	if err == nil {
+		w, _ := b.report.Worst(y.Target())
+		dbg("att", y.survey.Top-y.problem.Level, y.mesh.NumCells(), y.mesh.Bounds(), b.excess, b.cutExcess, w, spectra[0].Values, spectra[len(spectra)-1].Values)
+	} //DBG
+	return b, err
 }
 
 // addCut adds to a report's errors what lies beyond the mesh, by what lies in its outermost shell.
@@ -199,7 +208,7 @@ func (y *symmetry) addCut(report *pde.Report, v view) {
 		}
 	}
 	// A tail may fall as slowly as a power of the depth.
-	depth, observables, probes := min(deepest, y.survey.Top-level)/galerkin.Shell, y.Observables, y.heights(y.Probes)
+	depth, observables, probes := (y.survey.Top-level)/galerkin.Shell, y.Observables, y.heights(y.Probes)
 	outside := depth * floats.Sum(masses)
 	for i := range report.Frames[0].Quantities {
 		q := &report.Frames[0].Quantities[i]
@@ -224,8 +233,8 @@ func (y *symmetry) addCut(report *pde.Report, v view) {
 // improve returns an attempt on a deeper mesh if its end matters, and otherwise on a finer one.
 func (y *symmetry) improve(last *balance) (*balance, error) {
 	// Cells are halved whose errors are above what they may be, or above a share of the largest.
-	const ofLargest, leastOfLargest = 0.1, 1e-4
-	if level := y.problem.Level; last.cutExcess > 0.3 && level > math.Inf(-1) && (last.cutExcess > 1 || last.excess < 2*last.cutExcess) {
+	const ofLargest, leastOfLargest = 0.1, 0.01
+	if level := y.problem.Level; last.cutExcess > 0.3 && (last.cutExcess > 1 || last.excess < 2*last.cutExcess) {
 		if level <= y.floor() {
 			return nil, &pde.ToleranceError{Limit: "it is made too far out in the tails, as a rate is at the edge of a continuum"}
 		}

@@ -15,19 +15,31 @@ import (
 // A mean field's stationary state comes from Newton's method with a shift, which is pseudo-transient continuation (Kelley
 // and Keyes, SIAM J. Numer. Anal. 35, 1998). Its Jacobian is applied by differences, and preconditioned by that of the field held still.
 
-// linearised returns the inverse of shift·M − J at the nodal values u. Its failures go to the system.
-func (s *system) linearised(u []float64, shift, accuracy float64) (solvers.Func, error) {
+// linearised returns the inverse of shift·M − J at the nodal values u. Its failures go to the system. births is the
+// rate α of birth and death, whose term is linearised by hand, since the logarithm of a tail is noise.
+func (s *system) linearised(u []float64, births, shift, accuracy float64) (solvers.Func, error) {
 	const nudge = 1e-5
-	if err := s.factor(u, 0, 1/shift); err != nil {
+	s.setTime(u, 0)
+	if err := s.factor(u, 0, 1/(shift+births*s.Temperature)); err != nil {
 		return nil, err
 	}
 	still, moved, ahead, behind := s.shifted(), s.Space.NewVector(), s.Space.NewVector(), s.Space.NewVector()
+	density, potential := sampleOf(s.Operator, u).Density, make([]float64, len(s.W))
+	gain := func(load, u []float64) {
+		if s.gain(load, nil, u, 0); births > 0 {
+			s.closure.Potential.Given(s.closure.Means, s.closure.Values)(potential, s.X, 0)
+			floats.Add(potential, s.closure.potential)
+			floats.AddConst(-floats.Dot(s.W, floats.MulTo(make([]float64, len(s.W)), potential, density)), potential)
+			s.Mass(s.load, floats.MulTo(potential, potential, density), nil)
+			floats.AddScaled(load, -births, s.load)
+		}
+	}
 	preconditioned := solvers.Func(func(dst, v []float64) {
 		step := nudge * floats.Norm(u, math.Inf(1)) / (floats.Norm(v, math.Inf(1)) + 1e-200)
-		s.gain(ahead, nil, floats.AddScaledTo(moved, u, step, v), 0)
-		s.gain(behind, nil, floats.AddScaledTo(moved, u, -step, v), 0)
+		gain(ahead, floats.AddScaledTo(moved, u, step, v))
+		gain(behind, floats.AddScaledTo(moved, u, -step, v))
 		s.Mass(moved, nil, v)
-		floats.Scale(shift, moved)
+		floats.Scale(1/s.shift, moved)
 		floats.AddScaled(moved, -0.5/step, floats.SubTo(ahead, ahead, behind))
 		still(dst, moved)
 	})
@@ -45,17 +57,23 @@ func (s *system) linearised(u []float64, shift, accuracy float64) (solvers.Func,
 // selfConsistent returns the stationary density near a load, and at least count of its slowest modes, whose size is about shift.
 // It leaves out those of a symmetry, and returns how far their eigenvalues are from zero.
 func (s *system) selfConsistent(load []float64, shift float64, count int, tolerance float64) (u []float64, modes []solvers.Mode, doubts []float64, err error) {
-	const mostSteps, longer, longest, nearZero = 40, 10, 1e4, 1e-3
+	const mostSteps, longer, longest, nearZero = 40, 10, 100, 1e-3
+	// Birth and death stop where the rest does.
+	without, births := *s.closure.MeanField, s.closure.BirthDeath
+	without.BirthDeath, s.closure.MeanField = 0, &without
 	if u, err = s.project(load, nil, 0); err != nil {
 		return nil, nil, nil, err
 	}
 	change, accuracy := s.Space.NewVector(), max(tolerance/1e3, 1e-10)
 	for step, own := 0, shift; ; step, own = step+1, max(own/longer, shift/longest) {
-		inverse, err := s.linearised(u, own, 1e-4)
+		inverse, err := s.linearised(u, 0, own, 1e-4)
 		if err != nil {
 			return nil, nil, nil, err
 		}
+		// What the vacuum absorbs is given back.
 		s.gain(load, nil, u, 0)
+		s.Mass(change, nil, u)
+		floats.AddScaled(load, -sum(load)/sum(change), change)
 		inverse(change, load)
 		floats.Add(u, change)
 		s.Mass(load, nil, u)
@@ -68,7 +86,7 @@ func (s *system) selfConsistent(load []float64, shift float64, count int, tolera
 			return nil, nil, nil, ErrRestless
 		}
 	}
-	inverse, err := s.linearised(u, shift, accuracy)
+	inverse, err := s.linearised(u, births, shift, accuracy)
 	if err != nil {
 		return nil, nil, nil, err
 	}

@@ -21,17 +21,20 @@ import (
 // its inverse keeps the relative accuracy of a rate however high a barrier is.
 type Reversible struct {
 	Equation
-	// Weight is the equilibrium. Level is that of its logarithm at the end of the mesh, or −Inf if the mesh is the whole domain.
+	// Weight is the equilibrium. Level is that of its logarithm down to which the mesh follows it.
 	Weight *Weight
 	Level  float64
 	// Pace, if set, is the logarithm of a factor of D, given the logarithm of the integral of exp(Weight.Log).
 	Pace func(out []float64, x pde.Points, logMass float64)
 	// Screening, if positive, is a length σ. The left side is then ∫ F(u)·(1 − σ²Δ)⁻¹F(η), with F(u) = √(wD)∇u.
 	Screening float64
+	// Closed says that the mesh is the whole domain.
+	Closed bool
 	// Count is the number of modes, and Fast about the rate at which a well evens out.
 	Count           int
 	Fast, Tolerance float64
-	// Lowest is the least weight at which the passages must be right.
+	// Probes are the points at which the density and the passages are read, and Lowest is the least weight at which those must be right.
+	Probes pde.Points
 	Lowest float64
 }
 
@@ -80,7 +83,7 @@ func (p *Reversible) solveBy(ctx context.Context, m *mesh.Mesh, degree, order in
 		return nil, err
 	}
 	s := &symmetric{Reversible: p, system: y, Spectrum: &Spectrum{}}
-	if err := s.checkPieces(); err != nil && (p.Count > 0 || p.Exits > 0 || p.Level == math.Inf(-1)) {
+	if err := s.checkPieces(); err != nil && (p.Count > 0 || p.Exits > 0 || p.Closed) {
 		return nil, err
 	}
 	s.weigh()
@@ -120,20 +123,19 @@ func (s *symmetric) checkPieces() error {
 // weigh sets the weight and the conductance.
 func (s *symmetric) weigh() {
 	// The solver's entries may lie within this factor of 1.
-	const span = 1e250
+	const span, belowLevel = 1e250, 3
 	s.setTime(nil, 0)
 	s.weight = s.Weight.At(s.X)
-	factor := floats.ScaleTo(make([]float64, len(s.W)), s.Reversible.Temperature, s.weight)
+	// A cell may plunge far below the level. A floor keeps its matrix regular, and only raises the rates; one on the mass would add slow modes.
+	floor, factor := math.Exp(s.Level-belowLevel-s.Weight.Shift), make([]float64, len(s.W))
 	if s.Pace != nil {
-		logs := make([]float64, len(s.W))
-		s.Weight.Log(logs, s.X, 0)
 		s.Pace(factor, s.X, s.Weight.Shift+math.Log(floats.Dot(s.W, s.weight)))
-		for i, pace := range factor {
-			if factor[i] = math.Exp(logs[i]-s.Weight.Shift+pace) + s.Weight.Floor*math.Exp(min(pace, 0)); !(factor[i] > 1/span) {
-				factor[i] = 1 / span
-			}
-			factor[i] = min(factor[i], span)
+	}
+	for i, pace := range factor {
+		if factor[i] = s.Reversible.Temperature * (math.Exp(math.Log(s.weight[i])+pace) + floor*math.Exp(min(pace, 0))); !(factor[i] > 1/span) {
+			factor[i] = 1 / span
 		}
+		factor[i] = min(factor[i], span)
 	}
 	for k, entry := range s.field.diffusion {
 		s.conductance[k] = floats.MulTo(entry, entry, factor)
@@ -260,10 +262,13 @@ func (s *symmetric) energies(u *Samples, shape []float64) []float64 {
 	return energies
 }
 
+// few is about the number of cells that share an error.
+const few = 20
+
 // compare returns each cell's error over what it may be, from a lower degree. It sets the errors that the end of the mesh causes.
 func (s *symmetric) compare(lower *symmetric) (indicators []float64) {
-	// The error of a rate is shared by about few cells. Modes whose rates are alike may be mixed.
-	const few, alike, pointwise = 20, 0.1, 0.2
+	// Modes whose rates are alike may be mixed.
+	const alike = 0.1
 	nq, depth, rim := s.PerCell(), s.Weight.Shift-s.Level, math.Exp(s.Level+Shell-s.Weight.Shift)
 	indicators = make([]float64, s.Space.Mesh.NumCells())
 	var others []*Samples
@@ -297,27 +302,46 @@ func (s *symmetric) compare(lower *symmetric) (indicators []float64) {
 			indicators[c] = max(indicators[c], few*sum(errors[c*nq:][:nq])/(energy*s.Tolerance))
 		}
 	}
-	// The quasi-stationary density and the passages are read at points.
-	pairs := [][2]*fem.Function{{s.Density.U, lower.Density.U}}
-	for k, u := range s.Passages {
-		pairs = append(pairs, [2]*fem.Function{u, lower.Passages[k]})
+	if s.count > 0 {
+		s.compareAtPoints(indicators, lower)
 	}
-	for k, pair := range pairs {
-		own, other := sampleOf(s.Operator, pair[0].Values).Density, sampleOf(lower.Operator, pair[1].Values).Density
+	return indicators
+}
+
+// compareAtPoints raises the indicators for the quasi-stationary density and the passages. By how much two degrees' difference varies
+// in a cell, that cell errs at its own points, and by about the square of that at others.
+func (s *symmetric) compareAtPoints(indicators []float64, lower *symmetric) {
+	nq, probed, locator := s.PerCell(), make([]bool, len(indicators)), mesh.NewLocator(s.Space.Mesh)
+	for i := range s.Probes.Len() {
+		if c, _, _ := locator.Locate(s.Probes[0][i], s.Probes[len(s.Probes)-1][i]); c >= 0 {
+			probed[c] = true
+		}
+	}
+	for k, u := range append([]*fem.Function{s.Density.U}, s.Passages...) {
+		other := append([]*fem.Function{lower.Density.U}, lower.Passages...)[k]
+		own, apart := sampleOf(s.Operator, u.Values).Density, sampleOf(lower.Operator, other.Values).Density
+		floats.Sub(apart, own)
 		scale, lowest := 1.0, s.Lowest
 		if k == 0 {
-			scale, lowest = floats.Max(s.densityAt(pair[0].Values)), 1
+			scale, lowest = floats.Max(s.densityAt(u.Values)), 1
 		}
 		for c := range indicators {
 			if k == 1 {
 				scale = floats.Norm(own[c*nq:][:nq], math.Inf(1))
 			}
+			var weights, mean, square float64
 			for i := c * nq; i < (c+1)*nq; i++ {
-				if miss := pointwise * math.Abs(own[i]-other[i]) / scale * min(1, s.weight[i]/lowest) / s.Tolerance; scalar.Finite(miss) {
-					indicators[c] = max(indicators[c], miss)
-				}
+				w := s.W[i] * min(1, s.weight[i]/lowest)
+				weights, mean, square = weights+w, mean+w*apart[i], square+w*apart[i]*apart[i]
+			}
+			variance := max(0, square-mean*mean/weights) / sum(s.W[c*nq:][:nq]) / (scale * scale)
+			miss := few * float64(s.Space.Degree*s.Space.Degree) * variance
+			if probed[c] {
+				miss = max(miss, 4*math.Sqrt(variance))
+			}
+			if scalar.Finite(miss) {
+				indicators[c] = max(indicators[c], miss/s.Tolerance)
 			}
 		}
 	}
-	return indicators
 }

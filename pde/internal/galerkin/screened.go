@@ -74,7 +74,7 @@ func (s *symmetric) solveScreened() error {
 	pencil, atRim := s.pencil(nil, shift), 0.0
 	scale, u, work := s.Weight.At(s.Space.Nodes()), s.Space.NewVector(), s.Space.NewVector()
 	for i, weight := range scale {
-		scale[i] = 1 / math.Sqrt(weight*s.volumes[i])
+		scale[i] = 1 / math.Sqrt((weight+math.Exp(s.Level-s.Weight.Shift))*s.volumes[i])
 	}
 	product := func(load, u []float64) {
 		field := sampleOf(s.Operator, u).Gradient

@@ -10,6 +10,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"github.com/fempde/fempde/mesh"
 	"github.com/fempde/fempde/pde"
 	"github.com/fempde/fempde/solvers"
 )
@@ -31,8 +32,17 @@ var ErrRestless = errors.New("the density does not settle")
 // Approach evolves a start on meshes that stand still, for ever longer from a first time on, until it changes by less than an L¹
 // distance. That finds where the mass lies and, in a mean field, which state the start leads to.
 func Approach(ctx context.Context, p Problem, distance, first float64) (*Stationary, error) {
-	const longer, mostRuns = 3, 30
+	const longer, mostRuns, farthest = 3, 30, 1e5
 	p.Still, p.Frames = true, []float64{p.Start.Time + first}
+	inspect, box := p.Inspect, p.Start.Box
+	p.Inspect = func(state *State) error {
+		if own := state.U.Space.Mesh.Bounds(); floats.Distance(own.Min[:], own.Max[:], 2) > farthest*floats.Distance(box.Min[:], box.Max[:], 2) && p.Domain == nil {
+			return ErrRestless
+		} else if inspect != nil {
+			return inspect(state)
+		}
+		return nil
+	}
 	r := &run{Problem: &p, ctx: ctx, degree: p.Degrees[0], inTime: p.InTime, vacuum: p.Vacuum, mass: 1}
 	next, err := r.begin()
 	for k, span := 0, 0.0; k < mostRuns && err == nil; k++ {
@@ -66,7 +76,7 @@ func (s *State) distance(other *State) (distance float64) {
 // Solve adapts the mesh to an accuracy and a vacuum, as those of a [Problem], and returns the spectrum of each degree on it.
 func (s *Stationary) Solve(count int, accuracy, vacuum, tolerance float64) (spectra []*Spectrum, err error) {
 	// A mode's tail counts as at most heavier times the density's, or its noise would draw the mesh out without end.
-	const patience, mostRounds, heavier = 8, 30, 1e3
+	const patience, mostRounds, heavier = 6, 14, 1e3
 	own := 1 + min(1, s.Exits)
 	// The present mesh keeps the vacuum that it was made for.
 	s.Accuracy, s.Vacuum, s.vacuum, s.inTime, s.InTime = accuracy, vacuum, s.Vacuum, tolerance/30, tolerance/30
@@ -102,13 +112,22 @@ func (s *Stationary) Solve(count int, accuracy, vacuum, tolerance float64) (spec
 			_, finer, _, err := s.solveBy(s.Degrees[1], count, tolerance/tighterSteps)
 			return []*Spectrum{spectrum, finer}, err
 		} else if round == mostRounds || math.IsNaN(excess) {
-			return nil, &pde.ToleranceError{Limit: "no mesh resolves the stationary density and its modes"}
+			return nil, &pde.ToleranceError{Limit: "the stationary density or its slowest modes keep changing with the mesh, as they do where there is no spectral gap"}
 		}
 		s.vacuum = vacuum
 		if s.slab, err = s.remesh(s.slab, n, y.Space, identity, 0); err != nil {
 			return nil, err
 		}
 	}
+}
+
+// Holds reports whether some places lie well above the vacuum.
+func (s *Stationary) Holds(places [][2]float64) bool {
+	locator := mesh.NewLocator(s.slab.mesh)
+	return s.Fixed || !slices.ContainsFunc(places, func(p [2]float64) bool {
+		c, _, _ := locator.Locate(p[0], p[1])
+		return c < 0 || s.slab.levels[c] < 1e3*s.Vacuum
+	})
 }
 
 // solveBy returns the spectrum of one degree, and the nodal values of the functions that the mesh must resolve. The first is
