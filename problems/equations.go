@@ -2,6 +2,7 @@ package problems
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/fempde/fempde/pde"
@@ -41,9 +42,24 @@ func equations() []equation {
 func (p *Problem) Quantities() (results, inFrames []string) {
 	s, e := p.Settings(), p.reader.equation
 	inFrames = strings.Fields(e.measures)
-	if diffusion, ok := As[fokkerplanck.Problem](p); ok && diffusion.Exits != nil {
+	results = strings.Fields(e.results)
+	var exits []fokkerplanck.Exit
+	if diffusion, ok := As[fokkerplanck.Problem](p); ok {
+		exits = diffusion.Exits
+	}
+	if s.Steady != nil {
+		results = append(results, "rates", "frequencies")
+		inFrames = slices.DeleteFunc(inFrames, func(name string) bool { return !slices.Contains([]string{"free_energy", "cost", "energy"}, name) })
+	}
+	if exits != nil && s.Steady != nil {
+		results, inFrames = append(results, "mean_exit_time"), append(inFrames, pde.Probes+".exit_time")
+	} else if exits != nil {
 		inFrames = append(inFrames, "survival")
-		for _, exit := range diffusion.Exits {
+	}
+	for _, exit := range exits {
+		if s.Steady != nil {
+			results, inFrames = append(results, pde.ExitProbability+"."+exit.Name), append(inFrames, pde.Committors+"."+exit.Name)
+		} else {
 			inFrames = append(inFrames, pde.Exited+"."+exit.Name, pde.ExitRate+"."+exit.Name)
 		}
 	}
@@ -61,7 +77,7 @@ func (p *Problem) Quantities() (results, inFrames []string) {
 			inFrames = append(inFrames, pde.ExactErrors+"."+field)
 		}
 	}
-	return strings.Fields(e.results), inFrames
+	return results, inFrames
 }
 
 // model is an equation's own Problem, with the functions that solve it.

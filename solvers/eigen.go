@@ -4,11 +4,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"math"
 	"math/cmplx"
 	"math/rand/v2"
-	"os"
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
@@ -64,6 +62,20 @@ func (p Pencil) Slowest(ctx context.Context, count int, accuracy float64) ([]Mod
 		s.found = slices.DeleteFunc(s.found, func(m Mode) bool { return real(m.Value) > real(last)+tie*cmplx.Abs(last) })
 	}
 	return s.found, nil
+}
+
+// Lifetime returns about the largest size of 1/(λ + Shift), for three solves.
+func (p Pencil) Lifetime() float64 {
+	return NewArnoldi(p.Mass, p.Inverse, p.noise(rand.New(rand.NewPCG(1, 2)))).Grow(2).Norm(2)
+}
+
+// noise returns a load that has as much of every mode.
+func (p Pencil) noise(random *rand.Rand) []float64 {
+	load := make([]float64, len(p.Diagonal))
+	for i, weight := range p.Diagonal {
+		load[i] = random.NormFloat64() * math.Sqrt(math.Abs(weight))
+	}
+	return load
 }
 
 func slower(a, b complex128) int { return cmp.Compare(real(a), real(b)) }
@@ -162,10 +174,7 @@ func (s *search) run(ctx context.Context) (bool, error) {
 	// An unsymmetric pencil needs more vectors before a slow mode of high frequency shows. It also has values
 	// that are artefacts, and move on as the space grows, while a true one persists.
 	const leastSymmetric, leastOther, most, hidden, settled, persists = 8, 20, 160, 1e-6, 0.03, 0.005
-	load := make([]float64, len(s.Diagonal))
-	for i, weight := range s.Diagonal {
-		load[i] = s.random.NormFloat64() * math.Sqrt(math.Abs(weight))
-	}
+	load := s.noise(s.random)
 	space, n := NewArnoldi(s.Mass, s, load), leastOther
 	if s.Symmetric {
 		n = leastSymmetric
@@ -190,13 +199,6 @@ func (s *search) run(ctx context.Context) (bool, error) {
 			}
 		}
 		before = pairs
-		if os.Getenv("V") == "2" {
-			fmt.Print(n, converged, len(wanted))
-			for _, p := range pairs[:min(4, len(pairs))] {
-				fmt.Printf(" %.5g %.0e", p.value, space.columns[size-1][size]*math.Hypot(p.parts[0][size-1], p.parts[1][size-1])/cmplx.Abs(p.inverse))
-			}
-			fmt.Println()
-		} //DBG
 		if !converged && n >= most && wanted == nil || len(pairs) == 0 {
 			return false, ErrClustered
 		} else if converged || n >= most || size == room {

@@ -125,6 +125,9 @@ func (l *level) findPlan(ctx context.Context) error {
 		return err
 	}
 	l.logPlan, l.potentials = plan.LogMass, plan.Potentials
+	if l.problem.Steady != nil {
+		l.logStart = l.logPlan
+	}
 	masses, energy := l.plan(), 0.0
 	for k, m := range l.marginals {
 		energy += floats.Dot(m.masses(), l.potentials[k])

@@ -93,7 +93,9 @@ func (p Problem) Complete() (Problem, error) {
 			p.Marginals[k].Gradient = marginal.Potential.Gradient()
 		}
 	}
-	p.Domain.Dim = count * p.Dimension
+	if p.Domain.Dim = count * p.Dimension; p.Steady != nil {
+		p.LogInitial = nil // every start leads to the plan
+	}
 	if p.Cost == nil && p.Dimension == 1 {
 		p.Cost = pde.MustFormula("(x - y)^2/2", "x", "y")
 	} else if p.Cost == nil {
@@ -102,7 +104,7 @@ func (p Problem) Complete() (Problem, error) {
 	if p.CostGradient == nil {
 		p.CostGradient = p.Cost.Gradient()
 	}
-	return p, cmp.Or(p.checkElements(), p.Validate())
+	return p, cmp.Or(p.checkSteady(), p.checkElements(), p.Validate())
 }
 
 // moves reports whether any frame lies after the start.

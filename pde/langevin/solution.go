@@ -46,6 +46,9 @@ func (s *Solution) Fields(ctx context.Context) (*pde.Fields, error) {
 		fields.Times = append(fields.Times, frame.Time)
 		fields.Frames = append(fields.Frames, []pde.Field{{Name: "density", Values: stored.densities[k]}})
 	}
+	for k, mode := range stored.modes {
+		fields.Frames[0] = append(fields.Frames[0], pde.Field{Name: pde.ModeName(k), Values: mode})
+	}
 	for k, potential := range stored.potentials {
 		values := stored.spread(k, potential)
 		floats.AddConst(s.problem.CostOffset/float64(len(stored.potentials)), values)

@@ -33,6 +33,9 @@ func Solve(ctx context.Context, p Problem) (*Solution, error) {
 	}
 	designed := time.Since(began).Seconds()
 	s, err := d.solve(ctx)
+	if s != nil && p.Steady != nil {
+		s, err = s.settle(ctx, err)
+	}
 	if s != nil {
 		total := time.Since(began).Seconds()
 		s.report.Seconds = pde.Seconds{Total: total, Mesh: designed, Solve: total - designed}

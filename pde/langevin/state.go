@@ -17,7 +17,7 @@ func numbered(name string, k int) string { return fmt.Sprintf("%s_%d", name, k) 
 // State returns the arrays from which [Restore] rebuilds the solution: "format";
 // "nodes_a", "widths_a" and any "breaks_a" for each coordinate a; "index_k", which
 // numbers the places of marginal k's grid that have a node and is −1 at the others;
-// "potential_k" at those nodes; "plan" and "density" on their product; and, for
+// "potential_k" at those nodes; "plan", "density" and any "mode_k" on their product; and, for
 // each kink of the cost, the two coordinates that are equal on it as "diagonal_i".
 //
 // Elements store "nodes_k", "widths_k" and "potential_k" of the plan, and each frame's tiles
@@ -41,6 +41,9 @@ func (s *Solution) State() pde.State {
 	for k, f := range stored.factors {
 		state[numbered("index", k)] = pde.Array{Shape: []int{len(f.index)}, Ints: f.index}
 		state[numbered("potential", k)] = vector(stored.potentials[k])
+	}
+	for k, mode := range stored.modes {
+		state[pde.ModeName(k)] = vector(mode)
 	}
 	for k, pair := range stored.diagonals {
 		state[numbered("diagonal", k)] = pde.Array{Shape: []int{2}, Ints: []int32{int32(pair[0]), int32(pair[1])}}
@@ -80,6 +83,11 @@ func Restore(p Problem, report *pde.Report, state pde.State) (*Solution, error) 
 			return nil, damaged
 		}
 		stored.diagonals = append(stored.diagonals, [2]int{int(pair[0]), int(pair[1])})
+	}
+	for k := 0; p.Steady != nil && k < p.Steady.Modes; k++ {
+		if stored.modes = append(stored.modes, state[pde.ModeName(k)].Floats); len(stored.modes[k]) != stored.size {
+			return nil, damaged
+		}
 	}
 	densities := state["density"].Floats
 	if len(stored.plan) != stored.size || len(densities) != len(report.Frames)*stored.size {

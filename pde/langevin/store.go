@@ -20,6 +20,8 @@ type store struct {
 	// plan is the plan's density, and potentials holds each φₖ on its own factor.
 	plan       []float64
 	potentials [][]float64
+	// modes holds the changes of the density that belong to the rates of a steady state.
+	modes [][]float64
 }
 
 // smoothPicture is the least number of nodes of a stored density in two dimensions.

@@ -84,7 +84,11 @@ func Pictures(solution pde.Solution, settings *pde.Settings, fields *pde.Fields,
 	if panels := timeCharts(solution.Report()); panels != nil {
 		s.add(NewFigure("curves", "The reported quantities over time.", panels...))
 	}
-	s.addExits()
+	if settings.Steady != nil {
+		s.addSteady()
+	} else {
+		s.addExits()
+	}
 	if adjust := particular(solution.Report().Equation); adjust != nil {
 		adjust(s)
 	}

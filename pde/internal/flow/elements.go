@@ -78,6 +78,8 @@ func (s *solver) degrees() [2]int {
 		return [2]int{p - 2, p}
 	case p > 0:
 		return [2]int{max(p, 2), max(p, 2) + 2}
+	case s.Screening > 0:
+		return [2]int{4, 6} // the kernel's own space needs some degrees more
 	case s.Target() < 1e-7 || s.Domain.Dim == 1:
 		return [2]int{8, 10}
 	case s.Target() > 2e-3 || s.Degenerate && (s.Target() > 3e-5 || s.start.texture != smooth):

@@ -20,18 +20,12 @@ import (
 func (f Flow) byDensity(ctx context.Context, launch *launch) (s *steady, best *balance, limit string, err error) {
 	// Each attempt follows the tails this many times deeper than the last.
 	const deeper, mostRounds = 100, 5
-	// However little a well holds, the escape from it is a mode.
-	var wells [][2]float64
 	if f.MeanField == nil {
-		places, err := f.restPoints(ctx)
+		places, err := f.restPoints(ctx, 0.2)
 		if err != nil {
 			return nil, nil, "", err
 		}
-		for _, place := range places {
-			if f.isWell(place) && (f.Steady.Modes > 0 || f.Exits != nil) {
-				wells = append(wells, place.At)
-			}
-		}
+		places = slices.DeleteFunc(places, func(m region.Mode) bool { return len(f.growthAt(m.At)) == 1 })
 		if f.LogInitial, err = f.seed(places, launch); err != nil {
 			return nil, nil, "", err
 		}
@@ -64,9 +58,6 @@ func (f Flow) byDensity(ctx context.Context, launch *launch) (s *steady, best *b
 		if err != nil {
 			return nil, err
 		}
-		if !stationary.Holds(wells) {
-			return nil, galerkin.ErrPieces
-		}
 		b, err := s.judge(spectra, p.vacuum, func(*pde.Report, view) {})
 		if err == nil && before != nil {
 			own := b.excess
@@ -87,7 +78,7 @@ func (f Flow) byDensity(ctx context.Context, launch *launch) (s *steady, best *b
 				}
 			case errors.As(err, new(*galerkin.OpenError)):
 				return nil, &pde.ToleranceError{Limit: "the mass or a mode spreads without end, so there is no stationary density, or no spectral gap"}
-			case errors.Is(err, galerkin.ErrPieces) && p.vacuum > deeper*deeper*leastVacuum && !f.Mesh.Fixed():
+			case errors.Is(err, galerkin.ErrPieces) && p.vacuum > 1e-13 && !f.Mesh.Fixed():
 				p.vacuum /= deeper * deeper
 			default:
 				return b, err
@@ -124,8 +115,9 @@ func (f Flow) byDensity(ctx context.Context, launch *launch) (s *steady, best *b
 
 // approach evolves the start, for at least some time, until it has about settled.
 func (s *steady) approach(p precision, least float64) (*galerkin.Stationary, error) {
-	// A linear equation needs only its first mesh. A mean field must not be led to another state by an error.
-	distance, loose := 0.1, precision{accuracy: 3e-3, vacuum: p.vacuum, inTime: 1e-3}
+	// A linear equation needs only its first mesh, whose tails would be noise at the depth of a fine tolerance.
+	// A mean field must not be led to another state by an error.
+	distance, loose := 0.1, precision{accuracy: 3e-3, vacuum: p.vacuum * max(1, 1e-4/s.Target()), inTime: 1e-3}
 	if s.MeanField != nil {
 		distance, loose.accuracy, loose.inTime = 0.01, 1e-4, 1e-5
 	}
@@ -180,9 +172,9 @@ func (f *Flow) seed(places []region.Mode, launch *launch) (pde.Func, error) {
 	return pde.Formula("log("+strings.Join(bumps, " + ")+")", axisNames[:f.Domain.Dim]...)
 }
 
-// restPoints returns the places where the drift is least, as the audit finds them, but for the saddles and those in an exit.
-func (f *Flow) restPoints(ctx context.Context) (places []region.Mode, err error) {
-	const most = 32
+// restPoints returns the places outside the exits where the drift is least, and about a speed or less, as the audit finds them.
+func (f *Flow) restPoints(ctx context.Context, speed float64) (places []region.Mode, err error) {
+	const most = 64
 	ground, err := region.NewGround(f.Domain)
 	if err != nil {
 		return nil, err
@@ -197,27 +189,26 @@ func (f *Flow) restPoints(ctx context.Context) (places []region.Mode, err error)
 		if !b.IsFormula() {
 			return nil, nil
 		}
-		log = log.Plus(b.Times(b).Scaled(-1e3))
+		log = log.Plus(b.Times(b).Scaled(-40 / (speed * speed)))
 	}
 	survey, err := ground.Survey(ctx, region.Density{Log: log})
 	if err != nil {
 		return nil, ctx.Err()
 	}
 	for _, mode := range survey.Modes[:min(most, len(survey.Modes))] {
-		if f.Exits != nil && valueAt(f.anyExit(), pde.PointsOf(mode.At[:f.Domain.Dim]), 0) > 0 {
-			continue
-		}
-		if jacobian := f.jacobianAt(mode.At); f.Domain.Dim == 1 && jacobian.At(0, 0) <= 0 || f.Domain.Dim == 2 && mat.Det(jacobian) >= 0 {
+		if f.Exits == nil || !(valueAt(f.anyExit(), pde.PointsOf(mode.At[:f.Domain.Dim]), 0) > 0) {
 			places = append(places, f.spreadAt(mode.At))
 		}
 	}
 	return places, nil
 }
 
-// isWell reports whether the drift vanishes near a place, and attracts there.
-func (f *Flow) isWell(place region.Mode) bool {
-	jacobian := f.jacobianAt(place.At)
-	return mat.Trace(jacobian) < 0 && f.localAt(place.At, 0, 0).drift.Norm(2) < jacobian.Norm(2)*place.Width/3
+// growthAt returns the rate at which the drift leads away from a place, in each direction in which it does.
+func (f *Flow) growthAt(p [2]float64) (rates []float64) {
+	jacobian := f.jacobianAt(p)
+	mean := jacobian.Trace() / 2
+	apart := math.Sqrt(max(0, mean*mean-mat.Det(jacobian)))
+	return slices.DeleteFunc([]float64{mean + apart, mean - apart}, func(rate float64) bool { return !(rate > 1e-9*apart) })
 }
 
 func (f *Flow) jacobianAt(p [2]float64) *mat.Dense {

@@ -141,7 +141,9 @@ func (s *steady) judge(spectra []*galerkin.Spectrum, vacuum float64, cut func(*p
 	own := *s.solver
 	own.Exits, own.targets, own.ReportsEnergy = nil, nil, false
 	reader, views := &elements{solver: &own, ctx: s.ctx, poles: s.poles}, make([]view, len(spectra))
-	par.For(len(spectra), 1, func(_, k, _ int) { views[k] = reader.viewOf(spectra[k].Density) })
+	par.For(len(spectra), 1, func(_, k, _ int) {
+		views[k] = view{State: spectra[k].Density, Samples: spectra[k].Density.SampleBy(spectra[k].Order)}
+	})
 	numbers, err := reader.read(views, vacuum)
 	if err != nil {
 		return nil, err

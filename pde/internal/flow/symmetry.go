@@ -62,10 +62,7 @@ func (f Flow) bySymmetry(ctx context.Context, launch *launch) (_ *steady, best *
 			return nil, nil, "", err
 		}
 	}
-	if err := y.begin(); err != nil {
-		return nil, nil, "", err
-	}
-	if best, err = y.attempt(); err == nil && !f.Mesh.Fixed() {
+	if best, err = y.first(); err == nil && !f.Mesh.Fixed() {
 		best, limit, err = pde.Converge(ctx, best, y.improve)
 	}
 	return y.steady, best, limit, err
@@ -76,17 +73,54 @@ func (f *Flow) constant(value float64) pde.Func {
 	return pde.MustFormula("1", axisNames[:f.Domain.Dim]...).Scaled(value)
 }
 
-// begin sets the problem and its first mesh. That holds every well, the passes between them or to an exit, and what is probed.
-func (y *symmetry) begin() error {
+// first returns the first attempt. However little mass lies there, a mode can live wherever |∇V|²/4T is below its rate, unless the
+// drift leads away faster (Witten, J. Differential Geom. 17, 1982). If the mesh lacks such a place, it is made again.
+func (y *symmetry) first() (*balance, error) {
+	if err := y.begin(math.Inf(1)); err != nil {
+		return nil, err
+	}
+	b, err := y.attempt()
+	if err != nil || y.count == 0 && y.Exits == nil || y.problem.Closed {
+		return b, err
+	}
+	rate := y.problem.Fast / 100
+	for _, value := range b.spectrum.Values {
+		rate = max(rate, real(value))
+	}
+	places, err := y.restPoints(y.ctx, y.Temperature*math.Sqrt(8*rate/y.problem.Fast)/y.survey.Modes[0].Width)
+	if err != nil {
+		return nil, err
+	}
+	lowest := math.Inf(1)
+	for _, place := range places {
+		if height := y.heights(pde.PointsOf(place.At[:y.Domain.Dim]))[0]; scalar.Finite(height) && floats.Sum(y.growthAt(place.At)) < 2*rate {
+			lowest = min(lowest, height)
+		}
+	}
+	if lowest > y.problem.Level+y.margin()/2 {
+		return b, nil
+	} else if lowest < y.floor()+y.margin()/2 {
+		return nil, &pde.ToleranceError{Limit: "a slow mode may live where the density is too small for double precision, in a high well or far out where there is no spectral gap"}
+	} else if err := y.begin(lowest); err != nil {
+		return nil, err
+	}
+	return y.attempt()
+}
+
+// margin returns how far a mesh goes below the logarithm of the equilibrium at a place that matters.
+func (y *symmetry) margin() float64 { return 9 - math.Log(y.Target()) }
+
+// begin sets the problem and its first mesh. That holds a given height, every well, the passes between them or to an exit, and what is probed.
+func (y *symmetry) begin(height float64) error {
 	// Passages from higher than farthest above the wells are found on the density's own meshes.
 	const farthest = 200
-	survey, margin := y.survey, 9-math.Log(y.Target())
+	survey, margin := y.survey, y.margin()
 	y.problem = galerkin.Reversible{Equation: y.equation(), Pace: y.Pace, Screening: y.Screening, Count: y.count, Tolerance: y.Target(), Probes: y.Probes, Lowest: 1,
 		Fast: max(y.diffusivity[1], 1e-300) / (survey.Modes[0].Width * survey.Modes[0].Width)}
 	if y.Pace != nil {
 		y.problem.Diffusion, y.problem.Fast = nil, 1/(survey.Modes[0].Width*survey.Modes[0].Width)
 	}
-	level := survey.Level(margin)
+	level := min(survey.Level(margin), height-margin)
 	if y.Exits != nil {
 		lowest := survey.Top
 		for _, h := range y.heights(y.launch.points(), y.Probes) {
@@ -112,7 +146,7 @@ func (y *symmetry) begin() error {
 		}
 	}
 	// Once a mesh joins all that it must, one more step holds the passes.
-	for joined := len(survey.Modes) == 1 && y.Exits == nil || !moving; ; level -= margin {
+	for joined := len(survey.Modes) == 1 && height > survey.Top && y.Exits == nil || !moving; ; level -= margin {
 		if err := y.cover(level, joined); err != nil {
 			return err
 		}
@@ -177,6 +211,9 @@ func (y *symmetry) cover(level float64, used bool) (err error) {
 			return err
 		}
 	}
+	for k := 0; k < 3 && y.Screening > 0 && y.Domain.Dim == 1 && !y.Mesh.Fixed(); k++ {
+		y.mesh, _ = y.mesh.Refine() // a wide kernel misses the waves in a cell over which the weight falls far
+	}
 	if y.Exits != nil {
 		y.mesh, err = y.carve(y.mesh)
 	}
@@ -190,12 +227,7 @@ func (y *symmetry) attempt() (*balance, error) {
 		return nil, err
 	}
 	y.indicators = indicators
-	b, err := y.judge(spectra, math.Exp(y.problem.Level-y.survey.Top), y.addCut)
-	if err == nil {
-		w, _ := b.report.Worst(y.Target())
-		dbg("att", y.survey.Top-y.problem.Level, y.mesh.NumCells(), y.mesh.Bounds(), b.excess, b.cutExcess, w, spectra[0].Values, spectra[len(spectra)-1].Values)
-	} //DBG
-	return b, err
+	return y.judge(spectra, math.Exp(y.problem.Level-y.survey.Top), y.addCut)
 }
 
 // addCut adds to a report's errors what lies beyond the mesh, by what lies in its outermost shell.
@@ -247,12 +279,21 @@ func (y *symmetry) improve(last *balance) (*balance, error) {
 		return y.attempt()
 	}
 	largest := floats.Max(y.indicators)
-	marked := make([]bool, len(y.indicators))
+	marked, count := make([]bool, len(y.indicators)), 0.0
 	for c, indicator := range y.indicators {
 		// If no cell stands out, it is the rules that are too coarse for the weight.
-		marked[c] = indicator >= max(min(1, ofLargest*largest), leastOfLargest*largest) || largest < 1e-3
+		marked[c] = indicator >= max(min(1, ofLargest*largest), leastOfLargest*largest) || largest < 0.03
+		if marked[c] {
+			count++
+		}
 	}
-	for range y.Domain.Dim {
+	// A few cells are halved twice, since an attempt costs more than they do.
+	const few = 0.02
+	halvings := y.Domain.Dim
+	if count < few*float64(len(marked)) {
+		halvings *= 2
+	}
+	for range halvings {
 		fine, parents := y.mesh.Bisect(marked)
 		again := make([]bool, len(parents))
 		for c, parent := range parents {

@@ -65,7 +65,7 @@ func (s *system) selfConsistent(load []float64, shift float64, count int, tolera
 		return nil, nil, nil, err
 	}
 	change, accuracy := s.Space.NewVector(), max(tolerance/1e3, 1e-10)
-	for step, own := 0, shift; ; step, own = step+1, max(own/longer, shift/longest) {
+	for step, own, before := 0, shift, math.Inf(1); ; step, own = step+1, max(own/longer, shift/longest) {
 		inverse, err := s.linearised(u, 0, own, 1e-4)
 		if err != nil {
 			return nil, nil, nil, err
@@ -78,11 +78,11 @@ func (s *system) selfConsistent(load []float64, shift float64, count int, tolera
 		floats.Add(u, change)
 		s.Mass(load, nil, u)
 		floats.Scale(1/sum(load), u)
-		dbg("newton", own, floats.Norm(change, math.Inf(1)))
-		// A symmetry lets the state creep by the residual over the shift.
-		if size := floats.Norm(change, math.Inf(1)) / floats.Norm(u, math.Inf(1)); size*own/shift < accuracy/10 && size < math.Sqrt(accuracy)/10 {
+		// Along a symmetry the state may creep on, at the speed that the mesh's own lack of it gives.
+		size := floats.Norm(change, math.Inf(1)) / floats.Norm(u, math.Inf(1))
+		if speed := size * own / shift; speed < accuracy/10 && size < math.Sqrt(accuracy)/10 || own <= shift/longest && size > before/2 && speed < tolerance/10 && s.spans(s.generators(u), change) {
 			break
-		} else if step == mostSteps || !(size < 10) {
+		} else if before = size; step == mostSteps || !(size < 10) {
 			return nil, nil, nil, ErrRestless
 		}
 	}

@@ -57,12 +57,15 @@ type symmetric struct {
 	*Spectrum
 }
 
+// coarserRule is by how much the order of the lower degree's rule is lower, so that the two differ if either misses the weight.
+const coarserRule = 6
+
 // Solve returns the spectrum for one or two degrees. With two, it also returns each cell's error over what that may be.
 func (p *Reversible) Solve(ctx context.Context, m *mesh.Mesh, degrees []int) (spectra []*Spectrum, indicators []float64, err error) {
 	solved := make([]*symmetric, len(degrees))
 	err = par.Each(len(degrees), func(job int) (err error) {
 		k := len(degrees) - 1 - job
-		solved[k], err = p.solveBy(ctx, m, degrees[k], weightedOrder(degrees[len(degrees)-1]))
+		solved[k], err = p.solveBy(ctx, m, degrees[k], weightedOrder(degrees[len(degrees)-1])-coarserRule*job)
 		return err
 	})
 	if err != nil {
@@ -82,7 +85,7 @@ func (p *Reversible) solveBy(ctx context.Context, m *mesh.Mesh, degree, order in
 	if err != nil {
 		return nil, err
 	}
-	s := &symmetric{Reversible: p, system: y, Spectrum: &Spectrum{}}
+	s := &symmetric{Reversible: p, system: y, Spectrum: &Spectrum{Order: order}}
 	if err := s.checkPieces(); err != nil && (p.Count > 0 || p.Exits > 0 || p.Closed) {
 		return nil, err
 	}
@@ -166,7 +169,7 @@ func (s *symmetric) centre() func(u []float64) {
 // inverse returns that of the left side. Its first failure goes to the system.
 func (s *symmetric) inverse() (solvers.Func, error) {
 	nq := s.PerCell()
-	matrix, err := s.Space.Quadrature(s.Order()).Assemble(func(b *fem.Batch) {
+	matrix, err := s.Space.Quadrature(s.Operator.Order()).Assemble(func(b *fem.Batch) {
 		own := func(k int) []float64 { return s.conductance[k][b.First*nq:][:len(b.W)] }
 		b.AddTensorDiffusion(own(0), own(1), own(2))
 	})
@@ -211,23 +214,25 @@ func (s *symmetric) factorShifted(shift float64) error {
 
 func (s *symmetric) solveLocal() error {
 	// Beside a mode that is apart times slower, rounding in the inverse spoils another, which a shift then finds.
-	const apart, nearShift = 1e18, 1e-6
+	const apart, nearShift = 1e14, 1e-6
 	inverse, err := s.inverse()
 	if err != nil {
 		return err
 	}
-	s.modes, err = s.pencil(inverse, 0).Slowest(s.ctx, max(1, s.Count), eigenAccuracy/100)
-	if s.Count > 1 && (errors.Is(err, solvers.ErrClustered) || err == nil && real(s.modes[len(s.modes)-1].Value) > apart*real(s.modes[0].Value)) {
+	plain, accuracy := s.pencil(inverse, 0), residualFor(s.Tolerance)
+	if s.Count < 2 || plain.Lifetime()*s.Fast < apart {
+		s.modes, err = plain.Slowest(s.ctx, max(1, s.Count), accuracy)
+	} else {
 		if err = s.factorShifted(s.Fast); err != nil {
 			return err
 		}
 		centre := s.centre()
-		if s.modes, err = s.pencil(func(u, load []float64) { s.solve(u, load); centre(u) }, s.Fast).Slowest(s.ctx, s.Count, eigenAccuracy); err != nil {
+		if s.modes, err = s.pencil(func(u, load []float64) { s.solve(u, load); centre(u) }, s.Fast).Slowest(s.ctx, s.Count, accuracy); err != nil {
 			return err
 		}
 		count := len(slices.DeleteFunc(slices.Clone(s.modes), func(m solvers.Mode) bool { return real(m.Value) > nearShift*s.Fast }))
 		var slow []solvers.Mode
-		slow, err = s.pencil(inverse, 0).Slowest(s.ctx, count, eigenAccuracy/100)
+		slow, err = plain.Slowest(s.ctx, count, accuracy)
 		copy(s.modes[:count], slow)
 	}
 	if s.count > 0 {
@@ -271,9 +276,15 @@ func (s *symmetric) compare(lower *symmetric) (indicators []float64) {
 	const alike = 0.1
 	nq, depth, rim := s.PerCell(), s.Weight.Shift-s.Level, math.Exp(s.Level+Shell-s.Weight.Shift)
 	indicators = make([]float64, s.Space.Mesh.NumCells())
+	mass, n := floats.Dot(s.W, s.weight), lower.PerCell()
+	for c := range indicators {
+		indicators[c] = few * math.Abs(floats.Dot(s.W[c*nq:][:nq], s.weight[c*nq:][:nq])-floats.Dot(lower.W[c*n:][:n], lower.weight[c*n:][:n])) / (mass * s.Tolerance)
+	}
+	// The lower degree is read at the same points.
+	same := lower.Space.Operator(s.Operator.Order())
 	var others []*Samples
 	for _, mode := range lower.modes {
-		others = append(others, sampleOf(lower.Operator, mode.Real))
+		others = append(others, sampleOf(same, mode.Real))
 	}
 	for k, mode := range s.modes[:min(max(s.Count, min(1, s.count)), len(s.modes))] {
 		u, masses := sampleOf(s.Operator, mode.Real), floats.MulTo(make([]float64, len(s.W)), s.W, s.weight)
@@ -302,15 +313,24 @@ func (s *symmetric) compare(lower *symmetric) (indicators []float64) {
 			indicators[c] = max(indicators[c], few*sum(errors[c*nq:][:nq])/(energy*s.Tolerance))
 		}
 	}
+	for k, other := range others[:min(s.Count, len(others), len(s.modes))] {
+		// The lower degree's rate is the lower only if its rule is too coarse for the weight, which can make a mode of its own in a cell.
+		if share := (1 - real(lower.modes[k].Value)/real(s.modes[k].Value)) / s.Tolerance; share > 1 {
+			for i, value := range other.Density {
+				indicators[i/nq] += share * s.W[i] * s.weight[i] * value * value
+			}
+			break
+		}
+	}
 	if s.count > 0 {
-		s.compareAtPoints(indicators, lower)
+		s.compareAtPoints(indicators, lower.Spectrum, same)
 	}
 	return indicators
 }
 
 // compareAtPoints raises the indicators for the quasi-stationary density and the passages. By how much two degrees' difference varies
 // in a cell, that cell errs at its own points, and by about the square of that at others.
-func (s *symmetric) compareAtPoints(indicators []float64, lower *symmetric) {
+func (s *symmetric) compareAtPoints(indicators []float64, lower *Spectrum, same *fem.Operator) {
 	nq, probed, locator := s.PerCell(), make([]bool, len(indicators)), mesh.NewLocator(s.Space.Mesh)
 	for i := range s.Probes.Len() {
 		if c, _, _ := locator.Locate(s.Probes[0][i], s.Probes[len(s.Probes)-1][i]); c >= 0 {
@@ -319,7 +339,7 @@ func (s *symmetric) compareAtPoints(indicators []float64, lower *symmetric) {
 	}
 	for k, u := range append([]*fem.Function{s.Density.U}, s.Passages...) {
 		other := append([]*fem.Function{lower.Density.U}, lower.Passages...)[k]
-		own, apart := sampleOf(s.Operator, u.Values).Density, sampleOf(lower.Operator, other.Values).Density
+		own, apart := sampleOf(s.Operator, u.Values).Density, sampleOf(same, other.Values).Density
 		floats.Sub(apart, own)
 		scale, lowest := 1.0, s.Lowest
 		if k == 0 {

@@ -19,11 +19,11 @@ type screen struct {
 
 func (s *symmetric) newScreen() (*screen, error) {
 	// A space of no higher degree would miss some gradients, which would then seem to be slow modes.
-	V, err := fem.NewLagrange(s.Space.Mesh, s.Space.Degree+2)
+	V, err := fem.NewLagrange(s.Space.Mesh, min(s.Space.Degree+4, fem.MaxDegree))
 	if err != nil {
 		return nil, err
 	}
-	k := &screen{Operator: V.Operator(s.Order())}
+	k := &screen{Operator: V.Operator(s.Operator.Order())}
 	k.factors = k.NewFactors()
 	k.factors.Rim = V.Rim(V.Mesh.Sides())
 	normal := pde.Points(k.factors.Rim.Normal)

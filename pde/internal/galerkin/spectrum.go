@@ -16,6 +16,8 @@ import (
 // density is the quasi-stationary one, which is also the first mode.
 type Spectrum struct {
 	Density *State
+	// Order is that of the rule under which the density has unit mass.
+	Order int
 	// Values holds the eigenvalues in order, and Errors the relative ones that no other degree would show.
 	Values []complex128
 	Errors []float64
@@ -26,7 +28,10 @@ type Spectrum struct {
 	Passages []*fem.Function
 }
 
-// eigenAccuracy is the relative residual of an eigenvector.
+// residualFor returns the relative residual that a symmetric pencil's eigenvectors may have.
+func residualFor(tolerance float64) float64 { return min(max(tolerance/100, 1e-13), 1e-6) }
+
+// eigenAccuracy is that of any other pencil, whose density must be told from a mode that is far slower than the shift.
 const eigenAccuracy = 1e-11
 
 // listed returns the first count of some modes, in order. A pair whose frequency is within the tolerance is two real modes.

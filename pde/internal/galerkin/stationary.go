@@ -9,8 +9,9 @@ import (
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/stat"
 
-	"github.com/fempde/fempde/mesh"
+	"github.com/fempde/fempde/internal/simd"
 	"github.com/fempde/fempde/pde"
 	"github.com/fempde/fempde/solvers"
 )
@@ -32,11 +33,11 @@ var ErrRestless = errors.New("the density does not settle")
 // Approach evolves a start on meshes that stand still, for ever longer from a first time on, until it changes by less than an L¹
 // distance. That finds where the mass lies and, in a mean field, which state the start leads to.
 func Approach(ctx context.Context, p Problem, distance, first float64) (*Stationary, error) {
-	const longer, mostRuns, farthest = 3, 30, 1e5
+	const longer, mostRuns, farthest = 3, 30, 100
 	p.Still, p.Frames = true, []float64{p.Start.Time + first}
 	inspect, box := p.Inspect, p.Start.Box
 	p.Inspect = func(state *State) error {
-		if own := state.U.Space.Mesh.Bounds(); floats.Distance(own.Min[:], own.Max[:], 2) > farthest*floats.Distance(box.Min[:], box.Max[:], 2) && p.Domain == nil {
+		if state.spread() > farthest*floats.Distance(box.Min[:], box.Max[:], 2) {
 			return ErrRestless
 		} else if inspect != nil {
 			return inspect(state)
@@ -56,10 +57,24 @@ func Approach(ctx context.Context, p Problem, distance, first float64) (*Station
 			r.Smallest = 0
 			return &Stationary{r, next, r.state.Time, longer / r.state.Time}, nil
 		}
-		dbg("t", p.Frames, next.mesh.NumCells())
 		span, r.frames, p.Frames = p.Frames[0], nil, []float64{longer * p.Frames[0]}
 	}
 	return nil, cmp.Or(err, ErrRestless)
+}
+
+// spread returns the median distance of a state's mass from its mean.
+func (s *State) spread() float64 {
+	at := s.Sample()
+	masses, distances := floats.MulTo(at.Density, at.Density, at.W), make([]float64, len(at.W))
+	simd.OpAbs.Apply(masses, masses, nil, nil)
+	for _, x := range at.X {
+		mean := stat.Mean(x, masses)
+		for i := range distances {
+			distances[i] = math.Hypot(distances[i], x[i]-mean)
+		}
+	}
+	stat.SortWeighted(distances, masses)
+	return stat.Quantile(0.5, stat.Empirical, distances, masses)
 }
 
 // distance returns that in L¹ between the shapes of two states.
@@ -77,7 +92,10 @@ func (s *State) distance(other *State) (distance float64) {
 func (s *Stationary) Solve(count int, accuracy, vacuum, tolerance float64) (spectra []*Spectrum, err error) {
 	// A mode's tail counts as at most heavier times the density's, or its noise would draw the mesh out without end.
 	const patience, mostRounds, heavier = 6, 14, 1e3
-	own := 1 + min(1, s.Exits)
+	own := 2
+	if s.MeanField != nil {
+		own = 1
+	}
 	// The present mesh keeps the vacuum that it was made for.
 	s.Accuracy, s.Vacuum, s.vacuum, s.inTime, s.InTime = accuracy, vacuum, s.Vacuum, tolerance/30, tolerance/30
 	for round := 0; ; round++ {
@@ -106,7 +124,6 @@ func (s *Stationary) Solve(count int, accuracy, vacuum, tolerance float64) (spec
 			}
 			n.add(shot)
 		}
-		dbg("round", round, s.slab.mesh.NumCells(), s.slab.mesh.Bounds(), excess, s.shift, spectrum.Values)
 		if excess <= 1 && round > 0 {
 			s.vacuum /= tighterVacuum
 			_, finer, _, err := s.solveBy(s.Degrees[1], count, tolerance/tighterSteps)
@@ -121,17 +138,9 @@ func (s *Stationary) Solve(count int, accuracy, vacuum, tolerance float64) (spec
 	}
 }
 
-// Holds reports whether some places lie well above the vacuum.
-func (s *Stationary) Holds(places [][2]float64) bool {
-	locator := mesh.NewLocator(s.slab.mesh)
-	return s.Fixed || !slices.ContainsFunc(places, func(p [2]float64) bool {
-		c, _, _ := locator.Locate(p[0], p[1])
-		return c < 0 || s.slab.levels[c] < 1e3*s.Vacuum
-	})
-}
-
 // solveBy returns the spectrum of one degree, and the nodal values of the functions that the mesh must resolve. The first is
-// the density and, with exits, the second is the time that the start spends at each place.
+// the density. In a linear equation the second is the time that the start spends at each place: however little a well
+// holds in the end, the escape from it is a mode.
 func (s *Stationary) solveBy(degree, count int, tolerance float64) (y *system, spectrum *Spectrum, shapes [][]float64, err error) {
 	// An artificial diffusion that is made for a slab this many times as long as a mode lasts cures all that would disturb it.
 	// The vacuum absorbs so many times faster than the modes decay.
@@ -145,7 +154,7 @@ func (s *Stationary) solveBy(degree, count int, tolerance float64) (y *system, s
 	} else if _, pieces := s.slab.mesh.Components(); pieces > 1 && y.count == 0 {
 		return nil, nil, nil, ErrPieces
 	}
-	spectrum, y.sponge = &Spectrum{}, absorbing*s.shift
+	spectrum, y.sponge = &Spectrum{Order: y.Order()}, absorbing*s.shift
 	var density []float64
 	var modes []solvers.Mode
 	if y.closure != nil {
@@ -174,7 +183,7 @@ func (s *Stationary) solveBy(degree, count int, tolerance float64) (y *system, s
 			shapes = append(shapes, slices.Clone(part.Values))
 		}
 	}
-	if y.count > 0 {
+	if y.closure == nil && (count > 0 || y.count > 0) {
 		more, err := s.findPassages(y, spectrum, real(modes[0].Value))
 		if shapes = slices.Insert(shapes, 1, more...); err != nil {
 			return nil, nil, nil, err
@@ -194,19 +203,25 @@ func (s *system) shifted() solvers.Func {
 	}
 }
 
-// findPassages sets those of a spectrum, whose first rate is given. They matter where the start's mass goes
-// before it leaves, so it returns the time that is spent at each place, and its product with each.
+// findPassages returns the time that the start spends at each place, before it leaves or for as long as the modes last. With exits it sets the passages
+// of a spectrum, whose first rate is given. They matter where that time is spent, so it also returns its product with each.
 func (s *Stationary) findPassages(y *system, spectrum *Spectrum, rate float64) (shapes [][]float64, err error) {
 	// In a step that is so many times longer than the survivors last, the mass matrix is lost.
 	const lost = 1e14
 	stay, err := s.loadOf(y, nil, 1e-3)
 	if err != nil {
 		return nil, err
-	} else if err := y.factor(nil, 0, lost/math.Abs(rate)); err != nil {
-		return nil, err
+	}
+	if y.count > 0 {
+		if err := y.factor(nil, 0, lost/math.Abs(rate)); err != nil {
+			return nil, err
+		}
 	}
 	y.solve(stay, stay)
 	floats.Scale(1/floats.Dot(stay, y.volumes), stay)
+	if y.count == 0 {
+		return [][]float64{stay}, nil
+	}
 	if y.backward = true; y.factor(nil, 0, lost/math.Abs(rate)) != nil {
 		return nil, ErrPieces
 	}
