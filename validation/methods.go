@@ -19,7 +19,9 @@ func (j *job) builtin(ctx context.Context) (*particles.Result, error) {
 	if p, ok := problems.As[coulomb.Problem](j.problem); ok {
 		return j.gas(ctx, p)
 	}
-	if p, ok := problems.As[fokkerplanck.Problem](j.problem); ok {
+	if p, ok := problems.As[fokkerplanck.Problem](j.problem); ok && p.Steady != nil {
+		return j.settled(ctx, *p)
+	} else if ok {
 		return particles.Diffusion(ctx, *p, j.Options)
 	}
 	if p, ok := problems.As[svgd.Problem](j.problem); ok {

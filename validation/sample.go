@@ -20,7 +20,7 @@ import (
 type Method string
 
 const (
-	// Builtin is the particle method of the problem's equation.
+	// Builtin is the particle method of the problem's equation. For a steady state without a mean field it is Exact.
 	Builtin Method = "builtin"
 	// Exact draws independently from each frame of the mesh solution.
 	Exact Method = "exact"
@@ -75,6 +75,9 @@ func (o SampleOptions) Check(p *problems.Problem) error {
 // Sample runs the particle method of p, or draws from its mesh solution.
 func Sample(ctx context.Context, p *problems.Problem, o SampleOptions) (*Samples, *Run, error) {
 	began := time.Now()
+	if onlyDraws(p) && cmp.Or(o.Method, Builtin) == Builtin {
+		o.Method = Exact
+	}
 	j, err := newJob(p, o)
 	if err != nil {
 		return nil, nil, err
@@ -139,6 +142,8 @@ func (j *job) take(o SampleOptions) error {
 		return pde.Refuse("method", "it is %q or %q, not %q", Builtin, Exact, o.Method)
 	case o.Particles < 0 || o.Steps < 0:
 		return pde.Refuse("", "the numbers of particles and steps must be positive")
+	case onlyDraws(j.problem) && (o.From != nil || o.Steps > 0):
+		return pde.Refuse("steady", "its samples are exact draws, which have no start and take no steps: give [time] to run particles")
 	case o.Method == Exact && (o.From != nil || o.Steps > 0):
 		return pde.Refuse("method", "exact draws have no start and take no steps")
 	}

@@ -23,8 +23,9 @@ import (
 // survivalShare is the share of the level that the check of that name has. The others divide the rest.
 const survivalShare = 0.25
 
+// exitsOf returns those that absorb samples. A steady density is that of the survivors alone.
 func exitsOf(p *problems.Problem) []fokkerplanck.Exit {
-	if diffusion, ok := problems.As[fokkerplanck.Problem](p); ok {
+	if diffusion, ok := problems.As[fokkerplanck.Problem](p); ok && diffusion.Steady == nil {
 		return diffusion.Exits
 	}
 	return nil

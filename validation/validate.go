@@ -155,8 +155,10 @@ func (r *Reference) chooseNull(s *Samples, o Options) (Null, error) {
 		return "", pde.Refuse("null", "the built-in method has no weights, and its rows are no chain: use the null %q", Independent)
 	case o.Null == Particles && exitsOf(r.problem) != nil && meanFieldOf(r.problem) == nil:
 		return "", pde.Refuse("null", "absorbed particles are independent, and their replicas differ in size: use the null %q", Independent)
-	case o.Null != "":
-		return o.Null, o.Null.Check()
+	case o.Null == Particles && onlyDraws(r.problem):
+		return "", pde.Refuse("null", "no particles are run for this steady state: use the null %q, or give [time]", Independent)
+	case o.Null != "" || onlyDraws(r.problem):
+		return cmp.Or(o.Null, Independent), o.Null.Check()
 	case (rigid && !r.made(s) || meanFieldOf(r.problem) != nil && s.maker != exactDraws) && likeBuiltin(s, o.Chain):
 		return Particles, nil
 	}
@@ -186,7 +188,7 @@ func (r *Reference) Validate(ctx context.Context, s *Samples, o Options) (*Resul
 	case err == nil && r.problem.Equation == "coulomb" && o.Null == Particles && !result.Consistent && !result.hopeless():
 		result.DysonIndex = r.fitDysonIndex(ctx, s, frames, o)
 		return result, ctx.Err()
-	case asked != "":
+	case asked != "" || onlyDraws(r.problem):
 	case errors.Is(err, errSlowChain):
 		o.Null = Independent
 		if result, err = r.compare(ctx, s, frames, o); err == nil {

@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"fmt"
 	"image/color"
+	"math"
 	"slices"
 	"strings"
 
+	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/plot/vg"
 	"gonum.org/v1/plot/vg/draw"
 
@@ -105,7 +107,7 @@ func (s *Solved) add(figure *Figure) {
 }
 
 // findWindow returns the box that holds what can be seen of the density in any
-// frame, or the whole of a bounded axis unless that dwarfs it.
+// frame and of its modes, or the whole of a bounded axis unless that dwarfs it.
 func (s *Solved) findWindow() (window mesh.Box) {
 	const visible, unseen = 2e-3, 0.1
 	dim := s.Fields.Dim
@@ -119,6 +121,13 @@ func (s *Solved) findWindow() (window mesh.Box) {
 		}
 		for i, rho := range density {
 			seen[i] = seen[i] || rho > threshold
+		}
+	}
+	for k := 0; s.Settings.Steady != nil && k < min(s.Settings.Steady.Modes, mostModes); k++ {
+		mode := s.Fields.Field(0, pde.ModeName(k))
+		peak := floats.Norm(mode, math.Inf(1))
+		for i, change := range mode {
+			seen[i] = seen[i] || math.Abs(change) > 10*visible*peak
 		}
 	}
 	var mass, all [2]extent

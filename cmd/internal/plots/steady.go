@@ -3,13 +3,16 @@ package plots
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/fempde/fempde/pde"
 )
 
+// mostModes is the most that are drawn.
+const mostModes = 6
+
 // addSteady adds the figures of a steady state's spectrum, its first modes and its passages.
 func (s *Solved) addSteady() {
-	const mostModes = 6
 	spectrum := Curve{Marks: true, NoLine: true}
 	var modes []Panel
 	for k := range s.Settings.Steady.Modes {
@@ -60,7 +63,7 @@ func (s *Solved) field(name, title string) Panel {
 		return chart
 	}
 	m := s.Map(name, 0)
-	m.Title, m.Unbounded = title, m.Scale.Signed && !s.Settings.Domain.Bounded()
+	m.Title, m.Unbounded = title, strings.HasPrefix(name, "mode") && !s.Settings.Domain.Bounded()
 	return m
 }
 

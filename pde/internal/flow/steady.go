@@ -64,7 +64,9 @@ func solveSteady(ctx context.Context, f Flow) (pde.Solution, error) {
 	solution.frames = newPiecewise(&solution.flow, []*galerkin.State{best.spectrum.Density}, s.ground.Root)
 	solution.flow.Steady, solution.modes = f.Steady, newModes(&solution.flow, best.spectrum)
 	nameMeans(best.report.Frames)
-	s.LogInitial = f.LogInitial
+	if s.LogInitial = f.LogInitial; s.Pace != nil {
+		s.Diffusion = nil // it is made of functions that are audited
+	}
 	s.annotate(solution)
 	best.report.Seconds.Total = time.Since(began).Seconds()
 	best.report.Seconds.Solve = best.report.Seconds.Total
