@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/fempde/fempde/internal/output"
 )
@@ -78,7 +79,7 @@ func entries() []entry {
 		about:   "Holding the mean of the Ginibre gas at c costs an energy of c².",
 		command: "study gas-shift --vary coulomb.constraint.0.equals=0.25,0.5,0.75,1,1.25,1.5,1.75,2 --quantity excess_energy",
 		picture: "values.png", judge: squares,
-	}}, append(inverses(), gases()...)...)
+	}}, slices.Concat(steadies(), inverses(), gases())...)
 }
 
 // gases returns the experiments of the paper on conditioned gases, each at its n.

@@ -61,7 +61,7 @@ func TestQuickEntries(t *testing.T) {
 	}
 	number := regexp.MustCompile(`\d+\.?\d*(e-\d+)?`)
 	for _, e := range entries() {
-		if !strings.Contains(" grid unstructured step bandwidth decay riccati rate recovery rejections ", " "+e.name+" ") {
+		if !strings.Contains(" grid unstructured step bandwidth decay riccati rate recovery rejections stein-gap kramers ordering ", " "+e.name+" ") {
 			continue
 		}
 		t.Run(e.name, func(t *testing.T) {

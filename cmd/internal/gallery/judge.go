@@ -94,8 +94,7 @@ func riccati(epsilons ...float64) func(document) (string, bool) {
 				u := (start - stable) / (start - unstable) * math.Exp(-2*root*frame.Time)
 				gap, rate = max(gap, math.Abs(frame.Observables["covariance"]-(stable-u*unstable)/(1-u))), min(rate, frame.DecayRate)
 			}
-			kappa := root/eps + 1
-			bound := 2 * eps * kappa * (1 - 4/(eps*eps*kappa*kappa))
+			bound := gaussianBound(eps)
 			table += fmt.Sprintf("\n| %g | %.0e | **%.2f** | %.2f |", eps, gap, rate, bound)
 			expected = expected && gap < 1e-4 && rate >= bound
 		}
