@@ -20,7 +20,7 @@ func posed(equation, top, keys string) string {
 }
 
 func diffusion(top, keys string) string { return posed("fokker-planck", top, keys) }
-func coupling(top, keys string) string  { return posed("projected-langevin", top, keys) }
+func coupling(keys string) string       { return posed("projected-langevin", "", keys) }
 
 // hermiteGap is that of unit Gaussians at ε = 0.3, from the block of Hermite polynomials of degree 9.
 const hermiteGap = 3.72328583
@@ -42,8 +42,8 @@ func TestKnownSpectra(t *testing.T) {
 		"birth and death":    {diffusion(steadyLine, "potential = 'x^2/2'; birth_death = 0.5; log_initial = '-(x - 1)^2'"), []complex128{1.5, 2.5}},
 		"conserved":          {diffusion(steadyLine, "potential = 'x^2/2'; conserve = ['x']; log_initial = '-(x - 1)^2'"), []complex128{2, 3}},
 		"weighted SVGD":      {posed("svgd", steadyLine, "potential = 'x^2/2'; minorant = 'x^2/2'"), []complex128{complex(1/math.Sqrt(2*math.Pi), 0)}},
-		"a coupling":         {coupling("", "marginals = ['x^2/2', 'y^2/2']; epsilon = 0.3"), []complex128{hermiteGap}},
-		"no cost":            {coupling("", "marginals = ['(x - 5)^2', 'y^2/2']; cost = '0'; epsilon = 0.5"), []complex128{1.5, 2, 2.5}},
+		"a coupling":         {coupling("marginals = ['x^2/2', 'y^2/2']; epsilon = 0.3"), []complex128{hermiteGap}},
+		"no cost":            {coupling("marginals = ['(x - 5)^2', 'y^2/2']; cost = '0'; epsilon = 0.5"), []complex128{1.5, 2, 2.5}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -76,7 +76,7 @@ func TestDecayRateTendsToTwiceTheGap(t *testing.T) {
 		"diffusion":  {diffusion(steadyLine, "potential = '(x^2 - 1)^2'"+start), 3},
 		"local SVGD": {posed("svgd", steadyLine, "potential = 'x^2/2 + exp(-x^2)'; minorant = 'x^2/2'"+start), 9},
 		"Bessel":     {posed("svgd", steadyLine, "potential = 'x^2/2 + exp(-x^2)'; minorant = 'x^2/2'; kernel = 'bessel'; bandwidth = 0.3"+start), 9},
-		"coupling":   {coupling("", "marginals = ['(x^2 - 1)^2', '(y^2 - 1)^2']; epsilon = 1"), 2.5},
+		"coupling":   {coupling("marginals = ['(x^2 - 1)^2', '(y^2 - 1)^2']; epsilon = 1"), 2.5},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -103,9 +103,9 @@ func TestPassages(t *testing.T) {
 func TestAModeIsItsEigenfunction(t *testing.T) {
 	gauss := func(x float64) float64 { return math.Abs(x) * math.Exp(-x*x/2) / 2 }
 	for source, want := range map[string]func(x []float64) float64{
-		diffusion(steadyLine, "potential = 'x^2/2'"):                            func(x []float64) float64 { return gauss(x[0]) },
-		diffusion(steadyLine, "drift = ['-x']"):                                 func(x []float64) float64 { return gauss(x[0]) },
-		coupling("", "marginals = ['x^2/2', 'y^2/2']; cost = '0'; epsilon = 1"): func(x []float64) float64 { return gauss(x[0]) * gauss(x[1]) },
+		diffusion(steadyLine, "potential = 'x^2/2'"):                        func(x []float64) float64 { return gauss(x[0]) },
+		diffusion(steadyLine, "drift = ['-x']"):                             func(x []float64) float64 { return gauss(x[0]) },
+		coupling("marginals = ['x^2/2', 'y^2/2']; cost = '0'; epsilon = 1"): func(x []float64) float64 { return gauss(x[0]) * gauss(x[1]) },
 	} {
 		p, solution := solveText(t, source, "steady.modes=1")
 		restored, err := p.model.restore(solution.Report(), solution.State())
@@ -145,14 +145,14 @@ func TestNoGapGivesNoNumber(t *testing.T) {
 
 func TestSteadyRefusals(t *testing.T) {
 	for source, cause := range map[string]string{
-		diffusion("time.end = 1", "potential = 'x^2 + y^2'"):                                     "takes the place of [time]",
-		diffusion(steadyLine, "potential = '(x - sin(t))^2'"):                                    "depends on t",
-		diffusion(steadyLine, "potential = 'x^2'; interaction = 'dx^2'"):                         "initial",
-		diffusion(steadyLine, "potential = 'x'"):                                                 "no stationary density",
-		posed("svgd", steadyLine, "potential = 'x^2'"):                                           "no spectral gap",
-		posed("svgd", steadyLine, "potential = 'x^2'; kernel = 'gaussian'; bandwidth = 1"):       "no spectral gap",
-		coupling("", "marginals = ['x^2', 'y^2']; epsilon = 0"):                                  "no stationary density",
-		coupling("", "marginals = ['x^2', 'y^2', 'z^2']; cost = 'x*y*z/(1 + z^2)'; epsilon = 1"): "two marginals on the line",
+		diffusion("time.end = 1", "potential = 'x^2 + y^2'"):                                 "takes the place of [time]",
+		diffusion(steadyLine, "potential = '(x - sin(t))^2'"):                                "depends on t",
+		diffusion(steadyLine, "potential = 'x^2'; interaction = 'dx^2'"):                     "initial",
+		diffusion(steadyLine, "potential = 'x'"):                                             "no stationary density",
+		posed("svgd", steadyLine, "potential = 'x^2'"):                                       "no spectral gap",
+		posed("svgd", steadyLine, "potential = 'x^2'; kernel = 'gaussian'; bandwidth = 1"):   "no spectral gap",
+		coupling("marginals = ['x^2', 'y^2']; epsilon = 0"):                                  "no stationary density",
+		coupling("marginals = ['x^2', 'y^2', 'z^2']; cost = 'x*y*z/(1 + z^2)'; epsilon = 1"): "two marginals on the line",
 	} {
 		_, err := solveSteady(t, source)
 		checkRefusal(t, err, cause)

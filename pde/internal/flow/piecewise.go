@@ -71,6 +71,11 @@ func (p *piecewise) score(flow *Flow, f int, x pde.Points) pde.Points {
 // canvas returns a coarse mesh for all the frames, which lie in a box. It leaves out the exits that stand still.
 func (p *piecewise) canvas(box mesh.Box) *mesh.Mesh {
 	m := p.domain
+	for k := 0; k < p.flow.Domain.Dim && p.flow.Exits != nil; k++ {
+		// The box of the frames touches an exit that surrounds them, and no mesh can follow that.
+		margin := (box.Max[k] - box.Min[k]) / 16
+		box.Min[k], box.Max[k] = box.Min[k]-margin, box.Max[k]+margin
+	}
 	if m == nil && p.flow.Domain.Dim == 1 {
 		m = mesh.Interval{Min: box.Min[0], Max: box.Max[0]}.Grid(2)
 	} else if m == nil {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"math"
 	"slices"
+	"strings"
 
 	"gonum.org/v1/gonum/floats"
 
@@ -50,7 +51,7 @@ func (f Flow) bySymmetry(ctx context.Context, launch *launch) (_ *steady, best *
 	if refusal, ok := errors.AsType[*pde.InputError](err); err != nil && f.Exits != nil {
 		return nil, nil, "", errUnsuited
 	} else if ok {
-		return nil, nil, "", pde.Refuse(refusal.Key, "there is no stationary density, which would be exp(−V/T): %s", refusal.Cause)
+		return nil, nil, "", pde.Refuse(refusal.Key, "there is no stationary density, which would be exp(−V/T): %s", strings.TrimPrefix(refusal.Cause, "at t = 0, "))
 	} else if err != nil {
 		return nil, nil, "", err
 	}
@@ -87,13 +88,18 @@ func (y *symmetry) first() (*balance, error) {
 	for _, value := range b.spectrum.Values {
 		rate = max(rate, real(value))
 	}
-	places, err := y.restPoints(y.ctx, y.Temperature*math.Sqrt(8*rate/y.problem.Fast)/y.survey.Modes[0].Width)
+	steepest := y.Temperature * math.Sqrt(6*rate/y.problem.Fast) / y.survey.Modes[0].Width
+	places, err := y.restPoints(y.ctx, steepest)
 	if err != nil {
 		return nil, err
 	}
 	lowest := math.Inf(1)
 	for _, place := range places {
-		if height := y.heights(pde.PointsOf(place.At[:y.Domain.Dim]))[0]; scalar.Finite(height) && floats.Sum(y.growthAt(place.At)) < 2*rate {
+		x, slope := pde.PointsOf(place.At[:y.Domain.Dim]), 0.0
+		for _, component := range y.Gradient.Components(y.Domain.Dim) {
+			slope = math.Hypot(slope, valueAt(component, x, 0))
+		}
+		if height := y.heights(x)[0]; scalar.Finite(height) && slope < steepest && floats.Sum(y.growthAt(place.At)) < 2*rate {
 			lowest = min(lowest, height)
 		}
 	}

@@ -123,14 +123,20 @@ func (s *symmetric) checkPieces() error {
 	return nil
 }
 
+// floor returns what is added to the weight in the conductance. A cell may plunge far below the level. A floor
+// keeps its matrix regular, and only raises the rates; one on the mass would add slow modes.
+func (p *Reversible) floor() float64 {
+	const belowLevel = 3
+	return math.Exp(p.Level - belowLevel - p.Weight.Shift)
+}
+
 // weigh sets the weight and the conductance.
 func (s *symmetric) weigh() {
 	// The solver's entries may lie within this factor of 1.
-	const span, belowLevel = 1e250, 3
+	const span = 1e250
 	s.setTime(nil, 0)
 	s.weight = s.Weight.At(s.X)
-	// A cell may plunge far below the level. A floor keeps its matrix regular, and only raises the rates; one on the mass would add slow modes.
-	floor, factor := math.Exp(s.Level-belowLevel-s.Weight.Shift), make([]float64, len(s.W))
+	floor, factor := s.floor(), make([]float64, len(s.W))
 	if s.Pace != nil {
 		s.Pace(factor, s.X, s.Weight.Shift+math.Log(floats.Dot(s.W, s.weight)))
 	}
@@ -276,7 +282,7 @@ func (s *symmetric) compare(lower *symmetric) (indicators []float64) {
 	const alike = 0.1
 	nq, depth, rim := s.PerCell(), s.Weight.Shift-s.Level, math.Exp(s.Level+Shell-s.Weight.Shift)
 	indicators = make([]float64, s.Space.Mesh.NumCells())
-	mass, n := floats.Dot(s.W, s.weight), lower.PerCell()
+	mass, n, floor := floats.Dot(s.W, s.weight), lower.PerCell(), s.floor()
 	for c := range indicators {
 		indicators[c] = few * math.Abs(floats.Dot(s.W[c*nq:][:nq], s.weight[c*nq:][:nq])-floats.Dot(lower.W[c*n:][:n], lower.weight[c*n:][:n])) / (mass * s.Tolerance)
 	}
@@ -290,15 +296,16 @@ func (s *symmetric) compare(lower *symmetric) (indicators []float64) {
 		u, masses := sampleOf(s.Operator, mode.Real), floats.MulTo(make([]float64, len(s.W)), s.W, s.weight)
 		floats.Mul(masses, u.Density)
 		energies, atRim := s.energies(u, u.Density), 0.0
-		energy := sum(energies)
+		energy, floored := sum(energies), 0.0
 		for i, weight := range s.weight {
+			floored += energies[i] / energy * floor / (weight + floor)
 			if weight < rim {
 				atRim += energies[i]/energy + masses[i]*u.Density[i]
 			}
 		}
-		if k < len(s.Errors) && atRim > 0 {
+		if k < len(s.Errors) && atRim+floored > 0 {
 			// That is about the rate's derivative by the depth. At the edge of a continuum the error falls only as a power of the depth.
-			s.Errors[k] = atRim * depth / Shell
+			s.Errors[k] = atRim*depth/Shell + floored
 		}
 		if k < len(s.rimShare) && k < len(s.Errors) {
 			s.Errors[k] += s.rimShare[k]
