@@ -26,8 +26,10 @@ type symmetry struct {
 	survey  *region.Survey
 	problem galerkin.Reversible
 	mesh    *mesh.Mesh
-	// indicators are those of the latest attempt.
-	indicators []float64
+	// indicators are those of the latest attempt, and cuts holds the cutExcess that called for each deeper mesh.
+	indicators, cuts []float64
+	// searched says that the places of slow modes have been looked for beyond the mesh.
+	searched bool
 }
 
 // deepest is how far below its top an equilibrium is followed.
@@ -63,7 +65,10 @@ func (f Flow) bySymmetry(ctx context.Context, launch *launch) (_ *steady, best *
 			return nil, nil, "", err
 		}
 	}
-	if best, err = y.first(); err == nil && !f.Mesh.Fixed() {
+	if err := y.begin(math.Inf(1)); err != nil {
+		return nil, nil, "", err
+	}
+	if best, err = y.attempt(); err == nil && !f.Mesh.Fixed() {
 		best, limit, err = pde.Converge(ctx, best, y.improve)
 	}
 	return y.steady, best, limit, err
@@ -74,16 +79,9 @@ func (f *Flow) constant(value float64) pde.Func {
 	return pde.MustFormula("1", axisNames[:f.Domain.Dim]...).Scaled(value)
 }
 
-// first returns the first attempt. However little mass lies there, a mode can live wherever |∇V|²/4T is below its rate, unless the
-// drift leads away faster (Witten, J. Differential Geom. 17, 1982). If the mesh lacks such a place, it is made again.
-func (y *symmetry) first() (*balance, error) {
-	if err := y.begin(math.Inf(1)); err != nil {
-		return nil, err
-	}
-	b, err := y.attempt()
-	if err != nil || y.count == 0 && y.Exits == nil || y.problem.Closed {
-		return b, err
-	}
+// complete returns an attempt, or a new one if its mesh lacks a place where a slow mode may live. However little mass lies
+// there, that is wherever |∇V|²/4T is below the rate and the drift does not lead away faster, as Witten's form of the operator shows.
+func (y *symmetry) complete(b *balance) (*balance, error) {
 	rate := y.problem.Fast / 100
 	for _, value := range b.spectrum.Values {
 		rate = max(rate, real(value))
@@ -233,7 +231,12 @@ func (y *symmetry) attempt() (*balance, error) {
 		return nil, err
 	}
 	y.indicators = indicators
-	return y.judge(spectra, math.Exp(y.problem.Level-y.survey.Top), y.addCut)
+	b, err := y.judge(spectra, math.Exp(y.problem.Level-y.survey.Top), y.addCut)
+	if err != nil || y.searched || b.cutExcess > 1 || y.count == 0 && y.Exits == nil || y.problem.Closed {
+		return b, err
+	}
+	y.searched = true
+	return y.complete(b)
 }
 
 // addCut adds to a report's errors what lies beyond the mesh, by what lies in its outermost shell.
@@ -275,6 +278,11 @@ func (y *symmetry) improve(last *balance) (*balance, error) {
 	if level := y.problem.Level; last.cutExcess > 0.3 && (last.cutExcess > 1 || last.excess < 2*last.cutExcess) {
 		if level <= y.floor() {
 			return nil, &pde.ToleranceError{Limit: "it is made too far out in the tails, as a rate is at the edge of a continuum"}
+		}
+		// A mode that belongs to the wells fades exponentially with the depth. One that has not begun to is given up once that costs much.
+		const deepenings, fading, costly = 3, 4, 1000
+		if y.cuts = append(y.cuts, last.cutExcess); len(y.cuts) > deepenings && last.cutExcess > y.cuts[0]/fading && y.mesh.NumCells() > costly {
+			return nil, &pde.ToleranceError{Limit: noGap}
 		}
 		depth := y.survey.Top - level
 		if err := y.cover(level-min(depth, max(depth/3, 2*math.Log(10*last.cutExcess))), true); pde.IsRefusal(err) {
