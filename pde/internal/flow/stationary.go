@@ -38,7 +38,10 @@ func (f Flow) byDensity(ctx context.Context, launch *launch) (s *steady, best *b
 		return nil, nil, "", err
 	}
 	tolerance, leastVacuum := f.Target(), [2]float64{1e-24, 1e-15}[f.Domain.Dim-1]
-	p := precision{accuracy: 0.4 * math.Pow(tolerance, 0.7), vacuum: 1e-4 * tolerance}
+	p := precision{accuracy: 0.4 * math.Pow(tolerance, 0.7), vacuum: 1e-2 * tolerance}
+	if f.MeanField != nil {
+		p.vacuum /= deeper // Newton's method stalls on what the vacuum absorbs
+	}
 	var stationary *galerkin.Stationary
 	// The same mesh shows the error of its cells, and the attempt before that of its end.
 	attempt := func(before *balance) (*balance, error) {
@@ -117,9 +120,9 @@ func (f Flow) byDensity(ctx context.Context, launch *launch) (s *steady, best *b
 func (s *steady) approach(p precision, least float64) (*galerkin.Stationary, error) {
 	// A linear equation needs only its first mesh, whose tails would be noise at the depth of a fine tolerance.
 	// A mean field must not be led to another state by an error.
-	distance, loose := 0.1, precision{accuracy: 3e-3, vacuum: p.vacuum * max(1, 1e-4/s.Target()), inTime: 1e-3}
+	distance, loose := 0.1, precision{accuracy: 3e-3, vacuum: p.vacuum * max(1, 1e-3/s.Target()), inTime: 1e-3}
 	if s.MeanField != nil {
-		distance, loose.accuracy, loose.inTime = 0.01, 1e-4, 1e-5
+		distance, loose = 0.01, precision{accuracy: 1e-4, vacuum: loose.vacuum / 10, inTime: 1e-5}
 	}
 	problem, err := s.problem(loose)
 	if err != nil {
