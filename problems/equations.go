@@ -51,15 +51,16 @@ func (p *Problem) Quantities() (results, inFrames []string) {
 		results = append(results, "rates", "frequencies")
 		inFrames = slices.DeleteFunc(inFrames, func(name string) bool { return !slices.Contains([]string{"free_energy", "cost", "energy"}, name) })
 	}
-	if exits != nil && s.Steady != nil {
+	switch {
+	case exits == nil:
+	case s.Steady != nil:
 		results, inFrames = append(results, "mean_exit_time"), append(inFrames, pde.Probes+".exit_time")
-	} else if exits != nil {
-		inFrames = append(inFrames, "survival")
-	}
-	for _, exit := range exits {
-		if s.Steady != nil {
+		for _, exit := range exits {
 			results, inFrames = append(results, pde.ExitProbability+"."+exit.Name), append(inFrames, pde.Committors+"."+exit.Name)
-		} else {
+		}
+	default:
+		inFrames = append(inFrames, "survival")
+		for _, exit := range exits {
 			inFrames = append(inFrames, pde.Exited+"."+exit.Name, pde.ExitRate+"."+exit.Name)
 		}
 	}

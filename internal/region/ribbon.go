@@ -114,8 +114,10 @@ func (s *Survey) rows(b *ribbon, level float64) (rows [][]float64) {
 			points = append(points, b.axes.apply(point{c.u, b.knot(k)[1] + math.Ldexp(unit, nearest[k]+j/2)*float64(1-j%2*2)}))
 		}
 		farthest[k] = nearest[k]
+		knot := b.axes.apply(b.knot(k))
+		tilt := b.tilt.At(knot[0], knot[1])
 		for j, h := range s.raw(points) {
-			if h+b.tilt.At(b.axes.apply(b.knot(k))[0], b.axes.apply(b.knot(k))[1]) > level {
+			if h+tilt > level {
 				farthest[k] = nearest[k] + j/2 + 1
 			}
 		}

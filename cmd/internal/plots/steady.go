@@ -46,11 +46,11 @@ func (s *Solved) addSteady() {
 		whole.frameDomain()
 	}
 	var committors []Panel
-	for _, exit := range s.exits {
+	for _, exit := range s.exits[:min(len(s.exits), mostModes)] {
 		committors = append(committors, whole.field("committor."+exit.Name, "exit “"+exit.Name+"”"))
 	}
 	if len(committors) > 1 {
-		s.add(NewFigure("committor", "The probability of leaving by each exit, from each place."+s.key(), committors[:min(len(committors), mostModes)]...))
+		s.add(NewFigure("committor", "The probability of leaving by each exit, from each place."+s.key(), committors...))
 	}
 	s.add(NewFigure("exit_time", "The mean time to an exit, from each place."+s.key(), whole.field("exit_time", "")))
 }

@@ -5,27 +5,11 @@ import (
 	"slices"
 
 	"github.com/fempde/fempde/internal/audit"
+	"github.com/fempde/fempde/internal/region"
 	"github.com/fempde/fempde/mesh"
 	"github.com/fempde/fempde/pde"
 	"github.com/fempde/fempde/pde/internal/galerkin"
 )
-
-// levelAt is a formula at one time, as a mesh is cut along it.
-type levelAt struct {
-	f   pde.Func
-	dim int
-	t   float64
-}
-
-func (l levelAt) At(x, y float64) float64 {
-	values := [3]float64{x, y}
-	l.f(values[2:], pde.Points{values[:1], values[1:2]}[:l.dim], l.t)
-	return values[2]
-}
-
-func (l levelAt) Bounds(box mesh.Box) (lo, hi float64) {
-	return l.f.Bounds(box.Min[:], box.Max[:], l.t, l.t)
-}
 
 func (f *Flow) exitKey(k int) string { return f.key("exits." + f.Exits[k].Name) }
 
@@ -49,8 +33,7 @@ func (f *Flow) anyExit() pde.Func {
 func (f *Flow) exitAt(points ...[2]float64) (exit int, err error) {
 	exit = -1
 	for k, set := range f.exitSets() {
-		level := levelAt{set, f.Domain.Dim, f.Time.Start}
-		if !slices.ContainsFunc(points, func(p [2]float64) bool { return level.At(p[0], p[1]) > 0 }) {
+		if !slices.ContainsFunc(points, func(p [2]float64) bool { return valueAt(set, pde.PointsOf(p[:f.Domain.Dim]), f.Time.Start) > 0 }) {
 			continue
 		}
 		if exit >= 0 {
@@ -66,7 +49,7 @@ func (f *Flow) exitAt(points ...[2]float64) (exit int, err error) {
 func (f *Flow) cutExits(m *mesh.Mesh) (_ *mesh.Mesh, exits []int, err error) {
 	for k, set := range f.exitSets() {
 		for _, edge := range spaceSwitches(set) {
-			if m, err = m.Cut(levelAt{edge, m.Dim, f.Time.Start}); err != nil {
+			if m, err = m.Cut(region.Zeros(edge, m.Dim, f.Time.Start)); err != nil {
 				return nil, nil, &pde.ToleranceError{Limit: "for the exit " + f.Exits[k].Name + ", " + err.Error()}
 			}
 		}

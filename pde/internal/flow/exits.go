@@ -9,6 +9,7 @@ import (
 
 	"github.com/fempde/fempde/fem"
 	"github.com/fempde/fempde/internal/audit"
+	"github.com/fempde/fempde/internal/region"
 	"github.com/fempde/fempde/mesh"
 	"github.com/fempde/fempde/pde"
 	"github.com/fempde/fempde/pde/evolve"
@@ -75,7 +76,7 @@ func (e *elements) root(t float64) (m *mesh.Mesh, err error) {
 	}
 	for _, kink := range e.kinks() {
 		// One that cannot be followed is left to refinement.
-		if cut, err := m.Cut(levelAt{kink, m.Dim, t}); err == nil {
+		if cut, err := m.Cut(region.Zeros(kink, m.Dim, t)); err == nil {
 			m = cut
 		}
 	}

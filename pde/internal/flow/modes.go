@@ -99,9 +99,9 @@ func restoreModes(f *Flow, density *galerkin.State, state pde.State) (m *modes, 
 		return nil, errDamaged
 	}
 	m = &modes{flow: f, weight: density.Weight}
+	own := pde.State{}
+	own.PutFunction("", density.U)
 	get := func(prefix string) *fem.Function {
-		own := pde.State{}
-		own.PutFunction("", density.U)
 		own["values"] = state[prefix+"values"]
 		if !slices.Equal(own["values"].Shape, state[framePrefix(0)+"values"].Shape) {
 			err = pde.Damaged(prefix + "values")
