@@ -7,10 +7,14 @@ import (
 )
 
 func readCoulomb(r *reader) model {
-	table := r.section("potential", "constraint")
+	table := r.section("potential", "constraint", "temperature", "dimension")
 	problem := coulomb.Problem{Settings: r.settings(r.domain(), pde.Time{})}
 	potential := table.get("potential")
 	problem.Potential.Value = r.function(potential.levelled(potential.expr(r.coordinates...), use{exponent: -1, shifts: []string{"energy", "robin_constant"}}))
+	problem.Temperature = table.get("temperature").numberOrZero()
+	if dimension := table.get("dimension"); dimension.given() {
+		problem.Dimension = dimension.integer(1)
+	}
 	for _, entry := range table.get("constraint").atMost(maxConstraints, "constraints").items() {
 		problem.Constraints = append(problem.Constraints, readConstraint(entry))
 	}

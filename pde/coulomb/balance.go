@@ -64,7 +64,10 @@ func (d *droplet) newSystem() *system {
 	smooth, _ := d.activeLists()
 	solves := 2 + len(smooth)
 	s := &system{kernel: &d.storage.matrix, logLength: logLengthOf(segments), noise: roundOff, slack: 1e-6 * d.Target(), columns: make([]column, 1+len(d.terms))}
-	if n := len(segments); n*n > 300_000*solves || n > maxDense {
+	if n := len(segments); d.solid {
+		d.storage.matrix.resetRings(d.layer)
+		s.logLength = 0
+	} else if n*n > 300_000*solves || n > maxDense {
 		s.kernel, s.noise = newMultipole(d.ctx, segments, d.layer.clusters, d.Target()), max(roundOff, 1e-3*d.Target())
 	} else {
 		d.storage.matrix.reset(segments)
@@ -93,7 +96,7 @@ func (d *droplet) assemble() (*system, error) {
 		t := l.trace(f)
 		floats.AddConst(-shift, t.value)
 		for p := range n {
-			c.mean[p] = panelMean(t.value, p)
+			c.mean[p] = l.mean(t.value, p)
 		}
 		if c.mass = floats.Sum(t.flux) / (4 * math.Pi); !scalar.Finite(c.mass + floats.Sum(c.mean)) {
 			return nil, errNoDroplet
@@ -106,7 +109,7 @@ func (d *droplet) assemble() (*system, error) {
 		c := &s.columns[smooth[k]]
 		c.gap = make([]float64, n)
 		for p := range n {
-			c.gap[p] = panelMean(gaps, p) + 2*c.mass*s.logLength
+			c.gap[p] = l.mean(gaps, p) + 2*c.mass*s.logLength
 		}
 	}
 	for p, panel := range l.panels {

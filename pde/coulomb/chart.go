@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"math"
+	"math/cmplx"
 	"slices"
 
 	"github.com/fempde/fempde/mesh"
@@ -102,7 +103,7 @@ func (c chart) isRim(e int32) bool {
 // that the straight edges enclose the right area. That takes the error of treating
 // every edge as straight from second order to third. sag is the farthest that a
 // curve then strays.
-func (c chart) straightened() (at []point, sag float64) {
+func (g *gas) straightened(c chart) (at []point, sag float64) {
 	at = c.vertices()
 	bulges, lengths := map[int32]point{}, map[int32]float64{}
 	for _, arc := range c.Arcs {
@@ -119,6 +120,9 @@ func (c chart) straightened() (at []point, sag float64) {
 		}
 	}
 	for v, bulge := range bulges {
+		if g.solid && imag(at[v]) == 0 {
+			bulge = complex(real(bulge), 0)
+		}
 		at[v] += times(1/lengths[v], bulge)
 	}
 	return at, sag
@@ -202,6 +206,9 @@ func (g *gas) generate(disc mesh.Disc, options mesh.Options, floors ...segment) 
 		about.include(pointOf(disc.Center), 2*disc.Radius)
 		d.addSides(g.clipped(about).rectangle().Grid(1, 1))
 	}
+	if x := disc.Center[0]; g.halved() {
+		d.add(segment{complex(x-2*disc.Radius, 0), complex(x+2*disc.Radius, 0)}, nil)
+	}
 	for i, shape := range g.outlines() {
 		if circle, ok := shape.(mesh.Disc); ok {
 			d.Circles = append(d.Circles, mesh.Circle(circle))
@@ -235,6 +242,9 @@ func (g *gas) generate(disc mesh.Disc, options mesh.Options, floors ...segment) 
 				m.Arcs[i].Label = floorLabel
 			}
 		}
+		if g.halved() {
+			m = upperHalf(m, disc)
+		}
 		return g.newChart(m), nil
 	case len(floors) > 0 && g.ctx.Err() == nil:
 		return g.generate(disc, options)
@@ -251,7 +261,9 @@ func (g *gas) discAbout(b box, spare float64) mesh.Disc {
 	if g.Domain.Bounded() {
 		b, spare = box{}, 0.9
 	}
-	g.enclose(&b)
+	if g.enclose(&b); g.solid {
+		b.include(cmplx.Conj(b.hi), 0)
+	}
 	return mesh.Disc{Center: coordinates(b.centre()), Radius: spare * max(norm(b.hi-b.lo), b.width()) / math.Sqrt2}
 }
 
@@ -273,6 +285,9 @@ func (f field) chartAbout(b box, wells []well, seeds ...well) (chart, mesh.Disc,
 	c, err := f.generate(disc, mesh.Options{SizeAt: func(x, y float64) float64 {
 		const wellCell, grading = 0.3, 0.4
 		size, own := disc.Radius/4, along(complex(x, y))
+		if f.solid && y < 0 {
+			return size
+		}
 		next, _ := slices.BinarySearchFunc(wells, own, func(w well, own float64) int { return cmp.Compare(along(w.at), own) })
 		// No well asks for less than wellCell times its distance, so the far ones are passed over.
 		for step, k := range [2]int{next - 1, next} {

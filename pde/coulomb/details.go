@@ -44,6 +44,7 @@ type details struct {
 	// holds the support. That is zero if there has been no audit.
 	centre        point
 	radius, level float64
+	solid         bool
 	// unresolved says why no mesh can show all of them, if none can.
 	unresolved string
 }
@@ -88,10 +89,17 @@ func (d details) cover(s *sites) bool {
 // findDetails audits the formulas for the present masses and multipliers.
 func (s *sites) findDetails() error {
 	centre, _ := s.charged().spread()
-	found := details{centre: centre, radius: roomy * s.reach(centre)}
+	if s.solid {
+		centre = complex(real(centre), 0)
+	}
+	found := details{centre: centre, radius: roomy * s.reach(centre), solid: s.solid}
 	found.level = found.levelOf(s)
 	local, whole := s.formulas(s.alpha)
-	reach, _ := s.fenced(s.formula("log(%s + %v) + (%v)", s.squaredDistance(centre), core*core*found.radius*found.radius,
+	far := "log(%s + %v) + (%v)"
+	if s.solid {
+		far = "-2/sqrt(%s + %v) + (%v)"
+	}
+	reach, _ := s.fenced(s.formula(far, s.squaredDistance(centre), core*core*found.radius*found.radius,
 		found.level+2*headroom+s.pairMisfit(whole)).Plus(whole.Scaled(-1)))
 	// The audit lets a box hide a hundredth of its tolerance, and the solver allows a tenth of its own.
 	// A narrow pit draws a charge of about a tenth of its depth.
@@ -274,7 +282,7 @@ func (d *details) addCreases(g *gas, field pde.Func) {
 		at, lowest := descend(func(zs []point) []float64 {
 			values := g.values(field, zs)
 			for i, z := range zs {
-				if norm(z-w.at) > w.width || !g.ground.Contains(real(z), imag(z)) {
+				if norm(z-w.at) > w.width || !g.contains(z) {
 					values[i] = math.Inf(1)
 				}
 			}
@@ -290,9 +298,13 @@ func (d *details) addCreases(g *gas, field pde.Func) {
 	}
 }
 
-// farField is ln(|z − c|² + ρ²).
+// farField is ln(|z − c|² + ρ²) or, for a solid, −2 over the root of that sum.
 func (d details) farField(z point) float64 {
-	return math.Log(dot(z-d.centre, z-d.centre) + core*core*d.radius*d.radius)
+	squared := dot(z-d.centre, z-d.centre) + core*core*d.radius*d.radius
+	if d.solid {
+		return -2 / math.Sqrt(squared)
+	}
+	return math.Log(squared)
 }
 
 // mostTiles bounds the details that are kept, of which only some are near the charge and in no valley.

@@ -23,7 +23,7 @@ func (s *Solution) fieldError() (sum float64) {
 			mean += stored[v] / float64(m.Dim+1)
 		}
 		if mean > 0 {
-			middles, means, sizes = append(middles, pointOf(m.Centroid(c))), append(means, mean), append(sizes, m.Measure(c))
+			middles, means, sizes = append(middles, pointOf(m.Centroid(c))), append(means, mean), append(sizes, m.Measure(c)*s.gas.girth(pointOf(m.Centroid(c))))
 		}
 	}
 	for c, rho := range s.gas.values(s.measure.bulk, middles) {
@@ -60,7 +60,7 @@ func (s *Solution) exactError() (float64, error) {
 			offset = max(offset, h)
 		}
 	}
-	total, err := g.integrateOver(s.cover(cloud{at: at}.bounds()), g.allowed(), exact)
+	total, err := g.integrateVolume(s.cover(cloud{at: at}.bounds()), g.allowed(), exact)
 	if err != nil {
 		return 0, err
 	}
@@ -71,7 +71,7 @@ func (s *Solution) exactError() (float64, error) {
 
 	const tolerance = 0.1
 	inside, outside := s.measure.patches()
-	distance, err := g.integrateOver(inside, tolerance, func(out []float64, x pde.Points, t float64) {
+	distance, err := g.integrateVolume(inside, tolerance, func(out []float64, x pde.Points, t float64) {
 		exact(out, x, t)
 		floats.Sub(out, sample(s.measure.bulk, x))
 		for i, difference := range out {
@@ -81,8 +81,13 @@ func (s *Solution) exactError() (float64, error) {
 	if err != nil || outside == nil || outside.NumCells() == 0 {
 		return distance.Value, err
 	}
-	beyond, err := g.integrateOver(outside, tolerance, exact)
+	beyond, err := g.integrateVolume(outside, tolerance, exact)
 	return distance.Value + beyond.Value, err
+}
+
+// integrateVolume integrates f over the space that m stands for.
+func (g *gas) integrateVolume(m *mesh.Mesh, tolerance float64, f pde.Func) (integral, error) {
+	return g.integrateOver(m, tolerance, g.weighted(f, func(z point) float64 { return max(0, g.girth(z)) }))
 }
 
 // cover returns a coarse mesh of a bounded domain, or else of its part in a wide box about b.

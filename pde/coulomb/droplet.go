@@ -147,11 +147,19 @@ func (d *droplet) relax() error {
 	return errNoDroplet
 }
 
+// mostPanels is the limit of the edge and the rims. A solid's are coupled by a dense matrix.
+func (g *gas) mostPanels() int {
+	if g.solid {
+		return maxDense
+	}
+	return maxPanels
+}
+
 // balance solves for the charges and the multipliers, with the edge held.
 func (d *droplet) balance() error {
 	var panels []panel
 	panels, d.pieces = d.front.cut()
-	if len(panels) > maxPanels {
+	if len(panels) > d.mostPanels() {
 		return &pde.ToleranceError{Limit: "the mesh of the support's edge is at its limit: ask for a looser tolerance"}
 	}
 	if err := checkMemory(bytesPerPanel * float64(len(panels))); err != nil {
@@ -190,7 +198,7 @@ func (d *droplet) gaps() func(value pde.Func) gapFunc {
 	t := l.trace(d.function())
 	for i := range t.flux {
 		t.value[i] -= d.robin
-		t.flux[i] += 4 * math.Pi * d.outcome.mass[i/3] * gaussWeights[i%3]
+		t.flux[i] += 4 * math.Pi * d.outcome.mass[i/3] * l.share[i]
 	}
 	whole := []potential{l.newPotential(t)}
 	return func(value pde.Func) gapFunc {
@@ -208,7 +216,7 @@ func (d *droplet) gaps() func(value pde.Func) gapFunc {
 func (f *front) reachesCircle() bool {
 	edges := f.Edges()
 	for corner, e := range edges.OfCell {
-		if edges.Cells[2*e+1] < 0 && f.level[nextCorner(corner)] < 0 {
+		if edges.Cells[2*e+1] < 0 && f.level[nextCorner(corner)] < 0 && !f.onAxis(f.side(corner).a, f.side(corner).b) {
 			return true
 		}
 	}

@@ -73,7 +73,7 @@ func ends(corner int) [2]int { return [2]int{nextCorner(corner), nextCorner(next
 
 func (g field) newFront(s levelSet, active []bool) *front {
 	f := &front{gas: g.gas, levelSet: s, knot: slices.Repeat([]int32{-1}, len(s.Cells))}
-	f.at, f.sag = s.straightened()
+	f.at, f.sag = g.straightened(s.chart)
 	separating := g.separating(active)
 	f.borders = slices.DeleteFunc(slices.Concat(g.circles, g.seams), func(b border) bool { return b.bit&separating == 0 })
 	rims := g.rimsOf(s.chart, active)

@@ -47,6 +47,7 @@ type gas struct {
 	Problem
 	ctx    context.Context
 	dim    int
+	solid  bool
 	ground *region.Ground
 	space  *audit.Space
 	// regions holds the region of each bit of a zone.
@@ -76,12 +77,16 @@ func newGas(ctx context.Context, p Problem) (*gas, error) {
 	if err != nil {
 		return nil, err
 	}
-	g := &gas{Problem: p, ctx: ctx, dim: p.Domain.Dim, ground: ground, space: ground.Space()}
-	g.Potential = g.complete(p.Potential)
+	g := &gas{Problem: p, ctx: ctx, dim: p.Domain.Dim, solid: p.Solid(), ground: ground, space: ground.Space()}
+	if g.solid {
+		g.space = new(*g.space)
+		g.space.Box.Min[1] = max(0, g.space.Box.Min[1])
+	}
+	g.Potential = g.revolved(g.complete(p.Potential))
 	for i, c := range p.Constraints {
 		t := term{Constraint: c, index: i}
 		if c.Inside == nil {
-			t.Statistic = g.complete(c.Statistic)
+			t.Statistic = g.revolved(g.complete(c.Statistic))
 			g.terms = append(g.terms, t)
 		} else if err := g.addRegion(t); err != nil {
 			return nil, err
@@ -105,6 +110,11 @@ func (g *gas) hasPairs() bool {
 }
 
 func (g *gas) values(f pde.Func, zs []point) []float64 { return sample(f, batchOf(g.dim, zs)) }
+
+// contains reports whether z lies in the domain.
+func (g *gas) contains(z point) bool {
+	return g.ground.Contains(real(z), imag(z)) && (!g.solid || imag(z) >= 0)
+}
 
 func (g *gas) describe(z point) string {
 	x := coordinates(z)

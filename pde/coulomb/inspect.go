@@ -74,7 +74,7 @@ func (f *front) atKnots(fn func([]point) []float64, pick func(k int) bool) []flo
 // as far as the density is negative.
 func (d *droplet) missingHoles() (seeds []seed) {
 	f, levelAt := d.front, d.front.levelAt()
-	density := func(zs []point) []float64 { return d.values(d.density, zs) }
+	density := d.offAxis
 	values := f.atKnots(density, func(k int) bool { return f.knots[k].level < 0 && !f.knots[k].onRim })
 	for _, k := range f.dips(values) {
 		rise := 0.0
@@ -163,7 +163,7 @@ func (d *droplet) missingPieces() (seeds []seed) {
 			continue
 		}
 		kept = append(kept, well{at: at, width: w.width})
-		switch rho := d.values(d.density, []point{at})[0]; {
+		switch rho := d.offAxis([]point{at})[0]; {
 		case lowest < -d.misfit && rho > d.faint():
 			mass := -lowest / (1 + 2*math.Log(2+d.radius/math.Sqrt(-lowest/(math.Pi*rho))))
 			radius := min(room/2, math.Sqrt(mass/(math.Pi*rho)))
@@ -210,7 +210,7 @@ func (d *droplet) missingLayers() (seeds []seed) {
 		gaps := gapAt()(f.extendScalar(in, d.value))(at)
 		for i, corner := range sides[in] {
 			length, rho, s := f.side(corner).length(), rho[2*i+1], norm(at[2*i+1]-at[2*i])
-			depth := min(length, s/2+(gaps[2*i]-gaps[2*i+1])/(4*math.Pi*rho*s))
+			depth := min(length, s/2+(gaps[2*i]-gaps[2*i+1])*d.conductivity(at[2*i])/(4*math.Pi*rho*s))
 			if mass := rho * depth * length; rho > 0 && (depth > deep*length || mass > heavy*masses[corner]) {
 				// However thin the layer is, its mass is not singular.
 				seeds, d.violation = append(seeds, seed{radius: depth, corner: corner}), d.violation+mass*max(depth/d.radius, 1/singularScale)

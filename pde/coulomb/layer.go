@@ -26,7 +26,10 @@ type layer struct {
 	at     []point
 	// x and y are the points again, weight is their share of ds, and nx and ny that
 	// share of the outward normal, which is zero unless the support is on one side only.
+	// In a solid all three are times the conductivity.
 	x, y, weight, nx, ny []float64
+	// share is each point's part of its panel's charge.
+	share []float64
 	// near is the squared distance from each panel's middle within which its Gauss rule fails.
 	near []float64
 
@@ -48,9 +51,9 @@ type trace struct{ value, flux []float64 }
 func newLayer(f *front, panels []panel, spare *sync.Pool) *layer {
 	l := &layer{front: f, panels: panels, clusters: gather(panels), logError: math.Log(seriesShare * f.Target()), spare: spare}
 	l.terms = l.termsAt(separation)
-	arrays := pde.NewPoints(7, 3*len(panels))
+	arrays := pde.NewPoints(8, 3*len(panels))
 	l.at, l.near = make([]point, 3*len(panels)), make([]float64, len(panels))
-	l.x, l.y, l.weight, l.nx, l.ny = arrays[0], arrays[1], arrays[2], arrays[3], arrays[4]
+	l.x, l.y, l.weight, l.nx, l.ny, l.share = arrays[0], arrays[1], arrays[2], arrays[3], arrays[4], arrays[7]
 	reach := max(2.5, 0.4*math.Pow(f.Target(), -1.0/6))
 	for n, p := range panels {
 		length, normal := p.length(), p.normal()
@@ -59,7 +62,9 @@ func newLayer(f *front, panels []panel, spare *sync.Pool) *layer {
 		}
 		l.near[n] = reach * reach * length * length
 		for q, t := range gaussPoints {
-			i, z, weight := 3*n+q, p.at(t), gaussWeights[q]*length
+			i, z := 3*n+q, p.at(t)
+			weight := gaussWeights[q] * length * f.conductivity(z)
+			l.share[i] = gaussWeights[q] * f.conductivity(z) / f.conductivity(p.middle())
 			l.at[i], l.x[i], l.y[i] = z, real(z), imag(z)
 			l.weight[i], l.nx[i], l.ny[i] = weight, weight*real(normal), weight*imag(normal)
 		}
@@ -130,6 +135,11 @@ func (l *layer) trace(f Function) trace {
 // panelMean returns the mean over panel p of values at the Gauss points.
 func panelMean(values []float64, p int) float64 {
 	return gaussWeights[0]*(values[3*p]+values[3*p+2]) + gaussWeights[1]*values[3*p+1]
+}
+
+// mean returns that of values at the Gauss points under the charge of panel p.
+func (l *layer) mean(values []float64, p int) float64 {
+	return floats.Dot(l.share[3*p:][:3], values[3*p:][:3])
 }
 
 // neighbourhood holds copies of the sources that are near a group of points, and lists the

@@ -86,7 +86,7 @@ func (d *droplet) read() (*reading, error) {
 	r.multipliers = d.multipliers(d.gapAt(d.value), places)
 	r.errorBound += d.details.pairError(d.terms, r, 2*d.pairs.grain())
 	if !singular {
-		for _, rho := range d.front.atKnots(func(zs []point) []float64 { return d.values(d.density, zs) },
+		for _, rho := range d.front.atKnots(func(zs []point) []float64 { return d.values(d.perVolume, zs) },
 			func(k int) bool { return d.front.knots[k].level < 0 }) {
 			if rho > r.peak {
 				r.peak = rho
@@ -156,17 +156,17 @@ func (d *droplet) addCharges(sum *integral, f pde.Func, shift float64) {
 	})[0]
 	for p, panel := range d.layer.panels {
 		if mass, in := d.outcome.mass[p], d.front.zones[panel.cell]; panel.role == free {
-			sum.Value += mass * (panelMean(values, p) - shift)
+			sum.Value += mass * (d.layer.mean(values, p) - shift)
 		} else if mass != 0 {
 			inward := times(-d.hair(panel.a), panel.normal())
 			d.resolve(segment{panel.a + inward, panel.b + inward}, func(part segment) {
-				segments[in], masses[in] = append(segments[in], part), append(masses[in], mass*part.length()/panel.length())
+				segments[in], masses[in] = append(segments[in], part), append(masses[in], mass*part.length()/(panel.length()*d.conductivity(panel.middle())))
 			})
 		}
 	}
 	for _, in := range slices.Sorted(maps.Keys(segments)) {
-		for i, mean := range d.means(d.front.extendScalar(in, f), segments[in], d.allowed()/10) {
-			sum.Value, sum.Size = sum.Value+masses[in][i]*(mean-shift), sum.Size+masses[in][i]*math.Abs(mean)
+		for i, mean := range d.means(d.weighted(d.front.extendScalar(in, f), d.conductivity), segments[in], d.allowed()/10) {
+			sum.Value, sum.Size = sum.Value+masses[in][i]*(mean-shift*d.conductivity(segments[in][i].middle())), sum.Size+masses[in][i]*math.Abs(mean)
 		}
 	}
 }
@@ -176,7 +176,10 @@ func (d *droplet) addCharges(sum *integral, f pde.Func, shift float64) {
 // symmetry favours.
 func (d *droplet) jumps() float64 {
 	f, l := d.function(), d.layer
-	centre, sum := l.at[0], integral{}
+	centre, sum, dimension := l.at[0], integral{}, 2.0
+	if d.solid {
+		centre, dimension = complex(real(centre), 0), 3
+	}
 	for _, piece := range d.pieces {
 		totals, _, err := d.integrate(piece.triangles, integrand{1, d.front.extend(piece.zone, func(out [][]float64, x pde.Points, _ float64) {
 			s := borrow(2, x.Len())
@@ -185,7 +188,7 @@ func (d *droplet) jumps() float64 {
 			f.Value(out[0], x, 0)
 			f.Gradient(gradient, x, 0)
 			for i, value := range out[0] {
-				out[0][i] = 2*(value-d.robin) + dot(pointAt(x, i)-centre, pointAt(gradient, i))
+				out[0][i] = d.conductivity(pointAt(x, i)) * (dimension*(value-d.robin) + dot(pointAt(x, i)-centre, pointAt(gradient, i)))
 			}
 		}), func(_ int, size float64) float64 { return d.allowed() * size }, d.pairs.grain()})
 		if err != nil {

@@ -4,6 +4,8 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/fempde/fempde/internal/scalar"
 	"github.com/fempde/fempde/pde"
 )
@@ -72,7 +74,7 @@ func (d *droplet) strips() *strips {
 	for p, move := range f.fitRibbons(s) {
 		s.movable += math.Abs(rho[p]) * panels[p].length() * move * move / d.radius
 	}
-	rho, s.negative = d.values(d.density, inside), make([]bool, len(f.knots))
+	rho, s.negative = d.offAxis(inside), make([]bool, len(f.knots))
 	for k, knot := range f.knots {
 		if knot.level < 0 {
 			s.negative[k], rho = rho[0] < -d.faint() && !knot.onRim, rho[1:]
@@ -109,6 +111,14 @@ func (d *droplet) stripDensities() []float64 {
 		}
 		growing = unsettled
 	}
+	return rho
+}
+
+// offAxis returns the density at some points. For a solid that is the one in a ring as wide as the gas, so
+// that it has no dip at the axis.
+func (d *droplet) offAxis(zs []point) []float64 {
+	rho := d.values(d.perVolume, zs)
+	floats.Scale(d.girth(complex(0, d.radius)), rho)
 	return rho
 }
 

@@ -25,6 +25,8 @@ type nodal struct {
 	obstacle *solvers.Obstacle
 	// load is the flux through the circle at each vertex, and area that of its Voronoi cell.
 	load, area []float64
+	// conductance is the mean conductivity about each vertex.
+	conductance []float64
 	// corners holds a corner of a cell for each open vertex, and for each side of one on a seam.
 	corners []int
 	spine   spine
@@ -80,9 +82,11 @@ func (n *nodal) assemble() (*solvers.CSR, error) {
 		return nil, err
 	}
 	stiffness, err := space.Quadrature(1).Assemble(func(b *fem.Batch) {
-		ones := b.Array()
-		floats.AddConst(1, ones)
-		b.AddDiffusion(ones)
+		k := b.Array()
+		for i := range k {
+			k[i] = n.conductivity(pointAt(b.X, i))
+		}
+		b.AddDiffusion(k)
 	})
 	if err != nil {
 		return nil, err
@@ -90,11 +94,15 @@ func (n *nodal) assemble() (*solvers.CSR, error) {
 	count := len(n.at)
 	n.load, n.area, n.width = make([]float64, count), make([]float64, count), make([]float64, count)
 	builder := solvers.NewBuilder(count, count)
+	n.findConductances()
 	for i, z := range n.at {
 		cols, vals := stiffness.Condensed.Row(i)
 		for k, j := range cols {
 			builder.Add(i, int(j), vals[k])
-			n.area[i] -= vals[k] * dot(n.at[j]-z, n.at[j]-z) / 4
+			n.area[i] -= vals[k] * dot(n.at[j]-z, n.at[j]-z) / (4 * n.conductance[i])
+		}
+		if n.onAxis(z, z) {
+			n.area[i] *= 2.0 / 3 // the squared distance has the Laplacian 6 there, not 4
 		}
 		n.width[i] = math.Sqrt(math.Abs(n.area[i]))
 	}
@@ -102,18 +110,38 @@ func (n *nodal) assemble() (*solvers.CSR, error) {
 	return builder.CSR(), nil
 }
 
-// addExterior adds what lies outside the circle, and sets the load. By Maue's identity, the
-// energy of the bounded harmonic extension is the Coulomb energy of ∂u/∂s on the circle, over π.
+func (n *nodal) findConductances() {
+	n.conductance = make([]float64, len(n.at))
+	areas := make([]float64, len(n.at))
+	for corner, v := range n.chart.Cells {
+		t := n.chart.triangle(corner / 3)
+		n.conductance[v] += t.area() * n.conductivity(segment{t.centroid(), n.at[v]}.at(0.25))
+		areas[v] += t.area()
+	}
+	floats.Div(n.conductance, areas)
+}
+
+// addExterior adds what lies outside the disc, and sets the load.
 func (n *nodal) addExterior(builder *solvers.Builder) {
 	var around []int
 	for edges, e := n.chart.Edges(), 0; e < edges.Len(); e++ {
-		if edges.Cells[2*e+1] < 0 {
-			around = append(around, int(edges.Vertices[2*e]), int(edges.Vertices[2*e+1]))
+		if a, b := edges.Vertices[2*e], edges.Vertices[2*e+1]; edges.Cells[2*e+1] < 0 && !n.onAxis(n.at[a], n.at[b]) {
+			around = append(around, int(a), int(b))
 		}
 	}
 	angle := func(v int) float64 { return cmplx.Phase(n.at[v] - pointOf(n.disc.Center)) }
 	slices.SortFunc(around, func(a, b int) int { return cmp.Compare(angle(a), angle(b)) })
-	around = slices.Compact(around)
+	if around = slices.Compact(around); n.solid {
+		n.addSphere(builder, around, angle)
+	} else {
+		n.addCircle(builder, around)
+	}
+	floats.Scale(-2*math.Pi/floats.Sum(n.load), n.load)
+}
+
+// addCircle adds the exterior's energy, and sets the load to each vertex's part of the circle. By Maue's identity,
+// the energy of the bounded harmonic extension is the Coulomb energy of ∂u/∂s on the circle, over π.
+func (n *nodal) addCircle(builder *solvers.Builder, around []int) {
 	// Side k ends at vertex k, and the next one starts there.
 	sides, next := make([]segment, len(around)), func(k int) int { return (k + 1) % len(around) }
 	for k, v := range around {
@@ -128,7 +156,6 @@ func (n *nodal) addExterior(builder *solvers.Builder) {
 		}
 		n.load[v] = sides[k].length() + sides[next(k)].length()
 	}
-	floats.Scale(-2*math.Pi/floats.Sum(n.load), n.load)
 }
 
 // interpolation returns the matrix that takes values at the vertices to the given points.
@@ -177,8 +204,7 @@ func (n *nodal) minimise(f []float64) error {
 	_, err := n.obstacle.Solve(n.ctx, u, n.mass, n.load, bound)
 	floats.Scale(1/(2*math.Pi), n.mass)
 	floats.Scale(2, floats.SubTo(n.gap, u, bound))
-	// The mean of U on the circle is −ln R.
-	n.robin = lowest - 2*math.Log(n.disc.Radius) + floats.Dot(n.load, u)/math.Pi
+	n.robin = lowest + 2*n.afar(n.disc.Radius) + floats.Dot(n.load, u)/math.Pi
 	n.widen()
 	return err
 }
@@ -230,7 +256,10 @@ func (n *nodal) gapAt(zs []point) []float64 {
 	for i, z := range zs {
 		gaps[i] -= n.robin
 		for v, m := range n.mass {
-			if m > 0 {
+			if m > 0 && n.solid {
+				potential, _ := ringPotential(z+complex(0, math.Sqrt(max(0, n.area[v]/8-dot(z-n.at[v], z-n.at[v])))), n.at[v], 0)
+				gaps[i] += 2 * m * potential
+			} else if m > 0 {
 				gaps[i] -= m * math.Log(max(dot(z-n.at[v], z-n.at[v]), n.area[v]/8))
 			}
 		}

@@ -94,7 +94,7 @@ func (p *planar) expect(g *gas, o pde.Observable) error {
 	if len(cells) == 0 {
 		return nil
 	}
-	log := g.formula("0")
+	log := g.logGirth()
 	if _, err := g.expectIn(hull, log, o); !pde.IsRefusal(err) {
 		return err
 	}

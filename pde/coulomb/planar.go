@@ -48,7 +48,7 @@ func (p *planar) level(z point) (float64, int) {
 }
 
 func (p *planar) bulk(out []float64, x pde.Points, t float64) {
-	p.field.density(out, x, t)
+	p.field.perVolume(out, x, t)
 	for i, rho := range out {
 		if math.IsNaN(rho) {
 			rho = math.Inf(1) // a formula's Laplacian at an isolated singularity
@@ -154,7 +154,7 @@ func (p *planar) table() (m *mesh.Mesh, weights, density []float64) {
 			if inside && !known {
 				at, vertices = append(at, z, (z+part.centroid())/2), append(vertices, v)
 			}
-			m.Cells, weights[v] = append(m.Cells, v), weights[v]+part.area()/3
+			m.Cells, weights[v] = append(m.Cells, v), weights[v]+part.area()/3*p.field.girth(segment{part.centroid(), z}.at(0.25))
 		}
 	})
 	density = make([]float64, len(weights))

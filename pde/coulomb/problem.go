@@ -3,6 +3,7 @@ package coulomb
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/fempde/fempde/internal/scalar"
@@ -19,10 +20,19 @@ type Problem struct {
 	pde.Settings
 	Potential   Function
 	Constraints []Constraint
+	// Temperature is the weight T of the entropy ∫μ ln μ in the energy. The cold gas has none.
+	Temperature float64
+	// Dimension is 3 for a gas in space that is symmetric about the x axis, and otherwise 2 or zero. Then
+	// y ≥ 0 is the distance from that axis, a shape stands for its solid of revolution, and the kernel is 1/|x − x′|.
+	Dimension int
 }
+
+// Solid reports whether the gas lives in three dimensions.
+func (p *Problem) Solid() bool { return p.Dimension == 3 }
 
 // Function is a function of position with its derivatives. Only Value must be
 // given: [Solve] takes a derivative that is nil from the formula, or else by differences.
+// They are those in x and y alone, in three dimensions too.
 type Function struct {
 	Value     pde.Func
 	Gradient  pde.VectorFunc
@@ -94,7 +104,11 @@ func (p *Problem) Validate() error {
 		return pde.Refuse("coulomb.potential", "none is given")
 	case p.Exact.Velocity != nil:
 		return pde.Refuse("exact.velocity", "a gas has no velocity: remove it")
-	case p.Mesh.Degree > 1:
+	case !(p.Temperature >= 0) || math.IsInf(p.Temperature, 0):
+		return pde.Refuse("coulomb.temperature", "it is %g, but must be finite and not negative", p.Temperature)
+	case p.Dimension != 0 && p.Dimension != 2 && p.Dimension != 3:
+		return pde.Refuse("coulomb.dimension", "it is %d, but must be 2 or 3. For the log-gas, remove it and give the domain the shape \"line\"", p.Dimension)
+	case p.Mesh.Degree > 1 && p.Temperature == 0:
 		return pde.Refuse("mesh.degree", "the obstacle problem has elements of degree 1 only: remove the key")
 	}
 	for i, c := range p.Constraints {
@@ -102,7 +116,30 @@ func (p *Problem) Validate() error {
 			return err
 		}
 	}
-	return nil
+	return p.validateSolid()
+}
+
+func (p *Problem) validateSolid() error {
+	if !p.Solid() {
+		return nil
+	}
+	if p.Domain.Dim != 2 {
+		return pde.Refuse("coulomb.dimension", "three dimensions need a domain in x and the distance y from that axis, not one on the line")
+	}
+	for i := range p.Probes.Len() {
+		if y := p.Probes[1][i]; y < 0 {
+			return pde.Refuse(fmt.Sprintf("probes.%d", i), "y is the distance from the axis, and cannot be %g", y)
+		}
+	}
+	err := checkRevolvable("domain", p.Domain)
+	for i, c := range p.Constraints {
+		if c.Pair.Value != nil {
+			return pde.Refuse(constraintKey(i)+".pair", "a pair statistic needs the plane or the line: in three dimensions the gas is solved on its section, which has no differences")
+		} else if c.Inside != nil {
+			err = cmp.Or(err, checkRevolvable(constraintKey(i)+".inside", pde.Within(c.Inside)))
+		}
+	}
+	return err
 }
 
 func (c Constraint) validate(key string, dim int) error {
@@ -130,7 +167,7 @@ func (c Constraint) validate(key string, dim int) error {
 }
 
 // Charge is mass that no density describes. It is spread evenly on the segment from
-// A to B, which may be one point.
+// A to B, which may be one point, or in three dimensions on the band that this sweeps out.
 type Charge struct {
 	A, B [2]float64
 	Mass float64

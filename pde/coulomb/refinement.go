@@ -71,7 +71,7 @@ func (d *droplet) edgeAreas(s *strips) []float64 {
 			case ratio < 0.03:
 				bisections = 1
 			}
-			if 2*len(s.panels) > maxPanels*9/10 {
+			if 2*len(s.panels) > d.mostPanels()*9/10 {
 				bisections-- // what is left of the limit
 			}
 			if f.touchesRim(panel.cell) {

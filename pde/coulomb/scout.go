@@ -149,7 +149,7 @@ func (n *nodal) thinPart() thinPart {
 	}
 	for corner, v := range n.chart.Cells {
 		// The gap is 2πρd² at a distance d, so a vertex beside the support has one of about this size.
-		if !thick[v] && (n.mass[v] > 0 || n.gap[v] < 2*rho[v]*n.area[v]) {
+		if !thick[v] && (n.mass[v] > 0 || n.gap[v]*n.conductance[v] < 2*rho[v]*n.area[v]) {
 			thin.cells[corner/3] = true
 		}
 	}
@@ -219,10 +219,12 @@ func (n *nodal) read() (*reading, error) {
 
 // densities returns ΔF/4π at the vertices, or zero where that has no value.
 func (n *nodal) densities() []float64 {
-	rho := n.vertexValues(fieldOf(n).density, 1)
+	rho := n.vertexValues(fieldOf(n).perVolume, 1)
 	for v, value := range rho {
 		if !scalar.Finite(value) {
 			rho[v] = 0
+		} else if n.solid {
+			rho[v] *= 2 * n.conductance[v]
 		}
 	}
 	return rho
@@ -246,7 +248,7 @@ func (n *nodal) levelSet() levelSet {
 		case m > 0:
 			depth[v] = -h / 2
 		default:
-			depth[v] = min(1.5*h, max(h/2, math.Sqrt(n.gap[v]/(2*math.Pi*max(rho[v], 1e-300)))))
+			depth[v] = min(1.5*h, max(h/2, math.Sqrt(n.gap[v]*n.conductance[v]/(2*math.Pi*max(rho[v], 1e-300)))))
 		}
 	}
 	slid := n.slid()

@@ -54,7 +54,12 @@ type potential struct {
 	series []series
 }
 
-func (l *layer) newPotential(t trace) potential { return potential{t, l.expand(t)} }
+func (l *layer) newPotential(t trace) potential {
+	if l.front.solid {
+		return potential{trace: t}
+	}
+	return potential{t, l.expand(t)}
+}
 
 // potentials returns 2U + f at each of the points, for each potential. values holds each f
 // there. Points are taken in groups, which should be compact.
@@ -64,6 +69,22 @@ func (l *layer) potentials(at []point, group int, values [][]float64, of []poten
 	for j := range sums {
 		sums[j] = make([]float64, len(at))
 	}
+	if l.front.solid {
+		l.ringSums(sums, at, of)
+	} else {
+		l.planarSums(sums, at, group, of)
+	}
+	angles := sums[len(values)]
+	for j, f := range values {
+		for i := range at {
+			sums[j][i] = f[i] - (sums[j][i]-angles[i]*f[i])/(2*math.Pi)
+		}
+	}
+	return sums[:len(values)]
+}
+
+// planarSums sets sums to ∫ ln r flux − value ∂ln r/∂n at the points, for each potential.
+func (l *layer) planarSums(sums [][]float64, at []point, group int, of []potential) {
 	par.For(len(at), max(group, 32)/group*group, func(_, lo, hi int) {
 		near := l.spare.Get().(*neighbourhood)
 		defer l.spare.Put(near)
@@ -76,13 +97,6 @@ func (l *layer) potentials(at []point, group int, values [][]float64, of []poten
 			}
 		}
 	})
-	angles := sums[len(values)]
-	for j, f := range values {
-		for i := range at {
-			sums[j][i] = f[i] - (sums[j][i]-angles[i]*f[i])/(2*math.Pi)
-		}
-	}
-	return sums[:len(values)]
 }
 
 // addSeries adds the far clusters' potentials at z to sums[·][at].

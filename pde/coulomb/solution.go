@@ -190,7 +190,7 @@ func (s *Solution) Evaluate(ctx context.Context, x pde.Points, _ float64) (*pde.
 		s.measure.density(density[lo:hi], x.Slice(lo, hi), 0)
 		for i := lo; i < hi; i++ {
 			z := pointAt(x, i)
-			if inside[i] = scalar.Finite(real(z)+imag(z)) && s.gas.ground.Contains(real(z), imag(z)); !inside[i] {
+			if inside[i] = scalar.Finite(real(z)+imag(z)) && s.gas.contains(z); !inside[i] {
 				density[i] = math.NaN()
 			}
 		}

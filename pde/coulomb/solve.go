@@ -83,7 +83,7 @@ func solve(ctx context.Context, p Problem) (*Solution, error) {
 
 // unconstrained returns the gas without its constraints and with nothing to report.
 func (g *gas) unconstrained() *gas {
-	free := &gas{Problem: g.Problem, ctx: g.ctx, dim: g.dim, ground: g.ground, space: g.space, length: g.length, freeWells: g.freeWells}
+	free := &gas{Problem: g.Problem, ctx: g.ctx, dim: g.dim, solid: g.solid, ground: g.ground, space: g.space, length: g.length, freeWells: g.freeWells}
 	free.Constraints, free.Observables, free.Probes, free.Progress = nil, nil, nil, nil
 	free.findBorders()
 	return free
@@ -289,9 +289,8 @@ func (r *run) checkReach(a *attempt, gain float64) error {
 		}
 	case *droplet:
 		// Errors fall unevenly, so they are taken at their word only once a step is costly.
-		const costly = 3000
-		panels := float64(len(l.layer.panels))
-		if panels > costly && a.excess > math.Pow(1.5*max(1, gain), math.Log2(maxPanels/panels)) {
+		panels, most := float64(len(l.layer.panels)), float64(r.mostPanels())
+		if panels > min(3000, most/4) && a.excess > math.Pow(1.5*max(1, gain), math.Log2(most/panels)) {
 			return &pde.ToleranceError{Limit: "it falls too slowly as the support's edge is refined: ask for a looser tolerance"}
 		}
 	}

@@ -133,6 +133,9 @@ func (v valleys) nearest(z point, reach float64) int {
 
 // traceValleys returns the chords of the slender valleys, within a disc, that pass by the wells.
 func (f field) traceValleys(wells []well, disc mesh.Disc) (chords []segment) {
+	if f.solid {
+		return nil // its strips are those of the plane
+	}
 	starts := make([]point, len(wells))
 	for k, w := range wells {
 		starts[k] = w.at + w.floor

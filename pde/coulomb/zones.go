@@ -83,7 +83,7 @@ func (g *gas) zonesAt(zs ...point) []zone {
 				zones[i] |= 1 << bit
 			}
 		}
-		if !g.ground.Contains(real(z), imag(z)) {
+		if !g.contains(z) {
 			zones[i] = beyondWall
 		}
 	}
@@ -155,7 +155,7 @@ func (n *nodal) heaviestIn() func(zone) float64 {
 
 // walledIn returns the points of the domain's box that are nearest to some others. Beyond that a table may have no value.
 func (g *gas) walledIn(zs []point) []point {
-	own, inside := g.Domain.Box(), make([]point, len(zs))
+	own, inside := g.space.Box, make([]point, len(zs))
 	for i, z := range zs {
 		if inside[i] = complex(min(max(real(z), own.Min[0]), own.Max[0]), imag(z)); g.dim == 2 {
 			inside[i] = complex(real(inside[i]), min(max(imag(z), own.Min[1]), own.Max[1]))
@@ -166,7 +166,7 @@ func (g *gas) walledIn(zs []point) []point {
 
 // clipped returns the part of a box that lies within the domain's.
 func (g *gas) clipped(b box) box {
-	own := g.Domain.Box()
+	own := g.space.Box
 	b.lo = complex(max(real(b.lo), own.Min[0]), max(imag(b.lo), own.Min[1]))
 	b.hi = complex(min(real(b.hi), own.Max[0]), min(imag(b.hi), own.Max[1]))
 	return b
