@@ -206,7 +206,7 @@ func (g *gas) generate(disc mesh.Disc, options mesh.Options, floors ...segment) 
 		about.include(pointOf(disc.Center), 2*disc.Radius)
 		d.addSides(g.clipped(about).rectangle().Grid(1, 1))
 	}
-	if x := disc.Center[0]; g.halved() {
+	if x := disc.Center[0]; g.solid {
 		d.add(segment{complex(x-2*disc.Radius, 0), complex(x+2*disc.Radius, 0)}, nil)
 	}
 	for i, shape := range g.outlines() {
@@ -242,7 +242,7 @@ func (g *gas) generate(disc mesh.Disc, options mesh.Options, floors ...segment) 
 				m.Arcs[i].Label = floorLabel
 			}
 		}
-		if g.halved() {
+		if g.solid {
 			m = upperHalf(m, disc)
 		}
 		return g.newChart(m), nil
@@ -279,27 +279,33 @@ func (f field) chartAbout(b box, wells []well, seeds ...well) (chart, mesh.Disc,
 	if wells, _ = f.apart(newValleys(floors), wells); len(wells) > mostDetails {
 		return chart{}, disc, tooNarrow(f.gas, wells[len(wells)/2])
 	}
+	c, err := f.generate(disc, mesh.Options{SizeAt: sizesAbout(wells, disc.Radius/4, 0.4, func(w well) float64 {
+		if w.detail {
+			return detailCell * w.width
+		}
+		return 0.3 * w.width
+	})}, floors...)
+	return c, disc, err
+}
+
+// sizesAbout returns sizes that grow from a cell in each well, at a slope, up to the largest.
+func sizesAbout(wells []well, largest, slope float64, cell func(well) float64) func(x, y float64) float64 {
 	// The wells are sorted along a line that no strip of them is likely to be square to.
 	along := func(z point) float64 { return 0.8*real(z) + 0.6*imag(z) }
 	wells = slices.SortedFunc(slices.Values(wells), func(a, b well) int { return cmp.Compare(along(a.at), along(b.at)) })
-	c, err := f.generate(disc, mesh.Options{SizeAt: func(x, y float64) float64 {
-		const wellCell, grading = 0.3, 0.4
-		size, own := disc.Radius/4, along(complex(x, y))
-		if f.solid && y < 0 {
-			return size
-		}
+	least := slope
+	for _, w := range wells {
+		least = min(least, cell(w)/w.width)
+	}
+	return func(x, y float64) float64 {
+		size, own := largest, along(complex(x, y))
 		next, _ := slices.BinarySearchFunc(wells, own, func(w well, own float64) int { return cmp.Compare(along(w.at), own) })
-		// No well asks for less than wellCell times its distance, so the far ones are passed over.
+		// No well asks for less than a share of its distance, so the far ones are passed over.
 		for step, k := range [2]int{next - 1, next} {
-			for ; k >= 0 && k < len(wells) && wellCell*math.Abs(along(wells[k].at)-own) < size; k += 2*step - 1 {
-				w, cell := wells[k], wellCell
-				if w.detail {
-					cell = detailCell
-				}
-				size = min(size, cell*w.width+grading*max(0, norm(complex(x, y)-w.at)-w.width))
+			for ; k >= 0 && k < len(wells) && least*math.Abs(along(wells[k].at)-own) < size; k += 2*step - 1 {
+				size = min(size, cell(wells[k])+slope*max(0, norm(complex(x, y)-wells[k].at)-wells[k].width))
 			}
 		}
 		return size
-	}}, floors...)
-	return c, disc, err
+	}
 }

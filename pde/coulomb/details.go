@@ -83,11 +83,11 @@ func (s *sites) smoothField(k int) float64 {
 
 // cover reports whether the audit still holds for the present masses.
 func (d details) cover(s *sites) bool {
-	return d.unresolved != "" || s.reach(d.centre) <= d.radius && d.levelOf(s) <= d.level+headroom
+	return d.unresolved != "" || s.Temperature > 0 && d.radius > 0 || s.reach(d.centre) <= d.radius && d.levelOf(s) <= d.level+headroom
 }
 
-// findDetails audits the formulas for the present masses and multipliers.
-func (s *sites) findDetails() error {
+// audit audits the formulas for the present masses and multipliers.
+func (s *sites) audit() error {
 	centre, _ := s.charged().spread()
 	if s.solid {
 		centre = complex(real(centre), 0)
@@ -112,12 +112,25 @@ func (s *sites) findDetails() error {
 		found.addCreases(s.gas, local)
 		err = found.addMoments(s, local, tolerance)
 	}
-	found.pairs = make([]roughness, len(s.terms))
-	for i, t := range s.terms {
+	if err == nil {
+		err = found.addPairs(s.gas, found.radius)
+	}
+	return s.keep(found, err)
+}
+
+// addPairs audits the pair functions on the differences of points within a radius.
+func (d *details) addPairs(g *gas, radius float64) (err error) {
+	d.pairs = make([]roughness, len(g.terms))
+	for i, t := range g.terms {
 		if t.isPair() && err == nil {
-			found.pairs[i], err = s.auditPair(t.Pair.Value, found.radius, tolerance)
+			d.pairs[i], err = g.auditPair(t.Pair.Value, radius, 100*g.allowed())
 		}
 	}
+	return err
+}
+
+// keep keeps what an audit has found, or the limit that it has met.
+func (s *sites) keep(found details, err error) error {
 	if limit, is := errors.AsType[*pde.ToleranceError](err); is {
 		found.wells, found.unresolved, err = nil, limit.Limit, nil
 	}
@@ -145,12 +158,7 @@ func (d *details) addMoments(s *sites, field pde.Func, tolerance float64) (err e
 	hull.include(d.centre, d.radius)
 	space, charged := s.spaceIn(hull), s.charged()
 	termOf := func(f pde.Func) audit.Term {
-		scale := 1e-300
-		for k, value := range s.values(f, charged.at) {
-			if scalar.Finite(value) {
-				scale += charged.mass[k] * math.Abs(value)
-			}
-		}
+		scale := charged.meanSize(s.gas, f)
 		// The sites may have missed all of it, and in the plane its tails take too many cells.
 		if s.dim == 2 && f.IsFormula() {
 			if mean, err := s.meanSize(space, f); err == nil {

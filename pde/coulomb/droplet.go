@@ -56,7 +56,7 @@ func (n *nodal) follow() (level, error) {
 	if err != nil {
 		return nil, err
 	}
-	d.pairs = &pairState{gas: n.gas, splines: n.splines(), damping: 1 / (1 + 0.7*answer), plans: plans{}}
+	d.pairs = &pairState{gas: n.gas, splines: n.splines(n.spline), damping: 1 / (1 + 0.7*answer), plans: plans{}}
 	for i := range n.terms {
 		d.units, d.pairs.statistics = append(d.units, n.unit(i)), append(d.pairs.statistics, n.statistic(i))
 	}

@@ -41,7 +41,7 @@ func meet(d discretisation, precision float64, thorough bool) (discretisation, e
 	start := d.base().alpha
 	o := &dual{d: d, precision: precision, surveyed: start, trusted: math.Inf(1)}
 	if err := o.move(start); errors.Is(err, errEscapes) {
-		return nil, notConfining()
+		return nil, d.base().explainPotential(err)
 	} else if err != nil {
 		return nil, err
 	}
@@ -221,7 +221,7 @@ func (o *dual) move(alpha []float64) error {
 		s := o.d.base()
 		next, err := o.d.adapt(slices.Concat(s.known, s.details.wells))
 		if next == nil && err == nil && !s.details.cover(s) {
-			if err = s.findDetails(); err == nil {
+			if err = o.d.audit(); err == nil {
 				next, err = o.d.adapt(slices.Concat(s.known, s.details.wells))
 			}
 		}

@@ -3,7 +3,6 @@ package coulomb
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"math"
 	"slices"
 	"strings"
@@ -100,8 +99,8 @@ func (o *dual) culprits(alpha []float64) (key string, names []string) {
 	}
 	heaviest := floats.MaxIdx(weights)
 	for i, t := range s.terms {
-		if c := s.Constraints[t.index]; weights[i] >= 0.02*weights[heaviest] {
-			names = append(names, fmt.Sprintf("constraint %d (%s = %g)", t.index, c.Relation, c.Bound))
+		if weights[i] >= 0.02*weights[heaviest] {
+			names = append(names, s.Constraints[t.index].name(t.index))
 		}
 	}
 	return constraintKey(s.terms[heaviest].index), slices.Compact(names)
@@ -112,14 +111,18 @@ func (o *dual) explain(err error, alpha []float64) error {
 	key, names := o.culprits(alpha)
 	switch {
 	case errors.Is(err, errEscapes):
-		return pde.Refuse(key, "the potential is not confining under %s: the bound is met most cheaply by a vanishing share "+
-			"of the mass that escapes, to infinity or into a singularity, so there is no equilibrium. "+
-			"Use a potential that outgrows the statistic, or a bounded domain",
-			strings.Join(names, " and "))
+		return escapesUnder(key, strings.Join(names, " and "))
 	case errors.Is(err, errUndefined):
 		return pde.Refuse(key, "the formula is undefined or infinite on a whole region: change it, or restrict the domain")
 	}
 	return err
+}
+
+func escapesUnder(key, bounds string) error {
+	return pde.Refuse(key, "the potential is not confining under %s: the bound is met most cheaply by a vanishing share "+
+		"of the mass that escapes, to infinity or into a singularity, so there is no equilibrium. "+
+		"Use a potential that outgrows the statistic, or a bounded domain",
+		bounds)
 }
 
 // checkExact refuses a pair statistic that must equal its bound but has stayed on

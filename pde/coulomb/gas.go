@@ -67,17 +67,27 @@ type gas struct {
 	freeWells []well
 	// length is the size of the deepest well, from which steps are taken.
 	length float64
+	// tail is the distance within which a warm gas has all the mass that matters.
+	tail float64
+	// horizon is the far wall that bounds the domain, if the one that was posed is too weakly confined.
+	horizon mesh.Disc
+	posed   pde.Domain
 }
 
-func newGas(ctx context.Context, p Problem) (*gas, error) {
+// newGas takes a horizon of radius zero for none.
+func newGas(ctx context.Context, p Problem, horizon mesh.Disc) (*gas, error) {
 	if err := p.Validate(); err != nil {
 		return nil, err
+	}
+	posed := p.Domain
+	if horizon.Radius > 0 {
+		p = p.within(horizon)
 	}
 	ground, err := region.NewGround(p.Domain)
 	if err != nil {
 		return nil, err
 	}
-	g := &gas{Problem: p, ctx: ctx, dim: p.Domain.Dim, solid: p.Solid(), ground: ground, space: ground.Space()}
+	g := &gas{Problem: p, ctx: ctx, dim: p.Domain.Dim, solid: p.Solid(), ground: ground, space: ground.Space(), horizon: horizon, posed: posed}
 	if g.solid {
 		g.space = new(*g.space)
 		g.space.Box.Min[1] = max(0, g.space.Box.Min[1])

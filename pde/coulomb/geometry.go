@@ -3,7 +3,9 @@ package coulomb
 import (
 	"math"
 
+	"github.com/fempde/fempde/internal/scalar"
 	"github.com/fempde/fempde/mesh"
+	"github.com/fempde/fempde/pde"
 )
 
 // point is a place in the plane. The line is its real axis.
@@ -88,6 +90,10 @@ func (b box) rectangle() mesh.Rectangle {
 	return mesh.Rectangle{Min: coordinates(b.lo), Max: coordinates(b.hi)}
 }
 
+func (b box) holds(z point) bool {
+	return real(b.lo) <= real(z) && real(z) <= real(b.hi) && imag(b.lo) <= imag(z) && imag(z) <= imag(b.hi)
+}
+
 func (b box) centre() point  { return times(0.5, b.lo+b.hi) }
 func (b box) width() float64 { return max(real(b.hi-b.lo), imag(b.hi-b.lo)) }
 
@@ -98,6 +104,27 @@ type cloud struct {
 }
 
 func (c *cloud) add(z point, mass float64) { c.at, c.mass = append(c.at, z), append(c.mass, mass) }
+
+// bulk returns the masses that are positive, without the lightest, which make up no more than a share of 1.
+func (c cloud) bulk(share float64) (heavy cloud) {
+	for k, m := range c.mass {
+		if m > share/float64(len(c.mass)) {
+			heavy.add(c.at[k], m)
+		}
+	}
+	return heavy
+}
+
+// meanSize returns the mean of |f| where that is finite, which is never quite zero.
+func (c cloud) meanSize(g *gas, f pde.Func) float64 {
+	sum := 1e-300
+	for k, value := range g.values(f, c.at) {
+		if scalar.Finite(value) {
+			sum += c.mass[k] * math.Abs(value)
+		}
+	}
+	return sum
+}
 
 func (c cloud) bounds() (b box) {
 	for _, z := range c.at {

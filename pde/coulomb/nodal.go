@@ -34,12 +34,10 @@ type nodal struct {
 	sought []float64
 
 	locator *mesh.Locator
-	plans   plans
-	lattice lattice
 }
 
 func newNodal(g *gas, c chart, disc mesh.Disc, previous *nodal) (*nodal, error) {
-	n := &nodal{sites: sites{gas: g, at: c.vertices()}, chart: c, disc: disc, plans: plans{}, locator: mesh.NewLocator(c.Mesh)}
+	n := &nodal{sites: sites{gas: g, at: c.vertices()}, chart: c, disc: disc, locator: mesh.NewLocator(c.Mesh)}
 	n.spine, n.relocate = newSpine(c), n.slide
 	stiffness, err := n.assemble()
 	if err != nil {
@@ -220,20 +218,7 @@ func (n *nodal) respond(change []float64) ([]float64, error) {
 // spline convolves on a lattice that is about as fine as the mesh, and no finer,
 // because it would then see the single vertices.
 func (n *nodal) spline(i int, mass []float64) *pairSpline {
-	var c cloud
-	for v, m := range mass {
-		if m != 0 {
-			c.add(n.at[v], m)
-		}
-	}
-	if bounds := n.charged().bounds(); !n.lattice.serves(bounds) {
-		bounds.include(bounds.centre(), 0.65*bounds.width()+n.mean(n.width))
-		n.lattice = latticeAbout(bounds, max(n.mean(n.width), bounds.width()/4/math.Sqrt(float64(len(n.at)))))
-	}
-	l := n.lattice
-	moments := make([]float64, l.size[0]*l.size[1])
-	l.deposit(moments, c)
-	return n.plans.convolve(&n.terms[i], l, moments)
+	return n.convolved(i, mass, func(b box) float64 { return max(n.mean(n.width), b.width()/4/math.Sqrt(float64(len(n.at)))) })
 }
 
 func (n *nodal) pairSlope(i int) Function {

@@ -65,6 +65,15 @@ func (l lattice) locate(z point) (first int, s, t float64) {
 	return (j-splineReach+1)*l.size[0] + i - splineReach + 1, x - float64(i), y - float64(j)
 }
 
+// nearest returns the point nearest to z at which the splines are complete.
+func (l lattice) nearest(z point) point {
+	p, origin := coordinates(z), coordinates(l.origin)
+	for k, first := range origin {
+		p[k] = min(max(p[k], first+(splineReach-0.99)*l.spacing), first+(float64(l.size[k]-splineReach)-0.01)*l.spacing)
+	}
+	return pointOf(p)
+}
+
 func (l lattice) serves(b box) bool {
 	lo, _, _ := l.locate(b.lo)
 	hi, _, _ := l.locate(b.hi)
@@ -244,6 +253,40 @@ func (p plans) convolve(t *term, l lattice, moments []float64) *pairSpline {
 	return spline
 }
 
+// convolved returns the slope of term i for some masses at the sites. A new lattice has the spacing that suits its box.
+func (s *sites) convolved(i int, mass []float64, spacing func(box) float64) *pairSpline {
+	var c cloud
+	for k, m := range mass {
+		if m != 0 {
+			c.add(s.at[k], m)
+		}
+	}
+	if bounds := s.charged().bounds(); !s.lattice.serves(bounds) {
+		if bounds.include(bounds.centre(), 0.65*bounds.width()+s.mean(s.width)); s.dim == 1 {
+			bounds.lo, bounds.hi = complex(real(bounds.lo), 0), complex(real(bounds.hi), 0)
+		}
+		s.lattice, s.plans = latticeAbout(bounds, spacing(bounds)), plans{}
+	}
+	l, t := s.lattice, s.terms[i]
+	if s.dim == 1 {
+		t.Pair.Value = t.Pair.Value.Embedded(2, 0)
+	}
+	moments := make([]float64, l.size[0]*l.size[1])
+	l.deposit(moments, c)
+	return s.plans.convolve(&t, l, moments)
+}
+
+// splines returns the slope of each pair term.
+func (s *sites) splines(spline func(i int, mass []float64) *pairSpline) []*pairSpline {
+	splines := make([]*pairSpline, len(s.terms))
+	for i, t := range s.terms {
+		if t.isPair() {
+			splines[i] = spline(i, s.mass)
+		}
+	}
+	return splines
+}
+
 // sum returns the coefficients about a point, weighted along each axis.
 func (p *pairSpline) sum(first int, across, up *[6]float64) (sum float64) {
 	for j, w := range up {
@@ -262,7 +305,7 @@ func (p *pairSpline) function(k pde.Func) Function {
 			var across, up [6]float64
 			for i := range out {
 				out[i] = 0
-				if first, s, t := p.locate(complex(x[0][i], x[1][i])); first >= 0 {
+				if first, s, t := p.locate(pointAt(x, i)); first >= 0 {
 					for _, order := range orders {
 						splines(&across, s, order[0])
 						splines(&up, t, order[1])

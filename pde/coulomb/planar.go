@@ -1,7 +1,6 @@
 package coulomb
 
 import (
-	"fmt"
 	"math"
 	"slices"
 	"sync"
@@ -26,8 +25,7 @@ type planar struct {
 }
 
 func (g *gas) newPlanar(s levelSet, alpha []float64, splines []*pairSpline, charges []Charge) *planar {
-	f := g.newField(slices.Clone(alpha), func(i int) Function { return splines[i].function(g.terms[i].Pair.Value) })
-	return &planar{field: f, levelSet: s, splines: splines, charges: charges, locate: sync.OnceValues(func() (*mesh.Locator, []int32) {
+	return &planar{field: g.splinedField(alpha, splines), levelSet: s, splines: splines, charges: charges, locate: sync.OnceValues(func() (*mesh.Locator, []int32) {
 		open := make([]bool, s.NumCells())
 		for c, z := range s.zones {
 			open[c] = g.open(z)
@@ -178,23 +176,15 @@ func singularMass(charges []Charge) (sum float64) {
 	return sum
 }
 
-func splineName(i int) string { return fmt.Sprintf("pair%d_", i) }
-
 func (p *planar) store(s pde.State) {
 	s.PutMesh("", p.levelSet.Mesh)
 	s.PutFloats("level", p.levelSet.level, 3)
-	s.PutFloats("field", append([]float64{p.field.length}, p.field.alpha...), 1)
 	var rows []float64
 	for _, c := range p.charges {
 		rows = append(rows, c.A[0], c.A[1], c.B[0], c.B[1], c.Mass)
 	}
 	s.PutFloats("charges", rows, 5)
-	for i, spline := range p.splines {
-		if spline != nil {
-			s.PutFloats(splineName(i)+"lattice", []float64{real(spline.origin), imag(spline.origin), spline.spacing}, 1)
-			s.PutFloats(splineName(i)+"coefficients", spline.coefficients, spline.size[0])
-		}
-	}
+	p.field.store(s, p.splines)
 }
 
 func (g *gas) restorePlanar(s pde.State) (measure, error) {
@@ -202,28 +192,17 @@ func (g *gas) restorePlanar(s pde.State) (measure, error) {
 	if err != nil {
 		return nil, err
 	}
-	level, numbers := s["level"].Floats, s["field"].Floats
-	switch {
-	case m.Dim != 2 || len(level) != len(m.Cells):
+	level := s["level"].Floats
+	if m.Dim != 2 || len(level) != len(m.Cells) {
 		return nil, pde.Damaged("level")
-	case len(numbers) != 1+len(g.terms):
-		return nil, pde.Damaged("field")
 	}
-	g.length = numbers[0]
+	alpha, splines, err := g.restoreField(s)
+	if err != nil {
+		return nil, err
+	}
 	var charges []Charge
 	for rows := s["charges"].Floats; len(rows) >= 5; rows = rows[5:] {
 		charges = append(charges, Charge{[2]float64(rows), [2]float64(rows[2:]), rows[4]})
 	}
-	splines := make([]*pairSpline, len(g.terms))
-	for i, t := range g.terms {
-		if !t.isPair() {
-			continue
-		}
-		frame, table := s[splineName(i)+"lattice"].Floats, s[splineName(i)+"coefficients"]
-		if len(frame) != 3 || len(table.Shape) != 2 || table.Shape[0]*table.Shape[1] != len(table.Floats) {
-			return nil, pde.Damaged(splineName(i) + "coefficients")
-		}
-		splines[i] = &pairSpline{lattice: lattice{complex(frame[0], frame[1]), frame[2], [2]int{table.Shape[1], table.Shape[0]}}, coefficients: table.Floats}
-	}
-	return g.newPlanar(levelSet{g.newChart(m), level, make([]float64, len(level))}, numbers[1:], splines, charges), nil
+	return g.newPlanar(levelSet{g.newChart(m), level, make([]float64, len(level))}, alpha, splines, charges), nil
 }

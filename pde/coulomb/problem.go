@@ -89,6 +89,11 @@ type Constraint struct {
 	Bound    float64
 }
 
+// name describes the constraint, which has the given place.
+func (c Constraint) name(i int) string {
+	return fmt.Sprintf("constraint %d (%s = %g)", i, c.Relation, c.Bound)
+}
+
 func constraintKey(i int) string { return fmt.Sprintf("coulomb.constraint.%d", i) }
 
 // Validate returns a [*pde.InputError] if the problem is incomplete or its settings

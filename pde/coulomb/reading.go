@@ -15,6 +15,11 @@ import (
 type level interface {
 	read() (*reading, error)
 	measure() measure
+}
+
+// halvable is a level that is compared with the one before.
+type halvable interface {
+	level
 	// finer solves with cells of about half the size.
 	finer() (level, error)
 }
@@ -206,7 +211,7 @@ func (a *attempt) list(g *gas, peak float64) {
 	}
 	result("robin_constant", read.robin)
 	a.frameStart = len(a.numbers)
-	a.numbers = append(a.numbers, pde.Quantity{Name: "singular_mass", Value: singularMass(a.measure.singular()), Error: read.singularError, Scale: singularScale})
+	a.numbers = append(a.numbers, pde.Quantity{Name: "singular_mass", Value: singularMass(g.ownCharges(a.measure.singular())), Error: read.singularError, Scale: singularScale})
 	for k, moment := range read.observables {
 		a.numbers = append(a.numbers, pde.Quantity{
 			Group: pde.Observables, Name: g.Observables[k].Name, Value: moment.Value, Error: moment.Error, Scale: math.Abs(moment.Size),
@@ -232,7 +237,10 @@ func (a *attempt) list(g *gas, peak float64) {
 		}
 		a.numbers = append(a.numbers, q)
 	}
+	if g.Temperature == 0 {
+		peak *= 10 // beside a free edge, probes may take ten times the tolerance
+	}
 	for i := range a.numbers[first:] {
-		a.numbers[first+i].Scale = 10 * peak // probes may take ten times the tolerance
+		a.numbers[first+i].Scale = peak
 	}
 }

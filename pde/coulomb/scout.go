@@ -302,16 +302,5 @@ func (n *nodal) measure() measure {
 			charges = append(charges, Charge{coordinates(n.at[v]), coordinates(n.at[v]), m - bulk})
 		}
 	}
-	return n.newPlanar(n.levelSet(), n.alpha, n.splines(), charges)
-}
-
-// splines returns the slope of each pair term.
-func (n *nodal) splines() []*pairSpline {
-	splines := make([]*pairSpline, len(n.terms))
-	for i, t := range n.terms {
-		if t.isPair() {
-			splines[i] = n.spline(i, n.mass)
-		}
-	}
-	return splines
+	return n.newPlanar(n.levelSet(), n.alpha, n.splines(n.spline), charges)
 }

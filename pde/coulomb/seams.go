@@ -23,6 +23,11 @@ func (g *gas) findBorders() {
 	for _, t := range g.terms {
 		parts = append(parts, t.Statistic.Value)
 	}
+	for _, o := range g.Observables {
+		if g.Temperature > 0 {
+			parts = append(parts, o.Func) // the sites are all that integrates it
+		}
+	}
 	if g.switches = pde.Switches(parts...); len(g.switches) <= maxRegions-len(g.regions) {
 		for i, seam := range g.switches {
 			g.seams = append(g.seams, border{Function: Function{Value: seam, Gradient: seam.Gradient()}, bit: 1 << (len(g.regions) + i)})

@@ -29,6 +29,8 @@ type discretisation interface {
 	// adapt returns a mesh that suits the present masses and the given wells better,
 	// or nil if this one is good enough.
 	adapt(wells []well) (discretisation, error)
+	// audit finds the details for the present masses and multipliers.
+	audit() error
 	// fixed returns the mesh that the settings fix or, if that is far finer than this
 	// one, a step toward it.
 	fixed() (next discretisation, arrived bool, err error)
@@ -48,6 +50,11 @@ type sites struct {
 	alpha     []float64
 	mass, gap []float64
 	robin     float64
+	// entropy is T∫μ ln μ.
+	entropy float64
+	// lattice and plans serve the pair terms.
+	lattice lattice
+	plans   plans
 	// known are the wells of the field when it was last surveyed.
 	known []well
 	// details are what the last audit found.
@@ -105,15 +112,16 @@ func (s *sites) fill(open []bool, mean sampler, inside func(t *term, site int) f
 	return nil
 }
 
-// charged returns the sites that carry mass.
-func (s *sites) charged() (c cloud) {
-	for k, m := range s.mass {
-		if m > 0 {
-			c.add(s.at[k], m)
-		}
+// charged returns the sites that carry mass, but for the tails of a warm gas.
+func (s *sites) charged() cloud {
+	if s.Temperature > 0 {
+		return s.bulk(s.allowed() / 100)
 	}
-	return c
+	return s.bulk(0)
 }
+
+// bulk returns the sites that carry all of the mass but a share.
+func (s *sites) bulk(share float64) cloud { return cloud{s.at, s.mass}.bulk(share) }
 
 // places returns at most about n of the sites, spread over all of them.
 func (s *sites) places(n int) []well {
@@ -171,7 +179,7 @@ func (s *sites) flat(i int) bool {
 
 // energy follows from the mean of the gap, which is zero.
 func (s *sites) energy() float64 {
-	sum := s.robin + s.mean(s.potential)
+	sum := s.robin + s.mean(s.potential) + s.entropy
 	for i, alpha := range s.alpha {
 		sum += alpha * s.mean(s.slope[i])
 	}

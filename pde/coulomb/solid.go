@@ -117,9 +117,6 @@ func checkRevolvable(key string, domain pde.Domain) error {
 	return nil
 }
 
-// halved reports whether meshes end at the x axis.
-func (g *gas) halved() bool { return g.solid }
-
 // upperHalf returns the cells of a disc that lie above its diameter, along which it has edges.
 func upperHalf(m *mesh.Mesh, disc mesh.Disc) *mesh.Mesh {
 	above := make([]bool, m.NumCells())

@@ -46,10 +46,27 @@ type Solution struct {
 	measure measure
 	free    []Curve
 	table   func() *pde.Fields
+	// swept is the mass at the horizon.
+	swept float64
 }
 
-const convention = "The energy is E = ∬ −ln|x − x′| dμ dμ′ + ∫ V dμ, with no factor ½, so V = |x|² gives the unit disc and E = 3/4. " +
-	"On the support 2U + V − Σ α δS/δμ is the Robin constant, and each multiplier α is dE/d(bound)."
+// convention says how the numbers are defined.
+func (g *gas) convention() string {
+	energy, example, where, entropy := "−ln|x − x′|", ", so V = |x|² gives the unit disc and E = 3/4", "On the support", ""
+	if g.solid {
+		energy, example = "1/|x − x′|", ", so V = |x|² gives the unit ball and E = 9/5"
+	}
+	energy += " dμ dμ′ + ∫ V dμ"
+	if g.Temperature > 0 {
+		energy, example, where, entropy = energy+" + T ∫ μ ln μ", "", "Everywhere", " + T ln μ"
+	}
+	text := fmt.Sprintf("The energy is E = ∬ %s, with no factor ½%s. %s 2U + V%s − Σ α δS/δμ is the Robin constant, and each multiplier α is dE/d(bound).",
+		energy, example, where, entropy)
+	if g.solid {
+		text += " y is the distance from the axis, and the density is per unit volume."
+	}
+	return text
+}
 
 func newSolution(g *gas, report *pde.Report, m measure, free []Curve) *Solution {
 	s := &Solution{gas: g, report: report, measure: m, free: free}
@@ -66,7 +83,7 @@ func (r *run) solution(a *attempt) (*Solution, error) {
 	diagnose("", "complementarity", a.reading.complementarity)
 	report := &pde.Report{
 		Equation: "coulomb", HasErrors: !r.Mesh.Fixed(), Unknowns: a.reading.unknowns,
-		Results: a.numbers[:a.frameStart], Notes: []string{convention},
+		Results: a.numbers[:a.frameStart], Notes: []string{r.convention()},
 	}
 	report.NoteUnaudited(r.Potential.Value)
 	for _, c := range r.Constraints {
@@ -95,6 +112,7 @@ func (r *run) solution(a *attempt) (*Solution, error) {
 		}
 	}
 	s := newSolution(r.gas, report, a.measure, curvesOf(free.measure.boundary()))
+	s.swept = r.sweptMass(a, s)
 	diagnose("", "min_density", s.leastDensity())
 	if !r.NumbersOnly {
 		diagnose("", "field_error", s.fieldError())
@@ -112,7 +130,7 @@ func (r *run) solution(a *attempt) (*Solution, error) {
 
 // leastDensity is zero unless the support fills a bounded domain.
 func (s *Solution) leastDensity() float64 {
-	if s.gas.ground.Root == nil {
+	if !s.gas.posed.Bounded() {
 		return 0
 	}
 	return slices.Min(s.table().Field(0, "density"))
@@ -138,7 +156,7 @@ func (s *Solution) Boundary() []Curve { return curvesOf(s.measure.boundary()) }
 func (s *Solution) UnconstrainedBoundary() []Curve { return s.free }
 
 // Singular returns the mass that the density leaves out, on walls, rims and kinks.
-func (s *Solution) Singular() []Charge { return s.measure.singular() }
+func (s *Solution) Singular() []Charge { return s.gas.ownCharges(s.measure.singular()) }
 
 // Fields returns the density on a mesh that is cut along the support's edge. Its extra
 // arrays hold the boundaries and the singular charges.
@@ -190,7 +208,7 @@ func (s *Solution) Evaluate(ctx context.Context, x pde.Points, _ float64) (*pde.
 		s.measure.density(density[lo:hi], x.Slice(lo, hi), 0)
 		for i := lo; i < hi; i++ {
 			z := pointAt(x, i)
-			if inside[i] = scalar.Finite(real(z)+imag(z)) && s.gas.contains(z); !inside[i] {
+			if inside[i] = scalar.Finite(real(z)+imag(z)) && (s.gas.contains(z) || s.gas.beyondHorizon(z)); !inside[i] {
 				density[i] = math.NaN()
 			}
 		}
@@ -203,17 +221,26 @@ func (s *Solution) State() pde.State {
 	state := pde.State{}
 	s.measure.store(state)
 	putCurves(state, "unconstrained_boundary", s.free, 2)
+	if h := s.gas.horizon; h.Radius > 0 {
+		state.PutFloats("horizon", []float64{h.Center[0], h.Center[1], h.Radius}, 1)
+	}
 	return state
 }
 
 // Restore rebuilds a solution of p from its report and state, without solving.
 func Restore(p Problem, report *pde.Report, state pde.State) (*Solution, error) {
-	g, err := newGas(context.Background(), p)
+	var horizon mesh.Disc
+	if numbers := state["horizon"].Floats; len(numbers) == 3 {
+		horizon = mesh.Disc{Center: [2]float64(numbers), Radius: numbers[2]}
+	}
+	g, err := newGas(context.Background(), p, horizon)
 	if err != nil {
 		return nil, err
 	}
 	restore := g.restorePlanar
-	if g.dim == 1 {
+	if g.Temperature > 0 {
+		restore = g.restoreBoltzmann
+	} else if g.dim == 1 {
 		restore = restoreLine
 	}
 	m, err := restore(state)

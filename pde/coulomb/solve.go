@@ -10,50 +10,59 @@ import (
 	"time"
 
 	"github.com/fempde/fempde/internal/huge"
+	"github.com/fempde/fempde/mesh"
 	"github.com/fempde/fempde/pde"
 )
 
 // Solve finds the equilibrium measure of p. If it misses the tolerance, it returns the
 // best solution found together with a [*pde.ToleranceError].
 func Solve(ctx context.Context, p Problem) (*Solution, error) {
-	s, err := solve(ctx, p)
+	began := time.Now()
+	s, limit, err := solveWithin(ctx, p, mesh.Disc{})
+	if errors.Is(err, errWeak) {
+		s, limit, err = solveWeak(ctx, p)
+	}
 	if errors.Is(err, context.DeadlineExceeded) {
 		return nil, &pde.ToleranceError{Limit: "the support was not yet found; " + pde.TimeLimit}
+	} else if err != nil {
+		return nil, err
 	}
-	return s, err
+	s.report.Seconds.Total = time.Since(began).Seconds()
+	s.report.Seconds.Solve = s.report.Seconds.Total
+	return s, s.report.Judge(p.Target(), limit)
 }
 
-func solve(ctx context.Context, p Problem) (*Solution, error) {
-	began := time.Now()
+// solveWithin returns the best solution that is found, and the limit that has kept it from the tolerance, if any.
+func solveWithin(ctx context.Context, p Problem, horizon mesh.Disc) (_ *Solution, limit string, err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	var beside sync.WaitGroup
 	defer beside.Wait()
 	defer cancel()
 
-	g, err := newGas(ctx, p)
+	g, err := newGas(ctx, p, horizon)
 	if err != nil {
-		return nil, err
+		return nil, "", err
 	}
 	if err := g.checkFixedMesh(); err != nil {
-		return nil, err
+		return nil, "", err
 	}
 	if g.ground.Root != nil {
 		if err := p.CheckProbes(g.ground.Root); err != nil {
-			return nil, err
+			return nil, "", err
 		}
 	}
 	if err := g.surveyPotential(); err != nil {
-		return nil, err
+		return nil, "", err
 	}
 	if err := g.checkConvex(); err != nil {
-		return nil, err
+		return nil, "", err
 	}
 	r := &run{gas: g, wells: g.freeWells}
 	if g.raiseFences(); len(g.fences) > 0 {
 		if r.wells, err = g.wells(g.Potential.Value); errors.Is(err, errUndefined) {
-			return nil, noRoom()
+			return nil, "", noRoom()
 		} else if err != nil {
-			return nil, err
+			return nil, "", err
 		}
 	}
 	if len(g.terms)+len(g.barriers) > 0 {
@@ -65,7 +74,7 @@ func solve(ctx context.Context, p Problem) (*Solution, error) {
 		err = g.checkExact(best.reading, g.Target())
 	}
 	if err != nil {
-		return nil, err
+		return nil, "", err
 	}
 	// What is left takes little time, and is owed even at the deadline.
 	if pde.OutOfTime(ctx) {
@@ -73,17 +82,13 @@ func solve(ctx context.Context, p Problem) (*Solution, error) {
 		g.ctx = context.WithoutCancel(ctx)
 	}
 	s, err := r.solution(best)
-	if err != nil {
-		return nil, err
-	}
-	s.report.Seconds.Total = time.Since(began).Seconds()
-	s.report.Seconds.Solve = s.report.Seconds.Total
-	return s, s.report.Judge(p.Target(), r.limit)
+	return s, r.limit, err
 }
 
 // unconstrained returns the gas without its constraints and with nothing to report.
 func (g *gas) unconstrained() *gas {
-	free := &gas{Problem: g.Problem, ctx: g.ctx, dim: g.dim, solid: g.solid, ground: g.ground, space: g.space, length: g.length, freeWells: g.freeWells}
+	free := &gas{Problem: g.Problem, ctx: g.ctx, dim: g.dim, solid: g.solid, ground: g.ground, space: g.space, length: g.length, freeWells: g.freeWells,
+		tail: g.tail, horizon: g.horizon, posed: g.posed}
 	free.Constraints, free.Observables, free.Probes, free.Progress = nil, nil, nil, nil
 	free.findBorders()
 	return free
@@ -125,12 +130,17 @@ type run struct {
 func (r *run) solve() (*attempt, error) {
 	r.Tell("finding the support", 0)
 	first := r.firstNodal
-	if r.dim == 1 {
+	if r.Temperature > 0 {
+		first = r.firstWarm
+	} else if r.dim == 1 {
 		first = r.firstLine
 	}
 	d, err := first(r.wells)
 	if err == nil {
 		d, err = meet(d, scouting, true)
+	}
+	if err == nil {
+		d, err = r.cool(d)
 	}
 	if err != nil {
 		return nil, err
@@ -144,6 +154,8 @@ func (r *run) solve() (*attempt, error) {
 	case d.base().details.unresolved != "":
 		r.limit = d.base().details.unresolved
 		return r.judge(d, nil)
+	case r.Temperature > 0:
+		return r.refineWarm(d.(*warm))
 	case r.dim == 1:
 		return r.refineLine(d.(*line))
 	}
@@ -161,7 +173,9 @@ func (r *run) findLoose(d discretisation) (discretisation, error) {
 	s, margin := d.base(), false
 	r.loose, s.alpha = map[int]string{}, slices.Clone(s.alpha)
 	for _, barrier := range r.barriers {
-		if r.hidesPole(barrier, s) {
+		if r.Temperature > 0 {
+			r.loose[barrier.index] = "the entropy of the last mass to leave is infinite, and so is the multiplier"
+		} else if r.hidesPole(barrier, s) {
 			r.loose[barrier.index] = "it keeps the gas from an attracting singularity, so its multiplier is infinite"
 		}
 	}
@@ -260,7 +274,7 @@ func (r *run) refine(l level) (*attempt, error) {
 			return nil, err
 		}
 		before = a.excess
-		finer, err := a.level.finer()
+		finer, err := a.level.(halvable).finer()
 		if a.level = nil; err != nil {
 			return nil, err
 		}

@@ -49,22 +49,31 @@ var (
 	errUndefined = errors.New("the field is undefined on a region")
 )
 
-func notConfining() error {
-	return pde.Refuse("coulomb.potential", "the potential is not confining: it must be bounded below and outgrow 2 ln|x| "+
-		"in every direction that no wall bars, or the gas escapes. Make it steeper, or give a bounded domain")
+// explainPotential turns a failure of the potential's survey into a refusal.
+func (g *gas) explainPotential(err error) error {
+	need := "be bounded below, and keep up with 2 ln|x|"
+	switch {
+	case errors.Is(err, errUndefined):
+		return pde.Refuse("coulomb.potential", "the formula is undefined or infinite on a whole region: change it, or restrict the domain")
+	case !errors.Is(err, errEscapes):
+		return err
+	case g.Temperature > 0 && g.solid:
+		need = "make exp(−V/T) integrable"
+	case g.Temperature > 0:
+		need = "make exp(−(V − 2 ln|x|)/T) integrable"
+	case g.solid:
+		need = "be bounded below, and rise above the Robin constant"
+	}
+	return pde.Refuse("coulomb.potential", "the potential is not confining: it must %s "+
+		"in every direction that no wall bars, or the gas escapes. Make it steeper, or give a bounded domain", need)
 }
 
 // surveyPotential sets the gas's length and the wells of its potential.
 func (g *gas) surveyPotential() (err error) {
 	free := g.unconstrained()
 	g.freeWells, err = free.wells(g.Potential.Value)
-	switch g.length = free.length; {
-	case errors.Is(err, errEscapes):
-		return notConfining()
-	case errors.Is(err, errUndefined):
-		return pde.Refuse("coulomb.potential", "the formula is undefined or infinite on a whole region: change it, or restrict the domain")
-	}
-	return err
+	g.length, g.tail = free.length, free.tail
+	return g.explainPotential(err)
 }
 
 // formula returns a formula in x and, in the plane, y.
@@ -80,16 +89,22 @@ func (g *gas) copyOf(f pde.Func) pde.Func {
 	return f.Embedded(g.dim, []int{0, 1}[:g.dim]...)
 }
 
+// localFormula returns the field at some multipliers, without the regions' steps and the pair terms.
+func (g *gas) localFormula(alpha []float64) pde.Func {
+	local := g.copyOf(g.Potential.Value)
+	for i, t := range g.terms {
+		if alpha[i] != 0 && t.Statistic.Value != nil {
+			local = local.Plus(g.copyOf(t.Statistic.Value).Scaled(-alpha[i]))
+		}
+	}
+	return local
+}
+
 // formulas returns the field at some multipliers, without the regions' steps, as the audit needs
 // it. local leaves the pair terms out. In whole they count as if the gas sat at four points, which
 // is right from afar.
 func (s *sites) formulas(alpha []float64) (local, whole pde.Func) {
-	local = s.copyOf(s.Potential.Value)
-	for i, t := range s.terms {
-		if alpha[i] != 0 && t.Statistic.Value != nil {
-			local = local.Plus(s.copyOf(t.Statistic.Value).Scaled(-alpha[i]))
-		}
-	}
+	local = s.localFormula(alpha)
 	whole = local
 	for i, t := range s.terms {
 		if alpha[i] == 0 || !t.isPair() {
@@ -144,16 +159,43 @@ func (g *gas) farDimension() float64 {
 	return float64(g.dim)
 }
 
-// wells returns the minima of f, the one that draws the most mass first. The gas is confined if
+// wells returns the minima of f, the one that draws the most mass first. The cold gas is confined if
 // f − 2 ln|x| grows without bound, which is to say that exp(−f·d/2) is integrable in d dimensions.
+// If a little more growth would make it so, and f keeps up with the logarithm, the error is [errWeak].
 func (g *gas) wells(f pde.Func) ([]well, error) {
-	log, whole := g.fenced(g.copyOf(f).Scaled(-g.farDimension() / 2))
+	if g.Temperature > 0 {
+		tails, err := g.tailsOf(f, g.Temperature)
+		if tails == nil {
+			return nil, cmp.Or(err, errEscapes)
+		}
+		extent, err := tails.Extent(-math.Log(g.allowed() * 1e-3))
+		if g.tail = max(g.tail, 30*norm(placeOf(extent.Max)-placeOf(extent.Min))); err != nil {
+			g.tail = math.Inf(1)
+		}
+		return g.wellsIn(g.capped(), f)
+	}
+	wells, err := g.wellsIn(g.space, f)
+	if errors.Is(err, errEscapes) && !g.Domain.Bounded() && g.holds(f) {
+		more, steeper := 0.15, *g
+		if g.solid {
+			more += 1
+		}
+		if _, err := steeper.wellsIn(g.space, g.formula("%v*log(1 + %s)", more, g.squaredDistance(0)).Plus(f)); !errors.Is(err, errEscapes) {
+			return nil, errWeak
+		}
+	}
+	return wells, err
+}
+
+// wellsIn returns the wells of f in a space.
+func (g *gas) wellsIn(space *audit.Space, f pde.Func) ([]well, error) {
+	log, whole := g.fenced(g.copyOf(f).Scaled(-min(g.farDimension()/2, 1/g.Temperature)))
 	// A well of width w at the distance r can draw charge if it holds (w/r)ᵈ of the integral.
 	depth := -float64(g.dim) * math.Log(finest)
-	mass, err := g.space.Mass(g.ctx, audit.Density{Key: "coulomb.potential", Log: log, Depth: depth})
+	mass, err := space.Mass(g.ctx, audit.Density{Key: "coulomb.potential", Log: log, Depth: depth})
 	if pde.IsRefusal(err) && !whole {
 		// The way out may be barred by a polygon, which only samples can tell.
-		mass, err = g.space.Mass(g.ctx, audit.Density{Key: "coulomb.potential", Depth: depth, Log: func(out []float64, x pde.Points, t float64) {
+		mass, err = space.Mass(g.ctx, audit.Density{Key: "coulomb.potential", Depth: depth, Log: func(out []float64, x pde.Points, t float64) {
 			log(out, x, t)
 			for i, z := range g.zonesAt(pointsOf(x)...) {
 				if g.barred(z) {
@@ -178,7 +220,7 @@ func (g *gas) wells(f pde.Func) ([]well, error) {
 	for k, peak := range mass.Peaks {
 		w := well{at: placeOf(peak.At), width: math.Sqrt(peak.Width[0] * peak.Width[g.dim-1])}
 		if k < climbed {
-			w.floor = placeOf(g.space.Climb(log, 0, peak, roundOff).At) - w.at
+			w.floor = placeOf(space.Climb(log, 0, peak, roundOff).At) - w.at
 		}
 		if g.length == 0 {
 			g.length = w.width
@@ -217,7 +259,10 @@ func (g *gas) plunges(f pde.Func, z point, counts func(zone) bool) bool {
 		lows[k] = slices.Min(values)
 	}
 	inner, outer := lows[1]-lows[0], lows[2]-lows[1]
-	return outer > 1e-9*(1+math.Abs(lows[2])) && inner > 0.9*outer
+	if g.solid && imag(z) < 1e4*g.hair(z) {
+		outer *= 100 // a point of the axis must draw like 1/r
+	}
+	return g.Temperature == 0 && outer > 1e-9*(1+math.Abs(lows[2])) && inner > 0.9*outer
 }
 
 // hidesPole reports whether a barrier keeps the gas from a place toward which the field plunges.
