@@ -21,10 +21,26 @@ type Ladder func(path func(share float64) [2]float64) []Rung
 // J. Numer. Anal. 35, 1998). The result is embedded in the mesh, and keeps the numbers of its vertices.
 func (m *Mesh) Layered(levels []Level, ladder Ladder) *Mesh {
 	m = m.withoutChords(levels)
-	l := &layering{chart: m, ladder: ladder, patchwork: patchwork{vertices: int32(m.NumVertices()), arcs: map[[2]int32]Arc{}}}
+	var on [][]float64
 	for _, level := range levels {
-		l.on = append(l.on, m.signs(level))
+		on = append(on, m.signs(level))
 	}
+	return m.layered(on, levels, ladder)
+}
+
+// LayeredAt is [Mesh.Layered] for the curves that join the marked vertices.
+func (m *Mesh) LayeredAt(marked []bool, ladder Ladder) *Mesh {
+	on := make([]float64, len(marked))
+	for v, is := range marked {
+		if !is {
+			on[v] = 1
+		}
+	}
+	return m.layered([][]float64{on}, []Level{nil}, ladder)
+}
+
+func (m *Mesh) layered(on [][]float64, levels []Level, ladder Ladder) *Mesh {
+	l := &layering{chart: m, ladder: ladder, on: on, patchwork: patchwork{vertices: int32(m.NumVertices()), arcs: map[[2]int32]Arc{}}}
 	for c := range int32(m.NumCells()) {
 		v := m.Cell(int(c))
 		l.add(c, [3]node{{vertex: v[0], at: corners[0]}, {vertex: v[1], at: corners[1]}, {vertex: v[2], at: corners[2]}})
@@ -75,7 +91,7 @@ type layering struct {
 type ray struct {
 	rungs []Rung
 	first int32
-	// rise is the size of the curve's function at the far end.
+	// rise is the size of the curve's function at the far end, or the length if it has none.
 	rise float64
 }
 
@@ -217,7 +233,10 @@ func (l *layering) findRays(k int, level Level) {
 			r, known = l.rays[[2]int32{nodes[image[0](other)%3].vertex, nodes[image[1](other)%3].vertex}]
 		}
 		if path, end := l.path(from, to), l.place(t.patch, to.at); !known {
-			r.rise, r.rungs = math.Abs(level.At(end.x, end.y)), l.ladder(func(share float64) [2]float64 {
+			if r.rise = end.sub(l.place(t.patch, from.at)).norm(); level != nil {
+				r.rise = math.Abs(level.At(end.x, end.y))
+			}
+			r.rungs = l.ladder(func(share float64) [2]float64 {
 				p, _ := path.at(2*share - 1)
 				return l.place(t.patch, p).array()
 			})

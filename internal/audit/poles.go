@@ -39,9 +39,18 @@ func (m *Mass) probe(r *region) *divergence {
 
 // diverges tells whether the pole in a box that can be cut no further is integrable.
 func (m *Mass) diverges(r *region) *divergence {
-	across := 0
+	// Near zero an axis can be cut on, though a step along it leads away from the pole as well.
+	const far, fall = 1e3, 2
+	across, step := 0, 0.0
 	for k := range m.Dim {
 		if !r.divisible(k) {
+			step = max(step, far*r.width(k))
+		}
+	}
+	for k := range m.Dim {
+		beside := r.Max
+		beside[k] += step
+		if v := m.valuesAt(m.sum.Func, m.time, r.Max, beside); !r.divisible(k) || r.width(k) < step && v[0]-v[1] > fall {
 			across++
 		}
 	}

@@ -7,7 +7,6 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/fempde/fempde/fem"
-	"github.com/fempde/fempde/internal/audit"
 	"github.com/fempde/fempde/mesh"
 	"github.com/fempde/fempde/pde"
 )
@@ -76,9 +75,17 @@ func (b *boltzmann) boundary() [][]point { return nil }
 func (b *boltzmann) singular() []Charge  { return nil }
 
 func (b *boltzmann) expect(g *gas, o pde.Observable) error {
-	log := b.background.logDensity(g.localFormula(b.field.alpha), g.Temperature).Plus(g.logGirth())
-	_, err := g.space.Expectation(g.ctx, audit.Density{Key: "the gas", Log: log, Depth: 1}, o)
+	_, err := g.space.Expectation(g.ctx, g.fromAfar(g.localFormula(b.field.alpha), g.Temperature), o)
 	return err
+}
+
+// middlesOf returns the volume of each cell, at its middle.
+func (g *gas) middlesOf(m *mesh.Mesh) (middles cloud) {
+	for c := range m.NumCells() {
+		x, y, j := m.Map(c, 1/float64(1+g.dim), 1.0/3)
+		middles.add(complex(x, y), (j[0]*j[3]-j[1]*j[2])/float64(g.dim)*g.girth(complex(x, y)))
+	}
+	return middles
 }
 
 // shown returns the cells of a bounded domain or, of any other, those within which all but a trace of the mass lies.
@@ -92,11 +99,7 @@ func (b *boltzmann) shown() *mesh.Mesh {
 		slices.Sort(nodes)
 		m = mesh.NewInterval(slices.Compact(nodes))
 	}
-	var middles cloud
-	for c := range m.NumCells() {
-		x, y, _ := m.Map(c, 1/float64(1+g.dim), 1.0/3)
-		middles.add(complex(x, y), m.Measure(c)*g.girth(complex(x, y)))
-	}
+	middles := g.middlesOf(m)
 	floats.Mul(middles.mass, g.values(b.density, middles.at))
 	hull, keep := middles.bulk(g.allowed()).bounds(), make([]bool, m.NumCells())
 	hull.include(hull.centre(), 0.55*hull.width())
@@ -111,6 +114,7 @@ func (b *boltzmann) patches() (inside, outside *mesh.Mesh) { return b.shown(), n
 
 // table samples the density on finer cells, with a vertex for each side of a rim.
 func (b *boltzmann) table() (m *mesh.Mesh, weights, density []float64) {
+	const inset = 1e-6
 	g, fine := b.field.gas, b.shown()
 	for fine.NumCells() < []int{1000, 10_000}[g.dim-1] {
 		fine, _ = fine.Refine()
@@ -119,11 +123,8 @@ func (b *boltzmann) table() (m *mesh.Mesh, weights, density []float64) {
 		vertex int32
 		zone   zone
 	}
-	middles := make([]point, fine.NumCells())
-	for c := range middles {
-		x, y, _ := fine.Map(c, 1/float64(1+g.dim), 1.0/3)
-		middles[c] = complex(x, y)
-	}
+	cells := g.middlesOf(fine)
+	middles := cells.at
 	m = &mesh.Mesh{Dim: g.dim}
 	numbers, zones := map[place]int32{}, g.zonesAndSidesAt(middles)
 	var near []point
@@ -134,10 +135,14 @@ func (b *boltzmann) table() (m *mesh.Mesh, weights, density []float64) {
 		if !known {
 			own = int32(len(near))
 			numbers[place{v, zones[c]}], m.Points, weights = own, append(m.Points, p[:g.dim]...), append(weights, 0)
-			near = append(near, segment{pointOf(p), middles[c]}.at(1e-6))
+			// The point is taken just within the cell, which may be thin and curved.
+			var r [3]float64
+			r[corner%(g.dim+1)] = 1 - float64(g.dim+1)*inset
+			x, y, _ := fine.Map(c, r[1]+inset, r[2]+inset)
+			near = append(near, complex(x, y))
 		}
 		m.Cells = append(m.Cells, own)
-		weights[own] += fine.Measure(c) / float64(g.dim+1) * g.girth(segment{middles[c], pointOf(p)}.at(0.25))
+		weights[own] += cells.mass[c] / float64(g.dim+1)
 	}
 	density = g.values(b.density, near)
 	floats.Scale(1/floats.Dot(weights, density), density)

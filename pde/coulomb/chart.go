@@ -194,8 +194,9 @@ func (d *drawing) mesh(ctx context.Context, disc mesh.Disc) (*mesh.Mesh, error) 
 
 // generate meshes a disc along the gas's outlines and seams, and along the chords of some floors.
 // Each seam is traced on a mesh that follows those before it, which puts vertices on its
-// corners. Floors that cannot be meshed are given up, and then seams.
-func (g *gas) generate(disc mesh.Disc, options mesh.Options, floors ...segment) (chart, error) {
+// corners. Floors that cannot be meshed are given up, and then seams. The mesh
+// goes on to the outer radius, but the curves need not.
+func (g *gas) generate(disc mesh.Disc, outer float64, options mesh.Options, floors ...segment) (chart, error) {
 	d := &drawing{options, map[mesh.Segment]mesh.Curve{}}
 	roots := g.regions
 	if g.Domain.Bounded() {
@@ -207,7 +208,7 @@ func (g *gas) generate(disc mesh.Disc, options mesh.Options, floors ...segment) 
 		d.addSides(g.clipped(about).rectangle().Grid(1, 1))
 	}
 	if x := disc.Center[0]; g.solid {
-		d.add(segment{complex(x-2*disc.Radius, 0), complex(x+2*disc.Radius, 0)}, nil)
+		d.add(segment{complex(x-2*outer, 0), complex(x+2*outer, 0)}, nil)
 	}
 	for i, shape := range g.outlines() {
 		if circle, ok := shape.(mesh.Disc); ok {
@@ -233,7 +234,7 @@ func (g *gas) generate(disc mesh.Disc, options mesh.Options, floors ...segment) 
 		onFloor[mesh.Segment{A: coordinates(chord.a), B: coordinates(chord.b)}] = true
 	}
 	if err == nil {
-		m, err = d.mesh(g.ctx, disc)
+		m, err = d.mesh(g.ctx, mesh.Disc{Center: disc.Center, Radius: outer})
 	}
 	switch {
 	case err == nil:
@@ -247,12 +248,12 @@ func (g *gas) generate(disc mesh.Disc, options mesh.Options, floors ...segment) 
 		}
 		return g.newChart(m), nil
 	case len(floors) > 0 && g.ctx.Err() == nil:
-		return g.generate(disc, options)
+		return g.generate(disc, outer, options)
 	case len(g.seams) == 0:
 		return chart{}, pde.ShapeError(err)
 	}
 	g.seams = nil
-	return g.generate(disc, options)
+	return g.generate(disc, outer, options)
 }
 
 // discAbout returns a disc with room to spare about a box and the gas's outlines. A
@@ -279,7 +280,7 @@ func (f field) chartAbout(b box, wells []well, seeds ...well) (chart, mesh.Disc,
 	if wells, _ = f.apart(newValleys(floors), wells); len(wells) > mostDetails {
 		return chart{}, disc, tooNarrow(f.gas, wells[len(wells)/2])
 	}
-	c, err := f.generate(disc, mesh.Options{SizeAt: sizesAbout(wells, disc.Radius/4, 0.4, func(w well) float64 {
+	c, err := f.generate(disc, disc.Radius, mesh.Options{SizeAt: sizesAbout(wells, disc.Radius/4, 0.4, func(w well) float64 {
 		if w.detail {
 			return detailCell * w.width
 		}

@@ -26,7 +26,7 @@ func (r *run) cool(d discretisation) (_ discretisation, err error) {
 // refineWarm solves on each mesh with two degrees. Their difference is the error, and is taken out by bisection.
 func (r *run) refineWarm(w *warm) (*attempt, error) {
 	w.frozen = true
-	first, err := r.judgeWarm(w.chart, w)
+	first, err := r.judgeWarm(w.layered(), w)
 	if stop, is := errors.AsType[*pde.ToleranceError](pde.Overdue(r.ctx, err)); is {
 		r.limit = stop.Limit
 		return r.judge(w, nil)
@@ -61,6 +61,7 @@ func (r *run) judgeWarm(c chart, previous *warm) (a *attempt, err error) {
 			return nil, err
 		}
 		w.lower = lower
+		dbg("warm", degree, c.NumCells())
 		if a, err = r.judge(w, a); err != nil {
 			return nil, err
 		}

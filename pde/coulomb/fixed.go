@@ -78,7 +78,7 @@ func (n *nodal) fixed() (discretisation, bool, error) {
 	for 2*step < min(disc.Radius/12, 0.7*n.mean(n.width)) {
 		step *= 2
 	}
-	c, err := n.generate(disc, mesh.Options{Size: step})
+	c, err := n.generate(disc, disc.Radius, mesh.Options{Size: step})
 	if err != nil {
 		return nil, false, err
 	}

@@ -59,6 +59,8 @@ type gas struct {
 	barriers []term
 	// seams are the field's, and circles the outlines that are circles.
 	seams, circles []border
+	// fieldSeams counts those that are not an observable's.
+	fieldSeams int
 	// fences are the statistics that are barriers.
 	fences []border
 	// switches change sign at the field's kinks and jumps.

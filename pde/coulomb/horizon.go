@@ -7,10 +7,14 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/fempde/fempde/internal/audit"
 	"github.com/fempde/fempde/internal/region"
+	"github.com/fempde/fempde/internal/scalar"
 	"github.com/fempde/fempde/mesh"
 	"github.com/fempde/fempde/pde"
+	"github.com/fempde/fempde/solvers"
 )
 
 // A field that only just confines may spread the gas over all of the space (Hardy and Kuijlaars, J. Approx. Theory
@@ -24,16 +28,16 @@ var errWeak = errors.New("the field confines weakly at most")
 // farOff is a distance at which only the growth of a formula is left.
 const farOff = 1e30
 
-// lowestAfar returns the least of f + 2U on a wide circle, for a unit charge within it.
-func (g *gas) lowestAfar(f pde.Func, radius float64) float64 {
+// lowestAfar returns the least of f + 2U on a wide circle, for a unit charge at its centre.
+func (g *gas) lowestAfar(f pde.Func, centre point, radius float64) float64 {
 	own, lowest := g.posedBox(), math.Inf(1)
-	around := ring(g.dim, 0, radius, 64)
+	around := ring(g.dim, centre, radius, 64)
 	for i, z := range around {
 		around[i] = complex(min(max(real(z), own.Min[0]), own.Max[0]), min(max(imag(z), own.Min[1]), own.Max[1]))
 	}
 	for i, value := range g.values(f, around) {
-		if z := around[i]; norm(z) > radius/100 && !math.IsNaN(value) && !g.fencedOff(z) {
-			lowest = min(lowest, value+2*g.afar(norm(z)))
+		if z := around[i]; norm(z-centre) > radius/100 && !math.IsNaN(value) && !g.fencedOff(z) {
+			lowest = min(lowest, value+2*g.afar(norm(z-centre)))
 		}
 	}
 	return lowest
@@ -48,7 +52,7 @@ func (g *gas) fencedOff(z point) bool {
 
 // holds reports whether f + 2U is bounded below far away, as it must be if the energy is.
 func (g *gas) holds(f pde.Func) bool {
-	near, far := g.lowestAfar(f, farOff), g.lowestAfar(f, farOff*farOff)
+	near, far := g.lowestAfar(f, 0, farOff), g.lowestAfar(f, 0, farOff*farOff)
 	return far == math.Inf(1) || far >= near-1e-9*(1+math.Abs(near))
 }
 
@@ -73,12 +77,12 @@ func (p Problem) within(horizon mesh.Disc) Problem {
 
 // firstHorizon returns one that is far from the wells, the walls, the regions and the probes.
 func (g *gas) firstHorizon() (mesh.Disc, error) {
-	const clearance = 30
-	wells, err := g.wellsIn(g.capped(), g.Potential.Value)
+	const clearance = 20
+	wells, err := g.unconstrained().findWells(g.Potential.Value, true)
 	if err != nil {
 		return mesh.Disc{}, g.explainPotential(err)
 	}
-	if g.solid && g.lowestAfar(g.Potential.Value, farOff) <= g.values(g.Potential.Value, []point{wells[0].at + wells[0].floor})[0] {
+	if g.solid && g.lowestAfar(g.Potential.Value, 0, farOff)-1e-9 <= g.values(g.Potential.Value, []point{wells[0].at + wells[0].floor})[0] {
 		return mesh.Disc{}, g.explainPotential(errEscapes)
 	}
 	var hull box
@@ -96,14 +100,36 @@ func (g *gas) firstHorizon() (mesh.Disc, error) {
 	return mesh.Disc{Center: coordinates(centre), Radius: clearance * max(hull.width()/2, norm(hull.centre()-centre))}, nil
 }
 
-// capped returns the part of the space in which wells are looked for, if its tails are too heavy for an audit.
-func (g *gas) capped() *audit.Space {
-	if g.Domain.Bounded() {
-		return g.space
+// taming is the logarithm of a weight under which the tails of any gas that is confined are light enough for an audit.
+func (g *gas) taming() pde.Func {
+	power := 0.15 * g.farDimension() / 2
+	if g.solid {
+		power++
 	}
-	var all box
-	all.include(0, 1e12)
-	return g.spaceIn(all)
+	return g.formula("-%v*log(1 + %s)", power, g.squaredDistance(0))
+}
+
+// summits returns the maxima of a log-density to which some peaks lead, each once. Heavy tails have peaks that are none.
+func (g *gas) summits(log pde.Func, peaks []audit.Peak) (tops []audit.Peak) {
+	for _, peak := range peaks {
+		top := g.space.Climb(log, 0, peak, roundOff)
+		z := placeOf(top.At)
+		// Far enough out the tails are level to within round-off, and a climb ends where it began.
+		if norm(z) > 1e8*(1+norm(placeOf(peaks[0].At))) || slices.ContainsFunc(tops, func(other audit.Peak) bool { return norm(placeOf(other.At)-z) < other.Width[0]/2 }) {
+			continue
+		}
+		width := finest * (1 + norm(z))
+		for ; width < 1/finest; width *= math.Sqrt2 {
+			around := slices.DeleteFunc(g.values(log, ring(g.dim, z, width, 8)), func(v float64) bool { return !scalar.Finite(v) })
+			// A gas of this width raises the potential by about 1, or in a solid by 1/width.
+			if len(around) == 0 || top.Log-floats.Sum(around)/float64(len(around)) > min(1, 1/g.conductivity(complex(0, width/math.Pi))) {
+				break
+			}
+		}
+		top.Width[0], top.Width[1] = width, width
+		tops = append(tops, top)
+	}
+	return tops
 }
 
 // onHorizon reports whether z lies on the horizon, or beyond.
@@ -119,12 +145,15 @@ func (g *gas) beyondHorizon(z point) bool {
 
 // solveWeak solves within horizons that recede, until the gas leaves one alone or no number feels it.
 func solveWeak(ctx context.Context, p Problem) (_ *Solution, limit string, err error) {
-	const ratio, most = 8, 7
+	const ratio, most = 6, 9
 	g, err := newGas(ctx, p, mesh.Disc{})
 	if err != nil {
 		return nil, "", err
 	}
 	horizon, err := g.firstHorizon()
+	if err == nil && g.solid {
+		err = g.checkBound(horizon)
+	}
 	if err != nil {
 		return nil, "", err
 	}
@@ -137,23 +166,15 @@ func solveWeak(ctx context.Context, p Problem) (_ *Solution, limit string, err e
 		} else if err != nil {
 			return nil, "", err
 		}
-		if err := g.checkHeld(s, before); err != nil || s.swept == 0 || p.Mesh.Fixed() {
+		if err := g.checkHeld(s); err != nil || s.swept == 0 || p.Mesh.Fixed() {
 			return s, limit, err
 		}
-		own := s.numbers()
-		for i, q := range own {
-			// The change of an observable's size shows a tail whose two sides cancel.
-			if before == nil {
-				q.Error += q.Scale
-			} else if old := before.numbers()[i]; q.Role != pde.Diagnostic {
-				if q.Error += math.Abs(q.Value - old.Value); q.Group == pde.Observables {
-					q.Error = max(q.Error, math.Abs(q.Scale-old.Scale))
-				}
-			}
-		}
+		s.allowForHorizon(before)
 		s.report.Notes = append(s.report.Notes, fmt.Sprintf("The support is unbounded, or very wide. The mass beyond a distance of %.3g, "+
 			"about %.1g, is put at that distance, and the errors allow for it.", horizon.Radius, s.swept))
 		last := excess
+		dbg(s.report.Worst(g.Target()))
+		dbg("swept", s.swept, s.aboveLimit)
 		_, excess = s.report.Worst(g.Target())
 		switch {
 		case excess <= 1:
@@ -167,6 +188,44 @@ func solveWeak(ctx context.Context, p Problem) (_ *Solution, limit string, err e
 	}
 }
 
+// allowForHorizon adds to each error what is left of its change from a nearer horizon. Most numbers move as the swept mass does.
+func (s *Solution) allowForHorizon(before *Solution) {
+	for i, q := range s.numbers() {
+		if before == nil {
+			q.Error += q.Scale
+			continue
+		}
+		old := before.numbers()[i]
+		switch change := math.Abs(q.Value - old.Value); {
+		case q.Group == pde.Observables:
+			// An observable may grow. The change of its size shows a tail whose two sides cancel.
+			q.Error += max(change, math.Abs(q.Scale-old.Scale))
+		case q.Role != pde.Diagnostic:
+			q.Error += change * min(1, 2*s.swept/before.swept)
+		}
+	}
+	// The Robin constant is the slowest of them. If it is on its way to the limit of F + 2U at infinity, the support
+	// reaches there, and that is its value.
+	robin := &s.report.Results[len(s.report.Results)-1]
+	limit, lowest := s.beyond()
+	if s.aboveLimit = robin.Value - limit; before == nil || s.gas.hasPairs() {
+		return
+	}
+	if expected := before.aboveLimit * s.swept / before.swept; before.aboveLimit > 0 && s.aboveLimit > -robin.Error && s.aboveLimit < 2*expected+robin.Error/4 {
+		miss := limit - lowest + roundOff
+		for _, t := range s.gas.terms {
+			if t.Statistic.Value != nil {
+				for _, value := range s.gas.values(t.Statistic.Value, ring(s.gas.dim, 0, farOff, 8)) {
+					miss = max(miss, limit-lowest+math.Abs(value)*s.report.Results[multipliersPlace+t.index].Error)
+				}
+			}
+		}
+		if miss < robin.Error {
+			robin.Value, robin.Error = limit, miss
+		}
+	}
+}
+
 // numbers returns those of the report, to be changed.
 func (s *Solution) numbers() (all []*pde.Quantity) {
 	for _, list := range []pde.Quantities{s.report.Results, s.report.Frames[0].Quantities} {
@@ -177,23 +236,82 @@ func (s *Solution) numbers() (all []*pde.Quantity) {
 	return all
 }
 
-// checkHeld refuses a gas that only its horizon holds.
-func (g *gas) checkHeld(s, before *Solution) error {
-	if before != nil && s.swept > max(scouting, 0.9*before.swept) {
-		return g.explainPotential(errEscapes)
-	}
-	alpha, first := make([]float64, len(g.terms)), -1
-	for i, t := range g.terms {
-		if q := s.report.Results[multipliersPlace+t.index]; math.Abs(q.Value) > q.Error && t.Statistic.Value != nil {
-			if alpha[i] = q.Value; first < 0 || !g.holds(g.Potential.Value.Plus(t.Statistic.Value.Scaled(-q.Value))) {
-				first = t.index
+// checkBound refuses a solid of which a part escapes, as it does from a well that is too shallow. That part stays at the horizon, however far that is.
+func (g *gas) checkBound(horizon mesh.Disc) error {
+	const ratio = 30
+	var swept [2]float64
+	for k := range swept {
+		walled, err := newGas(g.ctx, g.Problem, horizon)
+		if err == nil {
+			err = walled.surveyPotential()
+		}
+		if err != nil {
+			return err
+		}
+		d, err := walled.unconstrained().firstNodal(walled.freeWells)
+		if err == nil {
+			d, err = meet(d, scouting, false)
+		}
+		if err != nil {
+			return err
+		}
+		for v, z := range d.base().at {
+			if walled.onHorizon(z) {
+				swept[k] += d.base().mass[v]
 			}
 		}
+		if horizon.Radius *= ratio; swept[k] < 10*scouting {
+			return nil
+		}
 	}
-	if first >= 0 && !g.holds(g.localFormula(alpha)) {
-		return escapesUnder(constraintKey(first), g.Constraints[first].name(first))
+	if swept[1] > 0.9*swept[0] {
+		return g.explainPotential(errEscapes)
 	}
 	return nil
+}
+
+// checkHeld refuses multipliers under which only the horizon holds the gas.
+func (g *gas) checkHeld(s *Solution) error {
+	for _, t := range g.terms {
+		if q := s.report.Results[multipliersPlace+t.index]; math.Abs(q.Value) > q.Error && t.Statistic.Value != nil &&
+			!g.holds(s.farField()) && !g.holds(g.Potential.Value.Plus(t.Statistic.Value.Scaled(-q.Value))) {
+			return escapesUnder(constraintKey(t.index), g.Constraints[t.index].name(t.index))
+		}
+	}
+	if !g.holds(s.farField()) {
+		return escapesUnder("coulomb.constraint", "the constraints together")
+	}
+	return nil
+}
+
+// correctedLoad returns the load under which the background's potential has its own masses. On cells that
+// grow with distance, the error of linear elements would otherwise be far more than the mass in the tails.
+func (n *nodal) correctedLoad(stiffness *solvers.CSR) []float64 {
+	b := background{n.gas, pointOf(n.horizon.Center), n.length}
+	potential, mass, load := make([]float64, len(n.at)), make([]float64, len(n.at)), make([]float64, len(n.at))
+	for v, z := range n.at {
+		potential[v], mass[v] = b.potential(z), b.density(z)*n.area[v]
+		if n.solid {
+			mass[v] *= 2 * n.conductance[v]
+		}
+	}
+	within := b.massWithin(n.disc.Radius)
+	stiffness.MulVec(load, potential)
+	floats.AddScaled(load, -2*math.Pi*within/floats.Sum(mass), mass)
+	floats.AddScaled(load, 1-within, n.flux)
+	return load
+}
+
+// flooded returns the masses, with those of the densities rho in the tails, wherever the gap is within its error of zero.
+func (n *nodal) flooded(rho []float64) []float64 {
+	const tails, doubt = 3, 0.02
+	mass := slices.Clone(n.mass)
+	for v, z := range n.at {
+		if far := norm(z-pointOf(n.horizon.Center)) / n.length; n.horizon.Radius > 0 && far > tails && n.gap[v] < doubt/far/n.conductivity(complex(0, n.length/math.Pi)) {
+			mass[v] = max(mass[v], rho[v]*n.area[v])
+		}
+	}
+	return mass
 }
 
 // sweptMass returns the mass on the horizon and near it. That is positive too if the gap is negative anywhere beyond.
@@ -201,27 +319,56 @@ func (r *run) sweptMass(a *attempt, s *Solution) (swept float64) {
 	if r.horizon.Radius == 0 {
 		return 0
 	}
-	for _, c := range a.measure.singular() {
-		if r.onHorizon(pointOf(c.A)) {
-			swept += c.Mass
+	c := s.cloud()
+	for k, z := range c.at {
+		if norm(z-pointOf(r.horizon.Center)) > r.horizon.Radius/2 {
+			swept += c.mass[k]
 		}
 	}
+	if _, lowest := s.beyond(); swept == 0 {
+		return max(0, a.reading.robin-lowest-1e-9)
+	}
+	return swept
+}
+
+// cloud returns the measure as the masses of its table and its charges.
+func (s *Solution) cloud() (c cloud) {
 	fields := s.table()
 	for v, rho := range fields.Field(0, "density") {
 		var p [2]float64
-		if copy(p[:], fields.Points[r.dim*v:][:r.dim]); norm(pointOf(p)-pointOf(r.horizon.Center)) > r.horizon.Radius/2 {
-			swept += rho * fields.Weights[v]
+		copy(p[:], fields.Points[fields.Dim*v:][:fields.Dim])
+		c.add(pointOf(p), rho*fields.Weights[v])
+	}
+	for _, q := range s.measure.singular() {
+		c.add(segment{pointOf(q.A), pointOf(q.B)}.middle(), q.Mass)
+	}
+	return c
+}
+
+// farField returns the field under the reported multipliers, without those that may be zero.
+func (s *Solution) farField() pde.Func {
+	alpha := make([]float64, len(s.gas.terms))
+	for i, t := range s.gas.terms {
+		if q := s.report.Results[multipliersPlace+t.index]; math.Abs(q.Value) > q.Error {
+			alpha[i] = q.Value
 		}
 	}
-	alpha := make([]float64, len(r.terms))
-	for i, t := range r.terms {
-		alpha[i] = a.reading.multipliers[t.index]
+	return s.gas.localFormula(alpha)
+}
+
+// beyond returns the least of F + 2U at infinity, and anywhere past the horizon, as if the gas were a point.
+func (s *Solution) beyond() (limit, lowest float64) {
+	field := s.farField()
+	centre, _ := s.cloud().spread()
+	if s.gas.solid {
+		centre = complex(real(centre), 0)
 	}
-	field := r.localFormula(alpha)
-	for radius := 2 * (r.horizon.Radius + norm(pointOf(r.horizon.Center))); radius < farOff && swept == 0; radius *= 2 {
-		swept = max(0, a.reading.robin-r.lowestAfar(field, radius)-1e-9)
+	lowest = math.Inf(1)
+	for radius := 2 * s.gas.horizon.Radius; radius < farOff; radius *= 2 {
+		limit = s.gas.lowestAfar(field, centre, radius)
+		lowest = min(lowest, limit)
 	}
-	return swept
+	return limit, lowest
 }
 
 // ownCharges returns the charges that are not on the horizon.

@@ -23,8 +23,8 @@ type nodal struct {
 	chart    chart
 	disc     mesh.Disc
 	obstacle *solvers.Obstacle
-	// load is the flux through the circle at each vertex, and area that of its Voronoi cell.
-	load, area []float64
+	// flux is that through the circle at each vertex, and area that of its Voronoi cell. load is the flux, unless there is a horizon.
+	flux, load, area []float64
 	// conductance is the mean conductivity about each vertex.
 	conductance []float64
 	// corners holds a corner of a cell for each open vertex, and for each side of one on a seam.
@@ -44,6 +44,9 @@ func newNodal(g *gas, c chart, disc mesh.Disc, previous *nodal) (*nodal, error) 
 		return nil, err
 	}
 	n.obstacle = solvers.NewObstacle(stiffness, solvers.Options{Dim: 2, Coords: c.Points, Method: solvers.Direct})
+	if n.load = n.flux; g.horizon.Radius > 0 {
+		n.load = n.correctedLoad(stiffness)
+	}
 	count := len(n.at)
 	first := make([]zone, count)
 	open, all, some := make([]bool, count), slices.Repeat([]zone{^zone(0)}, count), make([]zone, count)
@@ -73,7 +76,7 @@ func newNodal(g *gas, c chart, disc mesh.Disc, previous *nodal) (*nodal, error) 
 }
 
 // assemble returns the stiffness matrix with the exterior's energy added, and sets the
-// load and the areas.
+// flux and the areas.
 func (n *nodal) assemble() (*solvers.CSR, error) {
 	space, err := fem.NewLagrange(&mesh.Mesh{Dim: 2, Points: n.chart.Points, Cells: n.chart.Cells}, 1)
 	if err != nil {
@@ -90,7 +93,7 @@ func (n *nodal) assemble() (*solvers.CSR, error) {
 		return nil, err
 	}
 	count := len(n.at)
-	n.load, n.area, n.width = make([]float64, count), make([]float64, count), make([]float64, count)
+	n.flux, n.area, n.width = make([]float64, count), make([]float64, count), make([]float64, count)
 	builder := solvers.NewBuilder(count, count)
 	n.findConductances()
 	for i, z := range n.at {
@@ -119,7 +122,7 @@ func (n *nodal) findConductances() {
 	floats.Div(n.conductance, areas)
 }
 
-// addExterior adds what lies outside the disc, and sets the load.
+// addExterior adds what lies outside the disc, and sets the flux.
 func (n *nodal) addExterior(builder *solvers.Builder) {
 	var around []int
 	for edges, e := n.chart.Edges(), 0; e < edges.Len(); e++ {
@@ -134,10 +137,10 @@ func (n *nodal) addExterior(builder *solvers.Builder) {
 	} else {
 		n.addCircle(builder, around)
 	}
-	floats.Scale(-2*math.Pi/floats.Sum(n.load), n.load)
+	floats.Scale(-2*math.Pi/floats.Sum(n.flux), n.flux)
 }
 
-// addCircle adds the exterior's energy, and sets the load to each vertex's part of the circle. By Maue's identity,
+// addCircle adds the exterior's energy, and sets the flux to each vertex's part of the circle. By Maue's identity,
 // the energy of the bounded harmonic extension is the Coulomb energy of ∂u/∂s on the circle, over π.
 func (n *nodal) addCircle(builder *solvers.Builder, around []int) {
 	// Side k ends at vertex k, and the next one starts there.
@@ -152,7 +155,7 @@ func (n *nodal) addCircle(builder *solvers.Builder, around []int) {
 		for l, w := range around {
 			builder.Add(v, w, (energy(k, l)+energy(next(k), next(l)))-(energy(k, next(l))+energy(next(k), l)))
 		}
-		n.load[v] = sides[k].length() + sides[next(k)].length()
+		n.flux[v] = sides[k].length() + sides[next(k)].length()
 	}
 }
 
@@ -202,7 +205,7 @@ func (n *nodal) minimise(f []float64) error {
 	_, err := n.obstacle.Solve(n.ctx, u, n.mass, n.load, bound)
 	floats.Scale(1/(2*math.Pi), n.mass)
 	floats.Scale(2, floats.SubTo(n.gap, u, bound))
-	n.robin = lowest + 2*n.afar(n.disc.Radius) + floats.Dot(n.load, u)/math.Pi
+	n.robin = lowest + 2*n.afar(n.disc.Radius) + floats.Dot(n.flux, u)/math.Pi
 	n.widen()
 	return err
 }

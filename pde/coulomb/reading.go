@@ -94,8 +94,12 @@ const (
 // judge reads a level and estimates its errors.
 func (r *run) judge(l level, before *attempt) (*attempt, error) {
 	a := &attempt{level: l, measure: l.measure()}
-	if err := r.checkExpectations(a.measure); err != nil {
-		return nil, err
+	// A warm gas has the same tails and poles on every mesh.
+	if r.Temperature == 0 || !r.expected {
+		if err := r.checkExpectations(a.measure); err != nil {
+			return nil, err
+		}
+		r.expected = true
 	}
 	read, err := l.read()
 	if a.reading = read; err != nil {
@@ -130,6 +134,7 @@ func (r *run) judge(l level, before *attempt) (*attempt, error) {
 		a.shareChanges()
 	}
 	_, a.excess = a.numbers.Worst(r.Target())
+	dbg(fmt.Sprintf("judge %T", l), r.energyOnly, r.horizon.Radius, read.unknowns, "E", fmt.Sprint(read.energy), "bound", read.errorBound, "excess", a.excess)
 	// Two levels may agree by chance, unless an error bound vouches for them. A droplet's energy is well inside its own.
 	a.early = before == nil || before.changes == nil && !before.reading.selfChecked && !crowded && !(r.energyOnly && read.errorBound > 0)
 	return a, nil

@@ -59,6 +59,9 @@ func (n *nodal) adapt(wells []well) (discretisation, error) {
 		return c < 0 || !n.central(at) || n.chart.Diameter(int(c)) >= w.width
 	})
 	var unfollowed []well
+	if len(missed) > 0 {
+		dbg("missed", len(missed), missed[0])
+	}
 	if len(missed) == 0 && !escapes && !n.strayed() {
 		if next, err := n.lighten(parts); next != nil || err != nil {
 			return next, err
@@ -240,8 +243,8 @@ func (n *nodal) onRims() []bool {
 // a rim, mass says nothing of the area beside it, so the neighbours decide.
 func (n *nodal) levelSet() levelSet {
 	rho, onRim := n.densities(), n.onRims()
-	depth := make([]float64, len(n.at))
-	for v, m := range n.mass {
+	mass, depth := n.flooded(rho), make([]float64, len(n.at))
+	for v, m := range mass {
 		switch h := n.width[v]; {
 		case m > 0 && rho[v] > 0:
 			depth[v] = h * (0.5 - min(1.2, m/(rho[v]*math.Abs(n.area[v]))))
@@ -260,14 +263,14 @@ func (n *nodal) levelSet() levelSet {
 	touched := map[place]bool{}
 	for c, z := range n.chart.zones {
 		for _, v := range n.chart.Cell(c) {
-			if onRim[v] && n.mass[v] > 0 && slices.ContainsFunc(n.chart.Cell(c), func(w int32) bool { return !onRim[w] && n.mass[w] > 0 }) {
+			if onRim[v] && mass[v] > 0 && slices.ContainsFunc(n.chart.Cell(c), func(w int32) bool { return !onRim[w] && mass[w] > 0 }) {
 				touched[place{v, z}] = true
 			}
 		}
 	}
 	s := levelSet{slid, make([]float64, len(n.chart.Cells)), make([]float64, len(n.chart.Cells))}
 	for corner, v := range n.chart.Cells {
-		if s.level[corner] = depth[v]; n.mass[v] > 0 {
+		if s.level[corner] = depth[v]; mass[v] > 0 {
 			s.charged[corner] = 1
 		}
 		if z := n.chart.zones[corner/3]; touched[place{v, z}] && n.open(z) {

@@ -23,9 +23,11 @@ func (g *gas) findBorders() {
 	for _, t := range g.terms {
 		parts = append(parts, t.Statistic.Value)
 	}
+	// A warm gas has only its sites to integrate an observable with.
+	g.fieldSeams = len(pde.Switches(parts...))
 	for _, o := range g.Observables {
-		if g.Temperature > 0 {
-			parts = append(parts, o.Func) // the sites are all that integrates it
+		if g.Temperature > 0 && len(pde.Switches(append(parts, o.Func)...)) <= maxRegions-len(g.regions)-len(g.terms) {
+			parts = append(parts, o.Func)
 		}
 	}
 	if g.switches = pde.Switches(parts...); len(g.switches) <= maxRegions-len(g.regions) {

@@ -150,7 +150,7 @@ func (n *nodal) addSphere(builder *solvers.Builder, around []int, angle func(v i
 		}
 	}
 	for k, v := range around {
-		n.load[v], moments[k][0] = moments[k][0], 0
+		n.flux[v], moments[k][0] = moments[k][0], 0
 		for l := range moments[k] {
 			moments[k][l] *= math.Sqrt(2 * math.Pi * n.disc.Radius * float64((l+1)*(2*l+1)))
 		}

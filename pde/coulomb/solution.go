@@ -46,8 +46,8 @@ type Solution struct {
 	measure measure
 	free    []Curve
 	table   func() *pde.Fields
-	// swept is the mass at the horizon.
-	swept float64
+	// swept is the mass at the horizon, and aboveLimit how far that has raised the Robin constant, if the support has no end.
+	swept, aboveLimit float64
 }
 
 // convention says how the numbers are defined.

@@ -122,6 +122,8 @@ type run struct {
 	energyOnly bool
 	// loose says, for each constraint whose multiplier has no one value, why not.
 	loose map[int]string
+	// expected says that the observables have been checked for poles.
+	expected bool
 	// limit is what stopped the refinement short of the tolerance.
 	limit string
 }

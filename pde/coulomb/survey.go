@@ -72,7 +72,9 @@ func (g *gas) explainPotential(err error) error {
 func (g *gas) surveyPotential() (err error) {
 	free := g.unconstrained()
 	g.freeWells, err = free.wells(g.Potential.Value)
-	g.length, g.tail = free.length, free.tail
+	if g.length, g.tail = free.length, free.tail; err == nil && g.Temperature > 0 {
+		return g.surveyObservables()
+	}
 	return g.explainPotential(err)
 }
 
@@ -168,34 +170,31 @@ func (g *gas) wells(f pde.Func) ([]well, error) {
 		if tails == nil {
 			return nil, cmp.Or(err, errEscapes)
 		}
-		extent, err := tails.Extent(-math.Log(g.allowed() * 1e-3))
-		if g.tail = max(g.tail, 30*norm(placeOf(extent.Max)-placeOf(extent.Min))); err != nil {
-			g.tail = math.Inf(1)
-		}
-		return g.wellsIn(g.capped(), f)
+		g.reachFor(tails)
 	}
-	wells, err := g.wellsIn(g.space, f)
-	if errors.Is(err, errEscapes) && !g.Domain.Bounded() && g.holds(f) {
-		more, steeper := 0.15, *g
-		if g.solid {
-			more += 1
-		}
-		if _, err := steeper.wellsIn(g.space, g.formula("%v*log(1 + %s)", more, g.squaredDistance(0)).Plus(f)); !errors.Is(err, errEscapes) {
-			return nil, errWeak
-		}
+	wells, err := g.findWells(f, g.horizon.Radius > 0)
+	if !errors.Is(err, errEscapes) || g.Domain.Bounded() || !g.holds(f) {
+		return wells, err
+	}
+	if wells, err = g.findWells(f, true); err == nil && g.Temperature == 0 {
+		return nil, errWeak
 	}
 	return wells, err
 }
 
-// wellsIn returns the wells of f in a space.
-func (g *gas) wellsIn(space *audit.Space, f pde.Func) ([]well, error) {
-	log, whole := g.fenced(g.copyOf(f).Scaled(-min(g.farDimension()/2, 1/g.Temperature)))
+// findWells audits exp(−f·d/2) or, if its tails are heavy, that under a weight.
+func (g *gas) findWells(f pde.Func, heavy bool) ([]well, error) {
+	own, whole := g.fenced(g.copyOf(f).Scaled(-min(g.farDimension()/2, 1/g.Temperature)))
+	log := own
+	if heavy {
+		log = log.Plus(g.taming())
+	}
 	// A well of width w at the distance r can draw charge if it holds (w/r)ᵈ of the integral.
 	depth := -float64(g.dim) * math.Log(finest)
-	mass, err := space.Mass(g.ctx, audit.Density{Key: "coulomb.potential", Log: log, Depth: depth})
+	mass, err := g.space.Mass(g.ctx, audit.Density{Key: "coulomb.potential", Log: log, Depth: depth})
 	if pde.IsRefusal(err) && !whole {
 		// The way out may be barred by a polygon, which only samples can tell.
-		mass, err = space.Mass(g.ctx, audit.Density{Key: "coulomb.potential", Depth: depth, Log: func(out []float64, x pde.Points, t float64) {
+		mass, err = g.space.Mass(g.ctx, audit.Density{Key: "coulomb.potential", Depth: depth, Log: func(out []float64, x pde.Points, t float64) {
 			log(out, x, t)
 			for i, z := range g.zonesAt(pointsOf(x)...) {
 				if g.barred(z) {
@@ -206,11 +205,15 @@ func (g *gas) wellsIn(space *audit.Space, f pde.Func) ([]well, error) {
 	}
 	switch {
 	case pde.IsRefusal(err):
+		dbg(heavy, err)
 		return nil, errEscapes
 	case err != nil:
 		return nil, err
 	case len(mass.Peaks) == 0:
 		return nil, errUndefined
+	}
+	if log = own; heavy {
+		mass.Peaks = g.summits(log, mass.Peaks)
 	}
 	// A well's pull is its depth and its width together.
 	pull := func(p audit.Peak) float64 { return p.Log + math.Log(p.Width[0]*p.Width[g.dim-1])*g.farDimension()/2 }
@@ -220,7 +223,10 @@ func (g *gas) wellsIn(space *audit.Space, f pde.Func) ([]well, error) {
 	for k, peak := range mass.Peaks {
 		w := well{at: placeOf(peak.At), width: math.Sqrt(peak.Width[0] * peak.Width[g.dim-1])}
 		if k < climbed {
-			w.floor = placeOf(space.Climb(log, 0, peak, roundOff).At) - w.at
+			w.floor = placeOf(g.space.Climb(log, 0, peak, roundOff).At) - w.at
+		}
+		if k > 0 && norm(w.floor) > w.width/math.Sqrt(finest) {
+			continue // it is no more than a place on the way to another
 		}
 		if g.length == 0 {
 			g.length = w.width

@@ -13,40 +13,6 @@ import (
 	"github.com/fempde/fempde/pde"
 )
 
-// background is a smooth unit charge about a centre, whose potential U₀ is known: Cauchy's density on the line,
-// that of the spherical ensemble in the plane, and Plummer's in a solid.
-type background struct {
-	*gas
-	centre point
-	radius float64
-}
-
-func (b background) squared(z point) float64 { return dot(z-b.centre, z-b.centre) + b.radius*b.radius }
-
-func (b background) potential(z point) float64 { return b.afar(math.Sqrt(b.squared(z))) }
-
-func (b background) density(z point) float64 {
-	switch s := b.squared(z); {
-	case b.dim == 1:
-		return b.radius / (math.Pi * s)
-	case b.solid:
-		return 0.75 * b.radius * b.radius / (math.Pi * s * s * math.Sqrt(s))
-	default:
-		return b.radius * b.radius / (math.Pi * s * s)
-	}
-}
-
-// energy returns the integral of the potential under the density.
-func (b background) energy() float64 {
-	switch {
-	case b.dim == 1:
-		return -math.Log(2 * b.radius)
-	case b.solid:
-		return 3 * math.Pi / (16 * b.radius)
-	}
-	return -math.Log(b.radius) - 0.5
-}
-
 // warm is the gas at a positive temperature, by Galerkin's method for the Poisson–Boltzmann equation. With
 // u = U − U₀ − C/2 the density is exp(−(F + 2U₀ + 2u)/T), and −div(k∇u)/2π is its excess over the background.
 // So u is bounded, and the mesh can end where its cells have grown so large that nothing is left to reflect.
@@ -210,6 +176,7 @@ func (w *warm) normalise(exponent []float64) (mass []float64, log float64) {
 // factor factors the Hessian at the present masses.
 func (w *warm) factor() error {
 	w.factored = w.mass
+	dbg("relax", len(w.u), w.temperature, w.residual)
 	if w.axis != nil {
 		w.factors.RimMass = floats.ScaleTo(make([]float64, len(w.mass)), 2/w.temperature, w.mass)
 	}

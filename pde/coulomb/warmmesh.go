@@ -19,8 +19,8 @@ import (
 const (
 	// scoutDegree is that of the elements that find the warm gas.
 	scoutDegree = 4
-	// widest is the most that the mesh's radius may be over the gas's, for its tails' sake.
-	widest = 1e9
+	// widest is the most that the tails may reach, over the gas's radius.
+	widest = 1e8
 	// maxWarmUnknowns bounds them to about 2 GB.
 	maxWarmUnknowns = 600_000
 )
@@ -71,7 +71,8 @@ func (b background) chartAbout(wells []well, size float64) (chart, error) {
 	b.enclose(&hull)
 	reach := max(norm(hull.lo-b.centre), norm(hull.hi-b.centre))
 	// The image of a dipole falls as the square of the radius.
-	disc := mesh.Disc{Center: coordinates(b.centre), Radius: max(reach*10/math.Sqrt(b.allowed()), min(b.tail, widest*b.radius))}
+	inner := mesh.Disc{Center: coordinates(b.centre), Radius: max(2*reach, min(b.tail, widest*b.radius))}
+	disc := mesh.Disc{Center: inner.Center, Radius: max(reach*3/math.Sqrt(b.allowed()), 15*inner.Radius)}
 	options := mesh.Options{SizeAt: sizesAbout(wells, disc.Radius, 0.9, func(w well) float64 {
 		if w.detail {
 			return 3 * detailCell * w.width
@@ -79,7 +80,14 @@ func (b background) chartAbout(wells []well, size float64) (chart, error) {
 		return cmp.Or(size, w.width)
 	})}
 	if b.dim == 2 {
-		return b.generate(disc, options)
+		// Seams that run close together take many cells, which those of observables are not worth.
+		const many = 3000
+		c, err := b.generate(inner, disc.Radius, options)
+		if err == nil && c.NumCells() > many && len(b.seams) > b.fieldSeams {
+			b.seams = b.seams[:b.fieldSeams]
+			return b.generate(inner, disc.Radius, options)
+		}
+		return c, err
 	}
 	d, x := &drawing{Options: options}, disc.Center[0]
 	lo, hi := max(x-disc.Radius/2, b.space.Box.Min[0]), min(x+disc.Radius/2, b.space.Box.Max[0])
@@ -97,7 +105,7 @@ func (b background) chartAbout(wells []well, size float64) (chart, error) {
 
 // adapt meshes anew about any wells that it has missed, and else refines where a cell holds much or uneven mass.
 func (w *warm) adapt(wells []well) (discretisation, error) {
-	const heaviestCell, uneven = 0.15, 0.01
+	const heaviestCell, mostUneven = 0.15, 0.01
 	locator, missed := mesh.NewLocator(w.chart.Mesh), false
 	wells = relevantWells(fieldOf(w), func(zs []point) []float64 {
 		gaps := w.gapAt(zs)
@@ -118,14 +126,14 @@ func (w *warm) adapt(wells []well) (discretisation, error) {
 		}
 		return newWarm(w.background, c, scoutDegree, w)
 	}
-	n := w.chart.NumCells()
-	mass, squares, volume := make([]float64, n), make([]float64, n), make([]float64, n)
-	for k, c := range w.cell {
-		mass[c], squares[c], volume[c] = mass[c]+w.mass[k], squares[c]+w.mass[k]*w.mass[k]/w.volume[k], volume[c]+w.volume[k]
-	}
-	halvings := make([]int, n)
+	mass, uneven := w.cellMasses()
+	halvings, onRim := make([]int, len(mass)), w.onRims()
 	for c, m := range mass {
-		if (m > heaviestCell || squares[c]*volume[c]/m-m > uneven) && w.chart.Diameter(c) > finest*(w.length+norm(w.chart.triangle(c)[0])) {
+		// Beside a rim, what is uneven is left to the layers.
+		if slices.ContainsFunc(w.chart.Cell(c), func(v int32) bool { return onRim[v] }) {
+			uneven[c] = m / 3
+		}
+		if (m > heaviestCell || uneven[c] > mostUneven) && w.chart.Diameter(c) > finest*(w.length+norm(w.chart.triangle(c)[0])) {
 			halvings[c] = 2
 		}
 	}
@@ -133,6 +141,62 @@ func (w *warm) adapt(wells []well) (discretisation, error) {
 		return nil, nil
 	}
 	return newWarm(w.background, w.chart.bisected(halvings), scoutDegree, w)
+}
+
+// cellMasses returns the mass of each cell, and that times the squared coefficient of variation of its density.
+func (w *warm) cellMasses() (mass, uneven []float64) {
+	n := w.chart.NumCells()
+	mass, uneven = make([]float64, n), make([]float64, n)
+	volume := make([]float64, n)
+	for k, c := range w.cell {
+		mass[c], uneven[c], volume[c] = mass[c]+w.mass[k], uneven[c]+w.mass[k]*w.mass[k]/w.volume[k], volume[c]+w.volume[k]
+	}
+	for c, m := range mass {
+		uneven[c] = uneven[c]*volume[c]/(m+1e-300) - m
+	}
+	return mass, uneven
+}
+
+// onRims marks the vertices at which the cold gas could have charge. On the line bisection gets there fast enough.
+func (w *warm) onRims() []bool {
+	if w.dim == 1 {
+		return make([]bool, w.chart.NumVertices())
+	}
+	return w.chart.endsOf(w.rimsOf(w.chart, w.activeTerms(w.alpha)))
+}
+
+// layered returns the mesh with thin cells along the rims. A charge σ for each unit of a rim spreads
+// over the Gouy–Chapman length T/2πσ, beyond which its density falls as the square of the distance.
+func (w *warm) layered() chart {
+	const ratio, widest = 4, 0.4
+	mass, _ := w.cellMasses()
+	onRim, locator := w.onRims(), mesh.NewLocator(w.chart.Mesh)
+	charge := make([]float64, len(onRim))
+	for corner, v := range w.chart.Cells {
+		t := w.chart.triangle(corner / 3)
+		charge[v] = max(charge[v], mass[corner/3]/(t.diameter()*w.conductivity(t.centroid())))
+	}
+	layers := 0
+	m := w.chart.LayeredAt(onRim, func(path func(share float64) [2]float64) (rungs []mesh.Rung) {
+		start, middle := pointOf(path(0)), path(0.5)
+		c, _, _ := locator.Locate(middle[0], middle[1])
+		if c < 0 || w.barred(w.chart.zones[c]) {
+			return nil
+		}
+		v := slices.MinFunc(w.chart.Cell(int(c)), func(a, b int32) int { return cmp.Compare(norm(w.chart.vertex(a)-start), norm(w.chart.vertex(b)-start)) })
+		for share := w.Temperature / (2 * math.Pi * charge[v] * norm(pointOf(path(1))-start)); share < widest; share *= ratio {
+			rungs, layers = append(rungs, mesh.Rung{Share: share}), layers+1
+		}
+		return rungs
+	})
+	if layers == 0 {
+		return w.chart
+	}
+	c := chart{m, make([]zone, m.NumCells())}
+	for cell, patch := range m.Embedding.Patches {
+		c.zones[cell] = w.chart.zones[patch]
+	}
+	return c
 }
 
 // bisected returns the chart with each cell bisected at least so many times.
@@ -143,9 +207,12 @@ func (c chart) bisected(halvings []int) chart {
 			marked[cell] = n > 0
 		}
 		m, parents := c.Bisect(marked)
-		zones, left := make([]zone, len(parents)), make([]int, len(parents))
+		zones, left, children := make([]zone, len(parents)), make([]int, len(parents)), make([]int, len(halvings))
+		for _, parent := range parents {
+			children[parent]++
+		}
 		for cell, parent := range parents {
-			zones[cell], left[cell] = c.zones[parent], halvings[parent]-int(math.Round(max(1, math.Log2(c.Measure(int(parent))/m.Measure(cell)))))
+			zones[cell], left[cell] = c.zones[parent], halvings[parent]-max(1, children[parent]/2)
 		}
 		c, halvings = chart{m, zones}, left
 	}
@@ -181,13 +248,40 @@ func (b background) logDensity(f pde.Func, temperature float64) pde.Func {
 	return log
 }
 
+// coldest is the least temperature at which tails are first audited. A lower one only makes them lighter, and the audit slower.
+const coldest = 0.05
+
+// fromAfar returns a density that has the tails and the poles of the gas in a field.
+func (g *gas) fromAfar(f pde.Func, temperature float64) audit.Density {
+	log := background{g, 0, cmp.Or(g.length, 1)}.logDensity(f, temperature).Plus(g.logGirth())
+	return audit.Density{Key: "coulomb.potential", Log: log, Depth: -math.Log(g.allowed() / 100)}
+}
+
+// reachFor lengthens the gas's tail to hold all that matters of an integral.
+func (g *gas) reachFor(integral *audit.Mass) {
+	extent, err := integral.Extent(-math.Log(g.allowed() / 100))
+	if g.tail = max(g.tail, 2*norm(placeOf(extent.Max)-placeOf(extent.Min))); err != nil {
+		g.tail = math.Inf(1)
+	}
+}
+
+// surveyObservables lengthens the tail for each observable. It refuses one whose expectation is infinite, unless a constraint may change that.
+func (g *gas) surveyObservables() error {
+	for _, o := range g.Observables {
+		integral, err := g.space.Expectation(g.ctx, g.fromAfar(g.Potential.Value, max(g.Temperature, coldest)), o)
+		if err == nil && scalar.Finite(integral.Log) {
+			g.reachFor(integral)
+		} else if pde.IsRefusal(err) && len(g.Constraints) == 0 && g.Temperature >= coldest {
+			return err
+		}
+	}
+	return g.ctx.Err()
+}
+
 // tailsOf audits the density of a warm gas from afar. It returns nil if that is not integrable, so that the gas escapes.
 func (g *gas) tailsOf(f pde.Func, temperature float64) (*audit.Mass, error) {
-	// A lower temperature only makes the tails lighter, and the audit slower.
-	const coldest = 0.05
 	for _, T := range slices.Compact([]float64{max(temperature, coldest), temperature}) {
-		log := background{g, 0, cmp.Or(g.length, 1)}.logDensity(f, T).Plus(g.logGirth())
-		mass, err := g.space.Mass(g.ctx, audit.Density{Key: "coulomb.potential", Log: log, Depth: -math.Log(g.allowed() * 1e-3)})
+		mass, err := g.space.Mass(g.ctx, g.fromAfar(f, T))
 		if !pde.IsRefusal(err) {
 			return mass, err
 		}
