@@ -26,6 +26,9 @@ func (r *reader) sampler(sampling bool) Sampler {
 			entry.refuse("only the chain of a Coulomb gas has this setting: remove it")
 		}
 	}
+	if beta := table.get("beta"); beta.given() && r.root.get("coulomb").get("temperature").numberOrZero() > 0 {
+		beta.refuse("the temperature fixes β = n/T: remove one of the two")
+	}
 	s := Sampler{
 		Step:     get("step").positiveOr(0),
 		Replicas: get("replicas").countOr(0),

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/fempde/fempde/pde"
+	"github.com/fempde/fempde/validation/internal/law"
 	"github.com/fempde/fempde/validation/internal/random"
 	"github.com/fempde/fempde/validation/particles"
 )
@@ -26,6 +27,9 @@ func (j *job) exact(ctx context.Context) (*particles.Result, error) {
 		x, err := r.draw(ctx, frame, n, result.ExitTime, rng)
 		if err != nil {
 			return nil, err
+		}
+		if isSolid(j.problem) {
+			x = law.Revolve(x, rng)
 		}
 		result.Frames = append(result.Frames, x)
 	}

@@ -12,7 +12,9 @@ import (
 	"github.com/fempde/fempde/internal/par"
 	"github.com/fempde/fempde/internal/scalar"
 	"github.com/fempde/fempde/pde"
+	"github.com/fempde/fempde/pde/coulomb"
 	"github.com/fempde/fempde/pde/fokkerplanck"
+	"github.com/fempde/fempde/problems"
 	"github.com/fempde/fempde/validation/internal/law"
 )
 
@@ -97,7 +99,8 @@ func moments(values, shares []float64) (variance, ofMean float64) {
 // moments of each coordinate. Replicas also judge the energy of an interaction.
 func (r *Reference) observables(frame int, rules [2]*law.Rule, null Null) (all []observable) {
 	report, listed := r.solution.Report(), r.problem.Settings().Observables
-	if len(listed) == 0 {
+	// A gas that is only just confined has no moments.
+	if gas, isGas := problems.As[coulomb.Problem](r.problem); len(listed) == 0 && (!isGas || !gas.Marginal()) {
 		for k, name := range r.problem.Coordinates {
 			listed = append(listed,
 				pde.Observable{Name: name, Func: func(out []float64, x pde.Points, _ float64) { copy(out, x[k]) }},

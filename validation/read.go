@@ -39,7 +39,7 @@ type Layout struct {
 //
 // If p has exits, a row of NaN is an absorbed particle, and "exit" may hold the number of its exit.
 func (l Layout) Read(p *problems.Problem, paths ...string) (*Samples, error) {
-	r := reader{Layout: l, coordinates: p.Coordinates, use: table.Samples, snapshots: interacts(p), exits: len(exitsOf(p))}
+	r := reader{Layout: l, coordinates: Coordinates(p), use: table.Samples, snapshots: interacts(p), exits: len(exitsOf(p))}
 	if frames := p.Settings().Time.Frames(); len(frames) > 1 {
 		r.isFrame = func(t float64) bool { return isNear(t, frames) }
 	}
@@ -49,7 +49,7 @@ func (l Layout) Read(p *problems.Problem, paths ...string) (*Samples, error) {
 // ReadStart is [Layout.Read] for the points at which particles start. It passes over
 // whatever has no role.
 func (l Layout) ReadStart(p *problems.Problem, paths ...string) (*Samples, error) {
-	return reader{Layout: l, coordinates: p.Coordinates, use: table.Starts}.read(paths)
+	return reader{Layout: l, coordinates: Coordinates(p), use: table.Starts}.read(paths)
 }
 
 // CheckUnused refuses a layout that says anything, for when there is no file to read.

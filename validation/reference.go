@@ -127,7 +127,7 @@ func (r *Reference) times() []float64 {
 
 // framesOf returns the solution's frame for each of the samples'.
 func (r *Reference) framesOf(s *Samples) ([]int, error) {
-	if err := s.check(len(r.problem.Coordinates), len(exitsOf(r.problem))); err != nil {
+	if err := s.check(len(Coordinates(r.problem)), len(exitsOf(r.problem))); err != nil {
 		return nil, err
 	}
 	times := r.times()
@@ -196,7 +196,7 @@ func (r *Reference) Distance(ctx context.Context, s *Samples) ([]float64, error)
 	}
 	distances := make([]float64, len(frames))
 	for k, frame := range frames {
-		alive := s.Survivors(k)
+		alive := s.InCoordinatesOf(r.problem).Survivors(k)
 		if distances[k] = math.NaN(); alive.Frames[0].Len() == 0 || !r.known(frame) {
 			continue
 		}

@@ -148,7 +148,7 @@ func (j *job) take(o SampleOptions) error {
 		return pde.Refuse("method", "exact draws have no start and take no steps")
 	}
 	if from := o.From; from != nil {
-		if err := from.check(len(j.problem.Coordinates), 0); err != nil {
+		if err := from.check(len(Coordinates(j.problem)), 0); err != nil {
 			return err
 		}
 		switch {
@@ -178,12 +178,12 @@ func (j *job) checkSize(method Method) error {
 	if times == nil {
 		times = p.Settings().Time.Frames()
 	}
-	values := float64(j.Particles) * float64(j.Replicas) * float64(len(times)*len(p.Coordinates))
+	values := float64(j.Particles) * float64(j.Replicas) * float64(len(times)*len(Coordinates(p)))
 	switch err := limit.Values(values); {
 	case err != nil || method == Exact:
 		return err
 	case p.Equation == "coulomb":
-		return cmp.Or(limit.Steps(j.Steps, 0, 0), limit.Gas(j.Particles, p.Sampler.Warmup, p.Sampler.Thin, 1))
+		return cmp.Or(limit.Steps(j.Steps, 0, 0), limit.Gas(j.Particles, len(Coordinates(p)), p.Sampler.Warmup, p.Sampler.Thin, 1))
 	}
 	// These are the fewest bytes that each method works with, for each particle of a system.
 	scratch := map[string]float64{"svgd": 130, "projected-langevin": 100, "transport": 150, "inverse": 150}[p.Equation]

@@ -88,7 +88,7 @@ func (r *Reference) newTarget(ctx context.Context, q request) (t *target, err er
 		t.spill = 6 / math.Sqrt(float64(q.particles))
 	}
 	if gas && q.null == Independent {
-		t.allowForEdges(rules[0], q.particles)
+		t.allowForEdges(rules[0], q.particles, isSolid(r.problem))
 	}
 	// No particles resolve a front of the local equation more finely than their bandwidth.
 	if p, ok := problems.As[svgd.Problem](r.problem); ok && p.Kernel == svgd.Local {
@@ -99,8 +99,9 @@ func (r *Reference) newTarget(ctx context.Context, q request) (t *target, err er
 
 // allowForEdges widens the errors by what a small shift would change. A finite gas
 // has a layer where the limit has an edge or a charged line, and an observable may
-// single out the particles that spill past it.
-func (t *target) allowForEdges(rule *law.Rule, n int) {
+// single out the particles that spill past it. In three dimensions the outermost shell keeps
+// about n^(−1/3) inside the edge, and holds as large a share of the charges.
+func (t *target) allowForEdges(rule *law.Rule, n int, solid bool) {
 	shifted := func(distance float64) (rules []*law.Rule) {
 		for k, spread := range t.Spread() {
 			for _, sign := range []float64{-1, 1} {
@@ -112,8 +113,12 @@ func (t *target) allowForEdges(rule *law.Rule, n int) {
 		}
 		return rules
 	}
+	layer := min(10/float64(n), 0.3/math.Sqrt(float64(n)))
+	if solid {
+		layer = 0.4 / math.Cbrt(float64(n))
+	}
 	var histograms []battery.Histogram
-	for _, other := range shifted(min(10/float64(n), 0.3/math.Sqrt(float64(n)))) {
+	for _, other := range shifted(layer) {
 		histograms = append(histograms, t.Sort(other.X, nil).Histogram(other.Weights))
 	}
 	t.AllowFor(histograms...)

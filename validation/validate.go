@@ -13,6 +13,7 @@ import (
 	"github.com/fempde/fempde/internal/par"
 	"github.com/fempde/fempde/internal/table"
 	"github.com/fempde/fempde/pde"
+	"github.com/fempde/fempde/pde/coulomb"
 	"github.com/fempde/fempde/pde/svgd"
 	"github.com/fempde/fempde/problems"
 	"github.com/fempde/fempde/validation/internal/limit"
@@ -184,8 +185,9 @@ func (r *Reference) Validate(ctx context.Context, s *Samples, o Options) (*Resul
 		return nil, err
 	}
 	result, err := r.compare(ctx, s, frames, o)
+	gas, isGas := problems.As[coulomb.Problem](r.problem)
 	switch {
-	case err == nil && r.problem.Equation == "coulomb" && o.Null == Particles && !result.Consistent && !result.hopeless():
+	case err == nil && isGas && gas.Temperature == 0 && o.Null == Particles && !result.Consistent && !result.hopeless():
 		result.DysonIndex = r.fitDysonIndex(ctx, s, frames, o)
 		return result, ctx.Err()
 	case asked != "" || onlyDraws(r.problem):
@@ -248,7 +250,7 @@ func (r *Reference) compare(ctx context.Context, s *Samples, frames []int, o Opt
 		if simulated, err = simulate(ctx, r, s, frames, o.beta, rng); err != nil {
 			return nil, err
 		}
-		result.Replicas = simulated.Systems
+		result.Replicas, simulated = simulated.Systems, simulated.InCoordinatesOf(r.problem)
 	}
 	streams := random.Forks(rng, len(frames))
 	err = par.Each(len(frames), func(k int) (err error) {
@@ -277,8 +279,10 @@ func tooFew(points int, effective float64) error {
 func (r *Reference) compareFrame(ctx context.Context, s, simulated *Samples, k, frame int, o Options, rng *rand.Rand) (f Frame, err error) {
 	if exitsOf(r.problem) != nil {
 		f, err = r.compareAbsorbed(ctx, s, simulated, k, frame, o, rng)
-	} else if f, err = r.compareCloud(ctx, s, simulated, k, frame, float64(len(s.Frames)), o, rng); err == nil && !f.decided(o.Chain) {
+	} else if f, err = r.compareCloud(ctx, s.InCoordinatesOf(r.problem), simulated, k, frame, float64(len(s.Frames)), o, rng); err == nil && !f.decided(o.Chain) {
 		err = tooFew(s.Frames[k].Len(), f.Effective)
+	} else if err == nil && isSolid(r.problem) {
+		f.checkSymmetry(s.Frames[k], s.shares(k))
 	}
 	if f.Time, f.Index, f.Threshold = r.times()[frame], frame, f.DistanceThreshold; !f.Consistent && f.Distance <= f.Threshold {
 		f.Threshold = cmp.Or(min(f.NoiseFloor, f.Distance/2), -1)

@@ -35,7 +35,7 @@ var families = [...]struct {
 
 // Check is one way of comparing a frame.
 type Check struct {
-	// Name is distance, shape, quantiles, cells, far, observables or survival.
+	// Name is distance, shape, quantiles, cells, far, observables, survival or symmetry.
 	Name string `json:"name"`
 	// PValue allows for the number of checks and frames: below 0.01 the check fails.
 	PValue float64 `json:"p_value"`

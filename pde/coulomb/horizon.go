@@ -56,6 +56,15 @@ func (g *gas) holds(f pde.Func) bool {
 	return far == math.Inf(1) || far >= near-1e-9*(1+math.Abs(near))
 }
 
+// Marginal reports whether the potential only just confines the cold gas: V − 2 ln|x| stays bounded in a direction that no wall bars.
+func (p *Problem) Marginal() bool {
+	g, err := newGas(context.Background(), *p, mesh.Disc{})
+	if err != nil || p.Solid() || p.Temperature > 0 || p.Domain.Bounded() {
+		return false
+	}
+	return g.lowestAfar(p.Potential.Value, 0, farOff*farOff)-g.lowestAfar(p.Potential.Value, 0, farOff) < 1e-6
+}
+
 // posedBox returns the box of the domain as it was posed, or of its section.
 func (g *gas) posedBox() mesh.Box {
 	box := g.posed.Box()

@@ -243,14 +243,19 @@ func (n *nodal) gapAt(zs []point) []float64 {
 	gaps := n.values(fieldOf(n).value, zs)
 	for i, z := range zs {
 		gaps[i] -= n.robin
+		var sources rings
+		var masses []float64
 		for v, m := range n.mass {
-			if m > 0 && n.solid {
-				potential, _ := ringPotential(z+complex(0, math.Sqrt(max(0, n.area[v]/8-dot(z-n.at[v], z-n.at[v])))), n.at[v], 0)
-				gaps[i] += 2 * m * potential
+			if squared := dot(z-n.at[v], z-n.at[v]); m > 0 && n.solid {
+				sources.add(n.at[v] + complex(math.Sqrt(max(0, n.area[v]/8-squared)), 0))
+				masses = append(masses, m)
 			} else if m > 0 {
-				gaps[i] -= m * math.Log(max(dot(z-n.at[v], z-n.at[v]), n.area[v]/8))
+				gaps[i] -= m * math.Log(max(squared, n.area[v]/8))
 			}
 		}
+		values := make([]float64, len(masses))
+		sources.potentials(values, nil, complex(real(z), math.Abs(imag(z))), false)
+		gaps[i] += 2 * floats.Dot(masses, values)
 	}
 	return gaps
 }

@@ -149,6 +149,9 @@ func curvesOf(paths [][]point) []Curve {
 // Report returns the numbers and their error estimates.
 func (s *Solution) Report() *pde.Report { return s.report }
 
+// Solid reports whether the gas lives in three dimensions.
+func (s *Solution) Solid() bool { return s.gas.solid }
+
 // Boundary returns the edge of the set where the measure has a density.
 func (s *Solution) Boundary() []Curve { return curvesOf(s.measure.boundary()) }
 

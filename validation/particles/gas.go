@@ -13,12 +13,13 @@ import (
 	"github.com/fempde/fempde/pde/coulomb"
 	"github.com/fempde/fempde/validation/internal/law"
 	"github.com/fempde/fempde/validation/internal/limit"
+	"github.com/fempde/fempde/validation/internal/pairs"
 	"github.com/fempde/fempde/validation/internal/random"
 )
 
 // Chain holds the settings of the Markov chain of [Gas]. A zero field is left to the method.
 type Chain struct {
-	// Beta is the Dyson index, by default 2.
+	// Beta is the Dyson index, by default 2. A warm gas has none.
 	Beta float64
 	// Friction is the rate at which the momentum is refreshed, by default the frequency of
 	// the slowest motion.
@@ -38,7 +39,11 @@ type Chain struct {
 //
 //	H = (1/n) Σ V(xᵢ) − (1/n²) Σ_{i≠j} ln|xᵢ − xⱼ|,
 //
-// conditioned on the constraints. It uses generalised Hamiltonian Monte Carlo on the
+// conditioned on the constraints. In three dimensions 1/|xᵢ − xⱼ| stands for −ln|xᵢ − xⱼ|, and the points have three
+// coordinates. At a temperature T, β = n/T. A potential that only just confines is weighted so that the
+// particles have a law: in the plane by (n + 1)/n, if Beta is 2.
+//
+// It uses generalised Hamiltonian Monte Carlo on the
 // manifold where they hold: RATTLE steps, each checked by its reverse and then by a
 // Metropolis test. The result has one frame, with each replica's snapshots in turn.
 //
@@ -49,8 +54,12 @@ func Gas(ctx context.Context, problem coulomb.Problem, o Options, c Chain) (*Res
 		return nil, err
 	}
 	problem = problem.Differentiated()
+	dim := problem.Domain.Dim
+	if problem.Solid() {
+		dim = 3
+	}
 	o.Times = []float64{problem.Time.Start} // a gas has one frame
-	p, err := newPlan(&problem.Settings, problem.Domain.Dim, o)
+	p, err := newPlan(&problem.Settings, dim, o)
 	if err != nil {
 		return nil, err
 	}
@@ -105,15 +114,31 @@ func (r *Rejection) add(share float64, other Rejection) {
 type gas struct {
 	*plan
 	Chain
-	problem    *coulomb.Problem
-	beta       float64
+	// problem takes the particles' coordinates, and posed is the one that is solved on a mesh.
+	problem, posed *coulomb.Problem
+	// weight is that of the potential.
+	beta, weight float64
+	// heavy says that the tails reach to infinity.
+	heavy      bool
 	statistics []statistic
 	quotas     []quota
 }
 
 func newGas(p *plan, problem *coulomb.Problem, c Chain) (*gas, error) {
 	n := float64(p.Particles)
-	g := &gas{plan: p, Chain: c, problem: problem, beta: n * n * cmp.Or(c.Beta, 2) / 2}
+	g := &gas{plan: p, Chain: c, problem: problem, posed: problem, beta: n * n * cmp.Or(c.Beta, 2) / 2, weight: 1}
+	switch {
+	case problem.Temperature > 0 && c.Beta != 0:
+		return nil, pde.Refuse("sampler.beta", "the temperature fixes β = n/T: remove one of the two")
+	case problem.Temperature > 0:
+		g.beta = n / problem.Temperature
+	case problem.Marginal():
+		g.weight = marginalWeight(p.Particles, p.dim, cmp.Or(c.Beta, 2))
+		g.heavy = true
+	}
+	if problem.Solid() {
+		g.problem = new(revolved(*problem))
+	}
 	if g.Snapshots = cmp.Or(c.Snapshots, 20); p.Steps > 0 {
 		g.Warmup = cmp.Or(c.Warmup, new(p.Steps/4))
 		if *g.Warmup > p.Steps {
@@ -129,7 +154,7 @@ func newGas(p *plan, problem *coulomb.Problem, c Chain) (*gas, error) {
 	case problem.Potential.Gradient == nil:
 		return nil, pde.Refuse("coulomb.potential", "particles need its gradient")
 	}
-	return g, cmp.Or(limit.Gas(p.Particles, g.Warmup, g.Thin, g.Snapshots),
+	return g, cmp.Or(limit.Gas(p.Particles, p.dim, g.Warmup, g.Thin, g.Snapshots),
 		limit.Values(float64(g.Snapshots)*float64(p.total()*p.dim)), g.readConstraints())
 }
 
@@ -170,10 +195,18 @@ func (w *walker) measure() (spread float64) {
 	for _, coordinate := range w.now.x {
 		spread = max(spread, stat.StdDev(coordinate, nil))
 	}
+	if w.heavy {
+		spread = bulkSpread(w.now.x)
+	}
+	w.centre, w.core = medians(w.now.x), spread
 	if w.spacing != nil {
 		spread = w.spacing.spread()
 	}
-	w.frequency = math.Sqrt(1/float64(w.dim*w.Particles)) / spread
+	virial := 1.0
+	if w.dim == 3 {
+		virial = 1.2 / (math.Sqrt(5) * spread) // the Coulomb energy of a ball
+	}
+	w.frequency = math.Sqrt((virial/float64(w.dim)+w.problem.Temperature)/float64(w.Particles)) / spread
 	return spread
 }
 
@@ -183,16 +216,21 @@ func (w *walker) friction() float64 { return cmp.Or(w.Friction, w.frequency) }
 // turn the momentum round, and so act as more friction.
 func (w *walker) memory() float64 {
 	drag := w.friction() + reversalDrag*w.rejecting/w.dt
-	return max(3/w.frequency, 2/w.friction(), 2*drag/(w.frequency*w.frequency))
+	memory := max(3/w.frequency, 2/w.friction(), 2*drag/(w.frequency*w.frequency))
+	if w.loose() && w.leaps() {
+		const rounds = 8 // of leaps for each particle
+		return min(memory, rounds*leapEvery*w.dt/w.leapt)
+	}
+	return memory
 }
 
 const reversalDrag = 0.65
 
 // bestRejection returns the rate of rejection at which the memory is fewest steps long.
 // If that rate goes as dt³, rejections then drag as much as friction does. A bounce has an
-// error of first order, so with walls in the plane a shorter step gains much less.
+// error of first order, so with walls in the plane a shorter step gains much less. So it is with a near miss.
 func (w *walker) bestRejection() float64 {
-	if len(w.mirrors) > 0 && w.dim == 2 {
+	if len(w.mirrors) > 0 && w.dim > 1 || w.loose() && w.dim == 1 {
 		return 0.2
 	}
 	return min(max(w.friction()*w.dt/reversalDrag, 0.01), 0.1)
@@ -205,7 +243,7 @@ func (w *walker) warmUp(ctx context.Context, settled bool) error {
 	if w.Warmup != nil {
 		steps = *w.Warmup
 	}
-	w.dt = w.measure() * []float64{0.05, 0.5}[w.dim-1]
+	w.dt = w.measure() * []float64{0.05, 0.5, 0.5}[w.dim-1]
 	if !settled {
 		w.sink(ctx, min(steps/3, 300))
 	}
@@ -254,9 +292,12 @@ func (g *gas) newWalker(x pde.Points, rng *rand.Rand) (*walker, error) {
 	size := g.dim*g.Particles + len(g.statistics)
 	w := &walker{gas: g, rng: rng, now: g.newState(), next: g.newState(), back: g.newState(), dt: 1,
 		momentum: make([]float64, size), proposed: make([]float64, size), reversed: make([]float64, size),
-		scratch: pde.NewPoints(g.dim+1, g.Particles), slacks: make([]slack, len(g.statistics)),
+		scratch: pde.NewPoints(g.dim+1, g.Particles), squares: pde.NewPoints(2, g.Particles), slacks: make([]slack, len(g.statistics)),
 		matrix: make([]float64, len(g.statistics)*len(g.statistics)), multipliers: make([]float64, len(g.statistics)),
 		uniform: 2*rng.Float64() - 1, done: Work{ChainWork: &ChainWork{}}}
+	if w.sums = new(pairs.Coulomb); g.dim == 3 {
+		w.sums = new(pairs.Newton)
+	}
 	assign(w.now.x, x)
 	return w, w.settle()
 }

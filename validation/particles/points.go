@@ -54,6 +54,14 @@ func bulkSpread(x pde.Points) float64 {
 	return least
 }
 
+// medians returns the point whose coordinates are about the medians of those of x.
+func medians(x pde.Points) (middle pde.Points) {
+	for _, coordinate := range x {
+		middle = append(middle, []float64{stat.Quantile(0.5, stat.Empirical, sortedSample(coordinate), nil)})
+	}
+	return middle
+}
+
 // evaluate calls f on all cores.
 func evaluate(f pde.VectorFunc, out, x pde.Points, t float64) {
 	par.For(x.Len(), 4096, func(_, lo, hi int) { f(out.Slice(lo, hi), x.Slice(lo, hi), t) })

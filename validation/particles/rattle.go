@@ -9,7 +9,6 @@ import (
 	"gonum.org/v1/gonum/spatial/r2"
 
 	"github.com/fempde/fempde/pde"
-	"github.com/fempde/fempde/validation/internal/pairs"
 	"github.com/fempde/fempde/validation/internal/wall"
 )
 
@@ -66,7 +65,16 @@ type walker struct {
 	uniform float64
 	done    Work
 
-	sums                pairs.Coulomb
+	// centre and core are the place and the size of the bulk.
+	centre pde.Points
+	core   float64
+	// leapt is the share of the particles that a round of leaps moves, and squares its scratch.
+	leapt   float64
+	squares pde.Points
+
+	sums interface {
+		Sum(field, x [][]float64) float64
+	}
 	scratch             pde.Points
 	matrix, multipliers []float64
 	mirrors             []wall.Mirror
@@ -75,7 +83,9 @@ type walker struct {
 // step makes one move of the chain, and returns why it was rejected or, for the
 // Metropolis test, with what chance.
 func (w *walker) step() (r Rejection) {
-	w.done.Steps++
+	if w.done.Steps++; w.leaps() && w.done.Steps%leapEvery == 0 {
+		w.leap()
+	}
 	damping := math.Exp(-w.friction() * w.dt)
 	w.refresh(damping)
 	// The test's uniform number drifts slowly instead of being drawn anew, which keeps the
@@ -232,6 +242,10 @@ func (w *walker) drift(to, from *state, y []float64, turn bool) {
 		return
 	}
 	velocity := w.points(moved)
+	if w.dim == 3 {
+		w.turnBack(to, from, velocity, turn)
+		return
+	}
 	for i := range w.Particles {
 		end, turned := wall.Bounce(wall.At(from.x, i), r2.Scale(w.dt, wall.At(velocity, i)), w.mirrors...)
 		if wall.Put(to.x, i, end); turn {
@@ -250,9 +264,9 @@ func (w *walker) weigh(s *state) {
 	logs := w.sums.Sum(force, s.x)
 	w.problem.Potential.Value(values, s.x, 0)
 	w.problem.Potential.Gradient(slopes, s.x, 0)
-	s.energy = floats.Sum(values)/n - logs/(n*n)
+	s.energy = w.weight*floats.Sum(values)/n - logs/(n*n)
 	floats.Scale(2/(n*n), s.force)
-	addScaled(force, force, -1/n, slopes)
+	addScaled(force, force, -w.weight/n, slopes)
 	if w.spacing.pullBack(s.force); !w.spacing.inOrder(s.x[0]) {
 		s.energy = math.Inf(1)
 	}

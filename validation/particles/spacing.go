@@ -92,7 +92,7 @@ func (s *spacing) fromX(y []float64) {
 
 // respace fits the strides of a log-gas that meets a wall or a rim to the warm-up so far.
 func (w *walker) respace() {
-	if w.dim > 1 || w.wall == nil && len(w.quotas) == 0 {
+	if w.loose() || w.dim > 1 || w.wall == nil && len(w.quotas) == 0 {
 		return
 	}
 	if w.spacing == nil {

@@ -31,13 +31,17 @@ func (g *gas) starts(ctx context.Context) (start func(replica int) pde.Points, s
 	if settled = x == nil; settled {
 		x, err = g.meshStart(ctx)
 	}
+	if g.dim == 3 && err == nil {
+		// Random angles bring some charges far too close for a cold gas.
+		x, settled = law.Revolve(x, g.rng), g.loose()
+	}
 	return func(int) pde.Points { return x }, settled, err
 }
 
 // convexStart returns points spread as exp(−2V), which has the second moment of the gas
 // by the virial theorem. It returns nil unless the energy has but one basin.
 func (g *gas) convexStart(ctx context.Context) pde.Points {
-	if g.dim != 2 || g.wall != nil || len(g.quotas) > 0 {
+	if g.dim != 2 || g.wall != nil || len(g.quotas) > 0 || g.problem.Temperature > 0 || g.heavy {
 		return nil
 	}
 	// Whatever fails here, the mesh solver has the better words for it.
@@ -124,7 +128,7 @@ func (g *gas) equilibrium(ctx context.Context) (pde.Solution, error) {
 	if g.Equilibrium != nil {
 		return g.Equilibrium(ctx)
 	}
-	solution, err := coulomb.Solve(ctx, *g.problem)
+	solution, err := coulomb.Solve(ctx, *g.posed)
 	if _, err := missed.Tolerance(solution, err); err != nil {
 		return nil, err
 	}

@@ -127,7 +127,7 @@ func (c *sampleCommand) Run(s *session) error {
 		folder.Add(samplesFile, samples.Write)
 	}
 	if !c.NoPlots {
-		c.addFigures(folder, sampleview.Particles(samples, p.Coordinates))
+		c.addFigures(folder, sampleview.Particles(samples.InCoordinatesOf(p), p.Coordinates))
 	}
 	if err := c.deliver(s, folder, document, fmt.Sprintf("%s: %s\n\n%s", output.Printable(p.Name), p.Equation, sampleview.RunTable(run))); err != nil || run.Converged {
 		return err

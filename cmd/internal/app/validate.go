@@ -138,7 +138,7 @@ func (c *validateCommand) write(s *session, folder *output.Folder, v verdict) er
 		if err != nil {
 			return err
 		}
-		sampleview.Illustrate(&page, v.result, v.samples, plots.Prepare(v.solution, v.problem.Settings(), fields), v.problem.Coordinates)
+		sampleview.Illustrate(&page, v.result, v.samples.InCoordinatesOf(v.problem), plots.Prepare(v.solution, v.problem.Settings(), fields), v.problem.Coordinates)
 		c.addFigures(folder, page.Figures...)
 	}
 	document, err := s.withRead(output.JSON(v.result))

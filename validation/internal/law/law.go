@@ -40,6 +40,8 @@ type Law struct {
 	charges  []coulomb.Charge
 	// charged holds the running sum of the charges' masses, from zero.
 	charged []float64
+	// solid says that the law is that of a gas in three dimensions, seen on its section.
+	solid bool
 }
 
 // Survival returns the mass of frame k of a solution, which is below one only if there are exits.
@@ -53,6 +55,8 @@ func Survival(solution pde.Solution, k int) float64 {
 // OfFrame returns the law of frame k of a solution with the given fields. With exits it is the survivors'.
 func OfFrame(solution pde.Solution, fields *pde.Fields, k int) (*Law, error) {
 	l, survival := &Law{Dim: fields.Dim, charged: []float64{0}}, Survival(solution, k)
+	gas, isGas := solution.(*coulomb.Solution)
+	l.solid = isGas && gas.Solid()
 	l.density = func(ctx context.Context, x pde.Points) ([]float64, error) {
 		const atOnce = 1 << 18 // the other fields come too, and take many times the room
 		density := make([]float64, 0, x.Len())
@@ -64,15 +68,21 @@ func OfFrame(solution pde.Solution, fields *pde.Fields, k int) (*Law, error) {
 			density = append(density, values.Field("density")...)
 		}
 		floats.Scale(1/survival, density)
+		for i := 0; l.solid && i < len(density); i++ {
+			density[i] *= 2 * math.Pi * x[1][i]
+		}
 		return density, nil
 	}
 	density := slices.Clone(fields.Field(k, "density"))
+	for v := 0; l.solid && v < len(density); v++ {
+		density[v] *= 2 * math.Pi * fields.Points[2*v+1]
+	}
 	if floats.Scale(1/survival, density); fields.Dim <= 2 {
 		l.envelope = newSimplices(fields.Dim, fields.Points, fields.Cells, density)
 	} else {
 		l.envelope = boxesOfNodes(fields.Dim, fields.Points, density)
 	}
-	if gas, ok := solution.(interface{ Singular() []coulomb.Charge }); ok {
+	if isGas {
 		l.charges = gas.Singular()
 		for i, charge := range l.charges {
 			l.charged = append(l.charged, l.charged[i]+max(0, charge.Mass))
@@ -112,6 +122,9 @@ func (l *Law) singularMass() float64 {
 // placeCharge puts point i of x at the share u of all the singular charge.
 func (l *Law) placeCharge(x pde.Points, i int, u float64) {
 	c, along := invert(l.charged, u)
+	if a, b := l.charges[c].A[1], l.charges[c].B[1]; l.solid && along > 0 && a+b > 0 {
+		along *= (a + b) / (a + math.Sqrt(a*a+along*(b*b-a*a))) // a band has more area where it is wider
+	}
 	for k := range x {
 		x[k][i] = l.charges[c].A[k] + along*(l.charges[c].B[k]-l.charges[c].A[k])
 	}

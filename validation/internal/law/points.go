@@ -1,8 +1,11 @@
 package law
 
 import (
+	"math"
+	"math/rand/v2"
 	"slices"
 
+	"github.com/fempde/fempde/internal/simd"
 	"github.com/fempde/fempde/pde"
 )
 
@@ -38,4 +41,22 @@ func Join(parts ...pde.Points) pde.Points {
 		}
 	}
 	return joined
+}
+
+// Section returns points of three coordinates as their first, and their distance from that axis.
+func Section(x pde.Points) pde.Points {
+	distances := make([]float64, x.Len())
+	simd.OpHypot.Apply(distances, x[1], x[2], nil)
+	return pde.Points{x[0], distances}
+}
+
+// Revolve returns points of a section, each turned about the first axis by a random angle.
+func Revolve(x pde.Points, rng *rand.Rand) pde.Points {
+	turned := pde.NewPoints(3, x.Len())
+	copy(turned[0], x[0])
+	for i, distance := range x[1] {
+		sin, cos := math.Sincos(2 * math.Pi * rng.Float64())
+		turned[1][i], turned[2][i] = distance*cos, distance*sin
+	}
+	return turned
 }

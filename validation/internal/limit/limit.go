@@ -10,8 +10,8 @@ const (
 	// MaxValues bounds the coordinates of all the points that a run returns.
 	MaxValues = 250_000_000
 
-	maxSteps        = 1_000_000_000
-	maxGasParticles = 100_000
+	maxSteps                           = 1_000_000_000
+	maxGasParticles, maxSolidParticles = 100_000, 30_000
 )
 
 const advice = "use fewer particles, replicas or frames"
@@ -43,10 +43,12 @@ func Steps(steps int, step, duration float64) error {
 	return nil
 }
 
-// Gas refuses a chain of n particles that warms up for so many steps, if they are given,
+// Gas refuses a chain of n particles in dim dimensions that warms up for so many steps, if they are given,
 // and then takes snapshots that are thin steps apart.
-func Gas(n int, warmup *int, thin, snapshots int) error {
+func Gas(n, dim int, warmup *int, thin, snapshots int) error {
 	switch {
+	case dim == 3 && n > maxSolidParticles:
+		return pde.Refuse("particles", "%d are past the limit of %d for a gas in three dimensions, whose every pair is summed", n, maxSolidParticles)
 	case n > maxGasParticles:
 		return pde.Refuse("particles", "%d are past the limit of %d for a gas, whose every pair interacts", n, maxGasParticles)
 	case warmup != nil && *warmup > maxSteps:

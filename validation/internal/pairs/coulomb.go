@@ -13,14 +13,15 @@ const (
 	// From manyParticles on, the rows are cut into bands for the cores to share.
 	manyParticles, bands = 768, 8
 	// From treeParticles on, the multipole method is the faster.
-	treeParticles = 7000
+	treeParticles = 3000
 )
 
 // Coulomb sums the logarithmic interaction. It keeps its memory from call to call, and
 // is not safe for concurrent use. The zero value is ready.
 type Coulomb struct {
 	points cluster
-	bands  []cluster
+	bands  [bands]cluster
+	tree   multipole
 }
 
 // cluster holds points and their fields, with room after the end for the vector kernels.
@@ -47,7 +48,7 @@ func (c *cluster) triangle(lo, hi int, p *product) {
 // Sum returns the sum of ln|xᵢ − xⱼ| over all i ≠ j, and sets field[k][i] to coordinate
 // k of Σⱼ (xᵢ − xⱼ)/|xᵢ − xⱼ|². The field is not finite where points coincide.
 //
-// Up to 7000 points the sums are direct. Beyond, the error is below 10⁻⁸ of the
+// Up to 3000 points the sums are direct. Beyond, the error is below 10⁻⁸ of the
 // field's typical size.
 func (c *Coulomb) Sum(field, x [][]float64) (logs float64) {
 	n := len(x[0])
@@ -63,7 +64,7 @@ func (c *Coulomb) Sum(field, x [][]float64) (logs float64) {
 	case n < treeParticles:
 		logs = c.banded()
 	default:
-		logs = multipoleSum(&c.points)
+		logs = c.tree.sum(c)
 	}
 	if copy(field[0], c.points.fx); len(x) > 1 {
 		copy(field[1], c.points.fy)
@@ -71,21 +72,28 @@ func (c *Coulomb) Sum(field, x [][]float64) (logs float64) {
 	return logs
 }
 
+// firstRow returns that of one of some bands of equal area in a triangle of n rows.
+func firstRow(n, band, of int) int { return int(float64(n) * math.Sqrt(float64(band)/float64(of))) }
+
 func (c *Coulomb) banded() float64 {
-	if c.bands == nil {
-		c.bands = make([]cluster, bands)
-	}
 	n := len(c.points.x)
-	row := func(band int) int { return int(float64(n) * math.Sqrt(float64(band)/bands)) } // equal areas
-	logs := par.Sum(bands, 1, func(k, _ int) float64 {
+	return c.inBands(&c.points, func(_, band int, own *cluster, p *product) {
+		own.triangle(firstRow(n, band, bands), firstRow(n, band+1, bands), p)
+	})
+}
+
+// inBands gives each band fields of its own to add to, and then adds those to the points'. It returns the logarithm of all the products.
+func (c *Coulomb) inBands(points *cluster, body func(worker, band int, own *cluster, p *product)) float64 {
+	var logs [bands]float64
+	par.For(bands, 1, func(worker, k, _ int) {
 		band, p := &c.bands[k], newProduct()
-		*band = cluster{c.points.x, c.points.y, padded(band.fx, n), padded(band.fy, n)}
-		band.triangle(row(k), row(k+1), &p)
-		return logOf(&p)
+		*band = cluster{points.x, points.y, padded(band.fx, len(points.x)), padded(band.fy, len(points.x))}
+		body(worker, k, band, &p)
+		logs[k] = logOf(&p)
 	})
 	for _, band := range c.bands {
-		floats.Add(c.points.fx, band.fx)
-		floats.Add(c.points.fy, band.fy)
+		floats.Add(points.fx, band.fx)
+		floats.Add(points.fy, band.fy)
 	}
-	return logs
+	return floats.Sum(logs[:])
 }

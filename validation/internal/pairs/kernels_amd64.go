@@ -8,7 +8,13 @@ package pairs
 func logRowAVX2(x []float64, y []float64, fx []float64, fy []float64, xi float64, yi float64, p *[17]uint64) (sx float64, sy float64)
 
 //go:noescape
+func newtonRowAVX2(x []float64, y []float64, z []float64, fx []float64, fy []float64, fz []float64, xi float64, yi float64, zi float64) (sx float64, sy float64, sz float64, inverses float64)
+
+//go:noescape
 func logRowAVX512(x []float64, y []float64, fx []float64, fy []float64, xi float64, yi float64, p *[17]uint64) (sx float64, sy float64)
+
+//go:noescape
+func newtonRowAVX512(x []float64, y []float64, z []float64, fx []float64, fy []float64, fz []float64, xi float64, yi float64, zi float64) (sx float64, sy float64, sz float64, inverses float64)
 
 //go:noescape
 func interactAVX2(own *[2]float64, a *float64, sums [][2]float64, others *float64, pieces [][8]float64)

@@ -193,6 +193,114 @@ DATA c000fffffffffffff<>+48(SB)/8, $0x000fffffffffffff
 DATA c000fffffffffffff<>+56(SB)/8, $0x000fffffffffffff
 GLOBL c000fffffffffffff<>(SB), RODATA|NOPTR, $64
 
+// func newtonRowAVX2(x []float64, y []float64, z []float64, fx []float64, fy []float64, fz []float64, xi float64, yi float64, zi float64) (sx float64, sy float64, sz float64, inverses float64)
+// Requires: AVX, FMA3
+TEXT ·newtonRowAVX2(SB), NOSPLIT, $0-200
+	MOVQ         x_len+8(FP), CX
+	MOVQ         x_base+0(FP), DX
+	MOVQ         fx_base+72(FP), BX
+	VBROADCASTSD xi+144(FP), Y0
+	VMOVUPD      c0000000000000000<>+0(SB), Y1
+	MOVQ         y_base+24(FP), SI
+	MOVQ         fy_base+96(FP), DI
+	VBROADCASTSD yi+152(FP), Y2
+	VMOVUPD      c0000000000000000<>+0(SB), Y3
+	MOVQ         z_base+48(FP), R8
+	MOVQ         fz_base+120(FP), R9
+	VBROADCASTSD zi+160(FP), Y4
+	VMOVUPD      c0000000000000000<>+0(SB), Y5
+	VMOVUPD      c0000000000000000<>+0(SB), Y6
+	XORQ         AX, AX
+
+loop:
+	CMPQ         CX, $0x04
+	JL           tail
+	VMOVUPD      c3ff0000000000000<>+0(SB), Y7
+	VSUBPD       c3ff0000000000000<>+0(SB), Y7, Y7
+	VSUBPD       (DX)(AX*8), Y0, Y8
+	VFMADD231PD  Y8, Y8, Y7
+	VSUBPD       (SI)(AX*8), Y2, Y9
+	VFMADD231PD  Y9, Y9, Y7
+	VSUBPD       (R8)(AX*8), Y4, Y10
+	VFMADD231PD  Y10, Y10, Y7
+	VSQRTPD      Y7, Y7
+	VMOVUPD      c3ff0000000000000<>+0(SB), Y11
+	VDIVPD       Y7, Y11, Y7
+	VFMADD231PD  c3ff0000000000000<>+0(SB), Y7, Y6
+	VMULPD       Y7, Y7, Y11
+	VMULPD       Y7, Y11, Y7
+	VFMADD231PD  Y7, Y8, Y1
+	VMOVUPD      (BX)(AX*8), Y11
+	VFNMADD231PD Y7, Y8, Y11
+	VMOVUPD      Y11, (BX)(AX*8)
+	VFMADD231PD  Y7, Y9, Y3
+	VMOVUPD      (DI)(AX*8), Y8
+	VFNMADD231PD Y7, Y9, Y8
+	VMOVUPD      Y8, (DI)(AX*8)
+	VFMADD231PD  Y7, Y10, Y5
+	VMOVUPD      (R9)(AX*8), Y8
+	VFNMADD231PD Y7, Y10, Y8
+	VMOVUPD      Y8, (R9)(AX*8)
+	ADDQ         $0x04, AX
+	SUBQ         $0x04, CX
+	JMP          loop
+
+tail:
+	LEAQ         mask<>+128(SB), R10
+	NEGQ         CX
+	VMOVUPD      c3ff0000000000000<>+0(SB), Y7
+	VSUBPD       (R10)(CX*8), Y7, Y7
+	VSUBPD       (DX)(AX*8), Y0, Y0
+	VFMADD231PD  Y0, Y0, Y7
+	VSUBPD       (SI)(AX*8), Y2, Y2
+	VFMADD231PD  Y2, Y2, Y7
+	VSUBPD       (R8)(AX*8), Y4, Y4
+	VFMADD231PD  Y4, Y4, Y7
+	VSQRTPD      Y7, Y7
+	VMOVUPD      (R10)(CX*8), Y8
+	VDIVPD       Y7, Y8, Y7
+	VFMADD231PD  (R10)(CX*8), Y7, Y6
+	VMULPD       Y7, Y7, Y8
+	VMULPD       Y7, Y8, Y7
+	VFMADD231PD  Y7, Y0, Y1
+	VMOVUPD      (BX)(AX*8), Y8
+	VFNMADD231PD Y7, Y0, Y8
+	VMOVUPD      Y8, (BX)(AX*8)
+	VFMADD231PD  Y7, Y2, Y3
+	VMOVUPD      (DI)(AX*8), Y0
+	VFNMADD231PD Y7, Y2, Y0
+	VMOVUPD      Y0, (DI)(AX*8)
+	VFMADD231PD  Y7, Y4, Y5
+	VMOVUPD      (R9)(AX*8), Y0
+	VFNMADD231PD Y7, Y4, Y0
+	VMOVUPD      Y0, (R9)(AX*8)
+	VMOVUPD      Y1, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VADDPD       X1, X0, X0
+	VUNPCKHPD    X0, X0, X1
+	VADDPD       X1, X0, X0
+	VMOVSD       X0, sx+168(FP)
+	VMOVUPD      Y3, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VADDPD       X1, X0, X0
+	VUNPCKHPD    X0, X0, X1
+	VADDPD       X1, X0, X0
+	VMOVSD       X0, sy+176(FP)
+	VMOVUPD      Y5, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VADDPD       X1, X0, X0
+	VUNPCKHPD    X0, X0, X1
+	VADDPD       X1, X0, X0
+	VMOVSD       X0, sz+184(FP)
+	VMOVUPD      Y6, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VADDPD       X1, X0, X0
+	VUNPCKHPD    X0, X0, X1
+	VADDPD       X1, X0, X0
+	VMOVSD       X0, inverses+192(FP)
+	VZEROUPPER
+	RET
+
 // func logRowAVX512(x []float64, y []float64, fx []float64, fy []float64, xi float64, yi float64, p *[17]uint64) (sx float64, sy float64)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·logRowAVX512(SB), NOSPLIT, $0-136
@@ -319,6 +427,122 @@ tail:
 	VUNPCKHPD     X0, X0, X1
 	VADDPD        X1, X0, X0
 	VMOVSD        X0, sy+128(FP)
+	VZEROUPPER
+	RET
+
+// func newtonRowAVX512(x []float64, y []float64, z []float64, fx []float64, fy []float64, fz []float64, xi float64, yi float64, zi float64) (sx float64, sy float64, sz float64, inverses float64)
+// Requires: AVX, AVX512F
+TEXT ·newtonRowAVX512(SB), NOSPLIT, $0-200
+	MOVQ         x_len+8(FP), CX
+	MOVQ         x_base+0(FP), DX
+	MOVQ         fx_base+72(FP), BX
+	VBROADCASTSD xi+144(FP), Z0
+	VMOVUPD      c0000000000000000<>+0(SB), Z1
+	MOVQ         y_base+24(FP), SI
+	MOVQ         fy_base+96(FP), DI
+	VBROADCASTSD yi+152(FP), Z2
+	VMOVUPD      c0000000000000000<>+0(SB), Z3
+	MOVQ         z_base+48(FP), R8
+	MOVQ         fz_base+120(FP), R9
+	VBROADCASTSD zi+160(FP), Z4
+	VMOVUPD      c0000000000000000<>+0(SB), Z5
+	VMOVUPD      c0000000000000000<>+0(SB), Z6
+	XORQ         AX, AX
+
+loop:
+	CMPQ         CX, $0x08
+	JL           tail
+	VMOVUPD      c3ff0000000000000<>+0(SB), Z7
+	VSUBPD       c3ff0000000000000<>+0(SB), Z7, Z7
+	VSUBPD       (DX)(AX*8), Z0, Z8
+	VFMADD231PD  Z8, Z8, Z7
+	VSUBPD       (SI)(AX*8), Z2, Z9
+	VFMADD231PD  Z9, Z9, Z7
+	VSUBPD       (R8)(AX*8), Z4, Z10
+	VFMADD231PD  Z10, Z10, Z7
+	VSQRTPD      Z7, Z7
+	VMOVUPD      c3ff0000000000000<>+0(SB), Z11
+	VDIVPD       Z7, Z11, Z7
+	VFMADD231PD  c3ff0000000000000<>+0(SB), Z7, Z6
+	VMULPD       Z7, Z7, Z11
+	VMULPD       Z7, Z11, Z7
+	VFMADD231PD  Z7, Z8, Z1
+	VMOVUPD      (BX)(AX*8), Z11
+	VFNMADD231PD Z7, Z8, Z11
+	VMOVUPD      Z11, (BX)(AX*8)
+	VFMADD231PD  Z7, Z9, Z3
+	VMOVUPD      (DI)(AX*8), Z8
+	VFNMADD231PD Z7, Z9, Z8
+	VMOVUPD      Z8, (DI)(AX*8)
+	VFMADD231PD  Z7, Z10, Z5
+	VMOVUPD      (R9)(AX*8), Z8
+	VFNMADD231PD Z7, Z10, Z8
+	VMOVUPD      Z8, (R9)(AX*8)
+	ADDQ         $0x08, AX
+	SUBQ         $0x08, CX
+	JMP          loop
+
+tail:
+	LEAQ          mask<>+128(SB), R10
+	NEGQ          CX
+	VMOVUPD       c3ff0000000000000<>+0(SB), Z7
+	VSUBPD        (R10)(CX*8), Z7, Z7
+	VSUBPD        (DX)(AX*8), Z0, Z0
+	VFMADD231PD   Z0, Z0, Z7
+	VSUBPD        (SI)(AX*8), Z2, Z2
+	VFMADD231PD   Z2, Z2, Z7
+	VSUBPD        (R8)(AX*8), Z4, Z4
+	VFMADD231PD   Z4, Z4, Z7
+	VSQRTPD       Z7, Z7
+	VMOVUPD       (R10)(CX*8), Z8
+	VDIVPD        Z7, Z8, Z7
+	VFMADD231PD   (R10)(CX*8), Z7, Z6
+	VMULPD        Z7, Z7, Z8
+	VMULPD        Z7, Z8, Z7
+	VFMADD231PD   Z7, Z0, Z1
+	VMOVUPD       (BX)(AX*8), Z8
+	VFNMADD231PD  Z7, Z0, Z8
+	VMOVUPD       Z8, (BX)(AX*8)
+	VFMADD231PD   Z7, Z2, Z3
+	VMOVUPD       (DI)(AX*8), Z0
+	VFNMADD231PD  Z7, Z2, Z0
+	VMOVUPD       Z0, (DI)(AX*8)
+	VFMADD231PD   Z7, Z4, Z5
+	VMOVUPD       (R9)(AX*8), Z0
+	VFNMADD231PD  Z7, Z4, Z0
+	VMOVUPD       Z0, (R9)(AX*8)
+	VMOVUPD       Z1, Z0
+	VEXTRACTF64X4 $0x01, Z0, Y1
+	VADDPD        Y1, Y0, Y0
+	VEXTRACTF128  $0x01, Y0, X1
+	VADDPD        X1, X0, X0
+	VUNPCKHPD     X0, X0, X1
+	VADDPD        X1, X0, X0
+	VMOVSD        X0, sx+168(FP)
+	VMOVUPD       Z3, Z0
+	VEXTRACTF64X4 $0x01, Z0, Y1
+	VADDPD        Y1, Y0, Y0
+	VEXTRACTF128  $0x01, Y0, X1
+	VADDPD        X1, X0, X0
+	VUNPCKHPD     X0, X0, X1
+	VADDPD        X1, X0, X0
+	VMOVSD        X0, sy+176(FP)
+	VMOVUPD       Z5, Z0
+	VEXTRACTF64X4 $0x01, Z0, Y1
+	VADDPD        Y1, Y0, Y0
+	VEXTRACTF128  $0x01, Y0, X1
+	VADDPD        X1, X0, X0
+	VUNPCKHPD     X0, X0, X1
+	VADDPD        X1, X0, X0
+	VMOVSD        X0, sz+184(FP)
+	VMOVUPD       Z6, Z0
+	VEXTRACTF64X4 $0x01, Z0, Y1
+	VADDPD        Y1, Y0, Y0
+	VEXTRACTF128  $0x01, Y0, X1
+	VADDPD        X1, X0, X0
+	VUNPCKHPD     X0, X0, X1
+	VADDPD        X1, X0, X0
+	VMOVSD        X0, inverses+192(FP)
 	VZEROUPPER
 	RET
 

@@ -187,7 +187,7 @@ func TestRegisters(t *testing.T) {
 }
 
 func BenchmarkCoulomb(b *testing.B) {
-	for _, n := range []int{300, 6999, 7000, 100_000, 1_000_000} {
+	for _, n := range []int{300, 1000, treeParticles - 1, treeParticles, 7000, 10_000, 100_000, 1_000_000} {
 		b.Run(fmt.Sprint(n), func(b *testing.B) {
 			x, field, c := cloud(2, n, false), empty(2, n), Coulomb{}
 			for b.Loop() {

@@ -1,7 +1,8 @@
 // Package pairs sums interactions over all pairs of particles on the line or in the
 // plane: the Coulomb energy and force, and the fields of Gaussian and Bessel kernels.
+// In space it has the first two.
 //
-// The cost is near linear in the number of particles when that is large. Results do
+// But for those, the cost is near linear in the number of particles when that is large. Results do
 // not depend on the number of threads.
 package pairs
 

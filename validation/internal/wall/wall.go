@@ -83,17 +83,23 @@ func (w *Wall) orNone() *Wall {
 
 func vec(x []float64) r2.Vec { return r2.Vec{X: x[0], Y: x[1]} }
 
-// At returns point i of x.
+// At returns point i of x. One in space is given by its first coordinate and its distance from that axis.
 func At(x pde.Points, i int) r2.Vec {
-	if len(x) == 1 {
+	switch len(x) {
+	case 1:
 		return r2.Vec{X: x[0][i]}
+	case 3:
+		return r2.Vec{X: x[0][i], Y: math.Hypot(x[1][i], x[2][i])}
 	}
 	return r2.Vec{X: x[0][i], Y: x[1][i]}
 }
 
-// Put sets point i of x.
+// Put sets point i of x. One in space keeps its angle about the axis.
 func Put(x pde.Points, i int, p r2.Vec) {
-	if x[0][i] = p.X; len(x) > 1 {
+	if x[0][i] = p.X; len(x) == 3 {
+		sin, cos := math.Sincos(math.Atan2(x[2][i], x[1][i]))
+		x[1][i], x[2][i] = p.Y*cos, p.Y*sin
+	} else if len(x) > 1 {
 		x[1][i] = p.Y
 	}
 }

@@ -20,6 +20,7 @@ func main() {
 	mask := table("mask", 2*width, func(j int) float64 { return float64(1 - j/width) })
 	for _, b := range vec.Builders() {
 		logRow(b, mask)
+		newtonRow(b, mask)
 	}
 	interact()
 	build.Generate()
