@@ -25,8 +25,8 @@ func equations() []equation {
 	return []equation{
 		{name: "transport", read: readTransport,
 			results: "action flow_matching_loss length", measures: "arc_length kinetic_energy log_normalizer transport_form"},
-		{name: "inverse", read: readInverse,
-			results: "objective misfit action", measures: "coefficients fitted transport_form observability observability_spectrum"},
+		{name: "inverse", read: readInverse, variables: channelNoises,
+			results: "objective misfit action", measures: "coefficients fitted transport_form observability observability_spectrum visibility"},
 		{name: "coulomb", read: readCoulomb, variables: always("dx", "dy"),
 			results: "energy excess_energy multipliers robin_constant", measures: "singular_mass"},
 		{name: "projected-langevin", read: readLangevin, variables: always(langevinVariables()...),

@@ -11,7 +11,7 @@ import (
 )
 
 func readInverse(r *reader) model {
-	section := r.section("features", "blur", "noise", "data", "basis", "offset", "start", "lambda", "mu", "gamma")
+	section := r.section("features", "blur", "channel", "noise", "data", "basis", "offset", "start", "lambda", "mu", "gamma")
 	domain := r.domain()
 	r.shape = domain.Shape
 	problem := inverse.Problem{
@@ -24,6 +24,15 @@ func readInverse(r *reader) model {
 	}
 	for _, item := range section.get("features").atMost(inverse.MaxFeatures, "features").items() {
 		problem.Features = append(problem.Features, inverse.Function{Name: item.spelling(), Value: r.function(item.expr(r.coordinates...))})
+	}
+	if channel := section.get("channel"); channel.given() {
+		if section.get("blur").given() {
+			channel.refuse("it takes the place of blur: remove one of the two")
+		}
+		variables := slices.Concat(r.coordinates, channelNoises(r))
+		for _, e := range channel.vector(variables...) {
+			problem.Channel = append(problem.Channel, r.functionOf(variables, e))
+		}
 	}
 	if basis := section.get("basis"); basis.given() && len(basis.items()) == 0 {
 		basis.refuse("the list is empty: give its functions, or leave the key out to use the whole space")
@@ -53,6 +62,14 @@ func readInverse(r *reader) model {
 		r.fail(problem.Complete())
 	}
 	return pose(&problem, &problem.Settings, inverse.Solve, inverse.Restore)
+}
+
+// channelNoises returns the variables of a channel, if the problem has one.
+func channelNoises(r *reader) []string {
+	if r.root.get("inverse").get("channel").given() {
+		return []string{"n1", "n2"}
+	}
+	return nil
 }
 
 // spelling returns a formula as it was typed.

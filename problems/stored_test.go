@@ -13,7 +13,7 @@ import (
 // and are never rewritten: what users have stored must go on opening.
 func TestEveryFormatOpens(t *testing.T) {
 	folders, _ := filepath.Glob("testdata/format*/*")
-	if len(folders) < 30 {
+	if len(folders) < 33 {
 		t.Fatalf("found only %v", folders)
 	}
 	for _, folder := range folders {

@@ -61,7 +61,6 @@ func (r *run) judgeWarm(c chart, previous *warm) (a *attempt, err error) {
 			return nil, err
 		}
 		w.lower = lower
-		dbg("warm", degree, c.NumCells())
 		if a, err = r.judge(w, a); err != nil {
 			return nil, err
 		}

@@ -24,5 +24,9 @@
 // On the line, Galerkin's method with a constant density on each cell finds the cuts, by the
 // primal–dual active set. Spectral elements then solve on those, while Newton's method moves their ends.
 //
+// A gas in three dimensions that is symmetric about an axis is the planar one in a conducting medium. A
+// weakly confined one is solved within a far wall that recedes. A temperature T adds T∫μ ln μ, which
+// gives the Poisson–Boltzmann equation: that has no free boundary, and is solved by elements of high degree.
+//
 // Formulas are audited for wells and narrow features wherever charge could lie.
 package coulomb

@@ -122,7 +122,6 @@ func (d *droplet) relax() error {
 		}
 		strips := d.strips()
 		d.misfit = strips.misfit
-		dbg("relax", len(d.layer.panels), d.front.NumCells(), d.misfit, d.quadrature)
 		if !(d.misfit < 1+10*best) {
 			break // Newton's method diverges, as it does where the edge has met a singularity
 		}

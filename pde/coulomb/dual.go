@@ -219,7 +219,6 @@ func (o *dual) move(alpha []float64) error {
 			}
 		}
 		s := o.d.base()
-		dbg("move", s.horizon.Radius, len(s.at), len(s.known), len(s.details.wells), s.details.radius, s.alpha)
 		next, err := o.d.adapt(slices.Concat(s.known, s.details.wells))
 		if next == nil && err == nil && !s.details.cover(s) {
 			if err = o.d.audit(); err == nil {

@@ -182,8 +182,6 @@ func solveWeak(ctx context.Context, p Problem) (_ *Solution, limit string, err e
 		s.report.Notes = append(s.report.Notes, fmt.Sprintf("The support is unbounded, or very wide. The mass beyond a distance of %.3g, "+
 			"about %.1g, is put at that distance, and the errors allow for it.", horizon.Radius, s.swept))
 		last := excess
-		dbg(s.report.Worst(g.Target()))
-		dbg("swept", s.swept, s.aboveLimit)
 		_, excess = s.report.Worst(g.Target())
 		switch {
 		case excess <= 1:

@@ -27,7 +27,6 @@ func (d *droplet) read() (*reading, error) {
 	// Mass that the flux through the edge shows, but the density does not, lies on a kink.
 	flux := floats.Sum(d.layer.trace(d.function()).flux) / (4 * math.Pi)
 	defect := math.Abs(flux - totals[bulkMass].Value)
-	dbg("defect", defect, totals[bulkMass].Error, d.misfit, d.violation)
 	if !(defect <= 3*totals[bulkMass].Error+max(d.misfit, 5*d.quadratureSlack())) || !scalar.Finite(totals[bulkPotential].Value) {
 		return nil, errNoDroplet
 	}

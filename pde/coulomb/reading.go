@@ -134,7 +134,6 @@ func (r *run) judge(l level, before *attempt) (*attempt, error) {
 		a.shareChanges()
 	}
 	_, a.excess = a.numbers.Worst(r.Target())
-	dbg(fmt.Sprintf("judge %T", l), r.energyOnly, r.horizon.Radius, read.unknowns, "E", fmt.Sprint(read.energy), "bound", read.errorBound, "excess", a.excess)
 	// Two levels may agree by chance, unless an error bound vouches for them. A droplet's energy is well inside its own.
 	a.early = before == nil || before.changes == nil && !before.reading.selfChecked && !crowded && !(r.energyOnly && read.errorBound > 0)
 	return a, nil

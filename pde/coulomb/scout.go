@@ -60,7 +60,6 @@ func (n *nodal) adapt(wells []well) (discretisation, error) {
 	})
 	var unfollowed []well
 	if len(missed) > 0 {
-		dbg("missed", len(missed), missed[0])
 	}
 	if len(missed) == 0 && !escapes && !n.strayed() {
 		if next, err := n.lighten(parts); next != nil || err != nil {

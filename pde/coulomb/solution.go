@@ -152,7 +152,10 @@ func (s *Solution) Report() *pde.Report { return s.report }
 // Solid reports whether the gas lives in three dimensions.
 func (s *Solution) Solid() bool { return s.gas.solid }
 
-// Boundary returns the edge of the set where the measure has a density.
+// Tailed reports whether the density may reach to infinity: the gas is warm, or weakly confined.
+func (s *Solution) Tailed() bool { return s.gas.Temperature > 0 || s.gas.horizon.Radius > 0 }
+
+// Boundary returns the edge of the set where the measure has a density. A warm gas has none.
 func (s *Solution) Boundary() []Curve { return curvesOf(s.measure.boundary()) }
 
 // UnconstrainedBoundary returns what Boundary would without the constraints.

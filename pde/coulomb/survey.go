@@ -205,7 +205,6 @@ func (g *gas) findWells(f pde.Func, heavy bool) ([]well, error) {
 	}
 	switch {
 	case pde.IsRefusal(err):
-		dbg(heavy, err)
 		return nil, errEscapes
 	case err != nil:
 		return nil, err

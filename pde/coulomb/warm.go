@@ -176,7 +176,6 @@ func (w *warm) normalise(exponent []float64) (mass []float64, log float64) {
 // factor factors the Hessian at the present masses.
 func (w *warm) factor() error {
 	w.factored = w.mass
-	dbg("relax", len(w.u), w.temperature, w.residual)
 	if w.axis != nil {
 		w.factors.RimMass = floats.ScaleTo(make([]float64, len(w.mass)), 2/w.temperature, w.mass)
 	}

@@ -294,10 +294,10 @@ func (r *run) fitFrames(ctx context.Context, m *mesh.Mesh, x path) (*mesh.Mesh, 
 	return m, err
 }
 
-// checkPoles refuses a feature whose expectation under a density is infinite. The blur
+// checkPoles refuses a feature whose expectation under a density is infinite. Noise
 // makes any density smooth, and so as good as uniform.
 func (r *run) checkPoles(ctx context.Context, d audit.Density) error {
-	if r.Blur > 0 {
+	if r.kernel != nil {
 		d.Log = pde.MustFormula("0", []string{"x", "y"}[:r.Domain.Dim]...)
 	}
 	return par.Each(len(r.features), func(j int) error {

@@ -1,6 +1,7 @@
 package inverse
 
 import (
+	"context"
 	"math"
 	"slices"
 	"sync"
@@ -15,37 +16,39 @@ import (
 	"github.com/fempde/fempde/pde"
 )
 
-// blurred returns E f(x + σZ) for a standard normal Z, to about the given
-// relative accuracy. It takes the smallest Gauss–Hermite rule that a larger one
-// confirms at the trial points, and else a [tiling], which serves any f. extra
-// raises the order of either, so that two solves show the error. unresolved returns, once
-// the calls are over, the largest relative error that a tile was left with.
-func blurred(f pde.Func, sizes *audit.Sizes, sigma float64, trial pde.Points, accuracy float64, extra int) (_ pde.Func, unresolved func() float64) {
-	dim := len(trial)
+// averaged returns Kf, to about the given relative accuracy. It takes the smallest Gauss–Hermite rule that a larger one
+// confirms at the trial points, and else a [tiling] for a blur, or adaptive quadrature, which serve any f. extra
+// raises the order, so that two solves show the error. unresolved returns, once
+// the calls are over, the largest relative error that a part was left with.
+func (r *run) averaged(ctx context.Context, f pde.Func, sizes *audit.Sizes, trial pde.Points, accuracy float64, extra int) (_ pde.Func, unresolved func() float64) {
+	dim, k := len(trial), r.kernel
 	previous, current := make([]float64, trial.Len()), make([]float64, trial.Len())
 	orders := []int{2, 5, 8, 13, 20, 29}
-	gaps, far := gapsOf(sizes, 0, 0), [2]float64{audit.Farthest, audit.Farthest}
-	if gaps != nil {
-		if least := gaps([2]float64{-far[0], -far[1]}, far); min(least[0], least[1])*pointsPerSize < hermiteSize*sigma {
-			orders = nil
-		}
+	if r.Blur == 0 {
+		orders = append(orders, 44, 64)
+	}
+	if narrowest(sizes) < hermiteSize*k.spread {
+		orders = nil
 	}
 	for i, order := range orders {
-		hermite(f, sigma, dim, order)(current, trial, 0)
+		k.hermite(f, order)(current, trial, 0)
 		agree, typical := i > 0, floats.Norm(current, 1)/float64(len(current))
 		for k, value := range current {
 			agree = agree && math.Abs(value-previous[k]) <= (accuracy+1e-14)*(math.Abs(value)+1e-2*typical)
 		}
 		if agree {
-			return hermite(f, sigma, dim, orders[i-1]+extra), func() float64 { return 0 }
+			return k.hermite(f, orders[i-1]+extra), func() float64 { return 0 }
 		}
 		previous, current = current, previous
+	}
+	if r.Blur == 0 {
+		return k.integrated(ctx, f, sizes, accuracy)
 	}
 	nodes := 8 + 4*extra
 	if accuracy < 3e-7 {
 		nodes += 4
 	}
-	t := &tiling{f: f, gaps: gaps, sigma: sigma, origin: trial.At(0), rule: newProduct(dim, nodes), accuracy: accuracy}
+	t := &tiling{f: f, gaps: gapsOf(sizes, 0, 0), sigma: r.Blur, origin: trial.At(0), rule: newProduct(dim, nodes), accuracy: accuracy}
 	t.reach = blurReach(accuracy)
 	return t.evaluate, func() float64 { return t.unresolved }
 }
@@ -56,22 +59,23 @@ const hermiteSize = 0.25
 // blurReach returns for how many σ the kernel must be followed.
 func blurReach(accuracy float64) float64 { return math.Ceil(math.Sqrt(-2 * math.Log(accuracy/10))) }
 
-// hermite returns the blur of f by the tensor rule of n points along each axis.
-func hermite(f pde.Func, sigma float64, dim, n int) pde.Func {
+// hermite returns Kf by the tensor rule of n points for each noise.
+func (k *kernel) hermite(f pde.Func, n int) pde.Func {
 	z, w := make([]float64, n), make([]float64, n)
 	quad.Hermite{}.FixedLocations(z, w, math.Inf(-1), math.Inf(1))
-	floats.Scale(math.Sqrt2*sigma, z)
+	floats.Scale(math.Sqrt2, z)
 	floats.Scale(1/floats.Sum(w), w)
 	return func(out []float64, x pde.Points, t float64) {
-		moved, values := pde.NewPoints(dim, len(out)), make([]float64, len(out))
+		seen, noise, values := pde.NewPoints(len(x), len(out)), pde.NewPoints(k.noises, len(out)), make([]float64, len(out))
 		clear(out)
-		for node := range []int{n, n * n}[dim-1] {
+		for node := range []int{n, n * n}[k.noises-1] {
 			weight := 1.0
-			for k, i := range []int{node % n, node / n}[:dim] {
-				simd.OpAdd.Apply(moved[k], x[k], z[i:i+1], nil)
+			for j, i := range []int{node % n, node / n}[:k.noises] {
+				simd.OpCopy.Apply(noise[j], z[i:i+1], nil, nil)
 				weight *= w[i]
 			}
-			f(values, moved, t)
+			k.move(seen, x, noise)
+			f(values, seen, t)
 			floats.AddScaled(out, weight, values)
 		}
 	}

@@ -91,7 +91,9 @@ func (r *run) notes(o *optimum) []string {
 // adds what the optimiser has left.
 func (a *attempt) estimate(coarse *reading) {
 	var changes []estimate.Change
-	for k, list := range a.lists {
+	for k := range a.lists {
+		a.lists[k] = a.lists[k][:min(len(a.lists[k]), len(coarse.lists[k]))]
+		list := a.lists[k]
 		for i := range list {
 			n := &list[i]
 			difference := math.Abs(n.Value - coarse.lists[k][i].Value)

@@ -102,6 +102,10 @@ func (r *run) read(ctx context.Context, o *optimum, numbersOnly bool) (*reading,
 		{Quantity: pde.Quantity{Name: "misfit", Value: o.misfit, Scale: o.misfitScale()}},
 		{Quantity: pde.Quantity{Name: "action", Value: o.action, Scale: o.actionScale()}},
 	}
+	var gradients *slopes
+	if r.ambient() {
+		gradients = r.newSlopes(ctx, o.scheme)
+	}
 	err = par.Each(len(r.Data), func(k int) error {
 		solved := slices.Clone(n.frames.Report().Frames[k].Quantities)
 		at := slices.IndexFunc(solved, func(q pde.Quantity) bool { return q.Name == "log_normalizer" })
@@ -116,7 +120,10 @@ func (r *run) read(ctx context.Context, o *optimum, numbersOnly bool) (*reading,
 			}
 			solved = slices.Insert(solved, at+1+i, q)
 		}
-		n.lists[1+k] = r.frameNumbers(o, k, solved)
+		// The visibility comes last, since one level may have it and the other not.
+		if n.lists[1+k] = r.frameNumbers(o, k, solved); gradients != nil {
+			n.lists[1+k] = append(n.lists[1+k], gradients.visibility(o.family, o.frame(f.time))...)
+		}
 		return nil
 	})
 	if err != nil {
@@ -176,7 +183,7 @@ func (r *run) frameNumbers(o *optimum, k int, solved pde.Quantities) (numbers []
 		}
 	}
 	if seen != nil {
-		numbers = append(numbers, seen.numbers()...)
+		numbers = slices.Concat(numbers, seen.numbers(), seen.visibility(solved))
 	}
 	if r.hasScore() && (r.Probes.Len() > 0 || r.ExactScore != nil) {
 		numbers = append(numbers, r.scoreNumbers(o.family, o.frame(t), t, v)...)

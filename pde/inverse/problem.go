@@ -96,6 +96,9 @@ type Problem struct {
 	Features []Function
 	// Blur makes the features see x + Blur·N(0, I), which may lie outside the domain.
 	Blur float64
+	// Channel, in place of Blur, holds the coordinates of the point that the features see. They
+	// are functions of x and then of [Noises] independent standard normals.
+	Channel []pde.Func
 	// Noise, if given, divides each feature's residual.
 	Noise []float64
 	// Data may come in any order.
@@ -159,6 +162,10 @@ func (p *Problem) checkFeatures() error {
 		return pde.Refuse("inverse.features", "%d features are past the limit of %d", n, MaxFeatures)
 	case !(p.Blur >= 0) || !scalar.Finite(p.Blur):
 		return pde.Refuse("inverse.blur", "%g is negative or not finite: it is a standard deviation", p.Blur)
+	case p.Channel != nil && p.Blur > 0:
+		return pde.Refuse("inverse.channel", "it takes the place of blur: remove one of the two")
+	case p.Channel != nil && len(p.Channel) != p.Domain.Dim:
+		return pde.Refuse("inverse.channel", "give a formula for each coordinate: %d, not %d", p.Domain.Dim, len(p.Channel))
 	case p.Noise != nil && len(p.Noise) != n:
 		return pde.Refuse("inverse.noise", "give one number for each feature: %d, not %d", n, len(p.Noise))
 	}

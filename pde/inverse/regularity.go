@@ -22,31 +22,38 @@ func (b *basis) checkSmooth(ctx context.Context, m *mesh.Mesh) error {
 		if f.Value == nil {
 			continue
 		}
-		integrals, err := fem.Integrate(ctx, s.parameters, 2, 1e-8, func(out, u [][]float64) {
-			jet := s.along(f, u[0])
-			for order, values := range out {
-				for i, u := range u[0] {
-					values[i] = jet[order][i] + ramp(u)*jet[order+1][i]
-				}
-			}
-		})
-		if err != nil {
-			// What is undefined is refused with the norms.
-			return ctx.Err()
-		}
-		ends := s.along(f, s.parameters.Points)
-		for order, integral := range integrals {
-			missed := integral.Value
-			for i := 0; i < len(ends[order]); i += 2 {
-				missed -= 2*ends[order][i+1] - ends[order][i]
-			}
-			if math.Abs(missed) > 10*integral.Error+1e-6*integral.Size+1e-12*floats.Norm(ends[order], 1) {
-				return pde.Refuse("inverse.gamma", "%s has a %s, so its H² norm is infinite: make gamma zero, or the function smooth",
-					nameOf([]Function{f}, 0), []string{"jump", "kink"}[order])
-			}
+		if order := s.roughness(ctx, f, 2, 1e-8); order < 2 {
+			return pde.Refuse("inverse.gamma", "%s has a %s, so its H² norm is infinite: make gamma zero, or the function smooth",
+				nameOf([]Function{f}, 0), []string{"jump", "kink"}[order])
 		}
 	}
-	return nil
+	return ctx.Err()
+}
+
+// roughness returns the first of so many orders of f's derivatives that has a jump, or else their number.
+func (s segments) roughness(ctx context.Context, f Function, orders int, tolerance float64) int {
+	integrals, err := fem.Integrate(ctx, s.parameters, orders, tolerance, func(out, u [][]float64) {
+		jet := s.along(f, u[0])
+		for order, values := range out {
+			for i, u := range u[0] {
+				values[i] = jet[order][i] + ramp(u)*jet[order+1][i]
+			}
+		}
+	})
+	if err != nil {
+		return orders // what is undefined is refused elsewhere
+	}
+	ends := s.along(f, s.parameters.Points)
+	for order, integral := range integrals {
+		missed := integral.Value
+		for i := 0; i < len(ends[order]); i += 2 {
+			missed -= 2*ends[order][i+1] - ends[order][i]
+		}
+		if math.Abs(missed) > 10*integral.Error+100*tolerance*integral.Size+1e-12*floats.Norm(ends[order], 1) {
+			return order
+		}
+	}
+	return orders
 }
 
 // ramp is the test function, which rises from 1 to 2 along each side. A constant
@@ -83,7 +90,9 @@ func (s segments) along(f Function, u []float64) pde.Points {
 	jet, gradient, hessian := pde.NewPoints(3, n), pde.NewPoints(dim, n), pde.NewPoints(2*dim-1, n)
 	f.Value(jet[0], x, 0)
 	f.Gradient(gradient, x, 0)
-	f.Hessian(hessian, x, 0)
+	if f.Hessian != nil {
+		f.Hessian(hessian, x, 0)
+	}
 	for i, u := range u {
 		for k := range dim {
 			jet[1][i] += gradient[k][i] * sides[k][i]

@@ -21,6 +21,8 @@ type sensors struct {
 	// features holds each one's blurred values, or those that stand for them in a
 	// cell where it is rough.
 	features [][]float64
+	// seen holds each one as the kernel leaves it.
+	seen []pde.Func
 	// unresolved holds each one's relative error at poles, which no two levels show.
 	unresolved []float64
 }
@@ -31,6 +33,7 @@ type survey struct {
 	mesh  *mesh.Mesh
 	cloud *cloud
 	rule  *product
+	seen  []pde.Func
 	// masses holds some frames' masses at the points, and heaviest each cell's
 	// largest mass in any frame.
 	masses   [][]float64
@@ -48,9 +51,9 @@ type survey struct {
 func (r *run) newSensors(ctx context.Context, m *mesh.Mesh, x path, l level) (*sensors, error) {
 	rule := newProduct(m.Dim, l.space+3)
 	s := &sensors{cloud: newCloud(m, collapsed(m.Dim, rule.basis.Nodes, rule.weights)), features: make([][]float64, len(r.Features))}
-	s.unresolved = make([]float64, len(r.Features))
+	s.unresolved, s.seen = make([]float64, len(r.Features)), make([]pde.Func, len(r.Features))
 	s.table = x.family.tabulate(s.cloud)
-	v := &survey{run: r, mesh: m, cloud: s.cloud, rule: rule, accuracy: 0.3 * l.accuracy, extra: l.extra}
+	v := &survey{run: r, mesh: m, cloud: s.cloud, rule: rule, seen: s.seen, accuracy: 0.3 * l.accuracy, extra: l.extra}
 	v.weigh(s.table, x)
 	return s, par.Each(len(r.Features), func(j int) (err error) {
 		s.features[j], s.unresolved[j], err = v.tabulate(ctx, j)
@@ -75,7 +78,7 @@ func (v *survey) weigh(t table, x path) {
 		}
 	}
 	var points [][]float64
-	for i := 0; v.Blur > 0 && i < v.cloud.x.Len(); i += par.Chunks(v.cloud.x.Len(), trialPoints) | 1 {
+	for i := 0; v.kernel != nil && i < v.cloud.x.Len(); i += par.Chunks(v.cloud.x.Len(), trialPoints) | 1 {
 		if v.heaviest[i/len(v.cloud.r)] > 1e-3*v.accuracy || points == nil {
 			points = append(points, v.cloud.x.At(i))
 		}
@@ -100,9 +103,10 @@ func (v *survey) tabulate(ctx context.Context, j int) (values []float64, unresol
 func (v *survey) sample(ctx context.Context, j int) (_ []float64, unresolved float64, _ error) {
 	w := &v.features[j]
 	f, ofBlur := w.f, func() float64 { return 0 }
-	if v.Blur > 0 {
-		f, ofBlur = blurred(f, w.sizes, v.Blur, v.trial, v.accuracy, v.extra)
+	if v.kernel != nil {
+		f, ofBlur = v.averaged(ctx, f, w.sizes, v.trial, v.accuracy, v.extra)
 	}
+	v.seen[j] = f
 	values := make([]float64, v.cloud.x.Len())
 	par.For(len(values), 1024, func(_, lo, hi int) {
 		if ctx.Err() == nil {
@@ -111,8 +115,8 @@ func (v *survey) sample(ctx context.Context, j int) (_ []float64, unresolved flo
 	})
 	if x := v.cloud.undefinedAt(values, scalar.NotFinite); x != nil {
 		where := "on a region around"
-		if v.Blur > 0 {
-			where = "within the blur's reach, which goes past the walls, of"
+		if v.kernel != nil {
+			where = "within the noise's reach, which may go past the walls, of"
 		}
 		return nil, 0, pde.Refuse("inverse.features", "%s is undefined %s %s", nameOf(v.Features, j), where, audit.Format(x))
 	}
@@ -151,13 +155,17 @@ func (v *survey) replaceRough(ctx context.Context, values []float64, f pde.Func,
 	const leastMass, negligible, smoothed = 1e-8, 1e-6, 6
 	m, n := v.mesh, len(v.cloud.r)
 	grid := collapsed(m.Dim, v.rule.check.X, v.rule.check.W)
-	gaps := gapsOf(w.sizes, v.Blur, blurReach(v.accuracy))
+	gaps := v.gapsOf(w.sizes, v.accuracy)
 	return par.Sum(m.NumCells(), 8, func(lo, hi int) (unresolved float64) {
 		x, seen := pde.NewPoints(m.Dim, len(grid.r)), make([]float64, len(grid.r))
 		r := make([]float64, len(grid.r))
 		for c := lo; c < hi && ctx.Err() == nil; c++ {
-			if m.Diameter(c) < smoothed*v.Blur || v.heaviest[c] < negligible*v.accuracy &&
-				!(v.heaviest[c]*boundOf(w.f, widened(cellBox(m, c), m.Dim, blurReach(v.accuracy)*v.Blur), 0) > negligible*v.accuracy*scale) {
+			seenFrom, blur := widened(cellBox(m, c), m.Dim, blurReach(v.accuracy)*v.Blur), v.Blur
+			if v.Channel != nil {
+				seenFrom, blur = v.kernel.seen, v.kernel.leastSpread(v.cloud.x.Slice(c*n, (c+1)*n))/v.kernel.stretch
+			}
+			if m.Diameter(c) < smoothed*blur || v.heaviest[c] < negligible*v.accuracy &&
+				!(v.heaviest[c]*boundOf(w.f, seenFrom, 0) > negligible*v.accuracy*scale) {
 				continue
 			}
 			allowed := v.accuracy * scale / math.Sqrt(max(v.heaviest[c], leastMass))

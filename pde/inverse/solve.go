@@ -20,6 +20,8 @@ import (
 // run is what all the solves of a problem share.
 type run struct {
 	Problem
+	// kernel is nil if the features see x itself.
+	kernel *kernel
 	// root is the coarsest mesh that is used, and width the diagonal of its box.
 	root  *mesh.Mesh
 	width float64
@@ -87,6 +89,9 @@ func newRun(p Problem) (*run, error) {
 	if err := p.Complete(); err != nil {
 		return nil, err
 	}
+	if s := p.isotropic(); s > 0 {
+		p.Blur, p.Channel = s, nil
+	}
 	root, err := p.Domain.Shape.Triangulate(math.Inf(1))
 	if err != nil {
 		return nil, pde.ShapeError(err)
@@ -103,8 +108,10 @@ func newRun(p Problem) (*run, error) {
 		return nil, err
 	}
 	seen := r.domain
-	if p.Blur > 0 {
-		seen = audit.Within(root.Dim, widened(seen.Box, root.Dim, blurReach(r.levels(p.Target())[1].accuracy)*p.Blur))
+	if r.kernel, err = p.newKernel(seen.Box, blurReach(r.levels(p.Target())[1].accuracy)); err != nil {
+		return nil, err
+	} else if r.kernel != nil {
+		seen = audit.Within(root.Dim, r.kernel.seen)
 	}
 	for _, f := range p.Features {
 		r.features = append(r.features, watch{f: f.Value, space: seen})

@@ -102,7 +102,7 @@ func shapeOf(p *problems.Problem, name string) []int {
 		return []int{directions, directions}
 	case "coefficients", "observability_spectrum":
 		return []int{directions}
-	case "fitted":
+	case "fitted", "visibility":
 		return []int{features}
 	case "multipliers":
 		return []int{constraints}

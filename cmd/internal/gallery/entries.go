@@ -79,6 +79,16 @@ func entries() []entry {
 		about:   "Holding the mean of the Ginibre gas at c costs an energy of c².",
 		command: "study gas-shift --vary coulomb.constraint.0.equals=0.25,0.5,0.75,1,1.25,1.5,1.75,2 --quantity excess_energy",
 		picture: "values.png", judge: squares,
+	}, {
+		name: "ball", title: "Coulomb gas: the shift theorem in three dimensions",
+		about:   "The unit ball only shifts too, and at the same cost.",
+		command: "study gas-ball --vary coulomb.constraint.0.equals=0.25,0.5,0.75,1,1.25,1.5,1.75,2 --quantity excess_energy",
+		picture: "values.png", judge: squares,
+	}, {
+		name: "crossover", title: "Coulomb gas: from the semicircle to the Gaussian",
+		about:   "The fourth moment of the warm log-gas is (1 + T)(2 + 3T)/4, so its kurtosis rises from the semicircle's 2 to the Gaussian's 3.",
+		command: "study log-gas-warm --vary coulomb.temperature=0.001,0.01,0.1,1,10,100 --quantity observables.fourth",
+		picture: "values.png", judge: crossover,
 	}}, slices.Concat(steadies(), inverses(), gases())...)
 }
 
@@ -97,6 +107,8 @@ func gases() (list []entry) {
 		{"gas-horizontal", "a mean horizontal distance of at least 1", 50},
 		{"log-gas-dent", "the log-gas with the mean of ln|x| at −0.5", 300},
 		{"log-gas-split", "the log-gas with the mean of ln|x| at 0", 300},
+		{"log-gas-warm", "the log-gas at a high temperature", 300},
+		{"gas-sphere", "a hole in the spherical ensemble", 300},
 	} {
 		list = append(list, entry{
 			name: gas.name, title: "Coulomb gas: " + gas.title, about: "The chain's particles over the mesh solution, after *Coulomb gases under constraint: some theoretical and numerical results*.",

@@ -102,6 +102,15 @@ func riccati(epsilons ...float64) func(document) (string, bool) {
 	}
 }
 
+func crossover(d document) (string, bool) {
+	gap := 0.0
+	for i, fourth := range d.Series[0].Quantities["frames.0.observables.fourth"].Values {
+		T := float64(d.Series[0].H[i])
+		gap = max(gap, math.Abs(float64(fourth)*4/((1+T)*(2+3*T))-1))
+	}
+	return fmt.Sprintf("The largest relative gap to that is **%.0e**.", gap), gap < 1e-6
+}
+
 func squares(d document) (string, bool) {
 	gap := 0.0
 	for i, excess := range d.Series[0].Quantities["results.excess_energy"].Values {

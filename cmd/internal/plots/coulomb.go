@@ -21,7 +21,14 @@ func addGas(s *Solved) {
 	if gas.Report().Results.Value("excess_energy") > 0 {
 		free = gas.UnconstrainedBoundary()
 	}
-	s.fitGas(free, gas.Singular())
+	if !gas.Tailed() {
+		s.fitGas(free, gas.Singular())
+	} else if s.Fields.Dim == 1 {
+		free = nil
+	}
+	if gas.Solid() {
+		s.window.Min[1] = max(0, s.window.Min[1])
+	}
 	var panel Panel
 	caption := "The density"
 	if s.Fields.Dim == 1 {
@@ -45,7 +52,13 @@ func addGas(s *Solved) {
 			outlines(free, draw.LineStyle{Color: Colour(1), Width: 1.1, Dashes: []vg.Length{4, 3}}),
 			charges(gas.Singular()),
 		}
-		if caption += ", with the edge of its support in white"; free != nil {
+		if gas.Solid() {
+			m.Y, caption = "y, the distance from the axis", "The density per unit volume"
+		}
+		if len(gas.Boundary()) > 0 {
+			caption += ", with the edge of its support in white"
+		}
+		if len(free) > 0 {
 			caption += " and, dashed, the edge without the constraints"
 		}
 		if len(gas.Singular()) > 0 {

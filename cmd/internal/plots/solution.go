@@ -185,8 +185,8 @@ func (s *Solved) frameDomain() {
 func (s *Solved) peak(density []float64) float64 {
 	const negligible = 0.005
 	peak := s.peakOf(density, negligible)
-	// A log-gas is infinite at a wall, with so much mass there that the rest would lie flat.
-	if s.Fields.Dim == 1 && s.Solution.Report().Equation == "coulomb" {
+	// A gas piles up at a wall, with so much mass there that the rest would lie flat.
+	if s.Solution.Report().Equation == "coulomb" {
 		if bulk := s.peakOf(density, 0.15); 10*bulk < peak {
 			return bulk
 		}

@@ -36,7 +36,7 @@ func statement(name string) *equation {
 	case "coulomb":
 		return &equation{
 			"The equilibrium measure μ of a Coulomb gas in the potential V. Among probability measures that meet the constraints, it minimises",
-			[]string{"E(μ) = ∬ −ln|x − x′| dμ dμ′ + ∫ V dμ"},
+			[]string{"E(μ) = ∬ G(x − x′) dμ dμ′ + ∫ V dμ + T ∫ μ ln μ", "G = −ln|·| or, in three dimensions, 1/|·|"},
 		}
 	}
 	return nil

@@ -133,6 +133,29 @@ func TestStein(t *testing.T) {
 	}
 }
 
+func TestNewton(t *testing.T) {
+	for _, n := range []int{1, 2, 17, 500} {
+		x, field, want := cloud(3, n, false), empty(3, n), 0.0
+		got := new(Newton).Sum(field, x)
+		compare(t, field, func(k, i int) (sum float64) {
+			for j := range n {
+				if j != i {
+					sum += (x[k][i] - x[k][j]) / math.Pow(distance(x, i, j), 3)
+				}
+			}
+			return sum
+		}, 1e-12)
+		for i := range n {
+			for j := range i {
+				want -= 2 / distance(x, i, j)
+			}
+		}
+		if math.Abs(got-want) > 1e-12*float64(n*n) {
+			t.Errorf("the sum for %d points is %.15g, want %.15g", n, got, want)
+		}
+	}
+}
+
 func TestThreadsDoNotMatter(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(0))
 	x := cloud(2, 7100, false)
