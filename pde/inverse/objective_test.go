@@ -8,6 +8,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"github.com/fempde/fempde/internal/audit"
 	"github.com/fempde/fempde/mesh"
 	"github.com/fempde/fempde/pde"
 )
@@ -141,7 +142,9 @@ func TestBlur(t *testing.T) {
 	} {
 		x := pde.PointsOf([]float64{0, 0}, []float64{0.3, 0.2}, []float64{0.52, -0.4})[:c.dim]
 		got := make([]float64, x.Len())
-		blur, _ := blurred(functions(c.dim, c.text)[0].Value, nil, sigma, x, 1e-6, 1)
+		r := &run{Problem: Problem{Blur: sigma, Settings: pde.Settings{Domain: pde.Domain{Dim: c.dim}}}}
+		r.kernel, _ = r.newKernel(audit.Box{}, 0)
+		blur, _ := r.averaged(t.Context(), functions(c.dim, c.text)[0].Value, nil, x, 1e-6, 1)
 		blur(got, x, 0)
 		for i, value := range got {
 			if want := c.want(x[0][i], x[c.dim-1][i]); !(math.Abs(value-want) < 3e-6) {
