@@ -35,6 +35,7 @@ func (r *reader) readParameters(count int) {
 			entry.refuse("%v", err)
 		}
 	}
+	r.cuts = map[string]cut{}
 	r.defineTables(entries) // last, for the ends of a grid may use the others
 	// A parameter in use is checked with the formula that uses it.
 	used := map[string]bool{}

@@ -140,12 +140,26 @@ func (p *Problem) Solve(ctx context.Context) (pde.Solution, error) {
 	if err := cmp.Or(s.Validate(), p.reader.checkRounding(s.Target())); err != nil {
 		return nil, p.Locate(err)
 	}
-	_ = p.reader.outsideGrid() // forget what was read before this solve
 	if p.TimeLimit > 0 {
 		var release context.CancelFunc
 		ctx, release = context.WithTimeout(ctx, p.TimeLimit)
 		defer release()
 	}
+	solution, err := p.solveOnce(ctx)
+	if solution != nil && (p.reader.checked || len(p.reader.cuts) > 0) && ctx.Err() == nil {
+		if err = p.allowForTables(ctx, solution, err); pde.IsRefusal(err) {
+			solution = nil
+		}
+	} else if solution != nil && p.reader.checked && err == nil {
+		solution.Report().Converged, err = false, pde.Overdue(ctx, ctx.Err())
+	}
+	return solution, p.Locate(err)
+}
+
+// solveOnce solves the problem as its formulas and tables state it.
+func (p *Problem) solveOnce(ctx context.Context) (pde.Solution, error) {
+	s := p.Settings()
+	_ = p.reader.outsideGrid() // forget what was read before this solve
 	solution, err := p.model.solve(ctx)
 	err = pde.Overdue(ctx, err)
 	if outside := p.reader.outsideGrid(); outside != nil {
@@ -158,7 +172,7 @@ func (p *Problem) Solve(ctx context.Context) (pde.Solution, error) {
 			err = report.Judge(s.Target(), "it comes from rounding in a formula with a large constant: take the constant out")
 		}
 	}
-	return solution, p.Locate(err)
+	return solution, err
 }
 
 // noteUndefinedExact says why an error against [exact] is missing. The solution

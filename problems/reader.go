@@ -25,6 +25,8 @@ type origin struct {
 	format1 bool
 	// stored says that it was stored with a solution, in any format.
 	stored bool
+	// coarse says that each table that has a coarse twin is to be replaced by that.
+	coarse bool
 }
 
 // reader turns a document into a problem.
@@ -42,6 +44,10 @@ type reader struct {
 	// shape and span are the domain and the time, once they are read.
 	shape mesh.Shape
 	span  pde.Time
+	// cuts holds, by variable, where tables cut the domain that was posed. checked says that a table has a coarse twin.
+	cuts    map[string]cut
+	posed   pde.Domain
+	checked bool
 	// shifts and noises hold what levelling has taken out of the formulas and left in them.
 	shifts []shift
 	noises []noise

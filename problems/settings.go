@@ -33,7 +33,9 @@ func (r *reader) domain() pde.Domain {
 	if table.given() {
 		domain = table.region("plane", "line", "interval", "rectangle", "disc", "polygon", "file")
 	}
-	r.coordinates = []string{"x", "y"}[:domain.Dim]
+	if r.coordinates, r.posed = []string{"x", "y"}[:domain.Dim], domain; r.cutBox(domain) != domain.Box() {
+		return domain.Part(r.cutBox(domain))
+	}
 	return domain
 }
 

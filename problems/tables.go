@@ -113,7 +113,7 @@ func columnNames(over, names value, columns []*table.Part) map[*table.Part]strin
 
 func (r *reader) defineGrid(entry value) error {
 	variables := slices.Concat([]string{"x", "y"}, r.variables(), []string{"t"})
-	entry.table(append([]string{"grid", "columns"}, variables...)...)
+	entry.table(append([]string{"grid", "columns", "coarse", "cut"}, variables...)...)
 	var axes []formula.Axis
 	for _, name := range variables {
 		if ends := entry.get(name); ends.given() {
@@ -131,12 +131,21 @@ func (r *reader) defineGrid(entry value) error {
 		entry.refuse(`give the ends of the grid in one to three variables, as in x = [-4, 4], y = [-3, 3]; or, for a table with a row for each point, columns = ["x", "y", "value"]`)
 	}
 	file := entry.get("grid").tableFile()
+	if coarse := entry.get("coarse"); coarse.given() {
+		if twin := coarse.tableFile(); r.origin.coarse {
+			file = twin
+		}
+		r.checked = true
+	}
 	if file == nil {
 		return nil
 	}
 	axes, values, err := read(entry, file, axes)
 	if err != nil || r.err != nil {
 		return err
+	}
+	if cuts := entry.get("cut"); cuts.given() && cuts.boolean() {
+		r.noteCut(entry, axes)
 	}
 	return r.scope.DefineGrid(entry.node.name, axes, values)
 }

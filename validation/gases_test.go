@@ -16,8 +16,11 @@ const (
 	spherical = "equation = 'coulomb'\ncoulomb = {potential = 'log(1 + x^2 + y^2)'}"
 )
 
+const few = 6
+
 // meanOver returns the mean of a function of a system over a long chain of few particles.
-func meanOver(n int, f func(x pde.Points) float64, source string, set ...string) (mean float64) {
+func meanOver(f func(x pde.Points) float64, source string, set ...string) (mean float64) {
+	const n = few
 	s, _ := sample(parse(source, append(set, "sampler.thin=10")...), validation.SampleOptions{Particles: n, Steps: 200_000, Seed: 1, Reference: solved(source, set...)})
 	for j := range s.Systems {
 		mean += f(s.Frames[0].Slice(j*n, (j+1)*n)) / float64(s.Systems)
@@ -36,7 +39,7 @@ func TestChainsHaveTheExactLawOfFewParticles(t *testing.T) {
 	if testing.Short() {
 		t.Skip()
 	}
-	const n = 6
+	const n = few
 	// By the virial theorem this has the mean 3n/β.
 	virial := func(x pde.Points) float64 {
 		sum := 2 * meanSquare(x)
@@ -54,10 +57,10 @@ func TestChainsHaveTheExactLawOfFewParticles(t *testing.T) {
 		return sum
 	}
 	for name, c := range map[string]struct{ got, want, within float64 }{
-		"cold ball":          {meanOver(n, virial, ball), 3.0 / n, 0.02},
-		"warm ball":          {meanOver(n, virial, ball, "coulomb.temperature=0.5"), 1.5, 0.04},
-		"warm line":          {meanOver(n, meanSquare, wigner, "coulomb.temperature=1"), ((n-1.0)/n + 1) / 2, 0.02},
-		"spherical ensemble": {meanOver(n, height, spherical), 0.5, 0.005},
+		"cold ball":          {meanOver(virial, ball), 3.0 / n, 0.02},
+		"warm ball":          {meanOver(virial, ball, "coulomb.temperature=0.5"), 1.5, 0.04},
+		"warm line":          {meanOver(meanSquare, wigner, "coulomb.temperature=1"), ((n-1.0)/n + 1) / 2, 0.02},
+		"spherical ensemble": {meanOver(height, spherical), 0.5, 0.005},
 	} {
 		if !(math.Abs(c.got-c.want) < c.within) {
 			t.Errorf("%s: the mean is %g, want %g", name, c.got, c.want)

@@ -64,7 +64,7 @@ func (r *Reference) newTarget(ctx context.Context, q request) (t *target, err er
 	if t.law, err = r.law(ctx, q.frame); err != nil {
 		return nil, err
 	}
-	if t.wall, err = wall.Of(t.domain); err != nil {
+	if t.wall, err = wall.Of(r.problem.Domain()); err != nil {
 		return nil, err
 	}
 	var rules [2]*law.Rule

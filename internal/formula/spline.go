@@ -67,6 +67,12 @@ func (s *Scope) DefineGrid(name string, axes []Axis, values []float64) error {
 	return s.define(name, &parameter{node: e.node})
 }
 
+// HasGrid reports whether e reads a table.
+func (e Expr) HasGrid() (has bool) {
+	e.walk(func(n *node) { has = has || n.op == opSpline })
+	return has
+}
+
 // splineAt returns the spline at an argument for each of its axes.
 func (g *graph) splineAt(sp *spline, arguments []*node) *node {
 	arguments = append(arguments, nil, nil)

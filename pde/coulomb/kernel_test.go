@@ -38,7 +38,7 @@ func TestExteriorEnergy(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	n := &nodal{chart: chart{Mesh: m}, disc: disc, load: make([]float64, m.NumVertices())}
+	n := &nodal{sites: sites{gas: new(gas)}, chart: chart{Mesh: m}, disc: disc, flux: make([]float64, m.NumVertices())}
 	n.at = n.chart.vertices()
 	builder, u, product := solvers.NewBuilder(len(n.at), len(n.at)), make([]float64, len(n.at)), make([]float64, len(n.at))
 	n.addExterior(builder)

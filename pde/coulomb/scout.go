@@ -59,8 +59,6 @@ func (n *nodal) adapt(wells []well) (discretisation, error) {
 		return c < 0 || !n.central(at) || n.chart.Diameter(int(c)) >= w.width
 	})
 	var unfollowed []well
-	if len(missed) > 0 {
-	}
 	if len(missed) == 0 && !escapes && !n.strayed() {
 		if next, err := n.lighten(parts); next != nil || err != nil {
 			return next, err

@@ -25,6 +25,7 @@ type commands struct {
 	List     listCommand     `cmd:"" help:"Name the built-in problems."`
 	Init     initCommand     `cmd:"" help:"Print a built-in problem, to copy and edit."`
 	Solve    solveCommand    `cmd:"" help:"Solve a problem to its tolerance."`
+	Show     showCommand     `cmd:"" help:"Print an earlier solve again, and draw its pictures."`
 	Eval     evalCommand     `cmd:"" help:"Evaluate a solved problem at your points, or on a grid."`
 	Sample   sampleCommand   `cmd:"" help:"Run the particle method of a problem, or draw from its solution."`
 	Validate validateCommand `cmd:"" help:"Tell whether samples agree with the solution of a problem."`

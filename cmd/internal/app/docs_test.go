@@ -78,6 +78,7 @@ func (p page) script(numpy bool) string {
 			fmt.Fprintf(&shell, "fempde solve block%d.toml --no-plots\n", k)
 		case b.language == "sh":
 			shell.WriteString(b.code)
+		case b.language == "python" && strings.Contains(b.code, "fempde."): // the Python package's own tests run these
 		case b.language == "python" && strings.HasPrefix(first, "import ") && numpy:
 			fmt.Fprintf(&files, "-- block%d.py --\n%s", k, b.code)
 			fmt.Fprintf(&shell, "python3 block%d.py\n", k)

@@ -68,6 +68,12 @@ func (f limitFlags) timeLimit() time.Duration {
 	return max(1, time.Duration(min(*f.TimeLimit, longest)*float64(time.Second)))
 }
 
+// viewFlags belongs in every command that shows a solution.
+type viewFlags struct {
+	All bool `help:"Print every number of every frame."`
+	Log bool `help:"Draw densities on a logarithmic scale."`
+}
+
 // outputFlags belongs in every command that writes.
 type outputFlags struct {
 	Output     string   `short:"o" placeholder:"DIR" help:"The folder for the results (default: out/NAME)."`
@@ -115,8 +121,13 @@ func (f *outputFlags) deliver(s *session, folder *output.Folder, document []byte
 	for _, notice := range folder.Notices {
 		s.say(notice)
 	}
+	return f.print(s, document, fmt.Sprintf("%s\nResults are in %s\n", table, output.Printable(folder.Dir)))
+}
+
+// print prints the document or the text.
+func (f *outputFlags) print(s *session, document []byte, text string) error {
 	if !f.JSON {
-		document = fmt.Appendf(nil, "%s%s\nResults are in %s\n", s.readText(), table, output.Printable(folder.Dir))
+		document = []byte(s.readText() + text)
 	}
 	_, err := s.stdout.Write(document)
 	return err

@@ -2,6 +2,7 @@ package app
 
 import (
 	"fmt"
+	"os"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -12,14 +13,14 @@ import (
 )
 
 // progress returns a function to tell of a stage and the share of it that is
-// done, and one to call when the work is over. On a terminal, a line of progress shows from
+// done, and one to call when the work is over. On a terminal, or if FEMPDE_PROGRESS is set, a line of progress shows from
 // the first second until then.
 func (s *session) progress() (tell func(stage string, done float64), finish func()) {
 	type news struct {
 		stage string
 		done  float64
 	}
-	if s.screen == nil || !term.IsTerminal(int(s.screen.Fd())) {
+	if s.screen == nil || !term.IsTerminal(int(s.screen.Fd())) && os.Getenv("FEMPDE_PROGRESS") == "" {
 		return func(string, float64) {}, func() {}
 	}
 	var latest atomic.Pointer[news]

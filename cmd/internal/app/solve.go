@@ -22,6 +22,7 @@ const solutionFile = "solution.npz"
 type solveCommand struct {
 	problemFlags
 	limitFlags
+	viewFlags
 	outputFlags
 }
 
@@ -90,7 +91,7 @@ func (c *solveCommand) write(s *session, folder *output.Folder, p *problems.Prob
 	if err != nil {
 		return err
 	}
-	page := s.solvePage(p, solution.Report(), miss)
+	page := s.solvePage(p, solution.Report(), miss, c.All)
 	if err := c.addFields(s, folder, p, solution, &page); err != nil {
 		return err
 	}
@@ -163,7 +164,7 @@ func addAnimation(folder *output.Folder, frames []report.Frame) {
 }
 
 // solvePage returns the report of a solve, without its pictures.
-func (s *session) solvePage(p *problems.Problem, r *pde.Report, miss *pde.ToleranceError) report.Page {
+func (s *session) solvePage(p *problems.Problem, r *pde.Report, miss *pde.ToleranceError, all bool) report.Page {
 	page := s.page(p, p.Equation)
 	cost := fmt.Sprintf("with %d unknowns in %.2g s", r.Unknowns, r.Seconds.Total)
 	switch page.Good = miss == nil; {

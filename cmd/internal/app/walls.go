@@ -26,7 +26,7 @@ func exitsOf(p *problems.Problem) []fokkerplanck.Exit {
 
 // describeWalls returns the line that names the condition on each wall. The whole space has none, unless it has exits.
 func describeWalls(p *problems.Problem) (lines []string) {
-	domain, exits := p.Settings().Domain, exitsOf(p)
+	domain, exits := p.Domain(), exitsOf(p)
 	if domain.Shape == nil && exits == nil {
 		return nil
 	}
@@ -59,7 +59,7 @@ func exitCondition(exit fokkerplanck.Exit) string { return "exit " + exit.Name }
 
 // placeOf names a side of a box, and tells whether it stands for an infinite end. Any other side has no name.
 func placeOf(p *problems.Problem, m *mesh.Mesh, side mesh.Side) (place string, infinite bool) {
-	domain := p.Settings().Domain
+	domain := p.Domain()
 	if !domain.IsBox() {
 		return "", false
 	}
