@@ -140,7 +140,7 @@ def validate(
     """Tells whether samples agree with a problem's solution, and prints why if they do not.
 
     The samples are an array, named arrays, an ArviZ InferenceData, files, or a list of chains. Without any, the
-    built-in method is validated. `weights`, `log_weights` and `times` are arrays, or the names of some among the samples.
+    built-in method is validated. `weights`, `log_weights` and `times` are arrays, or names among the samples.
     """
     if hasattr(samples, "posterior") or hasattr(samples, "data_vars"):
         samples, columns = draws(getattr(samples, "posterior", samples), columns), None
