@@ -86,7 +86,7 @@ func steinPotential(table value) formula.Expr {
 	potential := entry.expr(table.r.spaceTime()...)
 	if table.get("minorant").given() {
 		entry.noteRounding(potential, asPotential)
-		return potential
+		return table.r.steepened(potential, asPotential)
 	}
 	return entry.levelled(potential, use{exponent: -1, shifts: []string{"free_energy"}})
 }

@@ -18,17 +18,14 @@ func readLangevin(r *reader) model {
 	if table.get("projection").word("conditional", "gradient") == "gradient" {
 		p.Projection = langevin.Gradient
 	}
-	if domain := r.root.get("domain"); domain.given() {
-		if r.domain(); r.posed.Shape != nil {
-			domain.refuse("the domain is the product of the marginals' whole spaces: remove this table")
-		}
+	if domain := r.root.get("domain"); domain.given() && r.domain().Shape != nil {
+		domain.refuse("the domain is the product of the marginals' whole spaces: remove this table")
 	}
-	r.posed = pde.Domain{}
 	p.Marginals = r.marginals(table, p.Dimension)
 	p.Settings = r.dynamics(pde.Domain{Dim: len(r.coordinates)})
 	if cost := table.get("cost"); cost.given() {
 		var e formula.Expr
-		e, p.CostOffset = cost.level(r.continued(cost.expr(r.coordinates...), false),
+		e, p.CostOffset = cost.level(cost.expr(r.coordinates...),
 			use{exponent: -1 / cmp.Or(math.Abs(p.Epsilon), 1), shifts: []string{"optimal_cost", "optimal_energy", "cost", "energy"}})
 		p.Cost = r.function(e)
 	}
@@ -62,7 +59,7 @@ func (r *reader) marginals(table value, dimension int) (marginals []langevin.Mar
 	}
 	for k, item := range items {
 		own := r.coordinates[k*dimension : (k+1)*dimension]
-		marginals = append(marginals, langevin.Marginal{Potential: r.functionOf(own, item.levelled(r.continued(item.expr(own...), true), asPotential))})
+		marginals = append(marginals, langevin.Marginal{Potential: r.functionOf(own, item.levelled(item.expr(own...), asPotential))})
 	}
 	return marginals
 }

@@ -51,7 +51,7 @@ type noise struct {
 // level returns e without its large constant, if it has one, and that constant at the start.
 func (v value) level(e formula.Expr, u use) (levelled formula.Expr, constant float64) {
 	r := v.r
-	if r.err != nil || r.origin.format1 || r.usesMeans(e) {
+	if e = r.steepened(e, u); r.err != nil || r.origin.format1 || r.usesMeans(e) {
 		return e, 0
 	}
 	varying, offset := e.Split(r.coordinates...)

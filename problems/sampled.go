@@ -1,11 +1,13 @@
 package problems
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/fempde/fempde/internal/formula"
 	"github.com/fempde/fempde/internal/missed"
@@ -59,18 +61,35 @@ func (r *reader) cutBox(domain pde.Domain) mesh.Box {
 	return box
 }
 
-// continued returns a formula that keeps, beyond the tables' box, the value at its edge. If it is a potential, it rises
-// steeply from there. That serves an equation that has no walls.
-func (r *reader) continued(e formula.Expr, potential bool) formula.Expr {
+// wallFree reports whether the equation needs the whole space, so that tables must be continued beyond their boxes.
+func (r *reader) wallFree() bool {
+	if r.equation.name != "svgd" {
+		return r.equation.name == "projected-langevin"
+	}
+	kernel := r.root.get("svgd").get("kernel")
+	return kernel.given() && kernel.node.text != "local"
+}
+
+// defineContinued defines a table that keeps, beyond its box, the value at its edge.
+func (r *reader) defineContinued(name string, axes []formula.Axis, values []float64) error {
+	var nearest []string
+	for _, axis := range axes {
+		nearest = append(nearest, fmt.Sprintf("min(max(%s, %v), %v)", axis.Variable, axis.Lo, axis.Hi))
+	}
+	table := "table_of_" + name
+	return cmp.Or(r.scope.DefineGrid(table, axes, values), r.scope.Define(name, table+"("+strings.Join(nearest, ", ")+")"))
+}
+
+// steepened returns a potential or a log-density whose density falls fast beyond the box of the tables that it reads.
+func (r *reader) steepened(e formula.Expr, u use) formula.Expr {
+	if r.err != nil || len(r.cuts) == 0 || !r.wallFree() || !e.HasGrid() {
+		return e
+	}
 	for _, name := range slices.Sorted(maps.Keys(r.cuts)) {
-		if r.err != nil || !e.Uses(name) || !e.HasGrid() {
-			continue
-		}
-		own := r.cuts[name]
-		nearest, _ := r.scope.Parse(fmt.Sprintf("min(max(%s, %v), %v)", name, own.lo, own.hi))
-		beyond := r.scope.Variable(name).Sub(nearest).Mul(r.scope.Number(20 / (own.hi - own.lo)))
-		if e = e.Substitute(name, nearest); potential {
-			e = e.Add(beyond.Mul(beyond)).Add(beyond.Abs())
+		if own := r.cuts[name]; e.Uses(name) {
+			const steepness = 20 // over the box's width
+			beyond, _ := r.scope.Parse(fmt.Sprintf("%v*max(0, %s - (%v), (%v) - %[2]s)", steepness/(own.hi-own.lo), name, own.hi, own.lo))
+			e = e.Sub(beyond.Mul(beyond).Add(beyond).Mul(r.scope.Number(1 / u.exponent)))
 		}
 	}
 	return e
@@ -78,7 +97,7 @@ func (r *reader) continued(e formula.Expr, potential bool) formula.Expr {
 
 // Domain returns the domain as it was posed. That of [Problem.Settings] ends at the box of any table that cuts it.
 func (p *Problem) Domain() pde.Domain {
-	if len(p.reader.cuts) > 0 && p.reader.posed.Dim > 0 {
+	if p.reader.posed.Dim > 0 {
 		return p.reader.posed
 	}
 	return p.Settings().Domain

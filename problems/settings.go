@@ -33,7 +33,8 @@ func (r *reader) domain() pde.Domain {
 	if table.given() {
 		domain = table.region("plane", "line", "interval", "rectangle", "disc", "polygon", "file")
 	}
-	if r.coordinates, r.posed = []string{"x", "y"}[:domain.Dim], domain; r.cutBox(domain) != domain.Box() {
+	if r.coordinates = []string{"x", "y"}[:domain.Dim]; r.cutBox(domain) != domain.Box() && !r.wallFree() {
+		r.posed = domain
 		return domain.Part(r.cutBox(domain))
 	}
 	return domain

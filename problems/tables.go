@@ -145,7 +145,9 @@ func (r *reader) defineGrid(entry value) error {
 		return err
 	}
 	if cuts := entry.get("cut"); cuts.given() && cuts.boolean() {
-		r.noteCut(entry, axes)
+		if r.noteCut(entry, axes); r.wallFree() {
+			return r.defineContinued(entry.node.name, axes, values)
+		}
 	}
 	return r.scope.DefineGrid(entry.node.name, axes, values)
 }

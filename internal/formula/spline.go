@@ -68,9 +68,17 @@ func (s *Scope) DefineGrid(name string, axes []Axis, values []float64) error {
 }
 
 // HasGrid reports whether e reads a table.
-func (e Expr) HasGrid() (has bool) {
-	e.walk(func(n *node) { has = has || n.op == opSpline })
-	return has
+func (e Expr) HasGrid() bool {
+	seen := map[*node]bool{nil: true}
+	var reads func(n *node) bool
+	reads = func(n *node) bool {
+		if seen[n] {
+			return false
+		}
+		seen[n] = true
+		return n.op == opSpline || reads(n.a) || reads(n.b) || reads(n.c)
+	}
+	return reads(e.node)
 }
 
 // splineAt returns the spline at an argument for each of its axes.

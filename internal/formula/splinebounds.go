@@ -177,7 +177,8 @@ func (sp *spline) bound(m *taylor.Model, g *taylor.Algebra, arguments []*taylor.
 		first[k], last[k], centre[k] = cell(a.Lo), cell(a.Hi)+splineDegree, min(max(taylor.Centre(a), axis.Lo), axis.Hi)
 		inside[k], farthest = a, farthest+last[k]
 	}
-	if order != (orders{}) {
+	axis := slices.Index(order[:], 1)
+	if order != (orders{}) && (axis < 0 || order != along(axis)) {
 		g.Range(m, math.Inf(-1), math.Inf(1), inside[:n]...)
 		return
 	}
@@ -185,6 +186,19 @@ func (sp *spline) bound(m *taylor.Model, g *taylor.Algebra, arguments []*taylor.
 	h := p.over(make([]float64, 0, 32), first, last)
 	lo, hi := -h[1], h[0]
 	difference := func(axes ...int) float64 { return h[slices.Index(p.differences, along(axes...))] }
+	if axis >= 0 {
+		// A slope strays from that at the centre by the second derivatives there, and by the bounds on the third.
+		reach := func(k int) float64 { return max(inside[k].Hi-centre[k], centre[k]-inside[k].Lo) }
+		slope, stray := sp.derivative(centre[:], axis), 0x1p-44*max(-lo, hi)/step[axis]
+		for j := range n {
+			stray += math.Abs(sp.derivative(centre[:], axis, j)) * reach(j)
+			for k := range n {
+				stray += difference(axis, j, k) / (step[axis] * step[j] * step[k]) * reach(j) * reach(k) / 2
+			}
+		}
+		g.Range(m, slope-stray, slope+stray, inside[:n]...)
+		return
+	}
 	// Just outside the grid the end pieces go on, and leave the hull by a little.
 	margin := 2 * MaxGridAxes * slack * (hi - lo)
 	patch := taylor.Patch{Lo: lo - margin, Hi: hi + margin, Value: sp.derivative(centre[:])}

@@ -80,6 +80,25 @@ def test_its_box_is_no_wall():
     assert walled.value("observables.f") == pytest.approx([math.sqrt(2 / math.pi)], abs=1e-4)
 
 
+@pytest.mark.parametrize(
+    ("equation", "key", "path"),
+    [
+        (
+            {"svgd": {"log_initial": "-(x + 1)^2", "kernel": "rbf", "bandwidth": 1}, "domain.shape": "line"},
+            "potential",
+            "kl",
+        ),
+        ({"projected-langevin": {"marginals": ["0", "y^2/2"], "cost": "-x*y", "epsilon": 1}}, "marginals.0", "cost"),
+    ],
+)
+def test_it_serves_equations_that_have_no_walls(equation, key, path):
+    name = next(iter(equation))
+    problem = {"equation": name, "time.end": 1, **equation}
+    got = fempde.solve(problem, set={f"{name}.{key}": fempde.Function(np.cosh, x=(-6, 6))})
+    want = fempde.solve(problem, set={f"{name}.{key}": "cosh(x)"})
+    assert np.all(np.abs(got.value(path) - want.value(path)) <= got.error(path) + want.error(path))
+
+
 def test_a_fault_comes_with_its_point():
     with pytest.raises(fempde.InputError, match=r"ValueError at x = -0\.\d+") as raised:
         fempde.solve(still(fempde.Function(math.log, x=(-1, 2))))
