@@ -118,7 +118,7 @@ type Report struct {
 	Converged bool
 	// HasErrors is false on a fixed mesh, where nothing is estimated.
 	HasErrors bool
-	// Discretisation names the method, for an equation that has several.
+	// Discretisation names the method.
 	Discretisation string
 	// Unknowns is the size of the largest discretisation used.
 	Unknowns int

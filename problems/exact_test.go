@@ -4,19 +4,20 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/fempde/fempde/pde"
 	"github.com/fempde/fempde/problems"
 )
 
-func TestAnUndefinedExactFieldIsNamed(t *testing.T) {
-	p, err := problems.Load("two-modes", problems.Options{Set: []string{"time.end=0", "exact.velocity=[sqrt(x)]"}})
-	if err != nil {
-		t.Fatal(err)
-	}
-	solution, err := p.Solve(t.Context())
-	if err != nil {
-		t.Fatal(err)
-	}
-	if notes := strings.Join(solution.Report().Notes, " "); !strings.Contains(notes, "exact.velocity is undefined") {
-		t.Errorf("the notes are %q", notes)
+func TestAnExactFieldIsRefusedOnlyIfUndefinedOnTheMass(t *testing.T) {
+	for velocity, refused := range map[string]bool{"sqrt(x)": true, "sqrt(x + 25)": false} {
+		p, err := problems.Load("two-modes", problems.Options{Set: []string{"time.end=0", "exact.velocity=[" + velocity + "]"}})
+		if err != nil {
+			t.Fatal(err)
+		}
+		tolerance := p.Settings().Tolerance
+		_, err = p.Solve(t.Context())
+		if refused != (err != nil) || refused && !(pde.IsRefusal(err) && strings.Contains(err.Error(), "exact.velocity")) || p.Settings().Tolerance != tolerance {
+			t.Errorf("%s: %v, with the tolerance left at %g", velocity, err, p.Settings().Tolerance)
+		}
 	}
 }

@@ -25,19 +25,22 @@ func (v value) expr(allowed ...string) formula.Expr {
 	}
 	for _, name := range e.Variables() {
 		if !slices.Contains(allowed, name) {
-			v.refuse("%s", misplaced(name, allowed))
+			v.refuse("%s", v.r.misplaced(name, allowed))
 			return zero
 		}
+		v.r.usesY = v.r.usesY || name == "y"
 	}
 	return e
 }
 
-func misplaced(name string, allowed []string) string {
+func (r *reader) misplaced(name string, allowed []string) string {
 	switch {
 	case name == particles:
 		return "particles has a value only when sampling: to solve, also give it one under [parameters]"
 	case len(allowed) == 0:
 		return "this must be a number, but its formula depends on " + name
+	case name == "y" && len(r.coordinates) == 1:
+		return "the formula depends on y" + r.shapeAdvice()
 	}
 	return "the formula depends on " + name + ", but here it may depend only on " + strings.Join(allowed, ", ")
 }
@@ -55,7 +58,7 @@ func (v value) exprs(allowed ...string) []formula.Expr {
 func (v value) vector(allowed ...string) []formula.Expr {
 	exprs := v.exprs(allowed...)
 	if dim := len(v.r.coordinates); len(exprs) != dim {
-		v.refuse("give one formula for each coordinate: %d, not %d", dim, len(exprs))
+		v.refuse("give one formula for each coordinate: %d, not %d%s", dim, len(exprs), v.r.shapeAdvice())
 		return slices.Repeat([]formula.Expr{v.r.scope.Number(0)}, dim)
 	}
 	return exprs

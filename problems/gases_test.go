@@ -55,6 +55,8 @@ func TestGasesWithKnownAnswers(t *testing.T) {
 		"warm shift":     {gas(square, "potential = 'x^2 + y^2'; temperature = 0.001"+shifted), numbers{"excess_energy": 0.25, "multipliers.0": 1, "observables.square": 0.751}},
 		"warm pair":      {gas(square, "potential = 'x^2 + y^2'; temperature = 0.2; constraint = [{pair = 'dx^2 + dy^2', at_least = 2}]"), numbers{"multipliers.0": 0.15, "observables.square": 1}},
 		"warm tails":     {gas(steadyLine+"observables.u = '1/(1 + x^2)'", "potential = '1.5*log(1 + x^2)'; temperature = 0.5"), numbers{"energy": math.Ln2 - 0.5*math.Log(math.Pi), "observables.u": 0.5}},
+		// Allez, Bouchaud and Guionnet's density, by parabolic cylinder functions.
+		"warm Hermite": {gas(steadyLine, "potential = 'x^2/8'; temperature = 0.25"), numbers{"energy": -0.4736760586}},
 		// These two are from shooting on the radial equation.
 		"warm ball": {gas("", ball+"; temperature = 0.1"), numbers{"energy": 1.622072463}},
 		"warm wall": {gas("domain = {shape = 'disc', radius = 0.7}", "potential = 'x^2 + y^2'; temperature = 0.1"), numbers{"energy": 0.773944651}},

@@ -13,7 +13,6 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
-	"math"
 	"path/filepath"
 	"strings"
 	"time"
@@ -145,6 +144,9 @@ func (p *Problem) Solve(ctx context.Context) (pde.Solution, error) {
 		ctx, release = context.WithTimeout(ctx, p.TimeLimit)
 		defer release()
 	}
+	if err := p.checkExact(ctx); err != nil {
+		return nil, p.Locate(err)
+	}
 	solution, err := p.solveOnce(ctx)
 	if solution != nil && (p.reader.checked || len(p.reader.cuts) > 0) && ctx.Err() == nil {
 		if err = p.allowForTables(ctx, solution, err); pde.IsRefusal(err) {
@@ -153,7 +155,7 @@ func (p *Problem) Solve(ctx context.Context) (pde.Solution, error) {
 	} else if solution != nil && p.reader.checked && err == nil {
 		solution.Report().Converged, err = false, pde.Overdue(ctx, ctx.Err())
 	}
-	return solution, p.Locate(err)
+	return solution, p.Locate(p.reader.blameShape(err, s.Domain))
 }
 
 // solveOnce solves the problem as its formulas and tables state it.
@@ -167,26 +169,14 @@ func (p *Problem) solveOnce(ctx context.Context) (pde.Solution, error) {
 	}
 	if solution != nil {
 		report := solution.Report()
-		noteUndefinedExact(report)
+		if err := undefinedExact(report); err != nil {
+			report.Notes = append(report.Notes, err.Error()+".") // the solution itself is sound
+		}
 		if p.reader.addConstants(report); p.reader.shifts != nil && err == nil {
 			err = report.Judge(s.Target(), "it comes from rounding in a formula with a large constant: take the constant out")
 		}
 	}
 	return solution, err
-}
-
-// noteUndefinedExact says why an error against [exact] is missing. The solution
-// itself is sound, and is kept.
-func noteUndefinedExact(report *pde.Report) {
-	for _, frame := range report.Frames {
-		for _, q := range frame.Quantities {
-			if q.Group == pde.ExactErrors && math.IsNaN(q.Value) {
-				report.Notes = append(report.Notes, fmt.Sprintf(
-					"At t = %g, exact.%s is undefined, or is no density, where the solution has mass: check its formula.", frame.Time, q.Name))
-				return
-			}
-		}
-	}
 }
 
 // Locate adds the file and line to a [*pde.InputError] about this problem, and

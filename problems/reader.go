@@ -37,6 +37,8 @@ type reader struct {
 	scope    *formula.Scope
 	// coordinates names the axes. Reading the domain sets it.
 	coordinates []string
+	// usesY says that some formula has the second of them.
+	usesY bool
 	// means names the parameters that are means.
 	means []string
 	// readings says what was taken from each table.

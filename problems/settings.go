@@ -49,6 +49,7 @@ func (v value) region(shapes ...string) pde.Domain {
 	}
 	domain := pde.Plane()
 	word := name.word(shapes...)
+	v.checkShapeKeys(word, shapes)
 	switch word {
 	case "plane":
 	case "line":
@@ -245,6 +246,9 @@ func (r *reader) probes() pde.Points {
 	}
 	points := make([][]float64, len(items))
 	for i, item := range items {
+		if n := len(item.items()); n != dim && n == 3-dim {
+			item.refuse("give one number for each coordinate: %d, not %d%s", dim, n, r.shapeAdvice())
+		}
 		points[i] = item.tuple(dim)
 	}
 	return pde.PointsOf(points...)

@@ -252,6 +252,8 @@ func (r *reader) advise(name string, known []string) string {
 	switch {
 	case slices.Contains(topKeys(), name):
 		return "it belongs at the top of the file, before the first [table]"
+	case name == "shape":
+		return "it belongs under [domain]"
 	case r.root.get("parameters").get(name).given():
 		return "did you mean parameters." + name + "?"
 	}

@@ -2,8 +2,8 @@ package output
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"unicode"
 
@@ -14,7 +14,7 @@ import (
 func LaTeXDocument(tables string) string {
 	var w strings.Builder
 	w.WriteString(`\documentclass{article}
-\usepackage{graphicx}
+\usepackage{booktabs,graphicx,siunitx}
 % A table that is wider than the page is shrunk.
 \newsavebox{\held}
 \newenvironment{fitted}{\begin{lrbox}{\held}}{\end{lrbox}%
@@ -31,45 +31,68 @@ func LaTeXDocument(tables string) string {
 	return w.String() + "\\begin{document}\n" + tables + "\n\\end{document}\n"
 }
 
-// LaTeX returns the table under a heading, as tabular environments that need no
-// package. A tabular cannot break across pages, so a long table becomes several.
+// LaTeX returns the table under a heading, with the rules of booktabs. Columns of numbers are
+// siunitx's. A tabular cannot break across pages, so a long table becomes several.
 func (t Table) LaTeX(heading string) string {
 	const pageRows = 40
+	columns := make([]string, len(t.Header))
+	for j := range columns {
+		columns[j] = t.latexColumn(j)
+	}
 	var w strings.Builder
-	row := func(cells []string) {
-		escaped := make([]string, len(cells))
+	row := func(cells []string, numbers bool) {
+		set := make([]string, len(cells))
 		for j, cell := range cells {
-			escaped[j] = latexText(cell)
+			// The braces also keep a leading [ or * from being read as part of the last \\.
+			if set[j] = "{" + latexText(cell) + "}"; numbers && columns[j] != "l" && latexNumber.MatchString(cell) {
+				set[j] = cell
+			}
 		}
-		// The braces keep a leading [ or * from being read as part of the last \\.
-		fmt.Fprintf(&w, "{}%s \\\\\n", strings.Join(escaped, " & "))
+		fmt.Fprintf(&w, "%s \\\\\n", strings.Join(set, " & "))
 	}
 	title := heading
 	for rows := range slices.Chunk(t.Rows, pageRows) {
 		fmt.Fprintf(&w, "\n\\begin{center}\n{}%s\\par\\nopagebreak\\smallskip\n\\begin{fitted}\n", latexText(title))
-		fmt.Fprintf(&w, "\\begin{tabular}{%s}\n\\hline\n", strings.Repeat("r", len(t.Header)))
-		row(t.Header)
-		w.WriteString("\\hline\n")
+		fmt.Fprintf(&w, "\\begin{tabular}{%s}\n\\toprule\n", strings.Join(columns, " "))
+		row(t.Header, false)
+		w.WriteString("\\midrule\n")
 		for _, cells := range rows {
-			row(cells)
+			row(cells, true)
 		}
-		w.WriteString("\\hline\n\\end{tabular}\n\\end{fitted}\n\\end{center}\n")
+		w.WriteString("\\bottomrule\n\\end{tabular}\n\\end{fitted}\n\\end{center}\n")
 		title = heading + " (continued)"
 	}
 	return w.String()
 }
 
-// latexText sets the numbers in a phrase as mathematics, and the rest as text.
+// latexNumber matches a number's sign and whole part, its decimals and its exponent.
+var latexNumber = regexp.MustCompile(`^(-?)(\d+)(?:\.(\d+))?(?:e([-+]?)0*(\d+))?$`)
+
+// latexColumn aligns column j on its decimal points if it holds only numbers and gaps.
+func (t Table) latexColumn(j int) string {
+	var widths [5]int
+	for _, row := range t.Rows {
+		parts := latexNumber.FindStringSubmatch(row[j])
+		if parts == nil && row[j] != "" {
+			return "l"
+		}
+		for k := 1; k < len(parts); k++ {
+			widths[k-1] = max(widths[k-1], len(parts[k]))
+		}
+	}
+	format := fmt.Sprintf("%s%d.%d", strings.Repeat("-", widths[0]), max(1, widths[1]), widths[2])
+	if widths[4] > 0 {
+		format += fmt.Sprint("e-", widths[4])
+	}
+	return "S[table-format=" + format + "]"
+}
+
+// latexText sets the numbers in a phrase as such, and the rest as text.
 func latexText(phrase string) string {
 	words := strings.Fields(phrase)
 	for i, word := range words {
-		if _, err := strconv.ParseFloat(word, 64); err != nil || strings.Trim(word, "0123456789.e+-") != "" {
-			words[i] = latexWord(Printable(word))
-		} else if mantissa, exponent, ok := strings.Cut(word, "e"); ok {
-			power, _ := strconv.Atoi(exponent) // it is part of a valid number
-			words[i] = fmt.Sprintf(`$%s\times10^{%d}$`, mantissa, power)
-		} else {
-			words[i] = "$" + word + "$"
+		if words[i] = latexWord(Printable(word)); latexNumber.MatchString(word) {
+			words[i] = `\num{` + word + "}"
 		}
 	}
 	return strings.Join(words, " ")

@@ -216,7 +216,7 @@ func TestTextStaysText(t *testing.T) {
 	if err := table.WriteCSV(&csv); err != nil || csv.String() != "a_b,v\n'=\\x{1}%,-1.5e-03\n" {
 		t.Errorf("CSV: %q, %v", &csv, err)
 	}
-	if want := `=\textbackslash{}x\{1\}\% & $-1.5\times10^{-3}$ \\`; !strings.Contains(table.LaTeX(""), want) {
+	if want := `{=\textbackslash{}x\{1\}\%} & -1.5e-03 \\`; !strings.Contains(table.LaTeX(""), want) || !strings.Contains(table.LaTeX(""), "{l S[table-format=-1.1e-1]}") {
 		t.Errorf("LaTeX: %s", table.LaTeX(""))
 	}
 	if got, want := latexText("σ²µ₁ é 𝜏≤1 温度"), `$\sigma$\textsuperscript{2}$\mu$\textsubscript{1} \'{e} $\tau$$\leq$1 温度`; got != want {

@@ -98,6 +98,7 @@ func (w *warm) read() (*reading, error) {
 	if err != nil {
 		return nil, err
 	}
+	r.method = "elements of high degree for the Poisson–Boltzmann equation"
 	r.unknowns, r.complementarity, r.peak, r.selfChecked = len(w.u), w.residual, math.Exp(floats.Max(w.exponent)), true
 	r.errorBound = w.details.pairError(w.terms, r, w.lattice.spacing)
 	if w.lower != nil {
@@ -128,7 +129,7 @@ func (w *warm) estimate(r *reading, open []bool) {
 		misplaced[k] = w.mass[k] * math.Abs(misplaced[k]) * 2 / w.temperature / gain
 		w.scores[c], densities[c] = w.scores[c]+misplaced[k], max(densities[c], misplaced[k]/w.volume[k])
 	}
-	r.errorBound += floats.Sum(w.scores) / gain
+	r.errorBound += floats.Sum(w.scores)/gain + w.reflected()
 	// compare scores the integrals of a function, and returns what lies so far out that more may lie beyond the mesh.
 	outer := norm(w.at[farthest(w.at, w.background.centre)]-w.background.centre) / 30
 	compare := func(f pde.Func, scale float64) (tail float64) {

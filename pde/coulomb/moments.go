@@ -35,7 +35,8 @@ func (d *droplet) read() (*reading, error) {
 			return nil, errNoDroplet
 		}
 	}
-	r := &reading{robin: d.robin, mass: flux + floats.Sum(d.outcome.mass), unknowns: len(d.front.at), gain: 16, safetyFactor: 0.35}
+	r := &reading{method: "linear elements for the obstacle problem, and boundary elements on the support's edge",
+		robin: d.robin, mass: flux + floats.Sum(d.outcome.mass), unknowns: len(d.front.at), gain: 16, safetyFactor: 0.35}
 	if !(math.Abs(r.mass-1) < 1e-9) {
 		return nil, errNoDroplet // its equation was lost among those of the constraints
 	}

@@ -37,6 +37,7 @@ type reading struct {
 	// peak is the largest density, or zero if that is not known to be finite.
 	peak     float64
 	unknowns int
+	method   string
 
 	// errorBound is a relative error that every number may have, and the next three those of
 	// single numbers. They are what the level knows of itself, without a coarser one.

@@ -305,7 +305,7 @@ func screen(d discretisation, bare []float64) ([]float64, error) {
 // readSites returns the numbers that a discretisation's masses give directly.
 func readSites(d discretisation, gap gapFunc, mean sampler) (*reading, error) {
 	s := d.base()
-	r := &reading{energy: s.energy(), robin: s.robin, unknowns: len(s.at), mass: floats.Sum(s.mass)}
+	r := &reading{method: "cells of constant density", energy: s.energy(), robin: s.robin, unknowns: len(s.at), mass: floats.Sum(s.mass)}
 	r.multipliers = fieldOf(d).multipliers(gap, s.places(400))
 	for i := range s.terms {
 		r.statistics = append(r.statistics, s.statistic(i))

@@ -82,7 +82,7 @@ func (r *run) solution(a *attempt) (*Solution, error) {
 	diagnose("", "mass", a.reading.mass)
 	diagnose("", "complementarity", a.reading.complementarity)
 	report := &pde.Report{
-		Equation: "coulomb", HasErrors: !r.Mesh.Fixed(), Unknowns: a.reading.unknowns,
+		Equation: "coulomb", HasErrors: !r.Mesh.Fixed(), Unknowns: a.reading.unknowns, Discretisation: a.reading.method,
 		Results: a.numbers[:a.frameStart], Notes: []string{r.convention()},
 	}
 	report.NoteUnaudited(r.Potential.Value)

@@ -162,7 +162,8 @@ func (s *spectral) gapAt(zs []point) []float64 {
 
 func (s *spectral) read() (*reading, error) {
 	r := &reading{
-		robin: s.robin, alpha: s.alpha, dual: s.dual, statistics: s.statistics, unknowns: s.size(), mass: floats.Sum(s.mass),
+		method: "spectral elements on the cuts",
+		robin:  s.robin, alpha: s.alpha, dual: s.dual, statistics: s.statistics, unknowns: s.size(), mass: floats.Sum(s.mass),
 		multipliers: s.multipliers(s.gapAt, s.scout.places(400)), gain: 10, safetyFactor: 0.5, selfChecked: true,
 	}
 	r.energy = (s.robin + floats.Dot(s.potential, s.mass) + floats.Dot(s.alpha, s.statistics)) / 2

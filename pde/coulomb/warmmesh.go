@@ -57,6 +57,9 @@ func (g *gas) firstWarm(wells []well) (discretisation, error) {
 	return w, nil
 }
 
+// reflected bounds the error that comes back from the mesh's edge. The image of a dipole falls as the square of the radius.
+func (g *gas) reflected() float64 { return g.allowed() / 100 }
+
 // chartAbout meshes a disc that is so wide that its edge neither reflects nor cuts off anything that matters. Its cells
 // grow away from the wells, in which they have the given size unless that is zero.
 func (b background) chartAbout(wells []well, size float64) (chart, error) {
@@ -70,9 +73,8 @@ func (b background) chartAbout(wells []well, size float64) (chart, error) {
 	}
 	b.enclose(&hull)
 	reach := max(norm(hull.lo-b.centre), norm(hull.hi-b.centre))
-	// The image of a dipole falls as the square of the radius.
 	inner := mesh.Disc{Center: coordinates(b.centre), Radius: max(2*reach, min(b.tail, widest*b.radius))}
-	disc := mesh.Disc{Center: inner.Center, Radius: max(reach*3/math.Sqrt(b.allowed()), 15*inner.Radius)}
+	disc := mesh.Disc{Center: inner.Center, Radius: max(reach/math.Sqrt(b.reflected()), 15*inner.Radius)}
 	options := mesh.Options{SizeAt: sizesAbout(wells, disc.Radius, 0.9, func(w well) float64 {
 		if w.detail {
 			return 3 * detailCell * w.width

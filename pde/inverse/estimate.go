@@ -54,6 +54,9 @@ func (r *run) conclude(ctx context.Context, coarse, fine *optimum) (a *attempt, 
 		a.estimate(other)
 	}
 	a.report = &pde.Report{Equation: "inverse", HasErrors: coarse != nil, Notes: r.notes(fine)}
+	if a.report.Discretisation = "your basis in space, and polynomials on elements of time"; r.ambient() {
+		a.report.Discretisation = "C⁰ interior-penalty elements in space, and polynomials on elements of time"
+	}
 	a.report.NoteUnaudited(slices.Concat(valuesOf(r.Features), valuesOf(r.Basis), []pde.Func{r.Offset.Value})...)
 	for _, o := range r.Observables {
 		a.report.NoteUnaudited(o.Func)

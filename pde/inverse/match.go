@@ -197,7 +197,7 @@ func (m *matcher) match(ctx context.Context) (matching, error) {
 	if err != nil {
 		return matching{}, fmt.Errorf("projecting the start: %w", err)
 	}
-	report := &pde.Report{Equation: "inverse", HasErrors: !m.target.Mesh.Fixed()}
+	report := &pde.Report{Equation: "inverse", HasErrors: !m.target.Mesh.Fixed(), Discretisation: "your basis in space, and an ODE for its coefficients"}
 	report.NoteUnaudited(append(slices.Clip(m.basis), m.offset)...)
 	sum, reached := m.zero(), span.Start
 	quantity := func(name string, e estimates, k int, index ...int) pde.Quantity {

@@ -78,6 +78,16 @@ func (d *density) checkDefined() error {
 		return value[0]
 	}
 	for _, undefined := range d.mass.Undefined {
+		// A single point without a value, such as ∞ − ∞ at a wall, is no region.
+		if !slices.ContainsFunc([]float64{-1e-9, 1e-9}, func(step float64) bool {
+			beside := undefined
+			for a := range d.dim {
+				beside[a] += step * (1 + math.Abs(beside[a]))
+			}
+			return math.IsNaN(at(beside))
+		}) {
+			continue
+		}
 		defined, highest := d.mass.Peaks[0].At, d.mass.Peaks[0].Log
 		for range halvings {
 			var middle audit.Point

@@ -119,6 +119,9 @@ func (c *climber) solution(ctx context.Context, result *evolve.Result) *Solution
 	finest := c.levels[result.Runs[len(result.Runs)-1].Index]
 	s := &Solution{problem: p, report: &result.Report}
 	s.report.Equation, s.report.Unknowns, s.report.Results = equation, finest.size, finest.optimum
+	if s.report.Discretisation = "finite volumes on a grid"; s.report.HasErrors {
+		s.report.Discretisation += ", with Richardson extrapolation"
+	}
 	// The plan's numbers rode along in every frame, to be extrapolated with the rest.
 	for i := range s.report.Frames {
 		frame := &s.report.Frames[i]

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"math"
 	"slices"
 	"sync"
@@ -77,6 +78,9 @@ func (s *Solution) solve(ctx context.Context) (limit string, err error) {
 		return "", err
 	}
 	s.report, s.frames = &pde.Report{Equation: "transport", HasErrors: r.fixed == nil}, make([]*frame, len(times))
+	if s.report.Discretisation = "continuous elements at three degrees, on a mesh for each time"; r.fixed != nil {
+		s.report.Discretisation = fmt.Sprintf("continuous elements of degree %d on a fixed mesh", r.fixed.space.Degree)
+	}
 	err = r.each("frames", len(times), func(k int) (err error) {
 		s.frames[k], err = r.frame(ctx, times[k])
 		return err

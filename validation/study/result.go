@@ -60,6 +60,7 @@ type runDocument struct {
 	Folder     string          `json:"folder,omitempty"`
 	Error      string          `json:"error,omitempty"`
 	Seconds    float64         `json:"seconds"`
+	MinAngle   float64         `json:"min_angle,omitzero"`
 	Summary    json.RawMessage `json:"summary"`
 	Sample     json.RawMessage `json:"sample,omitempty"`
 	Validation json.RawMessage `json:"validation,omitempty"`
@@ -103,7 +104,7 @@ func (r *Result) MarshalJSON() ([]byte, error) {
 		for i, value := range run.Values {
 			values[i] = valueJSON(value)
 		}
-		d := runDocument{oneOrList(values), run.Folder, "", run.Seconds, run.Summary, run.Sample, run.Validation}
+		d := runDocument{oneOrList(values), run.Folder, "", run.Seconds, run.MinAngle, run.Summary, run.Sample, run.Validation}
 		if run.Err != nil {
 			d.Error = run.Err.Error()
 		}

@@ -54,6 +54,8 @@ type Run struct {
 	// Seconds is the time of the solve, or that of sampling one replica. It is zero for the
 	// user's own samples.
 	Seconds float64
+	// MinAngle is the least angle in degrees of a fixed mesh of a bounded domain in the plane, and otherwise zero.
+	MinAngle float64
 	// Report is that of the solve or, for samples, of the solution they are compared with.
 	Report *pde.Report
 	// Summary, Sample and Validation are the JSON documents of those names.
@@ -154,7 +156,8 @@ func (s *Study) perform(ctx context.Context, st *store, j *job, run *Run) (err e
 	if err != nil {
 		return err
 	}
-	if run.Seconds, run.Report, run.Summary = time.Since(began).Seconds(), solution.Report(), summary; j.limit == nil {
+	run.Seconds, run.Report, run.Summary = time.Since(began).Seconds(), solution.Report(), summary
+	if run.MinAngle = minAngle(j.problem); j.limit == nil {
 		return nil
 	}
 	if limit, err = j.limit.solve(ctx, st); err != nil {
@@ -163,6 +166,19 @@ func (s *Study) perform(ctx context.Context, st *store, j *job, run *Run) (err e
 	run.limit = limit.solution.Report()
 	run.measures, err = densityDistances(ctx, solution, limit.solution, j.problem.Settings().Target())
 	return err
+}
+
+// minAngle returns [Run.MinAngle]. A gas and a coupling have meshes of more than their domains.
+func minAngle(p *problems.Problem) float64 {
+	s := p.Settings()
+	if !s.Mesh.Fixed() || !s.Domain.Bounded() || p.Equation == "coulomb" || p.Equation == "projected-langevin" {
+		return 0
+	}
+	m, err := s.FixedMesh(s.Domain.Shape)
+	if err != nil {
+		return 0
+	}
+	return m.Statistics().MinAngle
 }
 
 // solve returns a solution, also one that misses its tolerance, and its summary.

@@ -85,6 +85,7 @@ type storedRun struct {
 	Study      string               `json:"study"`
 	Digest     string               `json:"digest"`
 	Seconds    float64              `json:"seconds"`
+	MinAngle   float64              `json:"min_angle,omitzero"`
 	Report     output.StoredReport  `json:"report"`
 	Limit      *output.StoredReport `json:"limit,omitempty"`
 	Measures   []measure            `json:"measures,omitempty"`
@@ -237,7 +238,7 @@ func (st *store) read(run *Run, digest string) bool {
 		st.notify(run.Label + ": it fell short under a shorter time limit, so it runs again")
 		return false
 	}
-	run.Seconds, run.Report, run.measures = stored.Seconds, stored.Report.Report(), stored.Measures
+	run.Seconds, run.MinAngle, run.Report, run.measures = stored.Seconds, stored.MinAngle, stored.Report.Report(), stored.Measures
 	run.Summary, run.Sample, run.Validation = stored.Summary, stored.Sample, stored.Validation
 	if stored.Limit != nil {
 		run.limit = stored.Limit.Report()
@@ -248,7 +249,7 @@ func (st *store) read(run *Run, digest string) bool {
 func (st *store) write(ctx context.Context, folder *output.Folder, run *Run, digest string) error {
 	stored := storedRun{
 		Format: output.Format, Study: st.identity, Digest: digest, Seconds: run.Seconds, Report: output.StoreReport(run.Report),
-		Measures: run.measures, Summary: run.Summary, Sample: run.Sample, Validation: run.Validation,
+		MinAngle: run.MinAngle, Measures: run.measures, Summary: run.Summary, Sample: run.Sample, Validation: run.Validation,
 	}
 	if run.limit != nil {
 		stored.Limit = new(output.StoreReport(run.limit))

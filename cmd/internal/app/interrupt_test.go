@@ -15,7 +15,7 @@ import (
 
 func TestAnInterruptedRunKeepsItsFramesBesideAnEarlierResult(t *testing.T) {
 	var told strings.Builder
-	c := &solveCommand{problemFlags{Problem: "ornstein-uhlenbeck", Set: []string{"mesh.cells=40"}}, limitFlags{}, outputFlags{Output: t.TempDir(), NoPlots: true}}
+	c := &solveCommand{problemFlags{Problem: "ornstein-uhlenbeck", Set: []string{"mesh.cells=40"}}, limitFlags{}, viewFlags{}, outputFlags{Output: t.TempDir(), NoPlots: true}}
 	s := &session{ctx: t.Context(), stdout: &told, stderr: &told}
 	if err := c.Run(s); err != nil {
 		t.Fatal(err)

@@ -33,9 +33,9 @@ func (c *showCommand) Run(s *session) error {
 	if err != nil {
 		return err
 	}
-	page := s.solvePage(p, solution.Report(), miss, c.All)
+	page := s.solvePage(p, solution.Report(), miss)
 	if c.NoPlots {
-		return c.print(s, summary, pageText(page))
+		return c.print(s, summary, c.text(page, solution.Report()))
 	}
 	c.Output, c.NoFields = cmp.Or(c.Output, c.dir(p.Name)+"-figures"), true
 	folder, err := c.folder(p.Name, "show", report.File)
@@ -46,5 +46,5 @@ func (c *showCommand) Run(s *session) error {
 		return err
 	}
 	folder.Add(report.File, page.Write)
-	return c.deliver(s, folder, summary, pageText(page))
+	return c.deliver(s, folder, summary, c.text(page, solution.Report()))
 }

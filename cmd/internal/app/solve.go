@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -27,7 +28,7 @@ type solveCommand struct {
 }
 
 func (solveCommand) Help() string {
-	return "Example:\n\n    fempde solve banana --set tolerance=1e-6 -o results"
+	return "Example:\n\n    fempde solve banana --set tolerance=1e-6 -o results\n\n" + report.Statements()
 }
 
 func (c *solveCommand) Run(s *session) error {
@@ -91,7 +92,7 @@ func (c *solveCommand) write(s *session, folder *output.Folder, p *problems.Prob
 	if err != nil {
 		return err
 	}
-	page := s.solvePage(p, solution.Report(), miss, c.All)
+	page := s.solvePage(p, solution.Report(), miss)
 	if err := c.addFields(s, folder, p, solution, &page); err != nil {
 		return err
 	}
@@ -102,7 +103,7 @@ func (c *solveCommand) write(s *session, folder *output.Folder, p *problems.Prob
 	}
 	folder.Add(report.File, page.Write)
 	folder.AddBytes(output.SummaryFile, summary)
-	if err := c.deliver(s, folder, summary, pageText(page)); err != nil || miss == nil {
+	if err := c.deliver(s, folder, summary, c.text(page, solution.Report())); err != nil || miss == nil {
 		return err
 	}
 	return miss
@@ -129,7 +130,7 @@ func (c *solveCommand) addFields(s *session, folder *output.Folder, p *problems.
 		return p.Locate(err)
 	}
 	if !c.NoPlots {
-		solved := plots.Pictures(solution, p.Settings(), fields, exitsOf(p))
+		solved := plots.Pictures(solution, p.Settings(), fields, exitsOf(p), c.Log)
 		c.addFigures(folder, solved.Figures...)
 		page.Figures = solved.Figures
 		if addSlider(page, solved); solved.Animated {
@@ -149,7 +150,7 @@ func addSlider(page *report.Page, solved *plots.Solved) {
 		return
 	}
 	for _, k := range output.Spread(len(solved.Fields.Times), mostFrames) {
-		label := fmt.Sprintf("t = %.6g", solved.Fields.Times[k])
+		label := report.FrameLabel(solved.Fields.Times[k], k, len(solved.Fields.Times), mostFrames)
 		page.Frames = append(page.Frames, report.Frame{Label: label, Figure: plots.NewFigure("frame", label, solved.Frame(k))})
 	}
 	page.Overlay = solved.MeshOverlay(solved.Frame(0))
@@ -164,7 +165,7 @@ func addAnimation(folder *output.Folder, frames []report.Frame) {
 }
 
 // solvePage returns the report of a solve, without its pictures.
-func (s *session) solvePage(p *problems.Problem, r *pde.Report, miss *pde.ToleranceError, all bool) report.Page {
+func (s *session) solvePage(p *problems.Problem, r *pde.Report, miss *pde.ToleranceError) report.Page {
 	page := s.page(p, p.Equation)
 	cost := fmt.Sprintf("with %d unknowns in %.2g s", r.Unknowns, r.Seconds.Total)
 	switch page.Good = miss == nil; {
@@ -175,23 +176,37 @@ func (s *session) solvePage(p *problems.Problem, r *pde.Report, miss *pde.Tolera
 	default:
 		page.Verdict = fmt.Sprintf("Solved on a fixed mesh %s; errors are not estimated.", cost)
 	}
-	tables, omitted := output.Tables(r)
-	for _, table := range tables {
-		page.Tables = append(page.Tables, report.Table{Table: table})
+	if page.Head = describeWalls(p); r.Discretisation != "" {
+		page.Head = append(page.Head, "Discretisation: "+r.Discretisation+".")
 	}
-	if page.Notes = append(describeWalls(p), r.Notes...); omitted != "" {
-		page.Notes = append(page.Notes, omitted)
-	}
-	if r.Discretisation != "" {
-		page.Notes = append(page.Notes, "The discretisation is "+r.Discretisation+".")
-	}
+	page.Tables, page.Notes = untitled(output.Tables(r)), r.Notes
 	return page
+}
+
+func untitled(tables []output.Table) (all []report.Table) {
+	for _, table := range tables {
+		all = append(all, report.Table{Table: table})
+	}
+	return all
+}
+
+// text returns the page of a solve for a terminal, with a digest of its numbers unless all are wanted.
+func (f viewFlags) text(page report.Page, r *pde.Report) string {
+	if !f.All {
+		tables, omitted := output.Digest(r)
+		if page.Tables = untitled(tables); omitted != "" {
+			page.Notes = append([]string{omitted}, page.Notes...)
+		}
+	}
+	return pageText(page)
 }
 
 // pageText returns a report's verdict, tables and notes for a terminal.
 func pageText(page report.Page) string {
 	var text strings.Builder
-	fmt.Fprintf(&text, "%s\n%s\n", output.Printable(page.Title), output.Printable(page.Verdict))
+	for _, line := range slices.Concat([]string{page.Title}, page.Head, []string{page.Verdict}) {
+		fmt.Fprintln(&text, output.Printable(line))
+	}
 	for _, table := range page.Tables {
 		if table.Heading != "" {
 			fmt.Fprintf(&text, "\n%s", output.Printable(table.Heading))

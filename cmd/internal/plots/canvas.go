@@ -4,9 +4,13 @@ import (
 	"image"
 	imagedraw "image/draw"
 	"math"
+	"strings"
+	"unicode/utf8"
 
 	"golang.org/x/image/font/sfnt"
 	"golang.org/x/image/math/fixed"
+	"golang.org/x/text/encoding/charmap"
+	"golang.org/x/text/transform"
 	"gonum.org/v1/plot/font"
 	"gonum.org/v1/plot/vg"
 	"gonum.org/v1/plot/vg/draw"
@@ -50,10 +54,10 @@ func pixels(c draw.Canvas) (width, height int) {
 	return max(1, dots(c.Max.X, dpi)-dots(c.Min.X, dpi)), max(1, dots(c.Max.Y, dpi)-dots(c.Min.Y, dpi))
 }
 
-// uprightCanvas turns images over, which the PDF canvas draws upside down.
-type uprightCanvas struct{ vg.CanvasWriterTo }
+// pdfCanvas mends the library's, which draws images upside down and knows only the letters of Windows-1252.
+type pdfCanvas struct{ vg.CanvasWriterTo }
 
-func (c uprightCanvas) DrawImage(area vg.Rectangle, picture image.Image) {
+func (c pdfCanvas) DrawImage(area vg.Rectangle, picture image.Image) {
 	c.Push()
 	defer c.Pop()
 	c.Translate(vg.Point{Y: area.Min.Y + area.Max.Y})
@@ -61,11 +65,22 @@ func (c uprightCanvas) DrawImage(area vg.Rectangle, picture image.Image) {
 	c.CanvasWriterTo.DrawImage(area, picture)
 }
 
-// outlineCanvas draws text as outlines, so that a file looks the same wherever
-// it is opened. The PDF canvas's own text knows no Greek letter or minus sign.
-type outlineCanvas struct{ vg.CanvasWriterTo }
+// FillString writes what it can as text, with a dash for a minus sign, and draws the outlines of the rest.
+func (c pdfCanvas) FillString(face font.Face, at vg.Point, text string) {
+	text = strings.ReplaceAll(text, "−", "–")
+	for text != "" {
+		encoded, n, _ := transform.String(charmap.Windows1252.NewEncoder(), text) // it stops at a letter that it lacks
+		if n > 0 {
+			c.CanvasWriterTo.FillString(face, at, encoded)
+		} else {
+			_, n = utf8.DecodeRuneInString(text)
+			c.outline(face, at, text[:n])
+		}
+		at.X, text = at.X+face.Width(text[:n]), text[n:]
+	}
+}
 
-func (c outlineCanvas) FillString(face font.Face, at vg.Point, text string) {
+func (c pdfCanvas) outline(face font.Face, at vg.Point, text string) {
 	const unitsPerEm = 2048
 	scale := face.Font.Size / unitsPerEm / 64
 	point := func(p fixed.Point26_6) vg.Point {

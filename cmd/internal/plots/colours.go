@@ -57,6 +57,8 @@ type Scale struct {
 	Min, Max float64
 	// Signed chooses blue to red, for a range around zero.
 	Signed bool
+	// Log spaces the colours by logarithms. What is below Min has its colour.
+	Log bool
 	// onWhite leaves out the palest colours, in which a line could not be seen.
 	onWhite bool
 }
@@ -77,13 +79,22 @@ func scaleOf(label string, values ...[]float64) Scale {
 }
 
 // Colour returns the colour of a value; transparent for NaN.
-func (s Scale) Colour(v float64) color.RGBA {
+func (s Scale) Colour(v float64) color.RGBA { return s.shade(s.share(v)) }
+
+// share returns the place of a value, from 0 at Min to 1 at Max.
+func (s Scale) share(v float64) float64 {
+	if s.Log {
+		return math.Log(max(v, s.Min)/s.Min) / math.Log(s.Max/s.Min)
+	}
+	return (v - s.Min) / (s.Max - s.Min)
+}
+
+func (s Scale) shade(share float64) color.RGBA {
 	tables.once.Do(tabulate)
 	table := &tables.sequential
 	if s.Signed {
 		table = &tables.diverging
 	}
-	share := (v - s.Min) / (s.Max - s.Min)
 	if math.IsNaN(share) {
 		return color.RGBA{}
 	}
@@ -103,7 +114,7 @@ func (s Scale) drawBar(data draw.Canvas) {
 	width, height := pixels(bar)
 	picture := image.NewRGBA(image.Rect(0, 0, width, height))
 	for j := range height {
-		shade := s.Colour(s.Max - (s.Max-s.Min)*(float64(j)+0.5)/float64(height))
+		shade := s.shade(1 - (float64(j)+0.5)/float64(height))
 		for i := range width {
 			picture.SetRGBA(i, j, shade)
 		}
@@ -111,8 +122,12 @@ func (s Scale) drawBar(data draw.Canvas) {
 	bar.DrawImage(bar.Rectangle, picture)
 	frame(bar)
 	style, widest := textStyle(tickSize, text.XLeft, text.YCenter), vg.Length(0)
-	for _, tick := range linearTicks(s.Min, s.Max) {
-		y := bar.Y((tick.Value - s.Min) / (s.Max - s.Min))
+	ticks := linearTicks
+	if s.Log {
+		ticks = logTicks
+	}
+	for _, tick := range ticks(s.Min, s.Max) {
+		y := bar.Y(s.share(tick.Value))
 		bar.StrokeLine2(thinLine(), bar.Max.X, y, bar.Max.X+2, y)
 		bar.FillText(style, vg.Point{X: bar.Max.X + 3, Y: y}, tick.Label)
 		widest = max(widest, style.Width(tick.Label))

@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/plot/vg"
 	"gonum.org/v1/plot/vg/draw"
 
@@ -83,16 +84,59 @@ type targeted interface {
 	LogTarget() pde.Func
 }
 
-// targetLines returns the layer that shows where the target is e⁻¹ and e⁻⁴ of its peak in the window, or nil if there is none to show.
+func (s *Solved) logTarget() pde.Func {
+	if solution, ok := s.Solution.(targeted); ok {
+		return solution.LogTarget()
+	}
+	return nil
+}
+
+// targetLines returns the layer that shows where the target is e⁻¹, e⁻⁴ and e⁻⁹ of its peak in the window, or nil if there is none to show.
 func (s *Solved) targetLines(k int) []Over {
-	solution, ok := s.Solution.(targeted)
-	if !ok || solution.LogTarget() == nil || s.Settings.Domain.Bounded() {
+	if s.logTarget() == nil {
 		return nil
 	}
+	outside := func(p [2]float64) bool {
+		if s.shown == nil {
+			return false
+		}
+		cell, _, _ := s.shown.Locate(p[0], p[1])
+		return cell < 0
+	}
 	return []Over{func(c draw.Canvas, at func(x, y float64) vg.Point) {
-		target := sampleOn(mesh.Rectangle(s.window).Grid(contourCells, contourCells), solution.LogTarget(), s.Fields.Times[k])
+		grid := mesh.Rectangle(s.window).Grid(contourCells, contourCells)
+		target := sampleOn(grid, s.logTarget(), s.Fields.Times[k])
 		var logs extent
-		logs.add(target.values...)
-		stroke(c, at, append(target.levelLine(logs.hi-1), target.levelLine(logs.hi-4)...), draw.LineStyle{Color: color.Gray{Y: 190}, Width: 0.4})
+		for v, log := range target.values {
+			if log > logs.hi || !logs.filled {
+				if !outside([2]float64(grid.Point(int32(v)))) {
+					logs.add(log)
+				}
+			}
+		}
+		lines := slices.Concat(target.levelLine(logs.hi-1), target.levelLine(logs.hi-4), target.levelLine(logs.hi-9))
+		stroke(c, at, slices.DeleteFunc(lines, func(line polyline) bool { return outside(line[0]) }), draw.LineStyle{Color: color.Gray{Y: 190}, Width: 0.4})
 	}}
+}
+
+// addTarget adds the target's density to a chart of the line, unless it has mass too far from the window to be normalised.
+func (s *Solved) addTarget(chart *Chart, k int) {
+	const points, faint = 4000, 1e-3
+	if s.logTarget() == nil {
+		return
+	}
+	wide, walls := s.paddedWindow(3), s.Settings.Domain.Box()
+	ends := [2]float64{max(wide.Min[0], walls.Min[0]), min(wide.Max[0], walls.Max[0])}
+	width := (ends[1] - ends[0]) / points
+	target := Curve{Label: "target", Dashed: true, Colour: color.Gray{Y: 90}, Y: make([]float64, points),
+		X: floats.Span(make([]float64, points), ends[0]+width/2, ends[1]-width/2)}
+	s.logTarget()(target.Y, pde.Points{target.X}, s.Fields.Times[k])
+	total := floats.LogSumExp(target.Y)
+	for i, log := range target.Y {
+		target.Y[i] = math.Exp(log-total) / width
+	}
+	peak := floats.Max(target.Y)
+	if (ends[0] == walls.Min[0] || target.Y[0] < faint*peak) && (ends[1] == walls.Max[0] || target.Y[points-1] < faint*peak) {
+		chart.Curves, chart.YRange[1] = append(chart.Curves, target), max(chart.YRange[1], min(1.05*peak, 2*chart.YRange[1]))
+	}
 }

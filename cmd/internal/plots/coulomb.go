@@ -1,6 +1,7 @@
 package plots
 
 import (
+	"fmt"
 	"image/color"
 	"math"
 
@@ -47,23 +48,23 @@ func addGas(s *Solved) {
 		if m.Scale.Min < 0 {
 			m.Scale.Min = 0 // all the mass is singular
 		}
-		m.Over = []Over{
-			outlines(gas.Boundary(), draw.LineStyle{Color: color.White, Width: 0.7}),
-			outlines(free, draw.LineStyle{Color: Colour(1), Width: 1.1, Dashes: []vg.Length{4, 3}}),
-			charges(gas.Singular()),
-		}
+		edge := entry{"edge of the support", draw.LineStyle{Color: color.White, Width: 0.7}}
+		freeEdge := entry{"without the constraints", draw.LineStyle{Color: Colour(1), Width: 1.1, Dashes: []vg.Length{4, 3}}}
+		m.Over = []Over{outlines(gas.Boundary(), edge.style), outlines(free, freeEdge.style), charges(gas.Singular())}
 		if gas.Solid() {
 			m.Y, caption = "y, the distance from the axis", "The density per unit volume"
 		}
 		if len(gas.Boundary()) > 0 {
-			caption += ", with the edge of its support in white"
+			m.legend, caption = append(m.legend, edge), caption+", with the edge of its support in white"
 		}
 		if len(free) > 0 {
-			caption += " and, dashed, the edge without the constraints"
+			m.legend, caption = append(m.legend, freeEdge), caption+" and, dashed, the edge without the constraints"
 		}
-		if len(gas.Singular()) > 0 {
+		if mass := gas.Report().Frames[0].Value("singular_mass"); mass >= faintestCharge {
+			m.legend = append(m.legend, entry{fmt.Sprintf("charge of %.3g on curves", mass), draw.LineStyle{Color: chargeColour, Width: 2}})
 			caption += ". Charge on curves is red, and wider where there is more"
 		}
+		m.Window.Max[1] += 0.05 * float64(len(m.legend)) * (m.Window.Max[0] - m.Window.Min[0])
 		panel = m
 	}
 	s.Frame = func(int) Panel { return panel }
@@ -108,6 +109,11 @@ func outlines(curves []coulomb.Curve, style draw.LineStyle) Over {
 	}
 }
 
+// faintestCharge is the least that is drawn.
+const faintestCharge = 1e-4
+
+var chargeColour = rgb(0xe0202a)
+
 // charges draws singular charges, with widths that go as the square root of the charge
 // per length.
 func charges(charges []coulomb.Charge) Over {
@@ -117,16 +123,15 @@ func charges(charges []coulomb.Charge) Over {
 		for _, q := range charges {
 			mass, total = mass+q.Mass, total+length(q)
 		}
-		if mass < 1e-4 {
+		if mass < faintestCharge {
 			return
 		}
-		red := rgb(0xe0202a)
 		for _, q := range charges {
 			a, b := at(q.A[0], q.A[1]), at(q.B[0], q.B[1])
 			if total == 0 {
-				c.DrawGlyph(draw.GlyphStyle{Color: red, Radius: 1, Shape: draw.CircleGlyph{}}, a)
+				c.DrawGlyph(draw.GlyphStyle{Color: chargeColour, Radius: 1, Shape: draw.CircleGlyph{}}, a)
 			} else if share := q.Mass / length(q) * total / mass; share > 1e-3 {
-				c.StrokeLines(draw.LineStyle{Color: red, Width: vg.Length(min(5, 2*math.Sqrt(share)))}, []vg.Point{a, b})
+				c.StrokeLines(draw.LineStyle{Color: chargeColour, Width: vg.Length(min(5, 2*math.Sqrt(share)))}, []vg.Point{a, b})
 			}
 		}
 	}

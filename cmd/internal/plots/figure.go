@@ -103,9 +103,9 @@ func (f *Figure) Write(w io.Writer, format string) error {
 		}
 		return err
 	case "svg":
-		canvas = outlineCanvas{vgsvg.New(f.size())}
+		canvas = vgsvg.New(f.size())
 	case "pdf":
-		canvas = outlineCanvas{uprightCanvas{vgpdf.New(f.size())}}
+		canvas = pdfCanvas{vgpdf.New(f.size())}
 	default:
 		return fmt.Errorf("unknown picture format %q", format)
 	}

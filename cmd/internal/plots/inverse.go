@@ -54,7 +54,7 @@ func addFit(s *Solved) {
 		}
 	}
 	if curves != nil {
-		s.add(NewFigure("coefficients", "The coefficients of the basis, at the observations and between them.", Chart{X: "t", Y: "coefficient", Curves: curves}))
+		s.add(NewFigure("coefficients", "The coefficients of the basis, at the observations and between them."+Some(mostCurves, len(problem.Basis), "coefficients"), Chart{X: "t", Y: "coefficient", Curves: curves}))
 	}
 }
 

@@ -28,14 +28,15 @@ func addCoupling(s *Solved) {
 		return panels
 	}
 	for i := range pairs {
-		pairs[i].fit(solution, frames)
+		pairs[i].fit(solution, frames, s.log)
 	}
 	s.Frame = func(k int) Panel { return pairs[0].panel(solution, k, s.title(k)) }
 	var course []Panel
-	for _, k := range output.Spread(frames, 6) {
+	const mostPanels = 6
+	for _, k := range output.Spread(frames, mostPanels) {
 		course = append(course, s.Frame(k))
 	}
-	s.add(NewFigure("density", "The coupling of "+pairs[0].x+" and "+pairs[0].y+", with its marginals at the sides.", course...))
+	s.add(NewFigure("density", "The coupling of "+pairs[0].x+" and "+pairs[0].y+", with its marginals at the sides."+Some(mostPanels, frames, "frames"), course...))
 	if len(pairs) > 1 {
 		s.add(NewFigure("pairs", "The marginals on pairs of coordinates, in the last frame.", panels(frames-1, s.title(frames-1))...))
 	}
@@ -51,6 +52,7 @@ type coordinatePair struct {
 	a, b   int
 	x, y   string
 	window mesh.Box
+	scale  *Scale
 }
 
 // coordinatePairs lists the pairs, beginning with those that the cost is apt to couple.
@@ -68,17 +70,19 @@ func coordinatePairs(dim int) (pairs []coordinatePair) {
 	return pairs
 }
 
-// fit sets the window to what can be seen of the start, the end and the plan.
-func (p *coordinatePair) fit(solution *langevin.Solution, frames int) {
+// fit sets the window and the scale to what can be seen of the start, the end and the plan.
+func (p *coordinatePair) fit(solution *langevin.Solution, frames int, log bool) {
 	const visible = 2e-3
 	var seen [2]extent
+	var peaks []float64
 	shown := []int{0, frames - 1}
 	if solution.HasPlan() {
 		shown = append(shown, langevin.PlanFrame)
 	}
 	for _, frame := range shown {
 		pair := solution.Pair(frame, p.a, p.b)
-		threshold := visible * slices.Max(pair.Density)
+		peaks = append(peaks, slices.Max(pair.Density))
+		threshold := visible * peaks[len(peaks)-1]
 		for at, density := range pair.Density {
 			if density > threshold {
 				seen[0].add(pair.X[at/len(pair.Y)])
@@ -86,6 +90,7 @@ func (p *coordinatePair) fit(solution *langevin.Solution, frames int) {
 			}
 		}
 	}
+	p.scale = sharedScale(2, peaks, peaks, log)
 	for axis := range seen {
 		lo, hi := seen[axis].padded(0)
 		p.window.Min[axis], p.window.Max[axis] = lo-(hi-lo)/20, hi+(hi-lo)*sideBand/(1-sideBand)
@@ -98,7 +103,7 @@ const sideBand = 0.15
 func (p *coordinatePair) panel(solution *langevin.Solution, frame int, title string) Map {
 	pair := solution.Pair(frame, p.a, p.b)
 	m := Map{Title: title, X: p.x, Y: p.y, Mesh: mesh.NewGrid(pair.X, pair.Y), Window: p.window, Unbounded: true,
-		Values: make([]float64, len(pair.Density)), Scale: scaleOf("density", []float64{0, slices.Max(pair.Density)})}
+		Values: make([]float64, len(pair.Density)), Scale: *p.scale}
 	top, right := make([]float64, len(pair.X)), make([]float64, len(pair.Y))
 	for i := range pair.X {
 		row := pair.Density[i*len(pair.Y):][:len(pair.Y)]

@@ -36,6 +36,8 @@ type Map struct {
 	// Over is drawn last.
 	Over []Over
 
+	// legend explains some of the lines.
+	legend []entry
 	// outline is that of the domain.
 	outline outline
 	// wiresOnly draws the wires in their place, and nothing else.
@@ -94,6 +96,31 @@ func (m Map) Draw(c draw.Canvas) {
 	frame(data)
 	for _, layer := range append([]Over{m.outline.draw, m.drawArrows}, m.Over...) {
 		layer(data, at)
+	}
+	m.drawLegend(data)
+}
+
+// entry is a line of a map's legend.
+type entry struct {
+	label string
+	style draw.LineStyle
+}
+
+// drawLegend writes on a dark ground in the top left corner.
+func (m Map) drawLegend(c draw.Canvas) {
+	const inset, row, sample = 3, 9, 14
+	style, width := textStyle(tickSize-1, text.XLeft, text.YCenter), vg.Length(0)
+	for _, e := range m.legend {
+		width = max(width, sample+3*inset+style.Width(e.label))
+	}
+	style.Color = color.White
+	for k, e := range m.legend {
+		top := c.Max.Y - inset - row*vg.Length(k)
+		c.SetColor(color.Gray{Y: 50})
+		c.Fill(vg.Rectangle{Min: vg.Point{X: c.Min.X + inset, Y: top - row}, Max: vg.Point{X: c.Min.X + inset + width, Y: top + 0.3}}.Path())
+		left, middle := c.Min.X+2*inset, top-row/2.0
+		c.StrokeLine2(e.style, left, middle, left+sample, middle)
+		c.FillText(style, vg.Point{X: left + sample + inset, Y: middle}, e.label)
 	}
 }
 

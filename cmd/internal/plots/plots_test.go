@@ -87,6 +87,8 @@ func TestOddDataIsDrawnInEveryFormat(t *testing.T) {
 		}
 		if format == "svg" && (strings.Contains(file.String(), "NaN ") || strings.Contains(file.String(), "<b>")) {
 			t.Error("the SVG holds NaN or the user's markup")
+		} else if format == "svg" && !strings.Contains(file.String(), "</text>") || format == "pdf" && !strings.Contains(file.String(), "/FontFile") {
+			t.Errorf("the %s has no real text", format)
 		}
 	}
 }
@@ -120,5 +122,18 @@ func TestSeamsAreChained(t *testing.T) {
 	o := outlineOf(mesh.Rectangle{Max: [2]float64{1, 1}}.Grid(3, 5).Periodic([2]float64{1, 0}))
 	if len(o.walls) != 6 || len(o.seams) != 2 || len(o.seams[0]) != 6 {
 		t.Errorf("walls %v, seams %v", o.walls, o.seams)
+	}
+}
+
+func TestFramesShareAScaleThatShowsTheFaintest(t *testing.T) {
+	alike, apart := []float64{1, 2}, []float64{1, 100}
+	if s := sharedScale(2, alike, alike, false); s.Log || s.Max != 2 || s.share(1) != 0.5 {
+		t.Errorf("for like frames: %+v", s)
+	}
+	if s := sharedScale(2, apart, apart, false); !s.Log || s.Max != 100 || math.Abs(s.share(1)-0.6) > 1e-12 || s.share(-1) != 0 {
+		t.Errorf("for frames far apart: %+v", s)
+	}
+	if !sharedScale(2, alike, alike, true).Log {
+		t.Error("a logarithmic scale is not given on request")
 	}
 }

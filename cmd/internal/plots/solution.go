@@ -4,16 +4,13 @@ import (
 	"cmp"
 	"fmt"
 	"image/color"
-	"math"
 	"slices"
 	"strings"
 
-	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/plot/vg"
 	"gonum.org/v1/plot/vg/draw"
 
 	"github.com/fempde/fempde/internal/output"
-	"github.com/fempde/fempde/internal/scalar"
 	"github.com/fempde/fempde/mesh"
 	"github.com/fempde/fempde/pde"
 	"github.com/fempde/fempde/pde/fokkerplanck"
@@ -39,6 +36,10 @@ type Solved struct {
 	outline outline
 	shown   *mesh.Locator
 	exits   []fokkerplanck.Exit
+	// densities is the scale that all frames share. Without it, each has its own.
+	densities *Scale
+	// log asks for logarithmic scales.
+	log bool
 	// order lists the points of a line from left to right.
 	order []int
 }
@@ -58,7 +59,11 @@ func particular(equation string) func(*Solved) {
 
 // Prepare readies a solution's fields for [Solved.Map] and [Solved.Profiles].
 func Prepare(solution pde.Solution, settings *pde.Settings, fields *pde.Fields) *Solved {
-	s := &Solved{Solution: solution, Settings: settings, Fields: fields}
+	return (&Solved{Solution: solution, Settings: settings, Fields: fields}).ready()
+}
+
+func (s *Solved) ready() *Solved {
+	fields := s.Fields
 	if fields.Dim > 2 || len(fields.Frames) == 0 {
 		return s
 	}
@@ -74,17 +79,27 @@ func Prepare(solution pde.Solution, settings *pde.Settings, fields *pde.Fields) 
 	return s
 }
 
-// Pictures returns a solution with the figures of a solve.
-func Pictures(solution pde.Solution, settings *pde.Settings, fields *pde.Fields, exits []fokkerplanck.Exit) *Solved {
-	s := Prepare(solution, settings, fields)
-	s.exits = exits
-	if s.mesh != nil && fields.Dim == 1 {
+// Pictures returns a solution with the figures of a solve. Densities have a logarithmic
+// scale if log is set, or if that shows more.
+func Pictures(solution pde.Solution, settings *pde.Settings, fields *pde.Fields, exits []fokkerplanck.Exit, log bool) *Solved {
+	s := &Solved{Solution: solution, Settings: settings, Fields: fields, exits: exits, log: log}
+	var peaks, bulks []float64
+	for k := range fields.Frames {
+		density := fields.Field(k, "density")
+		peaks, bulks = append(peaks, s.peak(density)), append(bulks, s.peakOf(density, 0.5))
+	}
+	// A gas has one frame, in which a pile at a wall says nothing of the rest.
+	if solution.Report().Equation == "coulomb" {
+		bulks = peaks
+	}
+	if s.densities = sharedScale(fields.Dim, peaks, bulks, log); s.ready().mesh != nil && fields.Dim == 1 {
 		s.addProfiles()
 	} else if s.mesh != nil {
 		s.addMaps()
 	}
 	if panels := timeCharts(solution.Report()); panels != nil {
-		s.add(NewFigure("curves", "The reported quantities over time.", panels...))
+		const mostPanels = 9
+		s.add(NewFigure("curves", "The reported quantities over time."+Some(mostPanels, len(panels), "quantities"), panels[:min(len(panels), mostPanels)]...))
 	}
 	if settings.Steady != nil {
 		s.addSteady()
@@ -97,6 +112,30 @@ func Pictures(solution pde.Solution, settings *pde.Settings, fields *pde.Fields,
 	return s
 }
 
+// sharedScale returns the scale for densities of these peaks, half of whose masses lie near the bulks or above.
+func sharedScale(dim int, peaks, bulks []float64, log bool) *Scale {
+	const depth, height = 1e-3, 1e4
+	contrast := 4.5
+	if dim == 1 {
+		contrast = 20 // a low curve is easier to see than a dark colour
+	}
+	scale := scaleOf("density", []float64{0}, peaks)
+	var bulk extent
+	bulk.add(slices.DeleteFunc(slices.Clone(bulks), func(b float64) bool { return b <= 0 })...)
+	if bulk.filled && (log || scale.Max > contrast*bulk.lo) {
+		scale.Log, scale.Min, scale.Max = true, depth*bulk.lo, min(scale.Max, height*bulk.lo)
+	}
+	return &scale
+}
+
+// Some returns the sentence that a caption needs if it shows at most so many of some things.
+func Some(most, all int, things string) string {
+	if all <= most {
+		return ""
+	}
+	return fmt.Sprintf(" Of %d %s, %d are shown.", all, things, most)
+}
+
 // add adds a figure, in the place of any other of its name.
 func (s *Solved) add(figure *Figure) {
 	if i := slices.IndexFunc(s.Figures, func(f *Figure) bool { return f.Name == figure.Name }); i >= 0 {
@@ -104,115 +143,6 @@ func (s *Solved) add(figure *Figure) {
 	} else {
 		s.Figures = append(s.Figures, figure)
 	}
-}
-
-// findWindow returns the box that holds what can be seen of the density in any
-// frame and of its modes, or the whole of a bounded axis unless that dwarfs it.
-func (s *Solved) findWindow() (window mesh.Box) {
-	const visible, unseen = 2e-3, 0.1
-	dim := s.Fields.Dim
-	seen := make([]bool, s.mesh.NumVertices())
-	for k := range s.Fields.Frames {
-		density := s.Fields.Field(k, "density")
-		// A tall spike must not crowd out a low mode that holds the mass.
-		threshold := visible * s.peak(density)
-		for massBelow(density, s.Fields.Weights, threshold) > unseen {
-			threshold /= 2
-		}
-		for i, rho := range density {
-			seen[i] = seen[i] || rho > threshold
-		}
-	}
-	for k := 0; s.Settings.Steady != nil && k < min(s.Settings.Steady.Modes, mostModes); k++ {
-		mode := s.Fields.Field(0, pde.ModeName(k))
-		peak := floats.Norm(mode, math.Inf(1))
-		for i, change := range mode {
-			seen[i] = seen[i] || math.Abs(change) > 10*visible*peak
-		}
-	}
-	var mass, all [2]extent
-	for c := range s.mesh.NumCells() {
-		shown := slices.ContainsFunc(s.mesh.Cell(c), func(v int32) bool { return seen[v] })
-		for _, v := range s.mesh.Cell(c) {
-			for axis, x := range s.mesh.Point(v) {
-				if all[axis].add(x); shown {
-					mass[axis].add(x)
-				}
-			}
-		}
-	}
-	own, dwarfed := s.Settings.Domain.Box(), false
-	bounded := func(axis int) bool { return scalar.Finite(own.Max[axis] - own.Min[axis]) }
-	for axis := range dim {
-		dwarfed = dwarfed || bounded(axis) && mass[axis].filled && 5*(mass[axis].hi-mass[axis].lo) < all[axis].hi-all[axis].lo
-	}
-	for axis := range dim {
-		lo, hi := all[axis].padded(0)
-		near, far := mass[axis].padded(0.04)
-		switch {
-		case !bounded(axis) && mass[axis].filled:
-			lo, hi = near, far
-		case dwarfed:
-			lo, hi = max(lo, near), min(hi, far)
-		}
-		window.Min[axis], window.Max[axis] = lo, hi
-	}
-	return window
-}
-
-// paddedWindow returns the window with a share of itself added at each end.
-func (s *Solved) paddedWindow(share float64) (box mesh.Box) {
-	for axis := range s.Fields.Dim {
-		box.Min[axis], box.Max[axis] = extent{s.window.Min[axis], s.window.Max[axis], true}.padded(share)
-	}
-	return box
-}
-
-// frameDomain finds the sides that the window shows. It ends that at the walls of a domain
-// that is not bounded, in which all that lies off the mesh is painted as zero.
-func (s *Solved) frameDomain() {
-	domain := s.Settings.Domain
-	for axis := 0; axis < s.Fields.Dim && !domain.Bounded(); axis++ {
-		s.window.Min[axis], s.window.Max[axis] = max(s.window.Min[axis], domain.Box().Min[axis]), min(s.window.Max[axis], domain.Box().Max[axis])
-	}
-	if ground := Ground(domain, s.paddedWindow(1)); ground != nil && s.Fields.Dim == 2 {
-		s.outline, s.shown = outlineOf(ground), mesh.NewLocator(ground)
-	}
-}
-
-// peak returns the largest value of a density, but for any spike that holds
-// next to no mass, as at an integrable singularity.
-func (s *Solved) peak(density []float64) float64 {
-	const negligible = 0.005
-	peak := s.peakOf(density, negligible)
-	// A gas piles up at a wall, with so much mass there that the rest would lie flat.
-	if s.Solution.Report().Equation == "coulomb" {
-		if bulk := s.peakOf(density, 0.15); 10*bulk < peak {
-			return bulk
-		}
-	}
-	return peak
-}
-
-// peakOf halves the largest value of a density until the given share of the mass lies
-// above half of it.
-func (s *Solved) peakOf(density []float64, share float64) float64 {
-	var values extent
-	values.add(density...)
-	for peak := values.hi; peak > 0 && len(s.Fields.Weights) == len(density); peak /= 2 {
-		above, total := 0.0, 0.0
-		for i, rho := range density {
-			if mass := max(0, rho*s.Fields.Weights[i]); scalar.Finite(mass) {
-				if total += mass; rho > peak/2 {
-					above += mass
-				}
-			}
-		}
-		if above >= share*total {
-			return peak
-		}
-	}
-	return values.hi
 }
 
 func (s *Solved) title(k int) string {
@@ -239,7 +169,11 @@ func spaced(name string) string { return strings.ReplaceAll(name, "_", " ") }
 func (s *Solved) Map(name string, k int) Map {
 	m := Map{Title: s.title(k), Mesh: s.mesh, Window: s.window, outline: s.outline, Over: s.exitEdges(k, 1), Values: s.Fields.Field(k, name)}
 	if name == "density" {
-		m.Scale = scaleOf(name, []float64{0, s.peak(m.Values)})
+		if s.densities != nil {
+			m.Scale = *s.densities
+		} else {
+			m.Scale = scaleOf(name, []float64{0, s.peak(m.Values)})
+		}
 		m.Unbounded, m.Over = !s.Settings.Domain.Bounded(), append(s.targetLines(k), m.Over...)
 		return m
 	}
@@ -256,9 +190,9 @@ func (s *Solved) addMaps() {
 	}
 	caption := "The density."
 	if s.targetLines(0) != nil {
-		caption = "The density, and two level lines of the target."
+		caption = "The density, and level lines of the target."
 	}
-	s.add(NewFigure("density", caption+s.key(), panels...))
+	s.add(NewFigure("density", caption+s.key()+Some(mostPanels, frames, "frames"), panels...))
 	s.Frame = func(k int) Panel {
 		m := s.Map("density", k)
 		m.Arrows = s.Fields.Field(k, "velocity")
@@ -298,6 +232,9 @@ func (s *Solved) Profiles(name string, frames ...int) Chart {
 		}
 	}
 	chart.YRange = [2]float64{0, 1.05 * peak}
+	if scale := s.densities; name == "density" && scale != nil && scale.Log {
+		chart.LogY, chart.YRange = true, [2]float64{scale.Min, 1.5 * scale.Max}
+	}
 	return chart
 }
 
@@ -306,13 +243,18 @@ func (s *Solved) addProfiles() {
 	frames := output.Spread(len(s.Fields.Frames), mostCurves)
 	for _, name := range []string{"density", "velocity", "potential"} {
 		if s.Fields.Field(0, name) != nil {
-			s.add(NewFigure(name, "The "+name+"."+s.key(), s.Profiles(name, frames...)))
+			chart := s.Profiles(name, frames...)
+			if name == "density" {
+				s.addTarget(&chart, frames[len(frames)-1])
+			}
+			s.add(NewFigure(name, "The "+name+"."+s.key()+Some(mostCurves, len(s.Fields.Frames), "frames"), chart))
 		}
 	}
 	all := s.Profiles("density", frames...).YRange
 	s.Frame = func(k int) Panel {
 		chart := s.Profiles("density", k)
-		chart.YRange[1] = max(chart.YRange[1], min(all[1], 5*chart.YRange[1]))
+		chart.YRange = all
+		s.addTarget(&chart, k)
 		return chart
 	}
 }
@@ -372,13 +314,4 @@ func Mesh(m *mesh.Mesh) *Figure {
 		box.Min[axis], box.Max[axis] = extent{box.Min[axis], box.Max[axis], true}.padded(0.03)
 	}
 	return NewFigure("mesh", "The mesh.", Map{Title: title, Mesh: m, Window: box, Wires: rgb(0x003a66), outline: outlineOf(m)})
-}
-
-func massBelow(density, weights []float64, level float64) (mass float64) {
-	for i, weight := range weights {
-		if density[i] < level {
-			mass += weight * density[i]
-		}
-	}
-	return mass
 }

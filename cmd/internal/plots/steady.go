@@ -31,7 +31,7 @@ func (s *Solved) addSteady() {
 		}
 	}
 	if modes != nil {
-		s.add(NewFigure("modes", "The slowest modes, as changes of the density."+s.key(), modes...))
+		s.add(NewFigure("modes", "The slowest modes, as changes of the density."+s.key()+Some(mostModes, s.Settings.Steady.Modes, "modes"), modes...))
 		s.add(spectrumFigure(spectrum))
 	}
 	if s.exits == nil || s.mesh == nil {
@@ -50,7 +50,7 @@ func (s *Solved) addSteady() {
 		committors = append(committors, whole.field("committor."+exit.Name, "exit “"+exit.Name+"”"))
 	}
 	if len(committors) > 1 {
-		s.add(NewFigure("committor", "The probability of leaving by each exit, from each place."+s.key(), committors...))
+		s.add(NewFigure("committor", "The probability of leaving by each exit, from each place."+s.key()+Some(mostModes, len(s.exits), "exits"), committors...))
 	}
 	s.add(NewFigure("exit_time", "The mean time to an exit, from each place."+s.key(), whole.field("exit_time", "")))
 }

@@ -23,21 +23,23 @@ func OverTime(r *pde.Report, path string) Curve {
 	return curve
 }
 
-// timeCharts returns a panel for each of the first scalar quantities, on a
+// timeCharts returns a panel for each scalar quantity, on a
 // logarithmic axis if it is positive and spans decades.
 func timeCharts(r *pde.Report) []Panel {
-	const mostPanels = 9
 	if len(r.Frames) < 2 {
 		return nil
 	}
 	var panels []Panel
 	for _, q := range r.Frames[len(r.Frames)-1].Quantities {
 		// The exits have figures of their own.
-		if q.Role == pde.Diagnostic || q.Index != nil || q.Group == pde.Exited || q.Group == pde.ExitRate || len(panels) == mostPanels {
+		if q.Role == pde.Diagnostic || q.Index != nil || q.Group == pde.Exited || q.Group == pde.ExitRate {
 			continue
 		}
 		curve := OverTime(r, q.Path())
 		chart := Chart{X: "t", Y: spaced(q.Name), Curves: []Curve{curve}}
+		if q.Group == pde.Observables || q.Group == pde.MeanGroup {
+			chart.Y = q.Name // the user's own
+		}
 		lo, hi := slices.Min(curve.Y), slices.Max(curve.Y)
 		chart.LogY = q.Group != pde.Observables && curve.SpansDecades()
 		// What is constant but for its error should look so.

@@ -5,6 +5,7 @@ package report
 import (
 	"embed"
 	"encoding/base64"
+	"fmt"
 	"html/template"
 	"io"
 	"slices"
@@ -23,6 +24,8 @@ var source embed.FS
 // Page is the content of a report. All of its text is shown as it is.
 type Page struct {
 	Title string
+	// Head has lines that say what was solved, and how.
+	Head []string
 	// Verdict is the outcome in a sentence, and Good says if it is the hoped one.
 	Verdict string
 	Good    bool
@@ -49,6 +52,14 @@ type Table struct {
 type Frame struct {
 	Label  string
 	Figure *plots.Figure
+}
+
+// FrameLabel names frame k of n on a slider, and counts them if it has room for fewer.
+func FrameLabel(time float64, k, n, room int) string {
+	if n > room {
+		return fmt.Sprintf("t = %.6g (frame %d of %d)", time, k+1, n)
+	}
+	return fmt.Sprintf("t = %.6g", time)
 }
 
 // Write draws the page's figures and writes it.

@@ -64,9 +64,9 @@ func bulk(sorted []float64) (lo, hi float64) {
 
 // Particles returns the picture of samples in their first, middle and last frames.
 func Particles(s *validation.Samples, names []string) *plots.Figure {
-	const mostCounted = 100_000
+	const mostCounted, mostPanels = 100_000, 3
 	var panels []plots.Panel
-	for _, k := range output.Spread(len(s.Frames), 3) {
+	for _, k := range output.Spread(len(s.Frames), mostPanels) {
 		title, sorted := "", pick(s, k, mostCounted)
 		if s.Times != nil {
 			title = fmt.Sprintf("t = %.6g", s.Times[k])
@@ -88,7 +88,7 @@ func Particles(s *validation.Samples, names []string) *plots.Figure {
 		m.Window.Min[1], m.Window.Max[1] = bulk(sorted[up])
 		panels = append(panels, m)
 	}
-	return plots.NewFigure("particles", "The particles.", panels...)
+	return plots.NewFigure("particles", "The particles."+plots.Some(mostPanels, len(s.Frames), "frames"), panels...)
 }
 
 func histogram(sorted []float64) plots.Curve {
@@ -116,6 +116,9 @@ func staircase(label string, edges, values []float64, scale float64) plots.Curve
 // over time, and each frame under the slider.
 func Illustrate(page *report.Page, result *validation.Result, s *validation.Samples, solved *plots.Solved, names []string) {
 	const mostFrames = 21
+	if len(s.Read) > 0 && len(s.Read[0].Coordinates) == len(names) {
+		names = s.Read[0].Coordinates
+	}
 	panels := func(k int) []plots.Panel {
 		return comparison{result.Frames[k], s, k, solved, names}.panels()
 	}
@@ -139,7 +142,7 @@ func Illustrate(page *report.Page, result *validation.Result, s *validation.Samp
 		page.Figures = append(page.Figures, plots.NewFigure("distance", "The distance from the mesh solution in each frame.", chart))
 	}
 	for _, k := range output.Spread(len(result.Frames), mostFrames) {
-		label := fmt.Sprintf("t = %.6g", result.Frames[k].Time)
+		label := report.FrameLabel(result.Frames[k].Time, k, len(result.Frames), mostFrames)
 		page.Frames = append(page.Frames, report.Frame{Label: label, Figure: plots.NewFigure("frame", label, panels(k)...)})
 	}
 }
@@ -170,6 +173,7 @@ func (c comparison) panels() (panels []plots.Panel) {
 		return c.line(c.Views[0])
 	case dim == 2:
 		density := c.solved.Map("density", c.Index)
+		density.X, density.Y = c.names[0], c.names[1]
 		density.Title, density.Window, density.Arrows = "samples over the mesh solution", window(c.Views[0]), nil
 		density.Over = append(density.Over, dots(c.samples, c.solved.Settings.Domain, c.k, 0, 1, color.RGBA{R: 0xe6, G: 0x4b, B: 0x35, A: 0xff}))
 		panels = append(panels, density)
@@ -187,7 +191,7 @@ func (c comparison) line(v validation.View) []plots.Panel {
 		height *= float64(c.Survival.Sample)
 	}
 	density := c.solved.Profiles("density", c.Index)
-	density.Title, density.XRange, density.Bar = "samples and the mesh solution", ends, nil
+	density.Title, density.X, density.XRange, density.Bar = "samples and the mesh solution", c.names[0], ends, nil
 	density.YRange = [2]float64{0, 1.3 * height * max(floats.Max(v.Found), floats.Max(v.Expected))}
 	density.Curves[0].Label, density.Curves[0].Colour = "mesh", plots.Colour(0)
 	bars := staircase("samples", edges, v.Found, height)

@@ -1,6 +1,7 @@
 package studyview
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"math"
@@ -21,8 +22,22 @@ func format(verb string, v float64) string {
 	return fmt.Sprintf(verb, v)
 }
 
-// RunTable lists the runs with their cost and outcome.
-func (v View) RunTable() output.Table {
+// RunTable lists the runs with their cost, outcome and any mesh's least angle.
+func (v View) RunTable() output.Table { return v.withAngles(v.outcomes()) }
+
+// withAngles adds a last column to a table of the runs, if any has a least angle.
+func (v View) withAngles(table output.Table) output.Table {
+	if !slices.ContainsFunc(v.Runs, func(run study.Run) bool { return run.MinAngle > 0 }) {
+		return table
+	}
+	table.Header = append(table.Header, "min_angle")
+	for i, run := range v.Runs {
+		table.Rows[i] = append(table.Rows[i], format("%.1f", cmp.Or(run.MinAngle, math.NaN())))
+	}
+	return table
+}
+
+func (v View) outcomes() output.Table {
 	var table output.Table
 	for _, axis := range v.Axes {
 		table.Header = append(table.Header, axis.Key)
@@ -120,7 +135,7 @@ func (v View) table(series study.Series, c study.Convergence) output.Table {
 // CSV returns a row for each run, with the value, error and order of every
 // quantity.
 func (v View) CSV() output.Table {
-	table := v.RunTable()
+	table := v.outcomes()
 	all := v.quantities()
 	column := map[string]int{}
 	for _, c := range all {
@@ -140,11 +155,10 @@ func (v View) CSV() output.Table {
 			}
 		}
 	}
-	return table
+	return v.withAngles(table)
 }
 
-// LaTeX returns a document of the tables. Its tabular environments need no
-// package, and can be pasted into a paper.
+// LaTeX returns a document of the tables.
 func (v View) LaTeX() string {
 	tables := v.Tables()
 	if tables == nil {
