@@ -108,7 +108,7 @@ func TestRefusalsNameThePlaceAndTheCause(t *testing.T) {
 		{"[[0.5, 0.25]]", "[" + strings.Repeat("[0, 0],", maxProbes+1) + "]", "", "past the limit"},
 		{"2*a", "2*sigma", "", "sigma"},
 		{"2*a", "particles", "", "only when sampling"},
-		{"[[0.5, 0.25]]", "[]", "domain.shape=interval", "depends on y, but here it may depend only on x, t"},
+		{"[[0.5, 0.25]]", "[]", "domain.shape=interval", `depends on y. With domain.shape = "interval"`},
 		{"", "", "a=2", "did you mean parameters.a?"},
 		{"", "", "parameters.aa=2", "no formula uses this parameter; did you mean a?"},
 		{"", "", "probes.3=1", "numbered from 0"},
