@@ -77,6 +77,9 @@ func (g *graph) enclose(root *node, inputs []*node) *Enclosure {
 			operands = listed(n.b)
 		case n.op == opMixture:
 			operands = []*node{n.b}
+		case n.op == opSum && g.asRegression(n) != nil:
+			places[n] = place(g.asRegression(n))
+			return places[n]
 		case n.op == opSum:
 			step.rows, operands = g.boundRows(n)
 		case n.op == simd.OpLog || n.op == simd.OpSqrt || n.op == simd.OpPow:
@@ -226,6 +229,8 @@ func (b *bounder) apply(k int, step *boundStep) {
 		b.Mixture(&weight, m, []taylor.Term{{Weight: &one, Exponent: x}, {Weight: &one, Exponent: y}}, 0)
 	case opSum:
 		step.rows.bound(m, b.Algebra, b.at(step.operands))
+	case opRegression:
+		step.regression.bound(m, b.Algebra, x, y)
 	case opSpline:
 		step.spline.bound(m, b.Algebra, b.at(step.operands), step.order)
 	case simd.OpAdd:

@@ -8,6 +8,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/lapack"
 	"gonum.org/v1/gonum/lapack/gonum"
+	"gonum.org/v1/gonum/stat"
 
 	"github.com/fempde/fempde/internal/scalar"
 	"github.com/fempde/fempde/internal/simd"
@@ -18,33 +19,77 @@ import (
 //	∑ᵢ wᵢ ln(1 + exp dᵢ),  dᵢ = ±(offset + slope·vᵢ).
 //
 // Each term is dᵢ/2, whose sum is known, plus ln(2 cosh(dᵢ/2)), which is a smooth function
-// of vᵢ alone. So a short Gauss rule for the weights wᵢ at the points vᵢ gives the sum to
-// round-off, however many rows there are, unless the slope is steep.
+// of vᵢ alone. So short Gauss rules for the weights wᵢ at the points vᵢ give the sum to
+// round-off, however many rows there are. Their panels shrink toward the place where d is zero.
 type regression struct {
-	// weights is nil if they are all 1. signs holds each ±1, and signed each ±vᵢ.
-	weights, signs, signed []float64
-	// signSum and signedSum are their weighted sums.
+	// signSum and signedSum are Σ ±wᵢ and Σ ±wᵢvᵢ.
 	signSum, signedSum float64
-	// reach is half the range of the covariate.
-	reach float64
-	// rules are in ascending order of size, and made when first needed.
-	rules []gaussRule
-	room  sync.Pool
+	// The covariate lies within reach of its mean, and moments holds Σ wᵢ|vᵢ − mean|ᵖ.
+	mean, reach float64
+	moments     [4]float64
+	root        *panel
+	room        sync.Pool
 }
 
-// gaussRule integrates polynomials of a degree below twice its size exactly.
-type gaussRule struct {
-	size int
-	get  func() (nodes, weights []float64)
+// panel is the rows whose covariates lie in [lo, hi]. Its rule and its halves are made when first needed.
+type panel struct {
+	lo, hi float64
+	rule   func() (nodes, weights []float64)
+	// halves is nil if the rows themselves are the rule.
+	halves func() (below, above *panel)
 }
 
-// rowsPerNode is how many rows cost as much as a node of a rule, and a little more.
-const rowsPerNode = 4
+// ruleSize is the number of nodes in a panel's rule. It errs by the 2·ruleSize-th power of the Bernstein ellipse
+// through the nearest singularity, which is round-off if the ellipse is clearance times as long as the panel.
+const (
+	ruleSize  = 24
+	clearance = 1.28
+)
+
+// newPanel takes the points in ascending order.
+func newPanel(points, weights []float64) *panel {
+	p := &panel{lo: points[0], hi: points[len(points)-1], rule: func() ([]float64, []float64) { return points, weights }}
+	if len(points) <= 2*ruleSize {
+		return p
+	}
+	p.rule = sync.OnceValues(func() ([]float64, []float64) { return gauss(points, weights, ruleSize) })
+	p.halves = sync.OnceValues(func() (*panel, *panel) {
+		k, _ := slices.BinarySearch(points, p.lo/2+p.hi/2)
+		k = max(k, 1)
+		return newPanel(points[:k], weights[:k]), newPanel(points[k:], weights[k:])
+	})
+	return p
+}
+
+// compositeRule is the rule for one offset and slope, with room for two functions at its nodes.
+type compositeRule struct{ nodes, weights, first, second []float64 }
+
+// gather adds the rules of a panel's parts that lie clear of the singularities at d = ±iπ.
+func (c *compositeRule) gather(p *panel, offset, slope float64) {
+	const square = math.Pi * math.Pi
+	if from, to := offset+slope*p.lo, offset+slope*p.hi; p.halves != nil && math.Sqrt(from*from+square)+math.Sqrt(to*to+square) < clearance*math.Abs(to-from) {
+		below, above := p.halves()
+		c.gather(below, offset, slope)
+		c.gather(above, offset, slope)
+		return
+	}
+	nodes, weights := p.rule()
+	c.nodes, c.weights = append(c.nodes, nodes...), append(c.weights, weights...)
+}
+
+// set leaves offset + slope·node in first.
+func (c *compositeRule) set(root *panel, offset, slope float64) {
+	c.nodes, c.weights = c.nodes[:0], c.weights[:0]
+	c.gather(root, offset, slope)
+	n := len(c.nodes)
+	c.first, c.second = slices.Grow(c.first[:0], n)[:n], slices.Grow(c.second[:0], n)[:n]
+	simd.OpMulAdd.Apply(c.first, c.nodes, []float64{slope}, []float64{offset})
+}
 
 // lowerRegression returns the sum of weight·ln(eᵃ + eᵇ) over many rows of data, if it is a
 // regression; otherwise nil. None of the nodes is lowered yet.
 func (g *graph) lowerRegression(data *Data, weight, a, b *node) *node {
-	const fewestRows = 32 * rowsPerNode
+	const fewestRows = 128
 	c := newCondenser(g, data)
 	if c.separate(b) == nil || b.perRow && !a.perRow {
 		a, b = b, a // so that what is left over is simple
@@ -82,17 +127,21 @@ func (g *graph) lowerRegression(data *Data, weight, a, b *node) *node {
 
 func newRegression(weights, signs, signed []float64) *regression {
 	covariate := floats.MulTo(make([]float64, len(signs)), signed, signs)
-	r := &regression{signs: signs, signed: signed, signSum: floats.Dot(weights, signs), signedSum: floats.Dot(weights, signed),
-		reach: (slices.Max(covariate) - slices.Min(covariate)) / 2}
-	if slices.Min(weights) != 1 || slices.Max(weights) != 1 {
-		r.weights = weights
-	}
-	for _, size := range []int{8, 16, 24, 32, 48, 64, 96, 128, 192, 256} {
-		if rowsPerNode*size <= len(signs) {
-			r.rules = append(r.rules, gaussRule{size, sync.OnceValues(func() ([]float64, []float64) { return gauss(covariate, weights, size) })})
+	r := &regression{signSum: floats.Dot(weights, signs), signedSum: floats.Dot(weights, signed), mean: stat.Mean(covariate, weights)}
+	order := make([]int, len(covariate))
+	floats.Argsort(covariate, order)
+	var points, shares []float64
+	for k, v := range covariate {
+		distance, term := math.Abs(v-r.mean), weights[order[k]]
+		if term == 0 {
+			continue
+		}
+		points, shares, r.reach = append(points, v), append(shares, term), max(r.reach, distance)
+		for p := range r.moments {
+			r.moments[p], term = r.moments[p]+term, term*distance
 		}
 	}
-	r.room.New = func() any { return new([2][chunk]float64) }
+	r.root, r.room.New = newPanel(points, shares), func() any { return new(compositeRule) }
 	return r
 }
 
@@ -127,59 +176,17 @@ func gauss(points, weights []float64, n int) (nodes, shares []float64) {
 
 // eval sets dst to the sum at each offset and slope, either of which may be a single value.
 func (r *regression) eval(dst, offsets, slopes []float64) {
-	const digits = 35 // in natural logarithms
-	room := r.room.Get().(*[2][chunk]float64)
+	rule := r.room.Get().(*compositeRule)
 	for i := range dst {
 		offset, slope := element(offsets, i), element(slopes, i)
-		// The terms have their nearest singularities at d = ±iπ, and a rule of n nodes
-		// errs by the 2n-th power of the ellipse through those.
-		needed := digits / (2 * math.Asinh(math.Pi/(math.Abs(slope)*r.reach)))
-		if k := slices.IndexFunc(r.rules, func(rule gaussRule) bool { return float64(rule.size) >= needed }); k >= 0 {
-			dst[i] = r.byRule(r.rules[k], offset, slope, room)
-		} else {
-			dst[i] = r.byRows(offset, slope, room)
-		}
+		rule.set(r.root, offset, slope)
+		size, logs := rule.first, rule.second
+		simd.OpAbs.Apply(size, size, nil, nil)
+		simd.OpNeg.Apply(logs, size, nil, nil)
+		simd.Exp(logs, logs)
+		simd.OpAdd.Apply(logs, logs, []float64{1}, nil)
+		simd.Log(logs, logs)
+		dst[i] = floats.Dot(rule.weights, logs) + (floats.Dot(rule.weights, size)+offset*r.signSum+slope*r.signedSum)/2
 	}
-	r.room.Put(room)
-}
-
-func (r *regression) byRule(rule gaussRule, offset, slope float64, room *[2][chunk]float64) float64 {
-	nodes, weights := rule.get()
-	size, logs := room[0][:len(nodes)], room[1][:len(nodes)]
-	simd.OpMulAdd.Apply(size, nodes, []float64{slope}, []float64{offset})
-	simd.OpAbs.Apply(size, size, nil, nil)
-	decay(logs, size)
-	log1p(logs)
-	return floats.Dot(weights, logs) + (floats.Dot(weights, size)+offset*r.signSum+slope*r.signedSum)/2
-}
-
-func (r *regression) byRows(offset, slope float64, room *[2][chunk]float64) (sum float64) {
-	for lo := 0; lo < len(r.signs); lo += chunk {
-		hi := min(len(r.signs), lo+chunk)
-		d, small := room[0][:hi-lo], room[1][:hi-lo]
-		simd.OpMul.Apply(d, r.signs[lo:hi], []float64{offset}, nil)
-		simd.OpMulAdd.Apply(d, r.signed[lo:hi], []float64{slope}, d)
-		simd.OpAbs.Apply(small, d, nil, nil)
-		decay(small, small)
-		simd.OpMax.Apply(d, d, []float64{0}, nil)
-		if r.weights == nil {
-			sum += simd.Sum(d) + math.Log(simd.Compound(small))
-			continue
-		}
-		log1p(small)
-		sum += floats.Dot(r.weights[lo:hi], d) + floats.Dot(r.weights[lo:hi], small)
-	}
-	return sum
-}
-
-// decay sets dst to exp(−x).
-func decay(dst, x []float64) {
-	simd.OpNeg.Apply(dst, x, nil, nil)
-	simd.Exp(dst, dst)
-}
-
-// log1p replaces x by ln(1 + x), to an absolute accuracy.
-func log1p(x []float64) {
-	simd.OpAdd.Apply(x, x, []float64{1}, nil)
-	simd.Log(x, x)
+	r.room.Put(rule)
 }

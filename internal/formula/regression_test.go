@@ -4,6 +4,8 @@ import (
 	"math"
 	"math/rand/v2"
 	"testing"
+
+	"github.com/fempde/fempde/internal/taylor"
 )
 
 func softplus(d float64) float64 { return max(d, 0) + math.Log1p(math.Exp(-math.Abs(d))) }
@@ -54,6 +56,7 @@ func TestLogisticSums(t *testing.T) {
 			if short != c.short {
 				t.Errorf("%s, %s: a short rule is used: %v", text, name, short)
 			}
+			enclosure := e.Enclose("x", "y")
 			for y := 1e-3; y < 1e3; y *= -1.3 {
 				x, got, want, size := 0.7-y*data.Columns[0][0], []float64{0}, 0.0, 0.0
 				program.Eval([][]float64{got}, [][]float64{{x}, {y}})
@@ -62,6 +65,16 @@ func TestLogisticSums(t *testing.T) {
 				}
 				if !(math.Abs(got[0]-want) < 5e-14*size) {
 					t.Errorf("%s, %s: at (%g, %g) got %.16g, want %.16g", text, name, x, y, got[0], want)
+				}
+				// The bounds hold it on boxes of any size.
+				for width := 1e-4; width < 100; width *= 5 {
+					u, box := [3]float64{2*random.Float64() - 1, 2*random.Float64() - 1}, make([]Line, 2)
+					box[0].Centre, box[0].Slope[0], box[1].Centre, box[1].Slope[1] = x-width*u[0], width, y-width*u[1], width
+					var m taylor.Model
+					enclosure.Bound(&m, &taylor.Algebra{N: 2, Along: 3}, box)
+					if slack := 1e-13 * size; !(m.Lo-slack <= want && want <= m.Hi+slack) || math.Abs(want-quadraticAt(&m, u)) > m.Remainder+slack {
+						t.Errorf("%s, %s: %g at (%g, %g) is not in [%g, %g] and %g ± %g", text, name, want, x, y, m.Lo, m.Hi, quadraticAt(&m, u), m.Remainder)
+					}
 				}
 			}
 		}
