@@ -177,7 +177,7 @@ func (d *digest) row(entries pde.Quantities) string {
 		if !bare {
 			err := q.Error
 			if place, ok := lastPlace(math.Abs(q.Value)); ok && d.narrow {
-				err = max(err, math.Pow(10, place-digestDigits+1))
+				err = max(err, math.Pow(10, min(place-digestDigits+1, -3)))
 			}
 			text, worst = digits(q.Value, err), max(worst, err)
 		}

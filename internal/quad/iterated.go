@@ -5,6 +5,8 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/fempde/fempde/internal/scalar"
 )
 
@@ -36,7 +38,7 @@ const (
 )
 
 // Iterated is adaptive iterated quadrature on the unit interval of u, or the unit square of
-// (u, s). It bisects along each line, and then across the lines. So a jump, a kink or an
+// (u, s). It bisects along each line, or cuts it at a jump, and then bisects across the lines. So a jump, a kink or an
 // integrable singularity costs a power of log(tolerance), wherever it lies.
 //
 // It keeps scratch, and serves one goroutine.
@@ -106,9 +108,6 @@ func (g *Iterated) sample(sums []Integral, heights []float64, a, b float64) {
 			u[line*points+i], s[line*points+i] = a+(b-a)*x, height
 		}
 	}
-	for i := 0; width > 1 && i < points; i++ {
-		g.Basis.Values(g.shapes[i*width:][:width], u[i])
-	}
 	g.F(g.Scratch(len(u)), u, s)
 	for k, values := range g.out {
 		g.mend(k, values, b-a == 1)
@@ -117,16 +116,65 @@ func (g *Iterated) sample(sums []Integral, heights []float64, a, b float64) {
 			for i, w := range g.Rule.W {
 				size += w * math.Abs(f[i])
 			}
-			moments := sums[(line*len(g.out)+k)*width:][:width]
-			moments[0] = Integral{Value: (b - a) * g.Rule.Sum(f), Error: (b - a) * g.Rule.Error(f), Size: (b - a) * size}
-			for j := width - 1; j >= 0 && width > 1; j-- {
-				sum := 0.0
-				for i, w := range g.Rule.W {
-					sum += w * f[i] * g.shapes[i*width+j]
-				}
-				moments[j], moments[j].Value = moments[0], (b-a)*sum
+			plain := Integral{Value: (b - a) * g.Rule.Sum(f), Error: (b - a) * g.Rule.Error(f), Size: (b - a) * size}
+			for j := range width {
+				sums[(line*len(g.out)+k)*width+j] = plain
 			}
 		}
+	}
+}
+
+// takeMoments turns the integrals of the last sample, over a panel of that length, into moments if those are wanted.
+func (g *Iterated) takeMoments(sums []Integral, length float64) {
+	points, width, shaped := len(g.Rule.X), g.width(), false
+	for at := 0; at < len(sums) && width > 1; at += width {
+		if sums[at].Size == 0 {
+			continue
+		}
+		for i := 0; i < points && !shaped; i++ {
+			g.Basis.Values(g.shapes[i*width:][:width], g.u[i])
+		}
+		shaped = true
+		f := g.out[at/width%len(g.out)][at/width/len(g.out)*points:]
+		for j := range width {
+			sum := 0.0
+			for i, w := range g.Rule.W {
+				sum += w * f[i] * g.shapes[i*width+j]
+			}
+			sums[at+j].Value = length * sum
+		}
+	}
+}
+
+// bracket returns a stretch about the one jump that the last sample of a panel shows, which is too short for the
+// jump to matter. It fails unless one step dwarfs the others and keeps its height as the points close in.
+func (g *Iterated) bracket(sums []Integral) (lo, hi float64, found bool) {
+	const dominance, shortest = 4, 1e-12
+	k, points := 0, len(g.Rule.X)
+	for g.fine(sums[:(k+1)*g.width()]) {
+		k++
+	}
+	u := g.u[:points]
+	for before := math.NaN(); ; {
+		at, largest, second := 0, 0.0, 0.0
+		for i, f := 1, g.out[k]; i < points; i++ {
+			if step := math.Abs(f[i] - f[i-1]); step > largest {
+				at, largest, second = i, step, largest
+			} else {
+				second = max(second, step)
+			}
+		}
+		if !(largest > dominance*second) || math.Abs(largest-before) > before/3 {
+			return 0, 0, false
+		}
+		lo, hi = min(u[at-1], u[at]), max(u[at-1], u[at])
+		if hi-lo < shortest || !math.IsNaN(before) && (hi-lo)*largest < g.Allowed[k]/4 {
+			return lo, hi, true
+		}
+		floats.Span(u, lo, hi)
+		before = largest
+		g.F(g.Scratch(points), u, g.s[:points])
+		g.mend(k, g.out[k], false)
 	}
 }
 
@@ -175,9 +223,16 @@ func (g *Iterated) along(sums []Integral, s float64, panels ...[2]float64) chord
 		g.sample(parts, []float64{s}, a, b)
 		rough, divisible := !g.fine(parts), b-a > 1e-15*b && b-a > 1e-25 && (b-a > 1e-6 || 4*g.infinite < len(g.Rule.X))
 		if rough && divisible && len(panels) < limit {
-			panels = append(panels, [2]float64{a, (a + b) / 2}, [2]float64{(a + b) / 2, b})
+			cuts := []float64{a, (a + b) / 2, b}
+			if lo, hi, found := g.bracket(parts); found && hi-lo < (b-a)/100 {
+				cuts = slices.Compact([]float64{a, max(a, lo), min(hi, b), b})
+			}
+			for i := range cuts[1:] {
+				panels = append(panels, [2]float64(cuts[i:]))
+			}
 			continue
 		}
+		g.takeMoments(parts, b-a)
 		kept = append(kept, panels[next])
 		for k, part := range parts {
 			if rough && !divisible {
@@ -206,6 +261,7 @@ func (g *Iterated) across(sums []Integral, a, b float64) {
 	}
 	lines := make([]Integral, points*n+n)
 	g.sample(lines, s, 0, 1)
+	g.takeMoments(lines[:points*n], 1)
 	g.lines += points
 	// A closed curve has two tips, so each half of the strip remembers its own chord.
 	halves := [2]chord{noChord, noChord}

@@ -69,7 +69,12 @@ func (in *instant) attempt(ctx context.Context, r *region.Region, l hierarchy) (
 		a.weighting.region = r
 	}
 	err := a.weighting.retry(func() error {
-		if err := par.Each(3, func(i int) error { return a.solveTier(ctx, 2-i) }); err != nil {
+		solve := func(i int) error { return a.solveTier(ctx, 2-i) }
+		if in.givenFine() {
+			if err := cmp.Or(solve(0), solve(1), solve(2)); err != nil {
+				return err
+			}
+		} else if err := par.Each(3, solve); err != nil {
 			return err
 		}
 		return cmp.Or(a.probe(ctx), a.solveAdjoints(ctx))

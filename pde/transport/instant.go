@@ -86,6 +86,10 @@ func (in *instant) solve(ctx context.Context, known *region.Region) (*attempt, s
 	for step := slices.Index(hierarchies[:], l.degrees); step > 0 && in.Mesh.Degree == 0 && l.checkSize(r, in.maxUnknowns) != nil; step-- {
 		l.degrees = hierarchies[step-1]
 	}
+	// A mesh that is given may be far finer than that. It starts low, and the degree rises if it must.
+	if in.givenFine() && in.Mesh.Degree == 0 && r.Mesh.NumCells() < 2*in.ground.Root.NumCells() {
+		l.degrees = [3]int{1, 2, 3}
+	}
 	if err := l.checkSize(r, frameUnknowns); err != nil {
 		return nil, "", err
 	}

@@ -87,12 +87,23 @@ func (p *Problem) complete() error {
 	return nil
 }
 
-// functions returns those that the velocities depend on, beside the density, and then the observables.
-func (p *Problem) functions() (functions []pde.Func) {
+// observed returns the observables' functions.
+func (p *Problem) observed() (functions []pde.Func) {
 	for _, o := range p.Observables {
 		functions = append(functions, o.Func)
 	}
-	return slices.Concat(p.Directions, p.candidates(), functions)
+	return functions
+}
+
+// guides returns the functions whose seams the mesh follows, beside the density's. Observables count only while they
+// have few: the quadrature finds their jumps anyway, and curves that cross each other take many cells.
+func (p *Problem) guides() []pde.Func {
+	const fewSeams = 4
+	guides := slices.Concat(p.Directions, p.candidates())
+	if p.Domain.Dim == 1 || len(pde.Switches(p.observed()...)) <= fewSeams {
+		return append(guides, p.observed()...)
+	}
+	return guides
 }
 
 // candidates returns the candidate's functions, if there is one.

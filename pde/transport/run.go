@@ -64,7 +64,7 @@ func Solve(ctx context.Context, p Problem) (*Solution, error) {
 		}
 	}
 	s.report.Unknowns, s.report.Seconds = r.unknowns, r.clock.seconds(time.Since(began))
-	if s.report.NoteUnaudited(append(r.functions(), r.LogDensity)...); err != nil {
+	if s.report.NoteUnaudited(slices.Concat(r.guides(), r.observed(), []pde.Func{r.LogDensity})...); err != nil {
 		return s, err
 	}
 	return s, s.report.Judge(p.Target(), cmp.Or(limit, "it is at the level of round-off: ask for a looser tolerance"))
@@ -89,9 +89,9 @@ func (s *Solution) solve(ctx context.Context) (limit string, err error) {
 		s.frames = s.frames[:slices.Index(s.frames, nil)]
 		return "", err
 	}
-	// If a frame has met a limit, so will the action's many solves: they get less room.
-	if r.nodeUnknowns = nodeUnknowns; slices.ContainsFunc(s.frames, func(f *frame) bool { return f.limit != "" }) {
-		r.nodeUnknowns /= 8
+	// The action's many solves need about the room that the frames did. If one of those has met a limit, so will they: they get less.
+	if r.nodeUnknowns = min(max(nodeUnknowns, 2*r.unknowns), frameUnknowns); slices.ContainsFunc(s.frames, func(f *frame) bool { return f.limit != "" }) {
+		r.nodeUnknowns = nodeUnknowns / 8
 	}
 	if !r.FramesOnly {
 		s.report.Results, limit, err = r.action(ctx, s.frames)
@@ -177,7 +177,7 @@ func (r *run) explore(ctx context.Context, frames []float64) error {
 }
 
 func (r *run) density(t float64) region.Density {
-	return region.Density{Key: key, Log: r.LogDensity, Time: t, Others: append(r.functions(), r.rate), Tilted: true, Frame: r.axes}
+	return region.Density{Key: key, Log: r.LogDensity, Time: t, Others: append(r.guides(), r.rate), Tilted: true, Frame: r.axes}
 }
 
 // survey finds the mass at time t.
@@ -195,7 +195,7 @@ func (r *run) survey(ctx context.Context, t float64) (*region.Survey, error) {
 // the progress. Once one has failed, those after it are skipped.
 func (r *run) each(stage string, n int, solve func(i int) error) error {
 	grain := 1
-	if r.fixed != nil {
+	if r.fixed != nil || r.givenFine() {
 		grain = max(1, n)
 	}
 	var failure firstError
@@ -207,6 +207,12 @@ func (r *run) each(stage string, n int, solve func(i int) error) error {
 		}
 	})
 	return failure.err
+}
+
+// givenFine reports whether the domain's own mesh has so many triangles that one solve on it fills all cores.
+func (r *run) givenFine() bool {
+	const many = 10_000
+	return r.ground.Dim == 2 && r.ground.Root != nil && r.ground.Root.NumCells() > many
 }
 
 func (r *run) count(unknowns int) {
