@@ -109,6 +109,16 @@ func (f Func) Switches() (switches []Func) {
 // Switches returns the [Func.Switches] of several functions, each once.
 func Switches(functions ...Func) []Func { return partsOf(functions, formula.Expr.Seams) }
 
+// SwitchesAt returns the [Switches] in space of several functions, at one time.
+func SwitchesAt(t float64, functions ...Func) (switches []func(out []float64, x [][]float64)) {
+	for _, f := range Switches(functions...) {
+		if f.Uses(0) || f.Uses(1) {
+			switches = append(switches, func(out []float64, x [][]float64) { f(out, x, t) })
+		}
+	}
+	return switches
+}
+
 // Arguments returns, each once, the formulas in space along whose zeros some functions may have a thin
 // ridge, barrier or front: the factors of what their powers, elementary functions and switches are applied to.
 // Those that others are built on come first.

@@ -107,7 +107,11 @@ func (p *Problem) integrate(ctx context.Context, m *mesh.Mesh, s *region.Survey,
 }
 
 func (p *Problem) integrateTogether(ctx context.Context, m *mesh.Mesh, s *region.Survey, t, tolerance float64) ([]fem.Integral, error) {
-	integrals, err := fem.Integrate(ctx, m, 1+len(p.Observables), tolerance, func(out, x [][]float64) {
+	var spacing func(from, to [2]float64) [2]float64
+	for _, f := range p.observed() {
+		spacing = fem.ChordSpacing(m, spacing, pde.SwitchesAt(t, f)...)
+	}
+	integrals, err := fem.IntegrateSpaced(ctx, m, 1+len(p.Observables), tolerance, spacing, func(out, x [][]float64) {
 		p.integrands(out, x, t, s.Top)
 	})
 	if undefined, ok := errors.AsType[*fem.UndefinedError](err); ok {

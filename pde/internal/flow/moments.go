@@ -185,6 +185,7 @@ func (e *elements) ruleFor(k int, f pde.Func, v view, peaks []float64, scale flo
 			return [2]float64{in[0] / 2, in[1] / 2}
 		}
 	}
+	spacing = fem.ChordSpacing(m, spacing, pde.SwitchesAt(v.Time, f)...)
 	// With a weight, the unknown is the density over that.
 	heights := r.peaks
 	if v.Weight != nil {
