@@ -144,6 +144,15 @@ def test_an_interrupt_stops_the_program(capsys):
         os.waitpid(-1, os.WNOHANG)
 
 
+def test_the_tutorial(tmp_path, monkeypatch):
+    page = (Path(__file__).parents[2] / "docs/tutorial.md").read_text(encoding="utf-8")
+    monkeypatch.chdir(tmp_path)
+    Path("well.toml").write_text(re.findall(r"```toml\n(.*?)```", page, re.DOTALL)[0], encoding="utf-8")
+    names = {}
+    exec("".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), names)
+    assert not fempde.validate(names["cold"], names["particles"]).consistent
+
+
 def test_the_manual():
     page = (Path(__file__).parents[2] / "docs/python.md").read_text(encoding="utf-8")
     names = {}

@@ -5,6 +5,7 @@ import (
 	"image/color"
 	"math"
 	"slices"
+	"strings"
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat"
@@ -116,7 +117,8 @@ func staircase(label string, edges, values []float64, scale float64) plots.Curve
 // over time, and each frame under the slider.
 func Illustrate(page *report.Page, result *validation.Result, s *validation.Samples, solved *plots.Solved, names []string) {
 	const mostFrames = 21
-	if len(s.Read) > 0 && len(s.Read[0].Coordinates) == len(names) {
+	unnamed := func(name string) bool { return strings.HasPrefix(name, "column ") || strings.Contains(name, "…") }
+	if len(s.Read) > 0 && len(s.Read[0].Coordinates) == len(names) && !slices.ContainsFunc(s.Read[0].Coordinates, unnamed) {
 		names = s.Read[0].Coordinates
 	}
 	panels := func(k int) []plots.Panel {
