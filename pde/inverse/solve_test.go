@@ -36,7 +36,7 @@ func TestRefusals(t *testing.T) {
 		"cos(x)^2 is constant":    func(p *Problem) { p.Basis = functions(1, "x", "sin(x)^2 + cos(x)^2") },
 		"dependent: ((x+1)^2) − x^2 − 2·x is constant": func(p *Problem) { p.Basis = functions(1, "x", "x^2", "(x+1)^2") },
 		"log(x) is undefined":                          func(p *Problem) { p.Basis = functions(1, "log(x)") },
-		"noise's reach":                                 func(p *Problem) { p.Features, p.Blur = functions(1, "sqrt(x + 9)"), 1 },
+		"noise's reach":                                func(p *Problem) { p.Features, p.Blur = functions(1, "sqrt(x + 9)"), 1 },
 		"no mass between them":                         func(p *Problem) { p.Offset = functions(1, "log(abs(x) > 2)")[0] },
 		"abs(x) has a kink":                            func(p *Problem) { p.Basis, p.Gamma = functions(1, "abs(x)"), 1 },
 		"x + y > 0 has a jump": func(p *Problem) {
