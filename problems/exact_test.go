@@ -16,7 +16,8 @@ func TestAnExactFieldIsRefusedOnlyIfUndefinedOnTheMass(t *testing.T) {
 		}
 		tolerance := p.Settings().Tolerance
 		_, err = p.Solve(t.Context())
-		if refused != (err != nil) || refused && !(pde.IsRefusal(err) && strings.Contains(err.Error(), "exact.velocity")) || p.Settings().Tolerance != tolerance {
+		named := pde.IsRefusal(err) && strings.Contains(err.Error(), "exact.velocity")
+		if refused != (err != nil) || refused != named || p.Settings().Tolerance != tolerance {
 			t.Errorf("%s: %v, with the tolerance left at %g", velocity, err, p.Settings().Tolerance)
 		}
 	}
