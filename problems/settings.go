@@ -246,7 +246,7 @@ func (r *reader) probes() pde.Points {
 	}
 	points := make([][]float64, len(items))
 	for i, item := range items {
-		if n := len(item.items()); n != dim && n == 3-dim {
+		if n := len(item.items()); n == 3-dim {
 			item.refuse("give one number for each coordinate: %d, not %d%s", dim, n, r.shapeAdvice())
 		}
 		points[i] = item.tuple(dim)

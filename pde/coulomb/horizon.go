@@ -35,19 +35,15 @@ func (g *gas) lowestAfar(f pde.Func, centre point, radius float64) float64 {
 	for i, z := range around {
 		around[i] = complex(min(max(real(z), own.Min[0]), own.Max[0]), min(max(imag(z), own.Min[1]), own.Max[1]))
 	}
+	// Barriers count wherever the horizon is.
+	endless := *g
+	endless.ground, _ = region.NewGround(pde.Domain{Dim: g.dim})
 	for i, value := range g.values(f, around) {
-		if z := around[i]; norm(z-centre) > radius/100 && !math.IsNaN(value) && !g.fencedOff(z) {
+		if z := around[i]; norm(z-centre) > radius/100 && !math.IsNaN(value) && !endless.barred(endless.zonesAt(z)[0]) {
 			lowest = min(lowest, value+2*g.afar(norm(z-centre)))
 		}
 	}
 	return lowest
-}
-
-// fencedOff reports whether a barrier keeps the gas from z, wherever the horizon is.
-func (g *gas) fencedOff(z point) bool {
-	endless := *g
-	endless.ground, _ = region.NewGround(pde.Domain{Dim: g.dim})
-	return endless.barred(endless.zonesAt(z)[0])
 }
 
 // holds reports whether f + 2U is bounded below far away, as it must be if the energy is.
@@ -58,11 +54,11 @@ func (g *gas) holds(f pde.Func) bool {
 
 // Marginal reports whether the potential only just confines the cold gas: V − 2 ln|x| stays bounded in a direction that no wall bars.
 func (p *Problem) Marginal() bool {
-	g, err := newGas(context.Background(), *p, mesh.Disc{})
-	if err != nil || p.Solid() || p.Temperature > 0 || p.Domain.Bounded() {
+	if p.Solid() || p.Temperature > 0 || p.Domain.Bounded() {
 		return false
 	}
-	return g.lowestAfar(p.Potential.Value, 0, farOff*farOff)-g.lowestAfar(p.Potential.Value, 0, farOff) < 1e-6
+	g, err := newGas(context.Background(), *p, mesh.Disc{})
+	return err == nil && g.lowestAfar(p.Potential.Value, 0, farOff*farOff)-g.lowestAfar(p.Potential.Value, 0, farOff) < 1e-6
 }
 
 // posedBox returns the box of the domain as it was posed, or of its section.
@@ -197,12 +193,16 @@ func solveWeak(ctx context.Context, p Problem) (_ *Solution, limit string, err e
 
 // allowForHorizon adds to each error what is left of its change from a nearer horizon. Most numbers move as the swept mass does.
 func (s *Solution) allowForHorizon(before *Solution) {
+	var earlier []*pde.Quantity
+	if before != nil {
+		earlier = before.numbers()
+	}
 	for i, q := range s.numbers() {
 		if before == nil {
 			q.Error += q.Scale
 			continue
 		}
-		old := before.numbers()[i]
+		old := earlier[i]
 		switch change := math.Abs(q.Value - old.Value); {
 		case q.Group == pde.Observables:
 			// An observable may grow. The change of its size shows a tail whose two sides cancel.

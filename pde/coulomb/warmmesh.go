@@ -296,7 +296,7 @@ func (g *gas) tailsOf(f pde.Func, temperature float64) (*audit.Mass, error) {
 func (w *warm) audit() error {
 	b, T := w.background, max(w.Temperature, 0.25/w.conductivity(complex(0, w.background.radius/math.Pi)))
 	found := details{centre: b.centre, radius: b.radius * firstCells, solid: w.solid}
-	local, _ := w.formulas(w.alpha)
+	local := w.localFormula(w.alpha)
 	if tails, _ := w.tailsOf(local, T); tails == nil {
 		T = w.Temperature
 	}

@@ -64,7 +64,7 @@ func Solve(ctx context.Context, p Problem) (*Solution, error) {
 		}
 	}
 	s.report.Unknowns, s.report.Seconds = r.unknowns, r.clock.seconds(time.Since(began))
-	if s.report.NoteUnaudited(slices.Concat(r.guides(), r.observed(), []pde.Func{r.LogDensity})...); err != nil {
+	if s.report.NoteUnaudited(slices.Concat(r.Directions, r.candidates(), r.observed(), []pde.Func{r.LogDensity})...); err != nil {
 		return s, err
 	}
 	return s, s.report.Judge(p.Target(), cmp.Or(limit, "it is at the level of round-off: ask for a looser tolerance"))

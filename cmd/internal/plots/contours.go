@@ -108,10 +108,8 @@ func (s *Solved) targetLines(k int) []Over {
 		target := sampleOn(grid, s.logTarget(), s.Fields.Times[k])
 		var logs extent
 		for v, log := range target.values {
-			if log > logs.hi || !logs.filled {
-				if !outside([2]float64(grid.Point(int32(v)))) {
-					logs.add(log)
-				}
+			if (log > logs.hi || !logs.filled) && !outside([2]float64(grid.Point(int32(v)))) {
+				logs.add(log)
 			}
 		}
 		lines := slices.Concat(target.levelLine(logs.hi-1), target.levelLine(logs.hi-4), target.levelLine(logs.hi-9))

@@ -59,11 +59,7 @@ func particular(equation string) func(*Solved) {
 
 // Prepare readies a solution's fields for [Solved.Map] and [Solved.Profiles].
 func Prepare(solution pde.Solution, settings *pde.Settings, fields *pde.Fields) *Solved {
-	return (&Solved{Solution: solution, Settings: settings, Fields: fields}).ready()
-}
-
-func (s *Solved) ready() *Solved {
-	fields := s.Fields
+	s := &Solved{Solution: solution, Settings: settings, Fields: fields}
 	if fields.Dim > 2 || len(fields.Frames) == 0 {
 		return s
 	}
@@ -82,7 +78,8 @@ func (s *Solved) ready() *Solved {
 // Pictures returns a solution with the figures of a solve. Densities have a logarithmic
 // scale if log is set, or if that shows more.
 func Pictures(solution pde.Solution, settings *pde.Settings, fields *pde.Fields, exits []fokkerplanck.Exit, log bool) *Solved {
-	s := &Solved{Solution: solution, Settings: settings, Fields: fields, exits: exits, log: log}
+	s := Prepare(solution, settings, fields)
+	s.exits, s.log = exits, log
 	var peaks, bulks []float64
 	for k := range fields.Frames {
 		density := fields.Field(k, "density")
@@ -92,7 +89,7 @@ func Pictures(solution pde.Solution, settings *pde.Settings, fields *pde.Fields,
 	if solution.Report().Equation == "coulomb" {
 		bulks = peaks
 	}
-	if s.densities = sharedScale(fields.Dim, peaks, bulks, log); s.ready().mesh != nil && fields.Dim == 1 {
+	if s.densities = sharedScale(fields.Dim, peaks, bulks, log); s.mesh != nil && fields.Dim == 1 {
 		s.addProfiles()
 	} else if s.mesh != nil {
 		s.addMaps()
