@@ -12,7 +12,7 @@ func TestACapThatJustEntersACellIsFound(t *testing.T) {
 	m := mesh.Rectangle{Max: [2]float64{1, 1}}.Grid(1, 1)
 	for _, centre := range [][2]float64{{0.45, -0.9999}, {-0.9999, 0.36}, {1.9999, 0.64}, {0.55, 1.9999}} {
 		circle := circleAbout(centre, 1)
-		got, err := IntegrateSpaced(t.Context(), m, 1, 1e-5, ChordSpacing(m, nil, circle), inside(circle))
+		got, err := Integrate(t.Context(), m, 1, 1e-5, inside(circle), circle)
 		if want := math.Acos(0.9999) - 0.9999*math.Sqrt(1-0.9999*0.9999); err != nil || math.Abs(got[0].Value-want) > 1e-4*want {
 			t.Errorf("about %v the cap is %v, want %g: %v", centre, got, want, err)
 		}
@@ -27,7 +27,7 @@ func TestTheTipsOfDiscsAreFound(t *testing.T) {
 	}
 	for _, d := range discs {
 		circle := circleAbout([2]float64(d[:]), d[2])
-		got, err := IntegrateSpaced(t.Context(), m, 1, 1e-8, ChordSpacing(m, nil, circle), inside(circle))
+		got, err := Integrate(t.Context(), m, 1, 1e-8, inside(circle), circle)
 		if want := math.Pi * d[2] * d[2]; err != nil || math.Abs(got[0].Value-want) > 3*got[0].Error {
 			t.Errorf("the disc %v has the area %v, want %.12g: %v", d, got, want, err)
 		}

@@ -39,15 +39,18 @@ var panelRule = sync.OnceValue(func() *quad.Rule { return quad.ClenshawCurtis(16
 // singularity costs a power of log(tolerance), wherever it cuts the cells.
 // Isolated values that are not finite count as zero. f is called from several
 // goroutines at once.
-func Integrate(ctx context.Context, m *mesh.Mesh, n int, tolerance float64, f func(out, x [][]float64)) ([]Integral, error) {
-	return IntegrateSpaced(ctx, m, n, tolerance, nil, f)
+//
+// seams are functions whose zeros hold f's jumps and kinks. Without them, a sliver that such a curve cuts off a
+// triangle can lie between the points.
+func Integrate(ctx context.Context, m *mesh.Mesh, n int, tolerance float64, f func(out, x [][]float64), seams ...func(out []float64, x [][]float64)) ([]Integral, error) {
+	return IntegrateSpaced(ctx, m, n, tolerance, nil, f, seams...)
 }
 
 // IntegrateSpaced is [Integrate] for functions with narrow features at known places.
 // Along each axis, its points in the box with two corners are on average no farther apart
 // than spacing says. A thin stripe needs no more cells for that.
 func IntegrateSpaced(ctx context.Context, m *mesh.Mesh, n int, tolerance float64,
-	spacing func(from, to [2]float64) [2]float64, f func(out, x [][]float64)) ([]Integral, error) {
+	spacing func(from, to [2]float64) [2]float64, f func(out, x [][]float64), seams ...func(out []float64, x [][]float64)) ([]Integral, error) {
 	cells := make([]quad.Integral, n*m.NumCells())
 	allowed := make([]float64, n)
 	for k := range allowed {
@@ -64,7 +67,7 @@ func IntegrateSpaced(ctx context.Context, m *mesh.Mesh, n int, tolerance float64
 		errs := make([]error, len(pending))
 		par.For(len(pending), 4, func(worker, lo, hi int) {
 			if workers[worker] == nil {
-				workers[worker] = newIntegrator(m, f, allowed, spacing)
+				workers[worker] = newIntegrator(m, f, allowed, spacing, seams)
 			}
 			for i := lo; i < hi && ctx.Err() == nil; i++ {
 				errs[i] = workers[worker].integrate(cells[n*pending[i]:][:n], pending[i])
@@ -109,18 +112,20 @@ func roughCells(cells, totals []quad.Integral, tolerance float64) (rough []int) 
 // integrator integrates over one cell, as the square of (u, s) with r = u(1 − s).
 type integrator struct {
 	quad.Iterated
-	m    *mesh.Mesh
-	f    func(out, x [][]float64)
-	cell int
-	x    [][]float64
-	det  []float64
+	m       *mesh.Mesh
+	f       func(out, x [][]float64)
+	spacing func(from, to [2]float64) [2]float64
+	seams   []quad.Seam
+	cell    int
+	x       [][]float64
+	det     []float64
 }
 
-func newIntegrator(m *mesh.Mesh, f func(out, x [][]float64), allowed []float64, spacing func(from, to [2]float64) [2]float64) *integrator {
-	g := &integrator{m: m, f: f, det: make([]float64, len(panelRule().X)*len(panelRule().X))}
+func newIntegrator(m *mesh.Mesh, f func(out, x [][]float64), allowed []float64, spacing func(from, to [2]float64) [2]float64, seams []quad.Seam) *integrator {
+	g := &integrator{m: m, f: f, spacing: spacing, seams: seams, det: make([]float64, len(panelRule().X)*len(panelRule().X))}
 	g.Iterated = quad.Iterated{Dim: m.Dim, Rule: panelRule(), Allowed: allowed, Collapsed: true,
 		F: func(out [][]float64, u, s []float64) { g.evaluate(out, u, s, 1) },
-		Spacing: quad.Spacing{Most: spacing, At: func(u, s float64) [2]float64 {
+		Spacing: quad.Spacing{At: func(u, s float64) [2]float64 {
 			x, y, _ := m.Map(g.cell, u*(1-s), s*float64(m.Dim-1))
 			return [2]float64{x, y}
 		}}}
@@ -131,7 +136,9 @@ func newIntegrator(m *mesh.Mesh, f func(out, x [][]float64), allowed []float64, 
 }
 
 func (g *integrator) integrate(sums []quad.Integral, c int) error {
-	g.cell = c
+	if g.cell, g.Spacing.Most = c, g.spacing; g.m.Dim == 2 {
+		g.Spacing = g.Spacing.WithChords(g.seams)
+	}
 	sparse := g.Integrate(sums)
 	if g.Undefined >= 0 {
 		point := g.Spacing.At(g.Hole[0], g.Hole[1])

@@ -19,9 +19,9 @@ type Product struct {
 }
 
 // NewProduct returns the rule for f that is exact to the given degree. allowed is the error
-// to aim at in each cell's integral of f. See [IntegrateSpaced] for the spacing, which may be nil.
+// to aim at in each cell's integral of f. See [IntegrateSpaced] for the spacing, which may be nil, and the seams.
 func NewProduct(ctx context.Context, m *mesh.Mesh, degree int, allowed func(cell int) float64,
-	spacing func(from, to [2]float64) [2]float64, f func(out, x [][]float64)) (*Product, error) {
+	spacing func(from, to [2]float64) [2]float64, f func(out, x [][]float64), seams ...func(out []float64, x [][]float64)) (*Product, error) {
 	nodes, _ := quad.Gauss(degree + 1)
 	p := &Product{Cells: make([]Integral, m.NumCells())}
 	for _, s := range [][]float64{{0}, nodes}[m.Dim-1] {
@@ -32,7 +32,7 @@ func NewProduct(ctx context.Context, m *mesh.Mesh, degree int, allowed func(cell
 	p.Weights = make([]float64, len(p.R)*m.NumCells())
 	errs := make([]error, m.NumCells())
 	par.For(m.NumCells(), 16, func(_, lo, hi int) {
-		g, moments := newIntegrator(m, f, []float64{0}, spacing), make([]quad.Integral, len(p.R))
+		g, moments := newIntegrator(m, f, []float64{0}, spacing, seams), make([]quad.Integral, len(p.R))
 		g.Basis = quad.NewLagrange(nodes)
 		for c := lo; c < hi && ctx.Err() == nil; c++ {
 			// A jump leaves about this many panels with as much error as they may have.

@@ -4,6 +4,8 @@ import (
 	"math"
 	"slices"
 
+	"github.com/fempde/fempde/internal/par"
+	"github.com/fempde/fempde/internal/quad"
 	"github.com/fempde/fempde/pde"
 )
 
@@ -47,11 +49,12 @@ func (g *gas) integrate(triangles []triangle, in integrand) (totals []integral, 
 	for k, total := range accumulate(make([]integral, n), c.parts) {
 		c.budget = append(c.budget, max(in.allowed(k, total.Size), 1e-14*total.Size))
 	}
+	crossed := c.setAsideCrossed()
 	for round := 0; len(c.triangles) > 0 && g.ctx.Err() == nil; round++ {
 		c.quarter(round)
 	}
 	for k, rough := range c.rough {
-		if len(rough) == 0 {
+		if len(rough)+len(crossed[k]) == 0 {
 			continue
 		}
 		component := func(values []float64, x pde.Points, t float64) {
@@ -59,7 +62,7 @@ func (g *gas) integrate(triangles []triangle, in integrand) (totals []integral, 
 			out[k] = values
 			in.f(out, x, t)
 		}
-		var cut []triangle
+		cut := crossed[k]
 		for i, part := range edgewise(rough, component) {
 			if part.Error <= c.budget[k]/float64(2*len(rough)) {
 				accumulate(c.totals[k:k+1], []integral{part})
@@ -70,13 +73,27 @@ func (g *gas) integrate(triangles []triangle, in integrand) (totals []integral, 
 		if len(cut) == 0 {
 			continue
 		}
-		rest, err := g.integrateOver(soup(cut), min(1e-3, c.budget[k]/2/c.roughSize[k]), component)
+		rest, err := g.integrateOver(soup(cut), min(1e-3, c.budget[k]/2/c.roughSize[k]), component, in.seams[k]...)
 		if err != nil {
 			return nil, false, err
 		}
 		accumulate(c.totals[k:k+1], []integral{rest})
 	}
 	return c.totals, c.singular, g.ctx.Err()
+}
+
+// setAsideCrossed returns, for each component, the triangles that its seams meet. Quartering could miss a sliver of those.
+func (c *cubature) setAsideCrossed() [][]triangle {
+	crossed := make([][]triangle, c.n)
+	par.For(c.n, 1, func(_, k, _ int) {
+		for i, t := range c.triangles {
+			square := quad.Spacing{At: func(u, s float64) [2]float64 { return coordinates(t.at(u*(1-s), s)) }}
+			if part := &c.parts[i*c.n+k]; square.Meets(c.seams[k]) {
+				crossed[k], c.roughSize[k], *part = append(crossed[k], t), c.roughSize[k]+part.Size, integral{Size: setAside}
+			}
+		}
+	})
+	return crossed
 }
 
 // quarter closes the triangles that are good enough, and opens the quarters of the rest.

@@ -7,6 +7,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"github.com/fempde/fempde/internal/quad"
 	"github.com/fempde/fempde/internal/scalar"
 	"github.com/fempde/fempde/pde"
 )
@@ -108,12 +109,16 @@ func (d *droplet) integrateMoments() (totals []integral, singular bool, err erro
 		}
 		return d.quadratureSlack() * size
 	}
+	seams := map[int][]quad.Seam{}
+	for k, o := range d.Observables {
+		seams[bulkObservables+k] = pde.SwitchesAt(0, o.Func)
+	}
 	for _, piece := range d.pieces {
 		triangles, err := d.resolved(piece.triangles)
 		if err != nil {
 			return nil, false, err
 		}
-		parts, rough, err := d.integrate(triangles, integrand{len(totals), d.front.extend(piece.zone, d.momentIntegrand), allowed, d.pairs.grain()})
+		parts, rough, err := d.integrate(triangles, integrand{len(totals), d.front.extend(piece.zone, d.momentIntegrand), allowed, d.pairs.grain(), seams})
 		if err != nil {
 			return nil, false, err
 		}
@@ -191,7 +196,7 @@ func (d *droplet) jumps() float64 {
 			for i, value := range out[0] {
 				out[0][i] = d.conductivity(pointAt(x, i)) * (dimension*(value-d.robin) + dot(pointAt(x, i)-centre, pointAt(gradient, i)))
 			}
-		}), func(_ int, size float64) float64 { return d.allowed() * size }, d.pairs.grain()})
+		}), func(_ int, size float64) float64 { return d.allowed() * size }, d.pairs.grain(), nil})
 		if err != nil {
 			return math.NaN()
 		}

@@ -78,6 +78,8 @@ type integrand struct {
 	allowed func(k int, size float64) float64
 	// grain is the size down to which triangles are quartered even if that gains little.
 	grain float64
+	// seams holds those of some components, whose triangles need not follow them.
+	seams map[int][]quad.Seam
 }
 
 // rules returns n integrals for each triangle, with the difference of the two rules as error.
@@ -193,14 +195,14 @@ func soup(triangles []triangle) *mesh.Mesh {
 }
 
 // integrateOver integrates f over m. A function that is undefined on a region gives NaN.
-func (g *gas) integrateOver(m *mesh.Mesh, tolerance float64, f pde.Func) (integral, error) {
+func (g *gas) integrateOver(m *mesh.Mesh, tolerance float64, f pde.Func, seams ...quad.Seam) (integral, error) {
 	results, err := fem.Integrate(g.ctx, m, 1, tolerance, func(out, x [][]float64) {
 		if g.ctx.Err() != nil {
 			clear(out[0]) // a singular cell may take seconds, and zeros end it at once
 			return
 		}
 		f(out[0], x, 0)
-	})
+	}, seams...)
 	if err != nil {
 		return integral{Value: math.NaN(), Size: math.NaN()}, g.ctx.Err()
 	}

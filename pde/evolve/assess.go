@@ -55,6 +55,7 @@ func (c *climb) assess() *Result {
 			result.Weights[f] = slices.Concat([]float64{-e.gain, e.gain}, result.Weights[f])
 		}
 	}
+	ForgiveRest(result.Report.Frames, c.RunScaled, tolerance)
 	_, strict := result.Report.Worst(tolerance)
 	result.Report.Excuse(tolerance)
 	_, result.excess = result.Report.Worst(tolerance)
@@ -99,6 +100,18 @@ func ScaleByRun(frames []pde.Frame, start pde.Quantities, names []string) {
 				if q := &frame.Quantities[i]; q.Group == "" && q.Name == name {
 					q.Scale = max(q.Scale, largest)
 				}
+			}
+		}
+	}
+}
+
+// ForgiveRest makes each named quantity [pde.Estimated] that cannot be told from zero in the whole run, as from a start
+// at rest. Near rest these are squares of the density's deviation, so they must be known to the square of the tolerance.
+func ForgiveRest(frames []pde.Frame, names []string, tolerance float64) {
+	for _, frame := range frames {
+		for i := range frame.Quantities {
+			if q := &frame.Quantities[i]; q.Group == "" && slices.Contains(names, q.Name) && q.Scale < 3*q.Error && q.Error < tolerance*tolerance {
+				q.Role = pde.Estimated
 			}
 		}
 	}

@@ -48,7 +48,7 @@ func (r *run) averaged(ctx context.Context, f pde.Func, sizes *audit.Sizes, tria
 	if accuracy < 3e-7 {
 		nodes += 4
 	}
-	t := &tiling{f: f, gaps: gapsOf(sizes, 0, 0), sigma: r.Blur, origin: trial.At(0), rule: newProduct(dim, nodes), accuracy: accuracy}
+	t := &tiling{f: f, seams: seamsOf(f, dim), gaps: gapsOf(sizes, 0, 0), sigma: r.Blur, origin: trial.At(0), rule: newProduct(dim, nodes), accuracy: accuracy}
 	t.reach = blurReach(accuracy)
 	return t.evaluate, func() float64 { return t.unresolved }
 }
@@ -90,6 +90,7 @@ const tileSide = 2.0
 type tiling struct {
 	f               pde.Func
 	gaps            gaps
+	seams           []func(out []float64, x [][]float64)
 	sigma, accuracy float64
 	// reach is how many σ the kernel is followed for.
 	reach  float64
@@ -109,7 +110,7 @@ func (t *tiling) tile(index [2]int) []float64 {
 	dim, n := t.rule.dim, len(t.rule.weights)
 	points := len(t.rule.check.X)
 	x := pde.NewPoints(dim, []int{points, points * points}[dim-1])
-	g := integrand{f: t.f, gaps: t.gaps}
+	g := integrand{f: t.f, gaps: t.gaps, seams: t.seams}
 	g.place = func(u, s []float64) pde.Points {
 		for i := range u {
 			for k, share := range []float64{u[i], s[i]}[:dim] {

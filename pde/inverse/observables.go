@@ -70,7 +70,7 @@ func (f frame) expect(ctx context.Context, o pde.Observable) (pde.Quantity, erro
 
 // integrate returns the integral over m of an observable times the density.
 func (f frame) integrate(ctx context.Context, m *mesh.Mesh, o pde.Observable, spacing gaps) (fem.Integral, error) {
-	a, spacing := f.frame(f.time), fem.ChordSpacing(m, spacing, pde.SwitchesAt(f.time, o.Func)...)
+	a := f.frame(f.time)
 	integrals, err := fem.IntegrateSpaced(ctx, m, 1, frameShare*frameShare*f.scheme.Target(), spacing, func(out, x [][]float64) {
 		rho := logDensityAt(f.family, a, x)
 		floats.AddConst(-f.logMass.Value, rho)
@@ -81,7 +81,7 @@ func (f frame) integrate(ctx context.Context, m *mesh.Mesh, o pde.Observable, sp
 				out[0][i] = 0
 			}
 		}
-	})
+	}, pde.SwitchesAt(f.time, o.Func)...)
 	if undefined, ok := errors.AsType[*fem.UndefinedError](err); ok {
 		return fem.Integral{}, pde.Refuse(pde.Observables+"."+o.Name, "at t = %g, it is undefined on a region around %s", f.time, audit.Format(undefined.Point))
 	} else if err != nil {

@@ -51,6 +51,15 @@ type integrand struct {
 	place func(u, s []float64) pde.Points
 	// gaps may be nil.
 	gaps gaps
+	// seams are those of f, in the plane.
+	seams []quad.Seam
+}
+
+func seamsOf(f pde.Func, dim int) []quad.Seam {
+	if dim == 1 {
+		return nil
+	}
+	return pde.SwitchesAt(0, f)
 }
 
 func (g integrand) spacing() quad.Spacing {
@@ -61,7 +70,7 @@ func (g integrand) spacing() quad.Spacing {
 			at[k] = x[0]
 		}
 		return at
-	}}
+	}}.WithChords(g.seams)
 }
 
 // means sets dst to the values that stand for g, with the first coordinate

@@ -155,7 +155,7 @@ func (v *survey) replaceRough(ctx context.Context, values []float64, f pde.Func,
 	const leastMass, negligible, smoothed = 1e-8, 1e-6, 6
 	m, n := v.mesh, len(v.cloud.r)
 	grid := collapsed(m.Dim, v.rule.check.X, v.rule.check.W)
-	gaps := v.gapsOf(w.sizes, v.accuracy)
+	gaps, seams := v.gapsOf(w.sizes, v.accuracy), seamsOf(f, m.Dim)
 	return par.Sum(m.NumCells(), 8, func(lo, hi int) (unresolved float64) {
 		x, seen := pde.NewPoints(m.Dim, len(grid.r)), make([]float64, len(grid.r))
 		r := make([]float64, len(grid.r))
@@ -169,7 +169,7 @@ func (v *survey) replaceRough(ctx context.Context, values []float64, f pde.Func,
 				continue
 			}
 			allowed := v.accuracy * scale / math.Sqrt(max(v.heaviest[c], leastMass))
-			g := integrand{f: f, gaps: gaps, place: func(u, s []float64) pde.Points {
+			g := integrand{f: f, gaps: gaps, seams: seams, place: func(u, s []float64) pde.Points {
 				for i := range u {
 					r[i] = u[i] * (1 - s[i])
 				}
@@ -177,7 +177,7 @@ func (v *survey) replaceRough(ctx context.Context, values []float64, f pde.Func,
 				return x.Slice(0, len(u))
 			}}
 			if !g.spacing().Sparse(len(v.rule.check.X)) {
-				g.gaps = nil
+				g.gaps, g.seams = nil, nil
 				place(x, nil, m, c, grid)
 				if f(seen, x, 0); scalar.Finite(floats.Sum(seen)) && v.rule.smooth(seen, allowed) {
 					continue

@@ -36,6 +36,7 @@ type patches struct {
 	// axes are the two coordinates, and observable takes only those.
 	axes       [2]int
 	observable pde.Func
+	seams      []pde.Func
 	sides      [2][]float64
 	tolerance  float64
 	// parts holds for each patch, row by row, rectangles in which nothing hides from
@@ -76,6 +77,7 @@ func (d *design) newPatches(ctx context.Context, o pde.Observable, sizes []*audi
 	const lessened = 1e-12
 	p.negligible = lessened * p.tolerance * min(scale, 1)
 	p.observable = restricted(o.Func, len(d.axes), p.axes[:])
+	p.seams = pde.Switches(p.observable)
 	split := 1
 	for ; p.interpolationError > p.tolerance; split *= 2 {
 		p.interpolationError /= 1 << patchPoints
@@ -349,6 +351,13 @@ func (p *patches) weigh(ctx context.Context, weights []float64, at int, t float6
 	return ctx.Err()
 }
 
+func (p *patches) seamsAt(t float64) (seams []quad.Seam) {
+	for _, f := range p.seams {
+		seams = append(seams, func(out []float64, x [][]float64) { f(out, x, t) })
+	}
+	return seams
+}
+
 var patchRule = sync.OnceValue(func() *quad.Rule { return quad.ClenshawCurtis(16) })
 
 // moments returns the integrals over part of a patch of the observable times the patch's
@@ -369,6 +378,11 @@ func (p *patches) moments(patch, part box, t float64) []float64 {
 			}
 			p.observable(out[0], x.Slice(0, len(u)), t)
 		}}
+	if p.single < 0 {
+		cubature.Spacing = quad.Spacing{At: func(u, s float64) [2]float64 {
+			return [2]float64{part[0].lo + 2*u*part[0].half(), part[1].lo + 2*s*part[1].half()}
+		}}.WithChords(p.seamsAt(t))
+	}
 	// A first look finds the size, and may have missed much of it.
 	sums := make([]quad.Integral, []int{patchPoints, patchPoints * patchPoints}[len(axes)-1])
 	for cubature.Integrate(sums); sums[0].Error > p.tolerance*sums[0].Size && cubature.Allowed[0] > p.tolerance*sums[0].Size/8; cubature.Integrate(sums) {

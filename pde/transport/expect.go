@@ -107,13 +107,9 @@ func (p *Problem) integrate(ctx context.Context, m *mesh.Mesh, s *region.Survey,
 }
 
 func (p *Problem) integrateTogether(ctx context.Context, m *mesh.Mesh, s *region.Survey, t, tolerance float64) ([]fem.Integral, error) {
-	var spacing func(from, to [2]float64) [2]float64
-	for _, f := range p.observed() {
-		spacing = fem.ChordSpacing(m, spacing, pde.SwitchesAt(t, f)...)
-	}
-	integrals, err := fem.IntegrateSpaced(ctx, m, 1+len(p.Observables), tolerance, spacing, func(out, x [][]float64) {
+	integrals, err := fem.Integrate(ctx, m, 1+len(p.Observables), tolerance, func(out, x [][]float64) {
 		p.integrands(out, x, t, s.Top)
-	})
+	}, pde.SwitchesAt(t, p.observed()...)...)
 	if undefined, ok := errors.AsType[*fem.UndefinedError](err); ok {
 		if undefined.Component == 0 {
 			return nil, s.Undefined(undefined.Point)

@@ -11,6 +11,7 @@ import (
 	"github.com/fempde/fempde/internal/audit"
 	"github.com/fempde/fempde/internal/par"
 	"github.com/fempde/fempde/internal/region"
+	"github.com/fempde/fempde/internal/simd"
 	"github.com/fempde/fempde/mesh"
 	"github.com/fempde/fempde/pde"
 	"github.com/fempde/fempde/pde/evolve"
@@ -215,18 +216,36 @@ func (s *solver) cloudEnergies(ctx context.Context, m *paths.March) (qs pde.Quan
 	dissipation = max(0, dissipation)
 	qs = append(qs, pde.Quantity{Name: "free_energy", Value: free}, pde.Quantity{Name: "dissipation", Value: dissipation})
 	if known := s.targetAt(t); known != nil {
-		target := *known // a grid normalises the target for itself
-		if err := s.integrate(ctx, &target, t); err != nil {
+		target, err := s.integrated(ctx, known, t)
+		if err != nil {
 			return nil, err
 		}
-		kl := max(0, free+target.logMass)
-		qs = append(qs, pde.Quantity{Name: "kl", Value: kl, Error: target.logError})
+		ratios := make([]float64, len(m.Mass))
+		s.logTarget(ratios, x, t)
+		floats.Sub(ratios, m.Log)
+		floats.AddConst(-target.logMass, ratios)
+		simd.Exp(ratios, ratios)
+		excess, klError := target.renormalised(floats.Dot(m.Mass, ratios), math.Exp(-pathDepth(len(x), m.Accuracy)))
+		kl := max(0, free+target.logMass+excess)
+		qs = append(qs, pde.Quantity{Name: "kl", Value: kl, Error: klError})
 		// Below the error of kl, its rate would be a ratio of errors.
-		if rate := (dissipation - mean(s.potentialRate) + target.meanRate) / kl; kl > target.logError {
+		if rate := (dissipation - mean(s.potentialRate) + target.meanRate) / kl; kl > klError {
 			qs = append(qs, pde.Quantity{Name: "decay_rate", Value: rate, Scale: math.Abs(rate), Role: pde.Estimated})
 		}
 	}
 	return qs, nil
+}
+
+// integrated returns a normalised copy of a target, which all runs share. A grid normalises the target for itself.
+func (s *solver) integrated(ctx context.Context, known *target, t float64) (*target, error) {
+	if known.normalised == nil {
+		own := *known
+		if err := s.integrate(ctx, &own, t); err != nil {
+			return nil, err
+		}
+		known.normalised = &own
+	}
+	return known.normalised, nil
 }
 
 // compared returns the report of a run, with its differences from a less accurate one as
@@ -247,5 +266,6 @@ func (c *carried) compared(coarse *carried, tolerance, unresolved float64) *pde.
 	for _, frame := range report.Frames {
 		boundDecayRate(frame)
 	}
+	evolve.ForgiveRest(report.Frames, runScaled, tolerance)
 	return report
 }

@@ -427,7 +427,8 @@ func (e *elements) beginning(p precision) (start galerkin.Start, smallest float6
 		start, err = e.spreadPoint(p.inTime)
 		return start, 0, err
 	}
-	start = galerkin.Start{Time: e.Time.Start, Density: e.initial, Log: e.LogInitial, Box: e.start.box, Rough: e.start.texture != smooth}
+	start = galerkin.Start{Time: e.Time.Start, Density: e.initial, Log: e.LogInitial, Box: e.start.box, Rough: e.start.texture != smooth,
+		Seams: pde.SwitchesAt(e.Time.Start, e.LogInitial)}
 	for _, mode := range e.start.modes {
 		start.Modes = append(start.Modes, galerkin.Mode{At: mode.At, Metric: e.curvatureAt(mode.At, mode.Width)})
 	}

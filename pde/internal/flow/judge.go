@@ -112,12 +112,10 @@ func (e *elements) judge(result *galerkin.Result, p precision, finished bool) (*
 	for _, frame := range a.report.Frames {
 		boundDecayRate(frame)
 		for i := range frame.Quantities {
-			q := &frame.Quantities[i]
-			if estimate.ForgiveRoundOff(q, tolerance); e.MeanField != nil && q.Group == "" && slices.Contains(runScaled, q.Name) && q.Scale < 3*q.Error && q.Error < tolerance {
-				q.Role = pde.Estimated // it is zero throughout, as from a start at rest
-			}
+			estimate.ForgiveRoundOff(&frame.Quantities[i], tolerance)
 		}
 	}
+	evolve.ForgiveRest(a.report.Frames, runScaled, tolerance)
 	// What is rare is worth two more attempts, unless it is lost in the noise.
 	e.excuseRare(a.report.Frames, [2]float64{noticeable, rare}[min(1, p.round/2)])
 	a.report.Excuse(tolerance)
@@ -159,6 +157,9 @@ func (e *elements) addCut(a *attempt, result *galerkin.Result) {
 				if q.Excess(tolerance) < 1/noticeable && frames[len(frames)-1].Value(pde.Exited+"."+q.Name) > noticeable {
 					a.cutExcess = max(a.cutExcess, q.Excess(tolerance))
 				}
+			case q.Path() == "kl" && result.First.Weight == nil && q.Scale > 0:
+				// However small it is, it feels the whole of a misplaced mass.
+				q.Error += (cut + leak) * max(q.Scale, q.Value/q.Scale)
 			case e.Exits != nil && q.Group != "" && q.Group != pde.Exited:
 				q.Error += min(1, result.Frames[1][f].Bias+leak/frame.Value("survival")) * q.Scale
 			default:

@@ -78,7 +78,11 @@ func (l *level) dropCapped(parts []float64, t float64) integral {
 // divergence returns kl and its rate of decay. It overwrites mu.
 func (l *level) divergence(y, mu []float64, target *target, t, dissipation float64) []integral {
 	equilibrium, logMass := l.equilibrium(target, t)
-	floats.AddConst(logMass, mu)
+	excess, logError := 0.0, target.logError
+	if target.apart {
+		excess, logError = target.renormalised(simd.Sum(equilibrium), 2*l.tail)
+	}
+	floats.AddConst(logMass+excess, mu)
 	parts := weigh(y, mu)
 	if !target.apart {
 		// These add up to zero, and make each node's part of second order.
@@ -87,7 +91,7 @@ func (l *level) divergence(y, mu []float64, target *target, t, dissipation float
 		}
 	}
 	kl := sumOf("", "kl", parts)
-	kl.Error = target.logError
+	kl.Error = logError
 	if !l.Autonomous {
 		// A moving target adds the difference of the two means of ∂ₜV/T.
 		rate := l.net.NewNodal()

@@ -185,7 +185,6 @@ func (e *elements) ruleFor(k int, f pde.Func, v view, peaks []float64, scale flo
 			return [2]float64{in[0] / 2, in[1] / 2}
 		}
 	}
-	spacing = fem.ChordSpacing(m, spacing, pde.SwitchesAt(v.Time, f)...)
 	// With a weight, the unknown is the density over that.
 	heights := r.peaks
 	if v.Weight != nil {
@@ -201,7 +200,7 @@ func (e *elements) ruleFor(k int, f pde.Func, v view, peaks []float64, scale flo
 				out[0][i] = 0
 			}
 		}
-	})
+	}, pde.SwitchesAt(v.Time, f)...)
 	return r, err
 }
 

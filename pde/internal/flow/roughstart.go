@@ -35,7 +35,7 @@ func (s *solver) startIntegrals(ctx context.Context, windows []audit.Piece, f fu
 			s.initial(out[0], x, s.Time.Start)
 			f(out[1], out[0], x)
 			simd.OpMulZero.Apply(out[1], out[1], out[0], nil)
-		})
+		}, pde.SwitchesAt(s.Time.Start, s.LogInitial)...)
 		if err != nil {
 			break
 		}

@@ -80,7 +80,11 @@ func (e *elements) relax(result *galerkin.Result, p precision) error {
 		return err
 	}
 	const belowLevel, mostRounds = 3, 5
-	frames := e.frames[len(result.Frames[0]):]
+	// The start, if it is the state handed over, is read again as one more frame.
+	frames, starts := e.frames[len(result.Frames[0]):], 0
+	if from == result.First {
+		frames, starts = append([]float64{from.Time}, frames...), 1
+	}
 	weight := &galerkin.Weight{Log: e.logTarget, Shift: survey.Top, Floor: math.Exp(max(cover.Level-belowLevel-survey.Top, -600))}
 	var states [2][]*galerkin.State
 	run := func(k int) (err error) {
@@ -100,7 +104,10 @@ func (e *elements) relax(result *galerkin.Result, p precision) error {
 		cover, err = cover.Refine(halvings, halvings)
 	}
 	for k, states := range states {
-		if result.Frames[k] = append(result.Frames[k], states...); len(states) > 0 {
+		if len(states) > 0 {
+			if result.Frames[k] = append(result.Frames[k], states[starts:]...); starts > 0 {
+				result.First = states[0]
+			}
 			result.Unknowns = max(result.Unknowns, states[0].U.Space.Len())
 		}
 	}

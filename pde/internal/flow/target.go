@@ -10,6 +10,7 @@ import (
 	"github.com/fempde/fempde/internal/simd"
 	"github.com/fempde/fempde/mesh"
 	"github.com/fempde/fempde/pde"
+	"github.com/fempde/fempde/pde/internal/estimate"
 )
 
 // target is exp(−V/T) at one time, where that is integrable.
@@ -23,6 +24,17 @@ type target struct {
 	// logMass is ln ∫exp(−V/T), with its error, and meanRate the target's mean of
 	// ∂ₜV/T. They are set if it is apart.
 	logMass, logError, meanRate float64
+	// normalised, once the paths have asked for it, is a copy that is apart.
+	normalised *target
+}
+
+// renormalised returns what to add to logMass, and the error that is left, for a quadrature that finds some share of
+// the target. One that misses no more than it has cut off the density takes its own sum, so that kl is 0 at its equilibrium.
+func (t *target) renormalised(share, cut float64) (excess, err float64) {
+	if excess = math.Log(share); t.survey != nil && len(t.survey.Modes) == 1 && math.Abs(excess) < cut+t.logError {
+		return excess, estimate.RoundOff / 10 * max(1, math.Abs(t.logMass))
+	}
+	return 0, t.logError
 }
 
 // surveyAll looks at the start and at each frame's target.
@@ -158,6 +170,11 @@ func (s *solver) integrate(ctx context.Context, target *target, t float64) error
 	if err != nil {
 		return err
 	}
+	mass := masses[0]
+	target.apart, target.logMass, target.logError = true, top+math.Log(mass.Value), mass.Error/mass.Value+s.tail/10
+	if s.Autonomous {
+		return nil
+	}
 	// The rate has the noise of a difference, which no bisection lowers.
 	rates, err := fem.Integrate(ctx, cover.Mesh, 1, max(s.tail, 1e-7), func(out, x [][]float64) {
 		weight(out, x)
@@ -168,8 +185,6 @@ func (s *solver) integrate(ctx context.Context, target *target, t float64) error
 	if err != nil {
 		return err
 	}
-	mass := masses[0]
-	target.apart, target.logMass, target.meanRate = true, top+math.Log(mass.Value), rates[0].Value/mass.Value
-	target.logError = mass.Error/mass.Value + s.tail/10
+	target.meanRate = rates[0].Value / mass.Value
 	return nil
 }

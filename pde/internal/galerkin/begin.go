@@ -6,6 +6,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/fempde/fempde/fem"
+	"github.com/fempde/fempde/internal/quad"
 	"github.com/fempde/fempde/mesh"
 	"github.com/fempde/fempde/pde"
 )
@@ -27,6 +28,8 @@ type Start struct {
 	Longest func(mesh.Box) [2]float64
 	// Rough says that it has jumps, kinks or poles, and so needs adaptive quadrature.
 	Rough bool
+	// Seams hold those jumps and kinks in their zeros, as far as they are known.
+	Seams []quad.Seam
 	// Exited holds the shares of it that lie in the exits.
 	Exited []float64
 }
@@ -152,7 +155,7 @@ func (r *run) loadOf(s *system, state *State, accuracy float64) ([]float64, erro
 				return [2]float64{longest[0] / pointsPerCell, longest[1] / pointsPerCell}
 			}
 		}
-		rule, err := fem.NewProduct(r.ctx, m, s.Space.Degree, func(int) float64 { return allowed }, spacing, func(out, x [][]float64) { r.startAt(out[0], x) })
+		rule, err := fem.NewProduct(r.ctx, m, s.Space.Degree, func(int) float64 { return allowed }, spacing, func(out, x [][]float64) { r.startAt(out[0], x) }, r.Start.Seams...)
 		if err != nil {
 			return nil, err
 		}

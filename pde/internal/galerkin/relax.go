@@ -62,7 +62,11 @@ func Relax(ctx context.Context, p Relaxation) (states []*State, err error) {
 	s.weight = p.Weight.At(s.X)
 	load, masses, density := s.Space.NewVector(), s.Space.NewVector(), make([]float64, len(s.W))
 	s.Mass(masses, s.weight, nil)
-	p.From.Density(density, s.X, 0)
+	if p.From.exact != nil {
+		p.From.exact(density, s.X)
+	} else {
+		p.From.Density(density, s.X, 0)
+	}
 	// What the last mesh left far out is noise, and would swamp the norm of u.
 	for i, local := range Local(s.W, density, s.weight, p.Vacuum) {
 		if !math.IsNaN(local) && density[i] != 0 {
@@ -79,8 +83,15 @@ func Relax(ctx context.Context, p Relaxation) (states []*State, err error) {
 		state.Time, state.U = t, &fem.Function{Space: s.Space, Values: floats.AddTo(s.Space.NewVector(), deviation, steady)}
 		states = append(states, &state)
 	}
-	longest := safeShift / s.fastest()
-	for t, frames, span := p.From.Time, p.Frames, 0.0; len(frames) > 0; {
+	longest, frames := safeShift/s.fastest(), p.Frames
+	for ; len(frames) > 0 && frames[0] == p.From.Time; frames = frames[1:] {
+		deviation, err := s.project(load, nil, p.From.Time)
+		if err != nil {
+			return nil, err
+		}
+		keep(deviation, frames[0])
+	}
+	for t, span := p.From.Time, 0.0; len(frames) > 0; {
 		if frames[0]-t > shiftsPerSpan*longest {
 			deviations, err := s.linger(load, pieces, t, frames, p.Accuracy)
 			for k, deviation := range deviations {

@@ -136,6 +136,14 @@ func Run(ctx context.Context, p Problem) (*Result, error) {
 	if err != nil {
 		return &Result{}, err
 	}
+	// A start that is near equilibrium is handed over as it was given, or the run's errors would swamp the little by which it differs.
+	if p.Settled != nil && !p.Start.Rough && p.Start.Longest == nil && p.Settled(lead.first) {
+		lead.first.exact = func(out []float64, x pde.Points) {
+			lead.startAt(out, x)
+			floats.Scale(1/lead.mass, out)
+		}
+		return &Result{First: lead.first, Last: [2]*State{lead.first, lead.first}}, nil
+	}
 	second := &run{Problem: &p, ctx: ctx, degree: p.Degrees[1], inTime: p.InTime / tighterSteps, vacuum: p.Vacuum / tighterVacuum, mass: lead.mass}
 	slabs, result := make(chan slab, mostSlabs), &Result{First: lead.first}
 	// If the second run fails, the first need not go on.

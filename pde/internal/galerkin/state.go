@@ -30,6 +30,8 @@ type State struct {
 	Parted float64
 	// Vacuum, unless nil, holds how far each cell is such a place.
 	Vacuum []float64
+	// exact, unless nil, is the density of which U is only a rough picture.
+	exact func(out []float64, x pde.Points)
 }
 
 // Weight is exp(Log − Shift) + Floor, which keeps it from varying too much within a cell.

@@ -46,12 +46,23 @@ func (c *Cloud) Mean(ctx context.Context, f pde.Func, t, tolerance float64) (fem
 		lay = c.onIntervals
 	}
 	labels, carry := lay()
-	integrals, err := fem.Integrate(ctx, labels, 1, tolerance, func(out, u [][]float64) {
-		x, weights := pde.NewPoints(len(u), len(u[0])), make([]float64, len(u[0]))
+	carried := func(u [][]float64) (x pde.Points, weights []float64) {
+		x, weights = pde.NewPoints(len(u), len(u[0])), make([]float64, len(u[0]))
 		carry(x, weights, u)
+		return x, weights
+	}
+	seams := pde.SwitchesAt(t, f)
+	for k, seam := range seams {
+		seams[k] = func(out []float64, u [][]float64) {
+			x, _ := carried(u)
+			seam(out, x)
+		}
+	}
+	integrals, err := fem.Integrate(ctx, labels, 1, tolerance, func(out, u [][]float64) {
+		x, weights := carried(u)
 		f(out[0], x, t)
 		floats.Mul(out[0], weights)
-	})
+	}, seams...)
 	if err != nil {
 		return fem.Integral{}, err
 	}

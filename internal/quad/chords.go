@@ -1,38 +1,28 @@
-package fem
+package quad
 
 import (
 	"math"
 
 	"gonum.org/v1/gonum/floats"
-
-	"github.com/fempde/fempde/mesh"
 )
 
-// chord is a short stretch of a line that a curve may cut off.
-type chord struct {
-	middle [2]float64
-	half   float64
-}
+// Seam is a function in the plane whose zeros hold jumps or kinks of an integrand.
+type Seam = func(out []float64, x [][]float64)
 
-// ChordSpacing returns a spacing for [IntegrateSpaced] that adds to another, which may be nil. Where the zeros of
-// some functions reach just across the side of a cell, the cap or corner that they cut off could lie between the points.
-// So could the tip of a curve that turns tangent to the rule's lines.
-func ChordSpacing(m *mesh.Mesh, other func(from, to [2]float64) [2]float64, seams ...func(out []float64, x [][]float64)) func(from, to [2]float64) [2]float64 {
-	f := chordFinder{m: m, seams: seams}
-	for ; f.cell < m.NumCells() && m.Dim == 2 && len(seams) > 0; f.cell++ {
-		f.sizes = f.sample(stretch{r: 1. / 3, s: 1. / 3}, 0)
-		before := len(f.chords)
-		if crossings := f.along(stretch{dr: 1}) + f.along(stretch{ds: 1}) + f.along(stretch{r: 1, dr: -1, ds: 1}); crossings > 0 || len(f.chords) > before {
-			f.addTips()
-		}
+// WithChords returns a spacing that also shows what some seams cut off the square. Where one reaches just across a
+// side, its cap or corner could lie between the points. So could the tip of one that turns tangent to the rule's lines.
+func (p Spacing) WithChords(seams []Seam) Spacing {
+	f, met := p.alongSides(seams)
+	if met {
+		f.addTips()
 	}
 	if f.chords == nil {
-		return other
+		return p
 	}
-	return func(from, to [2]float64) [2]float64 {
+	return Spacing{At: p.At, Most: func(from, to [2]float64) [2]float64 {
 		most := [2]float64{math.Inf(1), math.Inf(1)}
-		if other != nil {
-			most = other(from, to)
+		if p.Most != nil {
+			most = p.Most(from, to)
 		}
 		for _, c := range f.chords {
 			if max(from[0]-c.middle[0], c.middle[0]-to[0], from[1]-c.middle[1], c.middle[1]-to[1]) < c.half {
@@ -40,26 +30,46 @@ func ChordSpacing(m *mesh.Mesh, other func(from, to [2]float64) [2]float64, seam
 			}
 		}
 		return most
-	}
+	}}
 }
 
-// stretch is a segment in the reference cell. Places on it run from 0 to chordSteps.
-type stretch struct{ r, s, dr, ds float64 }
+// Meets reports whether any seam crosses a side of the square, or all but does.
+func (p Spacing) Meets(seams []Seam) bool {
+	_, met := p.alongSides(seams)
+	return met
+}
+
+func (p Spacing) alongSides(seams []Seam) (f chordFinder, met bool) {
+	if len(seams) == 0 {
+		return f, false
+	}
+	f.point, f.seams = p.At, seams
+	f.sizes = f.sample(stretch{u: 0.5, s: 1. / 3}, 0)
+	crossings := f.along(stretch{du: 1}) + f.along(stretch{ds: 1}) + f.along(stretch{u: 1, ds: 1}) + f.along(stretch{s: 1, du: 1})
+	return f, crossings > 0 || f.chords != nil
+}
+
+// stretch is a segment in the square. Places on it run from 0 to chordSteps.
+type stretch struct{ u, s, du, ds float64 }
 
 const chordSteps = 16
 
+// shortChord is a stretch of a line, in the plane, that a seam may cut off.
+type shortChord struct {
+	middle [2]float64
+	half   float64
+}
+
 type chordFinder struct {
-	m     *mesh.Mesh
-	seams []func(out []float64, x [][]float64)
-	cell  int
-	// sizes holds each function at the cell's centre.
+	point func(u, s float64) [2]float64
+	seams []Seam
+	// sizes holds each seam's value inside the square.
 	sizes  [][]float64
-	chords []chord
+	chords []shortChord
 }
 
 func (f *chordFinder) at(l stretch, place float64) [2]float64 {
-	x, y, _ := f.m.Map(f.cell, l.r+l.dr*place/chordSteps, l.s+l.ds*place/chordSteps)
-	return [2]float64{x, y}
+	return f.point(l.u+l.du*place/chordSteps, l.s+l.ds*place/chordSteps)
 }
 
 func (f *chordFinder) sample(l stretch, places ...float64) [][]float64 {
@@ -80,7 +90,7 @@ func (f *chordFinder) add(l stretch, place, half float64) {
 	const least, most = 1e-4, 1.5
 	if half > least && half < most {
 		from, to := f.at(l, max(0, place-0.5)), f.at(l, min(chordSteps, place+0.5))
-		f.chords = append(f.chords, chord{f.at(l, place), half * math.Hypot(to[0]-from[0], to[1]-from[1])})
+		f.chords = append(f.chords, shortChord{f.at(l, place), half * math.Hypot(to[0]-from[0], to[1]-from[1])})
 	}
 }
 
@@ -135,7 +145,7 @@ func vertexNear(v []float64, i int, reach float64) (place, depth float64, ok boo
 func (f *chordFinder) addTips() {
 	const halvings, tip = 16, 0.02
 	places := chordPlaces()
-	line := func(height float64) stretch { return stretch{s: height / chordSteps, dr: 1 - height/chordSteps} }
+	line := func(height float64) stretch { return stretch{s: height / chordSteps, du: 1} }
 	// shallowest may look beyond the line's ends, since a tip may lie just inside one.
 	shallowest := func(v []float64) (place, depth float64) {
 		depth = math.NaN()
@@ -152,7 +162,7 @@ func (f *chordFinder) addTips() {
 	}
 	before := make([]float64, len(f.seams))
 	for i, height := range places {
-		height = min(height, chordSteps-tip) // the last line is a point
+		height = min(height, chordSteps-tip) // the last line may be a point
 		for k, v := range f.sample(line(height), places...) {
 			place, depth := shallowest(v)
 			if lo, hi := float64(i-1), height; before[k]*depth < 0 {
