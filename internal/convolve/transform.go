@@ -60,7 +60,17 @@ func (t *transform) filter(a, b, symbol []float64) {
 		copy(b, t.half.im)
 		return
 	}
-	t.forward(grid, py, func(lo, hi int, x, spare block) {
+	t.columns(1, nx, func(lo, hi int, x, spare block) {
+		load(x, grid, nx, lo, hi)
+		x, _ = t.axes[1].apply(x, spare)
+		for k := range hi - lo {
+			column := t.half.slice((lo+k)*py, (lo+k+1)*py)
+			for j := range column.re {
+				column.re[j], column.im[j] = x.re[j*lanes+k], x.im[j*lanes+k]
+			}
+		}
+	})
+	t.rows(py, func(lo, hi int, x, spare block) {
 		for i := range t.padded[0] {
 			re, im := x.re[i*lanes:][:hi-lo], x.im[i*lanes:][:hi-lo]
 			for k, factor := range symbol[i*py+lo:][:hi-lo] {
@@ -90,7 +100,27 @@ func (t *transform) spectrum(dst block, a []float64, waves int) {
 		copy(dst.im, t.half.im)
 		return
 	}
-	t.forward(block{re: a}, waves, func(lo, hi int, x, _ block) { store(dst, t.padded[1], lo, hi, x) })
+	// Two real columns are transformed as the parts of one, and told apart by their symmetry.
+	nx, py := t.size[0], t.padded[1]
+	pairs := (nx + 1) / 2
+	t.columns(1, pairs, func(lo, hi int, x, spare block) {
+		load(x, block{re: a}, nx, lo, hi)
+		load(x.swapped(), block{re: a}, nx, pairs+lo, min(nx, pairs+hi))
+		x, _ = t.axes[1].apply(x, spare)
+		for k := range hi - lo {
+			first, second := t.half.slice((lo+k)*py, (lo+k)*py+waves), block{}
+			if pairs+lo+k < nx {
+				second = t.half.slice((pairs+lo+k)*py, (pairs+lo+k)*py+waves)
+			}
+			for j, mirror := 0, 0; j < waves; j, mirror = j+1, py-j-1 {
+				re, im, otherRe, otherIm := x.re[j*lanes+k]/2, x.im[j*lanes+k]/2, x.re[mirror*lanes+k]/2, x.im[mirror*lanes+k]/2
+				if first.re[j], first.im[j] = re+otherRe, im-otherIm; j < len(second.re) {
+					second.re[j], second.im[j] = im+otherIm, otherRe-re
+				}
+			}
+		}
+	})
+	t.rows(waves, func(lo, hi int, x, _ block) { store(dst, py, lo, hi, x) })
 }
 
 // line leaves the transform of a grid on the line in t.half.
@@ -101,21 +131,10 @@ func (t *transform) line(grid block) {
 	t.lines[0].apply(t.half)
 }
 
-// forward hands use the spectrum for so many wave numbers along y, lo to hi at a time.
-func (t *transform) forward(grid block, waves int, use func(lo, hi int, x, spare block)) {
-	nx, py := t.size[0], t.padded[1]
-	t.columns(1, nx, func(lo, hi int, x, spare block) {
-		load(x, grid, nx, lo, hi)
-		x, _ = t.axes[1].apply(x, spare)
-		for k := range hi - lo {
-			column := t.half.slice((lo+k)*py, (lo+k+1)*py)
-			for j := range column.re {
-				column.re[j], column.im[j] = x.re[j*lanes+k], x.im[j*lanes+k]
-			}
-		}
-	})
+// rows transforms t.half along x, and hands use the spectrum for so many wave numbers along y, lo to hi at a time.
+func (t *transform) rows(waves int, use func(lo, hi int, x, spare block)) {
 	t.columns(0, waves, func(lo, hi int, x, spare block) {
-		load(x, t.half, py, lo, hi)
+		load(x, t.half, t.padded[1], lo, hi)
 		x, spare = t.axes[0].apply(x, spare)
 		use(lo, hi, x, spare)
 	})

@@ -34,11 +34,12 @@ func For(n, grain int, body func(worker, lo, hi int)) {
 		}
 		return
 	}
-	var next atomic.Int64
+	var next, finished atomic.Int64
 	var pending sync.WaitGroup
 	var failure atomic.Pointer[string]
 	pending.Add(chunks)
 	chunk := func(worker, k int) {
+		defer finished.Add(1)
 		defer pending.Done()
 		defer func() {
 			if cause := recover(); cause != nil {
@@ -53,9 +54,10 @@ func For(n, grain int, body func(worker, lo, hi int)) {
 		}
 	}
 	for worker := 1; worker < workers; worker++ {
-		go work(worker)
+		start(func() { work(worker) })
 	}
 	work(0)
+	spin(func() bool { return finished.Load() == int64(chunks) })
 	pending.Wait()
 	if cause := failure.Load(); cause != nil {
 		panic(*cause)
