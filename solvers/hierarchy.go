@@ -2,6 +2,7 @@ package solvers
 
 import (
 	"context"
+	"errors"
 	"sync"
 
 	"github.com/fempde/fempde/internal/huge"
@@ -56,8 +57,8 @@ func (c *coarsener) coarsen(a *blockCSR, diagonal []float64, given *CSR) (*level
 	return l, coarse, coarseDiagonal
 }
 
-// newHierarchy takes the diagonal as its own.
-func newHierarchy(ctx context.Context, s *system, diagonal []float64) (*hierarchy, error) {
+// newHierarchy takes the diagonal as its own. It waits for pinned before it reads the pins, and gives up if that is false.
+func newHierarchy(ctx context.Context, s *system, diagonal []float64, pinned func() bool) (*hierarchy, error) {
 	h, c := &hierarchy{system: s}, &coarsener{scratch: make([]rowScratch, par.Workers())}
 	given := s.options.Coarse
 	if given != nil && given.Cols >= given.Rows {
@@ -66,6 +67,9 @@ func newHierarchy(ctx context.Context, s *system, diagonal []float64) (*hierarch
 	l, a, below := c.coarsen(inBlocks(s.a), diagonal, given)
 	if given != nil && stretched(a, below) {
 		l, a, below = c.coarsen(l.a, diagonal, nil)
+	}
+	if !pinned() {
+		return nil, errors.ErrUnsupported
 	}
 	for _, i := range s.pins {
 		h.springs = append(h.springs, springFraction*diagonal[i])
@@ -78,7 +82,10 @@ func newHierarchy(ctx context.Context, s *system, diagonal []float64) (*hierarch
 		l.inverse, diagonal = invert(diagonal), below
 		h.levels = append(h.levels, l)
 		if a.rows <= coarsestRows || 10*a.rows > 9*l.a.rows {
-			return h, h.factorBottom(ctx, a, diagonal)
+			if err := h.factorBottom(ctx, a, diagonal); err != nil {
+				return nil, err
+			}
+			return h, nil
 		}
 		l, a, below = c.coarsen(a, diagonal, nil)
 	}

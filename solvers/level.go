@@ -122,7 +122,11 @@ func (l *level) relax(x, r []float64, block, step int) {
 	b, rows, first := &l.a.blocks[block], l.sweeps[block], block*rowGrain
 	own, r, inverse := x[first:], r[first:], l.inverse[first:]
 	if rows.scattered {
-		b.prefetch(len(rows.order))
+		n := len(rows.order)
+		prefetch(b.Col[b.Start[0]:b.Start[n]])
+		for _, values := range [...][]float64{b.Val[b.Start[0]:b.Start[n]], x[max(0, first-n/4):min(len(x), first+n+n/4)], r[:n], inverse[:n]} {
+			prefetch(values)
+		}
 	}
 	at := 0
 	if step < 0 {
@@ -134,12 +138,11 @@ func (l *level) relax(x, r []float64, block, step int) {
 	}
 }
 
-// prefetch streams the first rows into the cache, which is far faster than missing
-// it on each.
-func (a *CSR) prefetch(rows int) {
-	var sum uint64
-	for k := a.Start[0]; k < a.Start[rows]; k += 8 {
-		sum += math.Float64bits(a.Val[k]) + uint64(a.Col[k])
+// prefetch streams some values into the cache, which is far faster than missing it on each.
+func prefetch[T int32 | float64](values []T) {
+	var sum T
+	for k := 0; k < len(values); k += 8 {
+		sum += values[k]
 	}
 	runtime.KeepAlive(sum)
 }

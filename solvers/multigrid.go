@@ -38,6 +38,9 @@ func (h *hierarchy) solve(ctx context.Context, x, b []float64) (stats Stats, ene
 		h.precondition(d.z, d.r)
 		stats.Iterations++
 		rz, worst := d.measure()
+		if h.system.options.EnergyOnly && worst > 0 {
+			worst = math.Sqrt(rz / (p.energy + rz))
+		}
 		p.rz, p.worst = append(p.rz, rz), append(p.worst, worst)
 		excess, rate := p.excess(tolerance)
 		if excess <= 1 {
@@ -52,7 +55,7 @@ func (h *hierarchy) solve(ctx context.Context, x, b []float64) (stats Stats, ene
 	}
 	d.finish()
 	stats.BackwardError, energy = h.system.residual(d.r, x, b, d.typical)
-	if !(stats.BackwardError <= 10*tolerance) {
+	if !(stats.BackwardError <= 10*tolerance) && !h.system.options.EnergyOnly {
 		err = &AccuracyError{stats.Iterations, stats.BackwardError, 10 * tolerance}
 	}
 	return stats, energy, err

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"sync"
 
 	"gonum.org/v1/gonum/mat"
 
@@ -104,24 +105,38 @@ func (n *Neumann) update(ctx context.Context, a *CSR) error {
 	if err != nil {
 		return err
 	}
+	// The search for peaks takes one core, and the first coarsening need not wait for it.
+	basins := sync.OnceValue(func() int { return n.pin(diagonal) })
+	if s.options.wantsMultigrid(a.Rows) {
+		go basins()
+		s.grid, _ = newHierarchy(ctx, s, diagonal, func() bool { return basins() == 1 })
+	}
+	most := basins()
+	if most > mostBasins {
+		return &MatrixError{-1, fmt.Sprintf("the weight has %d separate peaks; at most %d are supported", most, mostBasins)}
+	} else if s.grid != nil {
+		return nil
+	}
+	if err := s.factor(ctx); err != nil || most == 1 {
+		return err
+	}
+	return n.reduce(ctx, most)
+}
+
+// pin finds the components and their peaks, and returns the most that any has.
+func (n *Neumann) pin(diagonal []float64) (most int) {
+	s := &n.system
 	var peaks [][]int32
-	n.system.component, peaks = findPeaks(a, diagonal)
-	n.basin, n.borders, n.basins, n.networks = n.system.component, nil, 0, make([]network, len(peaks))
-	most := 1
+	s.component, peaks = findPeaks(s.a, diagonal)
+	n.basin, n.borders, n.basins, n.networks, most = s.component, nil, 0, make([]network, len(peaks)), 1
 	for c, pins := range peaks {
 		n.networks[c] = network{first: n.basins, pins: pins}
 		n.basins += len(pins)
 		most = max(most, len(pins))
 	}
-	if most > mostBasins {
-		return &MatrixError{-1, fmt.Sprintf("the weight has %d separate peaks; at most %d are supported", most, mostBasins)}
-	}
 	s.pins = slices.Concat(peaks...)
 	slices.Sort(s.pins)
-	if err := s.prepare(ctx, diagonal, most == 1 && s.options.wantsMultigrid(a.Rows)); err != nil || most == 1 {
-		return err
-	}
-	return n.reduce(ctx, most)
+	return most
 }
 
 // reduce builds the networks and the basins from the harmonic functions φₖ that are

@@ -235,3 +235,22 @@ func TestUpdateFollowsThePeaks(t *testing.T) {
 		t.Errorf("%d basins, off by %.1e", len(got.Offset), spread(got.Local, p.x))
 	}
 }
+
+// The energy alone must be right where a neck carries the flow, and where the tails are too steep for the cycle.
+func TestMultigridForTheEnergyOnly(t *testing.T) {
+	for name, m := range map[string]model{
+		"neck":  {degree: 2, nx: 60, ny: 30, width: 10, height: 5, logWeight: modes(-4.5, 4.5)},
+		"steep": {degree: 4, nx: 40, ny: 40, width: 16, height: 16, logWeight: gaussian},
+	} {
+		p := m.build()
+		for i, x := range p.x {
+			p.x[i] = math.Tanh(x)
+		}
+		b := times(p.a, p.x)
+		p.options.Method, p.options.Tolerance, p.options.EnergyOnly = Multigrid, 1e-5, true
+		got := must(must(NewNeumann(t.Context(), p.a, p.options)).Solve(t.Context(), b))
+		if want := floats.Dot(b, p.x); got.Stats.Method != Multigrid || !(math.Abs(got.Energy/want-1) < 1e-9) {
+			t.Errorf("%s: %v gave the energy %.12g, want %.12g", name, got.Stats.Method, got.Energy, want)
+		}
+	}
+}

@@ -40,7 +40,9 @@ type Options struct {
 	// norm and in every row; the error of the energy bᵀx is about its square. The
 	// default is 1e-10. Direct solves are accurate to round-off whatever it is.
 	Tolerance float64
-	Method    Method
+	// EnergyOnly spares multigrid the test of every row. Where the weight is negligible, x may then be far off.
+	EnergyOnly bool
+	Method     Method
 	// Solves is the number of right-hand sides expected for each matrix.
 	Solves int
 }

@@ -24,7 +24,12 @@ func (s *SPD) update(ctx context.Context, a *CSR) error {
 	if err != nil {
 		return err
 	}
-	return s.system.prepare(ctx, diagonal, s.system.options.wantsMultigrid(a.Rows))
+	if s.system.options.wantsMultigrid(a.Rows) {
+		if s.system.grid, err = newHierarchy(ctx, &s.system, diagonal, func() bool { return true }); err == nil {
+			return nil
+		}
+	}
+	return s.system.factor(ctx)
 }
 
 // Solve sets x to A⁻¹b and checks its backward error. It does not read x, which may be b.

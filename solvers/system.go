@@ -78,17 +78,6 @@ func (s *system) load(a *CSR) ([]float64, error) {
 	return diagonal, nil
 }
 
-// prepare builds the hierarchy or the factors.
-func (s *system) prepare(ctx context.Context, diagonal []float64, multigrid bool) error {
-	if multigrid {
-		if grid, err := newHierarchy(ctx, s, diagonal); err == nil {
-			s.grid = grid
-			return nil
-		}
-	}
-	return s.factor(ctx)
-}
-
 // factor turns to elimination, unless that is done already.
 func (s *system) factor(ctx context.Context) error {
 	s.mu.Lock()

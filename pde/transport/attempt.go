@@ -71,8 +71,10 @@ func (in *instant) attempt(ctx context.Context, r *region.Region, l hierarchy) (
 	err := a.weighting.retry(func() error {
 		solve := func(i int) error { return a.solveTier(ctx, 2-i) }
 		if in.givenFine() {
-			if err := cmp.Or(solve(0), solve(1), solve(2)); err != nil {
-				return err
+			for i := range a.tiers {
+				if err := solve(i); err != nil {
+					return err
+				}
 			}
 		} else if err := par.Each(3, solve); err != nil {
 			return err

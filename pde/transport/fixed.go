@@ -121,7 +121,7 @@ func (sc *scene) solveFixed(ctx context.Context, precise bool) (*system, *weight
 	options := solveOptions{clock: &r.clock, recycle: r.fixed.solver}
 	q := r.fixed.q
 	if !precise {
-		options.Tolerance = 1e-5
+		options.Tolerance, options.EnergyOnly = 1e-5, true
 	} else if steepness := r.steepness(t, min(level, survey.Top-15)); steepness > 4 {
 		q = r.fixed.space.Quadrature(min(fem.MaxOrder, 2*r.fixed.space.Degree+2+int(min(steepness, 100))))
 	}

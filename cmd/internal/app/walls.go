@@ -37,7 +37,11 @@ func describeWalls(p *problems.Problem) (lines []string) {
 	places, sides := map[string][]string{}, m.Sides()
 	for _, side := range sides {
 		place, infinite := placeOf(p, m, side)
-		for _, condition := range conditions(p, side, beside(m, side, len(sides)), infinite) {
+		x := pde.NewPoints(m.Dim, 1)
+		if exits != nil {
+			x = beside(m, side, len(sides))
+		}
+		for _, condition := range conditions(p, side, x, infinite) {
 			places[condition] = append(places[condition], place)
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"math"
 	"slices"
+	"sync"
 
 	"github.com/fempde/fempde/internal/par"
 	"github.com/fempde/fempde/pde"
@@ -31,11 +32,15 @@ func (s *solver) plan(ctx context.Context) (err error) {
 
 // judgeTextures finds the observables and coefficients that are not smooth, and puts grid lines on the kinks.
 func (s *solver) judgeTextures(ctx context.Context, axes []grading.Axis) error {
-	l, functions := newLattice(axes, s.ground.Contains), slices.Concat(s.coefficients(), s.observed())
+	l, functions := sync.OnceValue(func() *lattice { return newLattice(axes, s.ground.Contains) }), slices.Concat(s.coefficients(), s.observed())
 	textures, space := make([]texture, len(functions)), s.within(boxOf(axes))
 	// switches reports whether a comparison, or the like, may switch within the region.
 	switches := func(f pde.Func) bool { return space.MayVanish(ctx, []pde.Func{f}, 0, s.Time.Start, s.end()) }
-	par.For(len(functions), 1, func(_, k, _ int) { textures[k] = l.texture(functions[k], s.end()) })
+	par.For(len(functions), 1, func(_, k, _ int) {
+		if !s.polynomial(functions[k], tameDegree) {
+			textures[k] = l().texture(functions[k], s.end())
+		}
+	})
 	for k, observable := range textures[len(s.coefficients()):] {
 		s.rough[k] = s.rough[k] || observable != smooth || slices.ContainsFunc(spaceSwitches(s.Observables[k].Func), switches)
 	}
