@@ -256,7 +256,13 @@ func (c *carried) compared(coarse *carried, tolerance, unresolved float64) *pde.
 		report.Frames = append(report.Frames, pde.Frame{Time: frame.Time, Quantities: slices.Clone(frame.Quantities)})
 	}
 	evolve.ScaleByRun(report.Frames, c.start, runScaled)
-	estimate.Add(estimate.Changes(report.Frames, coarse.frames), tolerance, [2]float64{3, 0.3}[len(c.march.X)-1]*c.march.Accuracy+unresolved)
+	// A run that is g times as accurate as the other is taken to keep 4/g of its error.
+	const safety, ownShare = 4, 0.3
+	changes := estimate.Changes(report.Frames, coarse.frames)
+	for i := range changes {
+		changes[i].Difference *= min(1, safety*c.march.Accuracy/coarse.march.Accuracy)
+	}
+	estimate.Add(changes, tolerance, ownShare*c.march.Accuracy+unresolved)
 	if len(c.march.X) == 2 {
 		par.For(len(c.clouds), 1, func(_, f, _ int) {
 			frame := &report.Frames[f]
