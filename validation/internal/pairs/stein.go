@@ -188,7 +188,7 @@ func (s *Stein) gaussian(dim int) {
 // bessel splits the kernel, a mixture of Gaussians of variance 2s, at the least s that
 // the grid resolves. The narrower ones are summed directly.
 func (s *Stein) bessel() {
-	const directParticles, mostSide, resolved = 1500, 1500, 1.9
+	const directParticles, mostSide, resolved = 1500, 3000, 1.9
 	whole := besselProfile(math.Inf(1))
 	if len(s.sources) <= directParticles {
 		allPairs(s.out, s.sources, whole)
