@@ -1,6 +1,8 @@
 package fem
 
 import (
+	"weak"
+
 	"github.com/fempde/fempde/internal/huge"
 	"github.com/fempde/fempde/internal/par"
 	"github.com/fempde/fempde/solvers"
@@ -14,9 +16,19 @@ const patternGrain = 4096
 // newMatrix returns a zero matrix on the vertex and edge unknowns, with an entry
 // for each pair that shares a cell.
 func (V *Space) newMatrix() *solvers.CSR {
-	a := *V.pattern()
+	V.finding.Lock()
+	defer V.finding.Unlock()
+	pattern := V.pattern.Value()
+	if pattern == nil {
+		pattern = V.findPattern()
+		V.pattern = weak.Make(pattern)
+	}
+	a := &struct {
+		solvers.CSR
+		keptAlive *solvers.CSR
+	}{*pattern, pattern}
 	a.Val = huge.Make[float64](len(a.Col))
-	return &a
+	return &a.CSR
 }
 
 func (V *Space) findPattern() *solvers.CSR {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"sync"
+	"weak"
 
 	"github.com/fempde/fempde/internal/huge"
 	"github.com/fempde/fempde/internal/par"
@@ -24,8 +25,9 @@ type Space struct {
 	joined mesh.Topology
 	// skeleton counts the unknowns on vertices and edges.
 	skeleton int
-	// pattern is found once, for all the space's matrices.
-	pattern func() *solvers.CSR
+	// pattern is shared by the space's matrices, and lasts as long as they do.
+	pattern weak.Pointer[solvers.CSR]
+	finding sync.Mutex
 }
 
 // NewLagrange returns the space of the given degree on m. Its functions repeat across any periodic sides.
@@ -40,7 +42,6 @@ func NewLagrange(m *mesh.Mesh, degree int) (*Space, error) {
 	if V.Len() > math.MaxInt32 {
 		return nil, fmt.Errorf("fem: %d unknowns are past the limit of %d", V.Len(), math.MaxInt32)
 	}
-	V.pattern = sync.OnceValue(V.findPattern)
 	return V, nil
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/fempde/fempde/internal/audit"
 	"github.com/fempde/fempde/internal/huge"
 	"github.com/fempde/fempde/internal/par"
+	"github.com/fempde/fempde/internal/quad"
 	"github.com/fempde/fempde/internal/region"
 	"github.com/fempde/fempde/internal/scalar"
 	"github.com/fempde/fempde/internal/simd"
@@ -67,9 +68,9 @@ func (p *Problem) integrands(out, x [][]float64, t, shift float64) {
 func (p *Problem) integrate(ctx context.Context, m *mesh.Mesh, s *region.Survey, t float64) ([]fem.Integral, error) {
 	tolerance := 0.1 * p.Target()
 	if len(p.Observables) < 2 {
-		return p.integrateTogether(ctx, m, s, t, tolerance)
+		return p.integrateTogether(ctx, m, s, t, tolerance, pde.SwitchesAt(t, p.observed()...))
 	}
-	integrals, err := p.integrateTogether(ctx, m, s, t, math.Inf(1))
+	integrals, err := p.integrateTogether(ctx, m, s, t, math.Inf(1), nil)
 	if err != nil {
 		return nil, err
 	}
@@ -77,7 +78,7 @@ func (p *Problem) integrate(ctx context.Context, m *mesh.Mesh, s *region.Survey,
 	groups, ofDensity := [][]int{nil}, integrals[0].Error/integrals[0].Size
 	for k, integral := range integrals[1:] {
 		switch relative := integral.Error / integral.Size; {
-		case relative > max(tolerance, 30*ofDensity):
+		case relative > max(tolerance, 30*ofDensity) || m.Dim == 2 && pde.SwitchesAt(t, p.Observables[k].Func) != nil:
 			groups = append(groups, []int{k})
 		case relative > tolerance:
 			groups[0] = append(groups[0], k)
@@ -92,7 +93,7 @@ func (p *Problem) integrate(ctx context.Context, m *mesh.Mesh, s *region.Survey,
 		for _, k := range groups[g] {
 			part.Observables = append(part.Observables, p.Observables[k])
 		}
-		own, err := part.integrateTogether(ctx, m, s, t, tolerance)
+		own, err := part.integrateTogether(ctx, m, s, t, tolerance, pde.SwitchesAt(t, part.observed()...))
 		if err != nil {
 			return err
 		}
@@ -106,10 +107,10 @@ func (p *Problem) integrate(ctx context.Context, m *mesh.Mesh, s *region.Survey,
 	})
 }
 
-func (p *Problem) integrateTogether(ctx context.Context, m *mesh.Mesh, s *region.Survey, t, tolerance float64) ([]fem.Integral, error) {
+func (p *Problem) integrateTogether(ctx context.Context, m *mesh.Mesh, s *region.Survey, t, tolerance float64, seams []quad.Seam) ([]fem.Integral, error) {
 	integrals, err := fem.Integrate(ctx, m, 1+len(p.Observables), tolerance, func(out, x [][]float64) {
 		p.integrands(out, x, t, s.Top)
-	}, pde.SwitchesAt(t, p.observed()...)...)
+	}, seams...)
 	if undefined, ok := errors.AsType[*fem.UndefinedError](err); ok {
 		if undefined.Component == 0 {
 			return nil, s.Undefined(undefined.Point)

@@ -95,15 +95,13 @@ func (p *Problem) observed() (functions []pde.Func) {
 	return functions
 }
 
-// guides returns the functions whose seams the mesh follows, beside the density's. Observables count only while they
-// have few: the quadrature finds their jumps anyway, and curves that cross each other take many cells.
+// guides returns the functions whose seams the mesh follows, beside the density's. In the plane the quadrature finds an
+// observable's jumps for less than curved cells would cost.
 func (p *Problem) guides() []pde.Func {
-	const fewSeams = 4
-	guides := slices.Concat(p.Directions, p.candidates())
-	if p.Domain.Dim == 1 || len(pde.Switches(p.observed()...)) <= fewSeams {
-		return append(guides, p.observed()...)
+	if p.Domain.Dim == 1 {
+		return slices.Concat(p.Directions, p.candidates(), p.observed())
 	}
-	return guides
+	return slices.Concat(p.Directions, p.candidates())
 }
 
 // candidates returns the candidate's functions, if there is one.
