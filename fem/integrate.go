@@ -136,15 +136,16 @@ func newIntegrator(m *mesh.Mesh, f func(out, x [][]float64), allowed []float64, 
 }
 
 func (g *integrator) integrate(sums []quad.Integral, c int) error {
+	met := false
 	if g.cell, g.Spacing.Most = c, g.spacing; g.m.Dim == 2 {
-		g.Spacing = g.Spacing.WithChords(g.seams)
+		g.Spacing, met = g.Spacing.WithChords(g.seams)
 	}
 	sparse := g.Integrate(sums)
 	if g.Undefined >= 0 {
 		point := g.Spacing.At(g.Hole[0], g.Hole[1])
 		return &UndefinedError{g.Undefined, point[:g.m.Dim]}
 	}
-	if math.IsInf(g.Allowed[0], 1) && !sparse && g.Basis.Nodes == nil {
+	if math.IsInf(g.Allowed[0], 1) && !sparse && !met && g.Basis.Nodes == nil {
 		g.sharpen(sums)
 	}
 	return nil

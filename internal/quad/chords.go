@@ -11,13 +11,18 @@ type Seam = func(out []float64, x [][]float64)
 
 // WithChords returns a spacing that also shows what some seams cut off the square. Where one reaches just across a
 // side, its cap or corner could lie between the points. So could the tip of one that turns tangent to the rule's lines.
-func (p Spacing) WithChords(seams []Seam) Spacing {
-	f, met := p.alongSides(seams)
-	if met {
-		f.addTips()
+// met reports whether any seam crosses a side, or all but does.
+func (p Spacing) WithChords(seams []Seam) (_ Spacing, met bool) {
+	if len(seams) == 0 {
+		return p, false
 	}
-	if f.chords == nil {
-		return p
+	f := chordFinder{point: p.At, seams: seams}
+	f.sizes = f.sample(stretch{u: 0.5, s: 1. / 3}, 0)
+	if crossings := f.along(stretch{du: 1}) + f.along(stretch{ds: 1}) + f.along(stretch{u: 1, ds: 1}) + f.along(stretch{s: 1, du: 1}); crossings == 0 && f.chords == nil {
+		return p, false
+	}
+	if f.addTips(); f.chords == nil {
+		return p, true
 	}
 	return Spacing{At: p.At, Most: func(from, to [2]float64) [2]float64 {
 		most := [2]float64{math.Inf(1), math.Inf(1)}
@@ -30,23 +35,7 @@ func (p Spacing) WithChords(seams []Seam) Spacing {
 			}
 		}
 		return most
-	}}
-}
-
-// Meets reports whether any seam crosses a side of the square, or all but does.
-func (p Spacing) Meets(seams []Seam) bool {
-	_, met := p.alongSides(seams)
-	return met
-}
-
-func (p Spacing) alongSides(seams []Seam) (f chordFinder, met bool) {
-	if len(seams) == 0 {
-		return f, false
-	}
-	f.point, f.seams = p.At, seams
-	f.sizes = f.sample(stretch{u: 0.5, s: 1. / 3}, 0)
-	crossings := f.along(stretch{du: 1}) + f.along(stretch{ds: 1}) + f.along(stretch{u: 1, ds: 1}) + f.along(stretch{s: 1, du: 1})
-	return f, crossings > 0 || f.chords != nil
+	}}, true
 }
 
 // stretch is a segment in the square. Places on it run from 0 to chordSteps.

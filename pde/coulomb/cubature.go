@@ -88,7 +88,8 @@ func (c *cubature) setAsideCrossed() [][]triangle {
 	par.For(c.n, 1, func(_, k, _ int) {
 		for i, t := range c.triangles {
 			square := quad.Spacing{At: func(u, s float64) [2]float64 { return coordinates(t.at(u*(1-s), s)) }}
-			if part := &c.parts[i*c.n+k]; square.Meets(c.seams[k]) {
+			if _, met := square.WithChords(c.seams[k]); met {
+				part := &c.parts[i*c.n+k]
 				crossed[k], c.roughSize[k], *part = append(crossed[k], t), c.roughSize[k]+part.Size, integral{Size: setAside}
 			}
 		}

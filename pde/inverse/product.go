@@ -64,13 +64,14 @@ func seamsOf(f pde.Func, dim int) []quad.Seam {
 
 func (g integrand) spacing() quad.Spacing {
 	var u, height [1]float64
-	return quad.Spacing{Most: g.gaps, At: func(along, s float64) (at [2]float64) {
+	spacing, _ := quad.Spacing{Most: g.gaps, At: func(along, s float64) (at [2]float64) {
 		u[0], height[0] = along, s
 		for k, x := range g.place(u[:], height[:]) {
 			at[k] = x[0]
 		}
 		return at
 	}}.WithChords(g.seams)
+	return spacing
 }
 
 // means sets dst to the values that stand for g, with the first coordinate

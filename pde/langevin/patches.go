@@ -379,7 +379,7 @@ func (p *patches) moments(patch, part box, t float64) []float64 {
 			p.observable(out[0], x.Slice(0, len(u)), t)
 		}}
 	if p.single < 0 {
-		cubature.Spacing = quad.Spacing{At: func(u, s float64) [2]float64 {
+		cubature.Spacing, _ = quad.Spacing{At: func(u, s float64) [2]float64 {
 			return [2]float64{part[0].lo + 2*u*part[0].half(), part[1].lo + 2*s*part[1].half()}
 		}}.WithChords(p.seamsAt(t))
 	}
