@@ -74,7 +74,7 @@ func TestMassFindsEveryPeak(t *testing.T) {
 						top = s.Climb(f, 0, p, 1e-9).At
 					}
 					return math.Hypot(math.Hypot(top[0]-want[0], top[1]-want[1]), top[2]-want[2]) < 0.01
-				}) || err != nil || !extent.Meets(Box{want, want}) {
+				}) || err != nil || !extent.meets(Box{want, want}) {
 					t.Errorf("%s: %v is not among %v, or not in %v (%v)", c.log, want, m.Peaks[:min(len(m.Peaks), 5)], extent, err)
 				}
 			}

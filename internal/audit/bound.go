@@ -224,7 +224,7 @@ func (n *node[T]) split(k int, at float64) {
 // leaves visits the leaves under n that meet a box, for as long as visit returns true.
 func (n *node[T]) leaves(box Box, visit func(*node[T]) bool) bool {
 	switch {
-	case !n.Meets(box):
+	case !n.meets(box):
 		return true
 	case n.halves[0] == nil:
 		return visit(n)

@@ -41,8 +41,8 @@ func (b Box) logVolume(dim int) (sum float64) {
 	return sum
 }
 
-// Meets reports whether two closed boxes share a point.
-func (b Box) Meets(other Box) bool {
+// meets reports whether two closed boxes share a point.
+func (b Box) meets(other Box) bool {
 	for k := range b.Min {
 		if b.Min[k] > other.Max[k] || other.Min[k] > b.Max[k] {
 			return false

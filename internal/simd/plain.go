@@ -4,7 +4,7 @@ import "math"
 
 // applyPlain is the twin in Go of every vector kernel.
 func applyPlain(op Op, dst, a, b, c []float64) {
-	switch op.Operands() {
+	switch op.operands() {
 	case 1:
 		f, ma := unary[op], indexMask(a)
 		for i := range dst {

@@ -53,8 +53,8 @@ const (
 	NumOps
 )
 
-// Operands returns the number of operands that op reads.
-func (op Op) Operands() int {
+// operands returns the number of operands that op reads.
+func (op Op) operands() int {
 	switch {
 	case op < OpAdd:
 		return 1

@@ -65,7 +65,7 @@ func agree(op Op, got, want, x, y, z float64) bool {
 			return math.Abs(got) <= 1
 		}
 		size = 1
-	case op.Operands() == 3:
+	case op.operands() == 3:
 		if math.IsInf(x*y, 0) && !math.IsInf(x, 0) && !math.IsInf(y, 0) {
 			return true // only the twin's product overflows
 		}

@@ -1,6 +1,10 @@
 package coulomb
 
-import "math"
+import (
+	"math"
+
+	"github.com/fempde/fempde/pde"
+)
 
 // background is a smooth unit charge about a centre, whose potential U₀ is known: Cauchy's density on the line,
 // that of the spherical ensemble in the plane, and Plummer's in a solid.
@@ -13,6 +17,15 @@ type background struct {
 func (b background) squared(z point) float64 { return dot(z-b.centre, z-b.centre) + b.radius*b.radius }
 
 func (b background) potential(z point) float64 { return b.afar(math.Sqrt(b.squared(z))) }
+
+// field returns the formula of level − 2U₀.
+func (b background) field(level float64) pde.Func {
+	text := "log(%s + %v) + (%v)"
+	if b.solid {
+		text = "-2/sqrt(%s + %v) + (%v)"
+	}
+	return b.formula(text, b.squaredDistance(b.centre), b.radius*b.radius, level)
+}
 
 func (b background) density(z point) float64 {
 	switch s := b.squared(z); {

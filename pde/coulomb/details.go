@@ -44,7 +44,6 @@ type details struct {
 	// holds the support. That is zero if there has been no audit.
 	centre        point
 	radius, level float64
-	solid         bool
 	// unresolved says why no mesh can show all of them, if none can.
 	unresolved string
 }
@@ -63,7 +62,7 @@ func (s *sites) reach(c point) (radius float64) {
 func (d details) levelOf(s *sites) float64 {
 	level := s.robin
 	for k, z := range s.at {
-		if value := s.smoothField(k) - s.gap[k] - d.farField(z); scalar.Finite(value) {
+		if value := s.smoothField(k) - s.gap[k] + 2*d.background(s.gas).potential(z); scalar.Finite(value) {
 			level = max(level, value)
 		}
 	}
@@ -92,15 +91,10 @@ func (s *sites) audit() error {
 	if s.solid {
 		centre = complex(real(centre), 0)
 	}
-	found := details{centre: centre, radius: roomy * s.reach(centre), solid: s.solid}
+	found := details{centre: centre, radius: roomy * s.reach(centre)}
 	found.level = found.levelOf(s)
 	local, whole := s.formulas(s.alpha)
-	far := "log(%s + %v) + (%v)"
-	if s.solid {
-		far = "-2/sqrt(%s + %v) + (%v)"
-	}
-	reach, _ := s.fenced(s.formula(far, s.squaredDistance(centre), core*core*found.radius*found.radius,
-		found.level+2*headroom+s.pairMisfit(whole)).Plus(whole.Scaled(-1)))
+	reach, _ := s.fenced(found.background(s.gas).field(found.level + 2*headroom + s.pairMisfit(whole)).Plus(whole.Scaled(-1)))
 	// The audit lets a box hide a hundredth of its tolerance, and the solver allows a tenth of its own.
 	// A narrow pit draws a charge of about a tenth of its depth.
 	tolerance := 100 * s.allowed()
@@ -271,7 +265,7 @@ func (d *details) add(g *gas, sizes *audit.Sizes, field pde.Func) error {
 	// Each tile's floor is the open sample at which the gap's lower bound is least.
 	lowest, zones := map[int]float64{}, g.zonesAt(samples...)
 	for i, value := range g.values(field, samples) {
-		value -= d.farField(samples[i])
+		value += 2 * d.background(g).potential(samples[i])
 		if least, known := lowest[owners[i]]; g.open(zones[i]) && scalar.Finite(value) && (!known || value < least) {
 			w := &d.wells[owners[i]]
 			lowest[owners[i]], w.floor = value, samples[i]-w.at
@@ -306,14 +300,8 @@ func (d *details) addCreases(g *gas, field pde.Func) {
 	}
 }
 
-// farField is ln(|z − c|² + ρ²) or, for a solid, −2 over the root of that sum.
-func (d details) farField(z point) float64 {
-	squared := dot(z-d.centre, z-d.centre) + core*core*d.radius*d.radius
-	if d.solid {
-		return -2 / math.Sqrt(squared)
-	}
-	return math.Log(squared)
-}
+// background returns the unit charge that stands for the gas from afar.
+func (d details) background(g *gas) background { return background{g, d.centre, core * d.radius} }
 
 // mostTiles bounds the details that are kept, of which only some are near the charge and in no valley.
 const mostTiles = 40 * mostDetails

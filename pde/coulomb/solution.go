@@ -149,6 +149,9 @@ func curvesOf(paths [][]point) []Curve {
 // Report returns the numbers and their error estimates.
 func (s *Solution) Report() *pde.Report { return s.report }
 
+// Potential returns V, without the constraints' part of the field.
+func (s *Solution) Potential() pde.Func { return s.gas.Potential.Value }
+
 // Solid reports whether the gas lives in three dimensions.
 func (s *Solution) Solid() bool { return s.gas.solid }
 

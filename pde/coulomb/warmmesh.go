@@ -3,7 +3,6 @@ package coulomb
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"math"
 	"slices"
 
@@ -241,12 +240,7 @@ func (w *warm) fixed() (discretisation, bool, error) {
 
 // logDensity returns that of the gas in a field at a temperature, to within a term that is bounded.
 func (b background) logDensity(f pde.Func, temperature float64) pde.Func {
-	squared := fmt.Sprintf("(%s + %v)", b.squaredDistance(b.centre), b.radius*b.radius)
-	far := b.formula("log(%s)", squared)
-	if b.solid {
-		far = b.formula("-2/sqrt(%s)", squared)
-	}
-	log, _ := b.fenced(far.Plus(b.copyOf(f).Scaled(-1)).Scaled(1 / temperature))
+	log, _ := b.fenced(b.field(0).Plus(b.copyOf(f).Scaled(-1)).Scaled(1 / temperature))
 	return log
 }
 
@@ -295,7 +289,7 @@ func (g *gas) tailsOf(f pde.Func, temperature float64) (*audit.Mass, error) {
 // Below the temperature of the first mesh they count as they do there, since a pit then draws as in the cold gas.
 func (w *warm) audit() error {
 	b, T := w.background, max(w.Temperature, 0.25/w.conductivity(complex(0, w.background.radius/math.Pi)))
-	found := details{centre: b.centre, radius: b.radius * firstCells, solid: w.solid}
+	found := details{centre: b.centre, radius: b.radius * firstCells}
 	local := w.localFormula(w.alpha)
 	if tails, _ := w.tailsOf(local, T); tails == nil {
 		T = w.Temperature

@@ -16,8 +16,8 @@ import (
 
 // The visibility is how strongly the data see a unit of motion: the stationary values of |Cov(f, ξ)|²/g(ξ, ξ).
 
-// MaxVisible is the most features whose visibility is reported without a basis.
-const MaxVisible = 200
+// maxVisible is the most features whose visibility is reported without a basis.
+const maxVisible = 200
 
 func visibility(k int, value, err float64) number {
 	return number{Quantity: pde.Quantity{Name: "visibility", Index: []int{k}, Value: value, Error: err, Scale: value, Role: pde.Estimated}}
@@ -62,7 +62,7 @@ type slopes struct {
 
 // newSlopes returns nil if a feature jumps or has a pole, so that its visibility is infinite, or is too narrow for a mesh.
 func (r *run) newSlopes(ctx context.Context, s *scheme) *slopes {
-	if len(r.Features) > MaxVisible {
+	if len(r.Features) > maxVisible {
 		return nil
 	}
 	m, functions := s.mesh, make([]Function, len(r.Features))

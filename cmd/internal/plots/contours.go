@@ -9,6 +9,7 @@ import (
 	"gonum.org/v1/plot/vg"
 	"gonum.org/v1/plot/vg/draw"
 
+	"github.com/fempde/fempde/internal/scalar"
 	"github.com/fempde/fempde/mesh"
 	"github.com/fempde/fempde/pde"
 )
@@ -96,6 +97,16 @@ func (s *Solved) targetLines(k int) []Over {
 	if s.logTarget() == nil {
 		return nil
 	}
+	return []Over{s.contours(s.logTarget(), s.Fields.Times[k], s.window, func(logs []float64) []float64 {
+		top := logs[len(logs)-1]
+		return []float64{top - 1, top - 4, top - 9}
+	})}
+}
+
+var contourStyle = draw.LineStyle{Color: color.Gray{Y: 160}, Width: 0.4}
+
+// contours returns the layer of some level lines of f. levels chooses them from its finite values in the window and the domain, which ascend.
+func (s *Solved) contours(f pde.Func, t float64, window mesh.Box, levels func(values []float64) []float64) Over {
 	outside := func(p [2]float64) bool {
 		if s.shown == nil {
 			return false
@@ -103,18 +114,21 @@ func (s *Solved) targetLines(k int) []Over {
 		cell, _, _ := s.shown.Locate(p[0], p[1])
 		return cell < 0
 	}
-	return []Over{func(c draw.Canvas, at func(x, y float64) vg.Point) {
-		grid := mesh.Rectangle(s.window).Grid(contourCells, contourCells)
-		target := sampleOn(grid, s.logTarget(), s.Fields.Times[k])
-		var logs extent
-		for v, log := range target.values {
-			if (log > logs.hi || !logs.filled) && !outside([2]float64(grid.Point(int32(v)))) {
-				logs.add(log)
+	return func(c draw.Canvas, at func(x, y float64) vg.Point) {
+		field := sampleOn(mesh.Rectangle(window).Grid(contourCells, contourCells), f, t)
+		var values []float64
+		for v, value := range field.values {
+			if scalar.Finite(value) && !outside([2]float64(field.grid.Point(int32(v)))) {
+				values = append(values, value)
 			}
 		}
-		lines := slices.Concat(target.levelLine(logs.hi-1), target.levelLine(logs.hi-4), target.levelLine(logs.hi-9))
-		stroke(c, at, slices.DeleteFunc(lines, func(line polyline) bool { return outside(line[0]) }), draw.LineStyle{Color: color.Gray{Y: 190}, Width: 0.4})
-	}}
+		if slices.Sort(values); values == nil {
+			return
+		}
+		for _, level := range levels(values) {
+			stroke(c, at, slices.DeleteFunc(field.levelLine(level), func(line polyline) bool { return outside(line[0]) }), contourStyle)
+		}
+	}
 }
 
 // addTarget adds the target's density to a chart of the line, unless it has mass too far from the window to be normalised.

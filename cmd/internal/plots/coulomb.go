@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"image/color"
 	"math"
+	"slices"
 
 	"gonum.org/v1/plot/vg"
 	"gonum.org/v1/plot/vg/draw"
@@ -54,6 +55,7 @@ func addGas(s *Solved) {
 		if gas.Solid() {
 			m.Y, caption = "y, the distance from the axis", "The density per unit volume"
 		}
+		m.legend = append(m.legend, entry{"level lines of the potential", contourStyle})
 		if len(gas.Boundary()) > 0 {
 			m.legend, caption = append(m.legend, edge), caption+", with the edge of its support in white"
 		}
@@ -65,6 +67,9 @@ func addGas(s *Solved) {
 			caption += ". Charge on curves is red, and wider where there is more"
 		}
 		m.Window.Max[1] += 0.05 * float64(len(m.legend)) * (m.Window.Max[0] - m.Window.Min[0])
+		m.Over = slices.Insert(m.Over, 0, s.contours(gas.Potential(), 0, m.Window, func(values []float64) []float64 {
+			return []float64{values[len(values)/16], values[len(values)/4], values[len(values)*9/16]}
+		}))
 		panel = m
 	}
 	s.Frame = func(int) Panel { return panel }

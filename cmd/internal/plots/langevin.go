@@ -70,12 +70,12 @@ func coordinatePairs(dim int) (pairs []coordinatePair) {
 	return pairs
 }
 
-// fit sets the window and the scale to what can be seen of the start, the end and the plan.
+// fit sets the window and the scale to what can be seen of the frames and the plan.
 func (p *coordinatePair) fit(solution *langevin.Solution, frames int, log bool) {
 	const visible = 2e-3
 	var seen [2]extent
 	var peaks []float64
-	shown := []int{0, frames - 1}
+	shown := output.Spread(frames, frames)
 	if solution.HasPlan() {
 		shown = append(shown, langevin.PlanFrame)
 	}

@@ -37,7 +37,7 @@ func (a Axis) Grid(cells int) (nodes, widths []float64) {
 			share, stretch = a.warp.at(share)
 		}
 		if i > 0 && i < cells {
-			nodes[i] = a.Invert(first+share*span, nodes[i-1], nodes[i-1], a.Hi)
+			nodes[i] = a.invert(first+share*span, nodes[i-1], nodes[i-1], a.Hi)
 		}
 		widths[i] = span / float64(cells) * stretch / a.Slope(nodes[i])
 	}
@@ -52,7 +52,7 @@ func (a Axis) Beyond(x, distance float64) float64 {
 	if math.Abs(a.Xi(far)-a.Xi(x)) < math.Abs(distance) {
 		return far
 	}
-	return a.Invert(a.Xi(x)+distance, x, min(x, far), max(x, far))
+	return a.invert(a.Xi(x)+distance, x, min(x, far), max(x, far))
 }
 
 // LeastSpan is the least length of an axis in ξ.
@@ -115,7 +115,7 @@ func (a *Axis) Pin(points []float64, units int) bool {
 func (a Axis) Cells(unit Line) Line {
 	first, span, x := a.Xi(a.Lo), a.Span(), a.Lo
 	for i, share := range unit.Nodes {
-		x = a.Invert(first+share*span, x, x, a.Hi)
+		x = a.invert(first+share*span, x, x, a.Hi)
 		unit.Nodes[i], unit.Widths[i] = x, unit.Widths[i]*span/a.Slope(x)
 	}
 	return unit

@@ -39,9 +39,9 @@ func (m Map) Xi(x float64) float64 {
 	return xi
 }
 
-// Invert returns the x between lo and hi that has the given ξ, by Newton's method
+// invert returns the x between lo and hi that has the given ξ, by Newton's method
 // from a first guess, kept within a bracket.
-func (m Map) Invert(xi, guess, lo, hi float64) float64 {
+func (m Map) invert(xi, guess, lo, hi float64) float64 {
 	x := guess
 	for range 200 {
 		miss := m.Xi(x) - xi

@@ -12,7 +12,7 @@ func TestSlopeAndInverseAgreeWithTheMap(t *testing.T) {
 		if got, want := m.Slope(x), (m.Xi(x+h)-m.Xi(x-h))/(2*h); math.Abs(got/want-1) > 1e-6 {
 			t.Errorf("the slope at %g is %g, want %g", x, got, want)
 		}
-		if got := m.Invert(m.Xi(x), -3, -3, 100); math.Abs(got-x) > 1e-12 {
+		if got := m.invert(m.Xi(x), -3, -3, 100); math.Abs(got-x) > 1e-12 {
 			t.Errorf("the inverse gives %.15g, want %g", got, x)
 		}
 	}
