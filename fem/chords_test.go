@@ -20,6 +20,9 @@ func TestACapThatJustEntersACellIsFound(t *testing.T) {
 }
 
 func TestTheTipsOfDiscsAreFound(t *testing.T) {
+	if testing.Short() {
+		t.Skip()
+	}
 	m, random := mesh.Rectangle{Min: [2]float64{-2, -2}, Max: [2]float64{2, 2}}.Grid(4, 4), rand.New(rand.NewPCG(1, 2))
 	discs := [][3]float64{{0.4052, 0.2138, 1.1021}, {0.4135, -0.1940, 0.6053}, {0.4436, 0.4656, 0.7515}, {0.1420, 0.0756, 1.2187}}
 	for range 20 {

@@ -49,6 +49,9 @@ func enclosed(m *Mesh, label int32) (area, length float64) {
 }
 
 func TestCutFindsEllipsesOfAnySize(t *testing.T) {
+	if testing.Short() {
+		t.Skip()
+	}
 	rng := rand.New(rand.NewPCG(1, 9))
 	for trial := range 60 {
 		x0, y0, a := rng.Float64()-0.5, rng.Float64()-0.5, math.Pow(1e-4, rng.Float64())

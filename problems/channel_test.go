@@ -28,6 +28,9 @@ func fitted(t *testing.T, keys, data string) *pde.Report {
 }
 
 func TestAChannelIsItsClosedForm(t *testing.T) {
+	if testing.Short() {
+		t.Skip()
+	}
 	const steps, moments = "features = ['x > 0', 'x > 1']; ", "features = ['x', 'x^2']; "
 	for _, c := range []struct{ data, channel, closed string }{
 		{twoShares, steps + "channel = ['x + 0.3*n1']", steps + "blur = 0.3"},
@@ -44,6 +47,9 @@ func TestAChannelIsItsClosedForm(t *testing.T) {
 }
 
 func TestVisibility(t *testing.T) {
+	if testing.Short() {
+		t.Skip()
+	}
 	// Without a basis, that of x and x² has the trace 1 + 4E[x²].
 	free := fitted(t, anyPath+"features = ['x', 'x^2']", twoMoments)
 	last := free.Frames[2]

@@ -104,6 +104,9 @@ func checkRefusal(t *testing.T, err error, cause string) {
 }
 
 func TestAConstantThatCannotBeTakenOutIsRefused(t *testing.T) {
+	if testing.Short() {
+		t.Skip()
+	}
 	for equation, known := range knownProblems {
 		for _, formula := range []string{"max(x^2/2 + 1e13, 0)", "(x + 1e8)^2/2 - 1e8*x", "(x < 0)*(x^2/2 + 1e14) + (x >= 0)*(x^2/2 + 1e14)"} {
 			_, err := solveBeside(t, fmt.Sprintf("equation = %q\nparameters.V = %q\n%s", equation, formula, known.source), known.data)

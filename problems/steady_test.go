@@ -69,6 +69,9 @@ func TestEscapeFromALightWellIsAMode(t *testing.T) {
 
 // A stiff drift beyond a limit cycle must not draw the mesh out. Itô's formula for x² + y² gives E[(x² − 1)y²] = σ²/2.
 func TestALimitCycleHasAStationaryDensity(t *testing.T) {
+	if testing.Short() {
+		t.Skip()
+	}
 	_, solution := solveText(t, diffusion("observables.loss = '(x^2 - 1)*y^2'", "drift = ['y', '(1 - x^2)*y - x']; noise = [['0'], ['0.7']]"), "steady.modes=0")
 	checkNumber(t, solution.Report(), "observables.loss", 0.7*0.7/2, 2e-4)
 }

@@ -46,6 +46,9 @@ var wrongMeanFields = []trial{
 }
 
 func TestAWrongStrengthShowsThoughThePhaseWanders(t *testing.T) {
+	if testing.Short() {
+		t.Skip()
+	}
 	source := coupled(circle, "14", "potential = 0, interaction = '-2*k*cos(dx)', temperature = 0.4, log_initial = '0.1*cos(x)'")
 	checks := must(trial{problem: source, sampler: builtin(source, particles(2000), "parameters.k=1.2")}.run(1)).Frames[0].Checks
 	if finding := checks[len(checks)-1].Finding; !strings.Contains(finding, "interaction") {

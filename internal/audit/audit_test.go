@@ -51,6 +51,9 @@ var densities = []struct {
 }
 
 func TestMassFindsEveryPeak(t *testing.T) {
+	if testing.Short() {
+		t.Skip()
+	}
 	for _, c := range densities {
 		f := parse(c.dim, c.log)
 		for _, g := range []pde.Func{f, bare(f)} {

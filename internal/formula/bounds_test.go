@@ -133,6 +133,9 @@ func TestBoundsContainTheValues(t *testing.T) {
 
 // Each table has one term of degree three or one spike, so that no other bound covers for its own.
 func TestBoundsOfThreeAxesContainDenseSamples(t *testing.T) {
+	if testing.Short() {
+		t.Skip()
+	}
 	r, names, n := rand.New(rand.NewPCG(3, 3)), []string{"x", "y", "t"}, [3]int{41, 33, 21}
 	for _, text := range strings.Fields("x^3 y^3 t^3 x^2*y x^2*t y^2*x y^2*t t^2*x t^2*y x*y*t x*t-y*t+t^2 -exp(-1e4*((x-1)^2+y^2+(t-1.9)^2))") {
 		source, v := mustCompile(t, mustParse(t, newTestScope(), text)), [][]float64{{0}}

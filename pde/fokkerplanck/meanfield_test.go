@@ -110,6 +110,9 @@ func TestFreeEnergyFallsByTheDissipation(t *testing.T) {
 
 // Under χ ln|d| in the plane, d E|x|²/dt = 4T − χ. Past χ = 4T the density blows up before that reaches zero.
 func TestKellerSegelFollowsItsVirialLaw(t *testing.T) {
+	if testing.Short() {
+		t.Skip()
+	}
 	p := fokkerplanck.Problem{Settings: on(pde.Plane(), 1e-4, []float64{0.1, 0.6}, "x^2 + y^2"), Potential: plane("0"), Interaction: plane("3*log(hypot(x, y))"), LogInitial: plane("-x^2/2 - y^2")}
 	for _, frame := range framesOf(t, p) {
 		flowtest.Honest(t, frame, "observables.x^2 + y^2", 1.5+frame.Time, 1e-4)

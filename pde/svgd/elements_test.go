@@ -37,6 +37,9 @@ func TestElementsAgreeWithTheGrids(t *testing.T) {
 
 // Barenblatt's profile is (2/πR²)(1 − r²/R²), with R⁴ = 1 + 16t/π.
 func TestFrontInThePlane(t *testing.T) {
+	if testing.Short() {
+		t.Skip()
+	}
 	for name, c := range map[string]struct {
 		domain    pde.Domain
 		tolerance float64

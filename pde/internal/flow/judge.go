@@ -338,7 +338,12 @@ func (e *elements) energyNumbers(v view) (qs pde.Quantities) {
 	}
 	kl := pde.Quantity{Name: "kl", Value: r.divergence}
 	if math.IsNaN(kl.Value) {
-		kl.Value, kl.Error = max(0, r.free+target.logMass), target.logError
+		density := make([]float64, len(v.W))
+		evaluate(density, e.logTarget, v.X, v.Time)
+		floats.AddConst(-target.logMass, density)
+		simd.Exp(density, density)
+		excess, err := target.renormalised(floats.Dot(v.W, density), e.tail)
+		kl.Value, kl.Error = max(0, r.free+target.logMass+excess), err
 	}
 	if qs = append(qs, kl); kl.Value > max(1e-14, kl.Error) && !roughStart { // else its rate would be a ratio of errors
 		rate := (r.dissipation - r.potentialRate + target.meanRate) / kl.Value
