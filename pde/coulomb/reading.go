@@ -119,8 +119,10 @@ func (r *run) judge(l level, before *attempt) (*attempt, error) {
 		}
 		a.numbers[energyPlace].Role, a.numbers[energyPlace].Scale = pde.Held, 0.4
 	}
-	for i := range a.numbers {
-		a.numbers[i].Error += a.change(before, i)
+	for i, q := range a.numbers {
+		// These are no smooth moments, and converge less regularly.
+		irregular := q.Group == pde.Probes || i == a.frameStart || q.Group == pde.Observables && r.Observables[i-a.frameStart-1].Func.Switches() != nil
+		a.numbers[i].Error += a.change(before, i, irregular)
 	}
 	if err := r.compare(a); err != nil {
 		return nil, err
@@ -142,7 +144,7 @@ func (r *run) judge(l level, before *attempt) (*attempt, error) {
 
 // change records how far number i has moved from the level before, and returns the error
 // that follows. A single level gives no reason to believe any digit.
-func (a *attempt) change(before *attempt, i int) float64 {
+func (a *attempt) change(before *attempt, i int, irregular bool) float64 {
 	q := a.numbers[i]
 	if before == nil {
 		return q.Scale
@@ -154,8 +156,8 @@ func (a *attempt) change(before *attempt, i int) float64 {
 	if a.changes = append(a.changes, change); before.changes == nil {
 		return change
 	}
-	if q.Group == pde.Probes || i == a.frameStart {
-		return max(change, before.changes[i]/min(a.reading.gain, 6)) // these are no moments, and less regular
+	if irregular {
+		return max(change, before.changes[i]/min(a.reading.gain, 6))
 	}
 	return estimate.Contracted(change, before.changes[i], a.reading.gain, a.reading.safetyFactor)
 }
