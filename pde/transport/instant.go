@@ -32,6 +32,8 @@ type instant struct {
 	// stretch, unless zero, is the most that cells count as stretched. rebalanced counts its changes.
 	stretch    float64
 	rebalanced int
+	// outgrown says that a refinement was refused for its size.
+	outgrown bool
 	// record is the last attempt that halved the error.
 	record struct {
 		excess float64
@@ -97,7 +99,17 @@ func (in *instant) solve(ctx context.Context, known *region.Region) (*attempt, s
 	if err != nil {
 		return nil, "", err
 	}
-	best, limit, err := pde.Converge(ctx, first, func(a *attempt) (*attempt, error) { return in.improve(ctx, a, in.maxUnknowns) })
+	room := in.maxUnknowns
+	if in.field {
+		room = min(room, nodeUnknowns)
+	}
+	best, limit, err := pde.Converge(ctx, first, func(a *attempt) (*attempt, error) { return in.improve(ctx, a, room) })
+	if in.field && in.outgrown && err == nil {
+		// The velocity asks for far more than the numbers do, as it does at hundreds of corners. It must fail no run.
+		plain := *in.scene
+		plain.field = false
+		return (&instant{scene: &plain, maxUnknowns: in.maxUnknowns, features: in.features}).solve(ctx, r)
+	}
 	if !in.field || limit != "" || err != nil {
 		return best, limit, err
 	}
@@ -163,6 +175,7 @@ func (in *instant) improve(ctx context.Context, a *attempt, maxUnknowns int) (*a
 		}
 	}
 	if err := hierarchy.checkSize(r, maxUnknowns); err != nil {
+		in.outgrown = true
 		return nil, err
 	}
 	return in.attempt(ctx, r, hierarchy)
