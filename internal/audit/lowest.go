@@ -30,7 +30,7 @@ func (s *Space) Lowest(f pde.Func, t float64, enough func(float64) bool) (at Poi
 		r.data.most = upturned.Hi
 		heap.Push(&waiting, r)
 	}
-	for add(root); len(waiting) > 0 && b.boxes < mostCuts && !enough(least); b.boxes++ {
+	for add(root); len(waiting) > 0 && b.boxes < mostCuts && b.operations < mostOperations/20 && !enough(least); b.boxes++ {
 		r := heap.Pop(&waiting).(*region)
 		if -r.data.most >= least-closeness*math.Abs(least) {
 			break

@@ -77,8 +77,8 @@ func (g *graph) enclose(root *node, inputs []*node) *Enclosure {
 			operands = listed(n.b)
 		case n.op == opMixture:
 			operands = []*node{n.b}
-		case n.op == opSum && g.asRegression(n) != nil:
-			places[n] = place(g.asRegression(n))
+		case n.op == opSum && g.regressionIn(n) != nil:
+			places[n] = place(g.lowered(n))
 			return places[n]
 		case n.op == opSum:
 			step.rows, operands = g.boundRows(n)

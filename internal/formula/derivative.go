@@ -39,7 +39,11 @@ func (g *graph) differentiate(n, v *node) *node {
 	case opMixture:
 		return da
 	case opSum:
-		return g.sum(n.data, da)
+		sum := g.sum(n.data, da)
+		if sum.id > n.id { // so that no sum is its own origin
+			g.origins[sum] = [2]*node{n, v}
+		}
+		return sum
 	case simd.OpDiv:
 		return g.quotient(g.sub(da, g.mulZero(n, db)), n.b)
 	case simd.OpLog:

@@ -19,7 +19,7 @@ const (
 	opList       // a, followed by the list b
 	opLogAddExp  // log(eᵃ + eᵇ) of finite operands
 	opLogistic   // 1/(1 + e⁻ᵃ)
-	opRegression // regression at the offset a and the slope b; only in lowered nodes
+	opRegression // regression, or its derivative of some order, at the offset a and the slope b; only in lowered nodes
 )
 
 // sumOfLog1p, as the index of a lowered opSum, makes it the sum of log(1 + a) for a in [0, 1].
@@ -73,12 +73,14 @@ type graph struct {
 	scalings    map[*node]scaled
 	lowerings   map[*node]*node
 	rowBounds   map[*node]*boundRows
-	zero, one   *node
+	// origins holds, for a sum that is a derivative, of what and by which variable.
+	origins   map[*node][2]*node
+	zero, one *node
 }
 
 func newGraph() *graph {
 	g := &graph{nodes: map[recipe]*node{}, derivatives: map[[2]*node]*node{}, scalings: map[*node]scaled{}, lowerings: map[*node]*node{},
-		rowBounds: map[*node]*boundRows{}}
+		rowBounds: map[*node]*boundRows{}, origins: map[*node][2]*node{}}
 	g.zero, g.one = g.number(0), g.number(1)
 	return g
 }

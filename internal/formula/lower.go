@@ -26,6 +26,8 @@ func (g *graph) lower(n *node, r recipe) *node {
 	case opSum:
 		if sum := g.lowerLogistic(n.data, n.a); sum != nil {
 			return sum
+		} else if sum := g.lowerScore(n); sum != nil {
+			return sum
 		}
 	}
 	return g.rebuild(n, r)

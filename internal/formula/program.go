@@ -135,7 +135,7 @@ func (m *machine) run(steps []step) {
 		case opSpline:
 			m.readSpline(s)
 		case opRegression:
-			s.regression.eval(v[s.out], v[s.in[0]], v[s.in[1]])
+			s.regression.eval(v[s.out], v[s.in[0]], v[s.in[1]], s.order)
 		default:
 			s.op.Apply(v[s.out], v[s.in[0]], v[s.in[1]], v[s.in[2]])
 		}

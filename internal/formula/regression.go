@@ -27,8 +27,10 @@ type regression struct {
 	// The covariate lies within reach of its mean, and moments holds Σ wᵢ|vᵢ − mean|ᵖ.
 	mean, reach float64
 	moments     [4]float64
-	root        *panel
-	room        sync.Pool
+	// The sum that it stands for is rest plus its value at offset and slope. These are not lowered.
+	offset, slope, rest *node
+	root                *panel
+	room                sync.Pool
 }
 
 // panel is the rows whose covariates lie in [lo, hi]. Its rule and its halves are made when first needed.
@@ -121,8 +123,37 @@ func (g *graph) lowerRegression(data *Data, weight, a, b *node) *node {
 	if signed == nil || slices.Min(weights) < 0 || !(floats.Sum(weights) > 0) || !scalar.Finite(floats.Dot(weights, signed)) {
 		return nil
 	}
-	sum := g.intern(recipe{op: opRegression, a: g.lowered(offset), b: g.lowered(slope), regression: newRegression(weights, signs, signed)})
-	return g.add(g.lowered(c.weightedSum(weight, b)), sum)
+	r := newRegression(weights, signs, signed)
+	r.offset, r.slope, r.rest = offset, slope, c.weightedSum(weight, b)
+	return g.add(g.lowered(r.rest), g.intern(recipe{op: opRegression, a: g.lowered(offset), b: g.lowered(slope), regression: r}))
+}
+
+// regressionIn returns the node of a sum's regression, or nil if it is none.
+func (g *graph) regressionIn(sum *node) *node {
+	lowered := g.lowered(sum)
+	for _, n := range append(lowered.operands(), lowered) {
+		if n.op == opRegression && n.order == (orders{}) {
+			return n
+		}
+	}
+	return nil
+}
+
+// lowerScore returns a sum that is the derivative of a regression, by the chain rule; otherwise nil.
+func (g *graph) lowerScore(sum *node) *node {
+	of, v := g.origins[sum][0], g.origins[sum][1]
+	if of == nil || g.regressionIn(of) == nil {
+		return nil
+	}
+	value := g.regressionIn(of)
+	r := value.regression
+	score := g.lowered(g.derivative(r.rest, v))
+	for k, operand := range []*node{r.offset, r.slope} {
+		partial := value.recipe
+		partial.order[k] = 1
+		score = g.add(score, g.mulZero(g.intern(partial), g.lowered(g.derivative(operand, v))))
+	}
+	return score
 }
 
 func newRegression(weights, signs, signed []float64) *regression {
@@ -174,8 +205,17 @@ func gauss(points, weights []float64, n int) (nodes, shares []float64) {
 	return nodes, shares
 }
 
-// eval sets dst to the sum at each offset and slope, either of which may be a single value.
-func (r *regression) eval(dst, offsets, slopes []float64) {
+// eval sets dst to the sum, or a first derivative, at each offset and slope, either of which may be a single value.
+func (r *regression) eval(dst, offsets, slopes []float64, order orders) {
+	if order != (orders{}) {
+		for i := range dst {
+			first := r.derivatives(element(offsets, i), element(slopes, i)).First
+			if dst[i] = first[0]; order[1] > 0 {
+				dst[i] = first[1] + r.mean*first[0]
+			}
+		}
+		return
+	}
 	rule := r.room.Get().(*compositeRule)
 	for i := range dst {
 		offset, slope := element(offsets, i), element(slopes, i)

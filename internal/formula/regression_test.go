@@ -3,7 +3,10 @@ package formula
 import (
 	"math"
 	"math/rand/v2"
+	"slices"
 	"testing"
+
+	"gonum.org/v1/gonum/diff/fd"
 
 	"github.com/fempde/fempde/internal/taylor"
 )
@@ -56,6 +59,7 @@ func TestLogisticSums(t *testing.T) {
 			if short != c.short {
 				t.Errorf("%s, %s: a short rule is used: %v", text, name, short)
 			}
+			checkScores(t, e, data, c.term, c.short)
 			enclosure := e.Enclose("x", "y")
 			for y := 1e-3; y < 1e3; y *= -1.3 {
 				x, got, want, size := 0.7-y*data.Columns[0][0], []float64{0}, 0.0, 0.0
@@ -76,6 +80,33 @@ func TestLogisticSums(t *testing.T) {
 						t.Errorf("%s, %s: %g at (%g, %g) is not in [%g, %g] and %g ± %g", text, name, want, x, y, m.Lo, m.Hi, quadraticAt(&m, u), m.Remainder)
 					}
 				}
+			}
+		}
+	}
+}
+
+// checkScores compares a sum's gradient with differences of its terms.
+func checkScores(t *testing.T, e Expr, data Data, term func(x, y, u, label float64) float64, short bool) {
+	t.Helper()
+	program, err := Compile([]string{"x", "y"}, nil, e.Derivative("x"), e.Derivative("y"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if slices.ContainsFunc(program.loop, func(s step) bool { return s.op == opRegression }) != short {
+		t.Errorf("the gradient's short rule should be used: %v", short)
+	}
+	for _, y := range []float64{0.3, -2} {
+		x, got := 0.7-y*data.Columns[0][0], [][]float64{{0}, {0}}
+		program.Eval(got, [][]float64{{x}, {y}})
+		for k, along := range [][2]float64{{1, 0}, {0, 1}} {
+			var want, size float64
+			for i, u := range data.Columns[0] {
+				scale := (1 + math.Abs(u)) * (1 + math.Abs([]float64{y, x}[k]))
+				slope := fd.Derivative(func(h float64) float64 { return term(x+h*along[0], y+h*along[1], u, data.Columns[1][i]) }, 0, &fd.Settings{Formula: fd.Central, Step: 1e-4 / scale})
+				want, size = want+slope, size+scale
+			}
+			if !(math.Abs(got[k][0]-want) < 1e-5*size) {
+				t.Errorf("at (%g, %g) derivative %d is %.12g, want %.12g", x, y, k, got[k][0], want)
 			}
 		}
 	}

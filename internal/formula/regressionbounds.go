@@ -10,15 +10,6 @@ import (
 	"github.com/fempde/fempde/internal/taylor"
 )
 
-// asRegression returns a sum as a regression and what is left over, or nil if it is none.
-func (g *graph) asRegression(sum *node) *node {
-	lowered := g.lowered(sum)
-	if slices.ContainsFunc(append(lowered.operands(), lowered), func(n *node) bool { return n.op == opRegression }) {
-		return lowered
-	}
-	return nil
-}
-
 // bound sets m to the sum as a function of the predictor at the covariate's mean, and of the slope. It
 // is convex, so it lies above its tangent plane and below its highest corner.
 func (r *regression) bound(m *taylor.Model, g *taylor.Algebra, offset, slope *taylor.Model) {
@@ -39,7 +30,7 @@ func (r *regression) bound(m *taylor.Model, g *taylor.Algebra, offset, slope *ta
 		offsets[k] -= r.mean * slopes[k]
 	}
 	var values [5]float64
-	r.eval(values[:], offsets, slopes)
+	r.eval(values[:], offsets, slopes, orders{})
 	p := r.derivatives(offsets[4], b)
 	radii := [2]float64{max(level.Hi-a, a-level.Lo), max(slope.Hi-b, b-slope.Lo)}
 	p.Value, p.Hi = values[4], slices.Max(values[:])
