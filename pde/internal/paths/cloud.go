@@ -48,15 +48,6 @@ func (c *Cloud) Clone() *Cloud {
 	return &clone
 }
 
-// emptied returns a cloud with no cells and room for so many, to take c's place.
-func (c *Cloud) emptied(cells int) *Cloud {
-	arrays := pde.NewPoints(len(c.X)+2, cells*c.cell().size)
-	for k := range arrays {
-		arrays[k] = slices.Clip(arrays[k])[:0]
-	}
-	return &Cloud{X: arrays[2:], Log: arrays[0], Mass: arrays[1], median: c.median}
-}
-
 // Peak returns the highest density at the points.
 func (c *Cloud) Peak() float64 { return math.Exp(slices.Max(c.Log)) }
 

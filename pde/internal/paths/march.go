@@ -109,16 +109,16 @@ func (m *March) settle() error {
 		}
 		m.joined = 0
 	}
-	if !(m.width > 0) {
-		return ErrUnsuited
-	}
-	fine, _ := m.refined(m.Cloud, m.fieldAt, reach, maxCells[len(m.X)-1]-m.Cells())
-	if fine == nil {
-		return ErrUnsuited
-	} else if fine != m.Cloud || !m.current {
-		m.Cloud, m.current = fine, true
-		if m.width = m.evaluate(0, fine, m.Time); !(m.width > 0) {
+	for {
+		if !(m.width > 0) || m.Cells() > maxCells[len(m.X)-1] {
 			return ErrUnsuited
+		}
+		if fine := m.refined(m.Cloud, m.fieldAt(m.Cloud), reach); fine != m.Cloud {
+			m.Cloud, m.current = fine, false
+		} else if m.current {
+			break
+		} else if m.width, m.current = m.evaluate(0, m.Cloud, m.Time), true; m.width > 0 {
+			break
 		}
 	}
 	box := m.Bounds()

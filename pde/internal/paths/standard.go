@@ -96,37 +96,21 @@ func (s Standard) worstAxes(c *Cloud, f field, reach float64) []int {
 	return axes
 }
 
-// refined returns c with each cell halved until it meets the standard, and how many cells each has become. It is c
-// itself if none falls short, and nil if it would need more than room further cells.
-func (s Standard) refined(c *Cloud, fieldAt func(*Cloud) field, reach float64, room int) (fine *Cloud, counts []int) {
-	axes, halves := s.worstAxes(c, fieldAt(c), reach), &Cloud{X: make(pde.Points, len(c.X))}
-	for k, axis := range axes {
-		if axis >= 0 {
-			halves.addHalves(c, k, axis)
-		}
+// refined returns c with each cell halved that falls short. It is c itself if there is none.
+func (s Standard) refined(c *Cloud, f field, reach float64) *Cloud {
+	axes := s.worstAxes(c, f, reach)
+	if slices.Max(axes) < 0 {
+		return c
 	}
-	if counts = slices.Repeat([]int{1}, c.Cells()); halves.Cells() == 0 {
-		return c, counts
-	} else if room -= halves.Cells() / 2; room < 0 {
-		return nil, nil
-	}
-	parts, own := s.refined(halves, fieldAt, reach, room)
-	if parts == nil {
-		return nil, nil
-	}
-	fine, next := c.emptied(c.Cells()+parts.Cells()), 0
+	fine := &Cloud{X: make(pde.Points, len(c.X)), median: c.median}
 	for k, axis := range axes {
 		if axis < 0 {
 			fine.add(c, k)
-			continue
-		}
-		counts[k], own = own[0]+own[1], own[2:]
-		for range counts[k] {
-			fine.add(parts, next)
-			next++
+		} else {
+			fine.addHalves(c, k, axis)
 		}
 	}
-	return fine, counts
+	return fine
 }
 
 // coarsened returns c with each two halves joined whose whole is well within the standard. It is c itself if there are none.
@@ -142,7 +126,7 @@ func (s Standard) coarsened(c *Cloud, fieldAt func(*Cloud) field, reach float64)
 		return c
 	}
 	s.Accuracy /= margin
-	coarse, next := c.emptied(c.Cells()), 0
+	coarse, next := &Cloud{X: make(pde.Points, len(c.X)), median: c.median}, 0
 	for j, axis := range s.worstAxes(wholes, fieldAt(wholes), reach/2) {
 		if axis < 0 && firsts[j] >= next {
 			for ; next < firsts[j]; next++ {
