@@ -32,13 +32,15 @@ func squareThrough(values []float64) (p square) {
 	return p
 }
 
-// at returns the value, and the slopes in r and s.
+// at returns the value, and the slopes in r and s. A row is summed in pairs (Estrin's scheme), whose steps can overlap.
 func (p *square) at(r, s float64) (value, dr, ds float64) {
+	r2 := r * r
+	r4 := r2 * r2
+	d2, d3, d4, d5, d6, d7 := 2*r, 3*r2, 4*r*r2, 5*r4, 6*r*r4, 7*r2*r4
 	for j := perSide - 1; j >= 0; j-- {
-		var row, slope float64
-		for i := perSide - 1; i >= 0; i-- {
-			row, slope = row*r+p[j][i], slope*r+row
-		}
+		c := &p[j]
+		row := (c[0] + r*c[1] + r2*(c[2]+r*c[3])) + r4*(c[4]+r*c[5]+r2*(c[6]+r*c[7]))
+		slope := (c[1] + d2*c[2] + d3*c[3]) + (d4*c[4] + d5*c[5]) + (d6*c[6] + d7*c[7])
 		value, dr, ds = value*s+row, dr*s+slope, ds*s+value
 	}
 	return value, dr, ds
