@@ -124,7 +124,7 @@ func (l *level) relax(x, r []float64, block, step int) {
 	if rows.scattered {
 		n := len(rows.order)
 		prefetch(b.Col[b.Start[0]:b.Start[n]])
-		for _, values := range [...][]float64{b.Val[b.Start[0]:b.Start[n]], x[max(0, first-n/4):min(len(x), first+n+n/4)], r[:n], inverse[:n]} {
+		for _, values := range [...][]float64{b.Val[b.Start[0]:b.Start[n]], own[:n], r[:n], inverse[:n]} {
 			prefetch(values)
 		}
 	}
