@@ -36,7 +36,6 @@ type patches struct {
 	// axes are the two coordinates, and observable takes only those.
 	axes       [2]int
 	observable pde.Func
-	seams      []pde.Func
 	sides      [2][]float64
 	tolerance  float64
 	// parts holds for each patch, row by row, rectangles in which nothing hides from
@@ -77,7 +76,6 @@ func (d *design) newPatches(ctx context.Context, o pde.Observable, sizes []*audi
 	const lessened = 1e-12
 	p.negligible = lessened * p.tolerance * min(scale, 1)
 	p.observable = restricted(o.Func, len(d.axes), p.axes[:])
-	p.seams = pde.Switches(p.observable)
 	split := 1
 	for ; p.interpolationError > p.tolerance; split *= 2 {
 		p.interpolationError /= 1 << patchPoints
@@ -296,7 +294,7 @@ func (p *patches) meanOnTiles(ctx context.Context, run *band.Run, t float64) (me
 	if err != nil {
 		return 0, 0, err
 	}
-	terms := make([]float64, len(all))
+	terms, seams := make([]float64, len(all)), pde.SwitchesAt(t, p.observable)
 	err = par.Each(len(all), func(at int) error {
 		if parts[at] == nil {
 			return nil
@@ -309,7 +307,7 @@ func (p *patches) meanOnTiles(ctx context.Context, run *band.Run, t float64) (me
 		}
 		rows := run.On(places[0], places[1])
 		for _, part := range parts[at] {
-			for i, moment := range p.moments(all[at], part, t) {
+			for i, moment := range p.moments(all[at], part, t, seams) {
 				terms[at] += moment * rows[i%patchPoints].At(i/patchPoints)
 			}
 		}
@@ -326,8 +324,8 @@ func (p *patches) weights(ctx context.Context, t float64) []float64 {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
 	if p.known[key] == nil {
-		weights := make([]float64, p.size)
-		if par.Each(len(p.parts), func(at int) error { return p.weigh(ctx, weights, at, t) }) == nil {
+		weights, seams := make([]float64, p.size), pde.SwitchesAt(t, p.observable)
+		if par.Each(len(p.parts), func(at int) error { return p.weigh(ctx, weights, at, t, seams) }) == nil {
 			p.known[key] = weights
 		}
 	}
@@ -335,10 +333,10 @@ func (p *patches) weights(ctx context.Context, t float64) []float64 {
 }
 
 // weigh sets the weights of one patch: the moments of the observable against its Lagrange basis.
-func (p *patches) weigh(ctx context.Context, weights []float64, at int, t float64) error {
+func (p *patches) weigh(ctx context.Context, weights []float64, at int, t float64, seams []quad.Seam) error {
 	patch, strides := p.patch(at), [2]int{p.factors[1].size(), 1}
 	for _, part := range p.parts[at] {
-		for i, moment := range p.moments(patch, part, t) {
+		for i, moment := range p.moments(patch, part, t, seams) {
 			if a := p.single; a >= 0 {
 				for j, width := range p.lines[1-a].Widths {
 					weights[(at*patchPoints+i)*strides[a]+j*strides[1-a]] += moment * width
@@ -351,18 +349,11 @@ func (p *patches) weigh(ctx context.Context, weights []float64, at int, t float6
 	return ctx.Err()
 }
 
-func (p *patches) seamsAt(t float64) (seams []quad.Seam) {
-	for _, f := range p.seams {
-		seams = append(seams, func(out []float64, x [][]float64) { f(out, x, t) })
-	}
-	return seams
-}
-
 var patchRule = sync.OnceValue(func() *quad.Rule { return quad.ClenshawCurtis(16) })
 
 // moments returns the integrals over part of a patch of the observable times the patch's
 // basis, along the axes that the observable reads, with the first running fastest.
-func (p *patches) moments(patch, part box, t float64) []float64 {
+func (p *patches) moments(patch, part box, t float64, seams []quad.Seam) []float64 {
 	axes, inset, measure := []int{0, 1}, p.within(part, t), 1.0
 	if p.single >= 0 {
 		axes = axes[p.single:][:1]
@@ -381,7 +372,7 @@ func (p *patches) moments(patch, part box, t float64) []float64 {
 	if p.single < 0 {
 		cubature.Spacing, _ = quad.Spacing{At: func(u, s float64) [2]float64 {
 			return [2]float64{part[0].lo + 2*u*part[0].half(), part[1].lo + 2*s*part[1].half()}
-		}}.WithChords(p.seamsAt(t))
+		}}.WithChords(seams)
 	}
 	// A first look finds the size, and may have missed much of it.
 	sums := make([]quad.Integral, []int{patchPoints, patchPoints * patchPoints}[len(axes)-1])
